@@ -1,0 +1,69 @@
+//! Comparing and copying short byte strings without a call into libc.
+//!
+//! Most keys and members are under 32 bytes, where the call costs more than the work. Two
+//! fixed-size steps, one from each end and overlapping in the middle, cover any length from one
+//! step to two.
+
+/// Returns `a == b`.
+#[inline(always)]
+pub(crate) fn equal(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
+    }
+
+    a.len() == b.len()
+        && match a.len() {
+            8..=16 => ends::<8>(a, b),
+            17..=32 => ends::<16>(a, b),
+            4..=7 => ends::<4>(a, b),
+            2..=3 => ends::<2>(a, b),
+            0..=1 => a.first() == b.first(),
+            _ => a == b,
+        }
+}
+
+/// Does `target.copy_from_slice(source)`.
+#[inline(always)]
+pub(crate) fn copy(target: &mut [u8], source: &[u8]) {
+    #[inline(always)]
+    fn ends<const N: usize>(target: &mut [u8], source: &[u8]) {
+        let tail = source.len() - N;
+        target[..N].copy_from_slice(&source[..N]);
+        target[tail..].copy_from_slice(&source[tail..]);
+    }
+
+    assert!(target.len() == source.len());
+    match source.len() {
+        8..=16 => ends::<8>(target, source),
+        17..=32 => ends::<16>(target, source),
+        4..=7 => ends::<4>(target, source),
+        2..=3 => ends::<2>(target, source),
+        1 => target[0] = source[0],
+        0 => {}
+        _ => target.copy_from_slice(source),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_byte_is_copied_and_compared() {
+        for len in 0..70 {
+            let source: Vec<u8> = (1..=len).collect();
+            let mut target = vec![0; source.len()];
+            copy(&mut target, &source);
+            assert_eq!(target, source);
+            assert!(equal(&target, &source));
+            for at in 0..source.len() {
+                target[at] ^= 0x80;
+                assert!(!equal(&target, &source), "byte {at} of {len}");
+                target[at] ^= 0x80;
+            }
+            target.push(0);
+            assert!(!equal(&target, &source));
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! Ways to lay out bytes. Nothing here knows about keys, locks or Redis's rules.
+
+pub(crate) mod directory;
+pub(crate) mod hasher;
+pub(crate) mod prefetch;
+pub(crate) mod table;

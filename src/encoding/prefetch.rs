@@ -1,0 +1,25 @@
+//! Asking the processor for memory ahead of its use, so that a batch's cache misses overlap.
+
+#![allow(unsafe_code)]
+
+/// Starts loading the cache line where `target` begins.
+#[inline(always)]
+pub(crate) fn prefetch<T: ?Sized>(target: &T) {
+    let address = std::ptr::from_ref(target).cast::<i8>();
+
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch neither faults nor changes memory.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address);
+    }
+
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: PRFM is part of AArch64, and neither faults nor changes memory, flags or the stack.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    let _ = address;
+}

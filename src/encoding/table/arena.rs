@@ -1,0 +1,213 @@
+//! One segment's entries, packed in one allocation. Nothing else allocates an entry.
+//!
+//! ```text
+//! | entry | hole | entry | entry | hole | entry |    spare    |
+//!                                               '- end
+//! ```
+//!
+//! A removed entry leaves a hole, which the next entry of the same size takes. Holes of one size
+//! form a chain through their first two bytes. The rest go when the segment is compacted.
+
+use super::entry::{ALIGN, Entry, EntryMut, Header, MAX_INLINE, MAX_SIZE, Meta, Payload};
+use super::spill::{Spill, Spills};
+use crate::bytes;
+use crate::encoding::prefetch::prefetch;
+
+/// Below this size an arena is cheap to compact, and chains would cost more than they save.
+const CHAINS_FROM: usize = 8 * size_of::<Chains>();
+const NO_HOLE: u16 = u16::MAX;
+
+/// The first hole of each size.
+type Chains = [u16; MAX_SIZE / ALIGN + 1];
+
+/// Where an entry starts, in units of [`ALIGN`] bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Address(pub(super) u16);
+
+impl Address {
+    #[inline(always)]
+    fn offset(self) -> usize {
+        usize::from(self.0) * ALIGN
+    }
+}
+
+#[derive(Clone)]
+#[repr(C)] // What a read needs comes first, to share a cache line with the index.
+pub(super) struct Arena<T> {
+    bytes: Box<[u8]>,
+    end: u32,
+    hole_bytes: u32,
+    chains: Option<Box<Chains>>,
+    spills: Spills<T>,
+}
+
+impl<T> Arena<T> {
+    pub(super) fn with_capacity(capacity: usize) -> Self {
+        let bytes = vec![0; capacity].into();
+        Self { bytes, end: 0, hole_bytes: 0, chains: None, spills: Spills::new() }
+    }
+
+    #[inline(always)]
+    pub(super) fn capacity(&self) -> usize {
+        self.bytes.len()
+    }
+
+    #[inline(always)]
+    pub(super) fn live_bytes(&self) -> usize {
+        (self.end - self.hole_bytes) as usize
+    }
+
+    pub(super) fn hole_bytes(&self) -> usize {
+        self.hole_bytes as usize
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.bytes.len() + self.chains.as_deref().map_or(0, size_of_val) + self.spills.heap_bytes()
+    }
+
+    #[inline(always)]
+    pub(super) fn entry(&self, at: Address) -> Entry<'_, T> {
+        Entry::new(&self.bytes[at.offset()..], &self.spills)
+    }
+
+    #[inline(always)]
+    pub(super) fn entry_mut(&mut self, at: Address) -> EntryMut<'_, T> {
+        EntryMut::new(&mut self.bytes[at.offset()..], &mut self.spills)
+    }
+
+    #[inline(always)]
+    pub(super) fn header(&self, at: Address) -> Header {
+        Header::read(&self.bytes[at.offset()..])
+    }
+
+    /// Fetches the entry's first 48 bytes, which may lie in two cache lines.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, at: Address) {
+        prefetch(&self.bytes[at.offset()]);
+        prefetch(&self.bytes[(at.offset() + 47).min(self.bytes.len() - 1)]);
+    }
+
+    /// Fetches everything, in order, which is far quicker than missing on each entry in turn.
+    pub(super) fn prefetch_all(&self) {
+        self.bytes[..self.end as usize].iter().step_by(64).for_each(prefetch);
+    }
+
+    pub(super) fn grow_to(&mut self, capacity: usize) {
+        let mut bytes = std::mem::take(&mut self.bytes).into_vec();
+        bytes.reserve_exact(capacity - bytes.len());
+        bytes.resize(capacity, 0);
+        self.bytes = bytes.into();
+    }
+
+    /// Gives a large arena its chains.
+    pub(super) fn keep_holes(&mut self) {
+        if self.chains.is_none() && self.bytes.len() >= CHAINS_FROM {
+            self.chains = Some(Box::new([NO_HOLE; _]));
+        }
+    }
+
+    /// Finds `size` bytes, unless the arena would have to grow.
+    #[inline(always)]
+    pub(super) fn allocate(&mut self, size: usize) -> Option<Address> {
+        if self.hole_bytes != 0
+            && let Some(chains) = &mut self.chains
+            && chains[size / ALIGN] != NO_HOLE
+        {
+            let hole = Address(chains[size / ALIGN]);
+            let link = &self.bytes[hole.offset()..][..2];
+            chains[size / ALIGN] = u16::from_ne_bytes([link[0], link[1]]);
+            self.hole_bytes -= size as u32;
+            return Some(hole);
+        }
+        let start = self.end as usize;
+        (start + size <= self.bytes.len()).then(|| {
+            self.end += size as u32;
+            Address((start / ALIGN) as u16)
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn free(&mut self, at: Address, size: usize) {
+        if at.offset() + size == self.end as usize {
+            self.end -= size as u32;
+            return;
+        }
+        self.hole_bytes += size as u32;
+        if let Some(chains) = &mut self.chains {
+            let next = std::mem::replace(&mut chains[size / ALIGN], at.0);
+            self.bytes[at.offset()..][..2].copy_from_slice(&next.to_ne_bytes());
+        }
+    }
+
+    /// The header that an entry with these parts gets.
+    #[inline(always)]
+    pub(super) fn plan(key: &[u8], meta: &Meta, value: &Payload<'_, T>) -> Header {
+        let value_len = match value {
+            Payload::Inline(bytes) => Some(bytes.len()),
+            Payload::Spilled(_) => None,
+        };
+        Header::new(meta, Some(key.len()).filter(|&len| len <= MAX_INLINE), value_len)
+    }
+
+    /// Fills the space at `at` with the entry that `header` was planned for.
+    #[inline(always)]
+    pub(super) fn write(
+        &mut self,
+        at: Address,
+        header: Header,
+        key: &[u8],
+        meta: &Meta,
+        value: Payload<'_, T>,
+    ) {
+        let (key_id, value_id);
+        let key = if key.len() <= MAX_INLINE {
+            key
+        } else {
+            key_id = self.spills.put(Spill::Key(key.into()));
+            &key_id
+        };
+        let value = match value {
+            Payload::Inline(bytes) => bytes,
+            Payload::Spilled(value) => {
+                value_id = self.spills.put(Spill::Value(value));
+                &value_id
+            }
+        };
+        header.write(&mut self.bytes[at.offset()..], meta, key, value);
+    }
+
+    /// Drops the entry's spilled key and returns its spilled value. Its space stays allocated.
+    pub(super) fn take_spills(&mut self, at: Address) -> Option<T> {
+        let (header, entry) = (self.header(at), &self.bytes[at.offset()..]);
+        if let Some(id) = header.key_spill(entry) {
+            self.spills.take(id);
+        }
+        match self.spills.take(header.value_spill(entry)?) {
+            Spill::Value(value) => Some(value),
+            _ => unreachable!("the entry names a value"),
+        }
+    }
+
+    /// Moves an entry here from `source`, which is about to be dropped. There must be room.
+    #[inline(always)]
+    pub(super) fn adopt(&mut self, source: &mut Self, at: Address) -> Address {
+        let header = source.header(at);
+        let (start, size) = (self.end as usize, header.size());
+        self.end += size as u32;
+        let (from, to) = (&source.bytes[at.offset()..], &mut self.bytes[start..]);
+        // What a fixed-size copy writes past the entry is spare, or the next entry's to overwrite.
+        match (from.first_chunk::<64>(), to.first_chunk_mut::<64>()) {
+            (Some(from), Some(to)) if size <= 64 => *to = *from,
+            _ => bytes::copy(&mut to[..size], &from[..size]),
+        }
+        if header.has_spills() {
+            let key = header.key_spill(from).zip(Some(header.key_offset()));
+            let value = header.value_spill(from).zip(Some(header.value_offset()));
+            for (id, offset) in key.into_iter().chain(value) {
+                let id = self.spills.put(source.spills.take(id));
+                to[offset..][..id.len()].copy_from_slice(&id);
+            }
+        }
+        Address((start / ALIGN) as u16)
+    }
+}

@@ -1,0 +1,294 @@
+//! The layout of one entry.
+//!
+//! ```text
+//! | key len | value len | flags, form | marks | deadline: i64 | stamp: u32 | key | value | pad |
+//!     u8        u8           u8          u8     if flagged      if flagged              to 4 B
+//! ```
+//!
+//! A key or value that is not inline is *spilled*: it lives in a list beside the entries, and its
+//! place here holds its two-byte number in that list. `form`, `marks` and `stamp` mean whatever
+//! the table's owner says.
+
+use super::spill::{SpillId, Spills};
+use crate::bytes;
+use crate::value::Value;
+
+/// The longest key or value that an entry holds inline.
+pub(crate) const MAX_INLINE: usize = u8::MAX as usize;
+pub(super) const ALIGN: usize = 4;
+pub(super) const MAX_SIZE: usize = (HEADER + 12 + 2 * MAX_INLINE).next_multiple_of(ALIGN);
+const HEADER: usize = 4;
+
+const SPILLED_KEY: u8 = 1;
+const SPILLED_VALUE: u8 = 2;
+// These two are also the sizes of their fields, so their sum is the key's offset.
+const STAMP: u8 = 4;
+const DEADLINE: u8 = 8;
+const FORM_SHIFT: u32 = 4;
+
+/// An entry's value, coming or going.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Payload<'a, T> {
+    /// At most [`MAX_INLINE`] bytes.
+    Inline(&'a [u8]),
+    Spilled(T),
+}
+
+/// All that an entry holds besides its key and value.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Meta {
+    /// 0 to 15.
+    pub(crate) form: u8,
+    pub(crate) marks: u8,
+    pub(crate) deadline_ms: Option<i64>,
+    pub(crate) stamp: Option<u32>,
+}
+
+/// An entry's first four bytes, which say where its other parts are.
+#[derive(Clone, Copy)]
+pub(super) struct Header(u32);
+
+impl Header {
+    /// A length of `None` stands for a spilled part.
+    #[inline(always)]
+    pub(super) fn new(meta: &Meta, key_len: Option<usize>, value_len: Option<usize>) -> Self {
+        let flag = |bit: u8, set: bool| if set { bit } else { 0 };
+        let flags = flag(SPILLED_KEY, key_len.is_none())
+            | flag(SPILLED_VALUE, value_len.is_none())
+            | flag(STAMP, meta.stamp.is_some())
+            | flag(DEADLINE, meta.deadline_ms.is_some())
+            | meta.form << FORM_SHIFT;
+        let byte = |len: Option<usize>| {
+            u8::try_from(len.unwrap_or(size_of::<SpillId>())).expect("longer parts are spilled")
+        };
+        Self(u32::from_le_bytes([byte(key_len), byte(value_len), flags, meta.marks]))
+    }
+
+    #[inline(always)]
+    pub(super) fn read(entry: &[u8]) -> Self {
+        Self(u32::from_le_bytes(field(entry, 0)))
+    }
+
+    #[inline(always)]
+    fn flags(self) -> u8 {
+        (self.0 >> 16) as u8
+    }
+
+    #[inline(always)]
+    pub(super) fn key_len(self) -> usize {
+        usize::from(self.0 as u8)
+    }
+
+    #[inline(always)]
+    pub(super) fn value_len(self) -> usize {
+        usize::from((self.0 >> 8) as u8)
+    }
+
+    #[inline(always)]
+    fn stamp_offset(self) -> usize {
+        HEADER + usize::from(self.flags() & DEADLINE)
+    }
+
+    #[inline(always)]
+    pub(super) fn key_offset(self) -> usize {
+        HEADER + usize::from(self.flags() & (DEADLINE | STAMP))
+    }
+
+    #[inline(always)]
+    pub(super) fn value_offset(self) -> usize {
+        self.key_offset() + self.key_len()
+    }
+
+    #[inline(always)]
+    pub(super) fn size(self) -> usize {
+        (self.value_offset() + self.value_len()).next_multiple_of(ALIGN)
+    }
+
+    #[inline(always)]
+    pub(super) fn has_spills(self) -> bool {
+        self.flags() & (SPILLED_KEY | SPILLED_VALUE) != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn key_spill(self, entry: &[u8]) -> Option<SpillId> {
+        (self.flags() & SPILLED_KEY != 0).then(|| field(entry, self.key_offset()))
+    }
+
+    #[inline(always)]
+    pub(super) fn value_spill(self, entry: &[u8]) -> Option<SpillId> {
+        (self.flags() & SPILLED_VALUE != 0).then(|| field(entry, self.value_offset()))
+    }
+
+    /// Writes a whole entry with this header.
+    #[inline(always)]
+    pub(super) fn write(self, entry: &mut [u8], meta: &Meta, key: &[u8], value: &[u8]) {
+        entry[..HEADER].copy_from_slice(&self.0.to_le_bytes());
+        if let Some(deadline_ms) = meta.deadline_ms {
+            entry[HEADER..][..8].copy_from_slice(&deadline_ms.to_ne_bytes());
+        }
+        if let Some(stamp) = meta.stamp {
+            entry[self.stamp_offset()..][..4].copy_from_slice(&stamp.to_ne_bytes());
+        }
+        bytes::copy(&mut entry[self.key_offset()..][..key.len()], key);
+        bytes::copy(&mut entry[self.value_offset()..][..value.len()], value);
+    }
+}
+
+#[inline(always)]
+fn field<const N: usize>(entry: &[u8], offset: usize) -> [u8; N] {
+    *entry[offset..].first_chunk().expect("an entry is whole")
+}
+
+/// An entry in a table.
+pub(crate) struct Entry<'a, T> {
+    header: Header,
+    /// From the entry's start to the arena's end.
+    bytes: &'a [u8],
+    spills: &'a Spills<T>,
+}
+
+impl<T> Clone for Entry<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Entry<'_, T> {}
+
+impl<'a, T> Entry<'a, T> {
+    #[inline(always)]
+    pub(super) fn new(bytes: &'a [u8], spills: &'a Spills<T>) -> Self {
+        Self { header: Header::read(bytes), bytes, spills }
+    }
+
+    #[inline(always)]
+    pub(crate) fn key(self) -> &'a [u8] {
+        match self.header.key_spill(self.bytes) {
+            None => &self.bytes[self.header.key_offset()..self.header.value_offset()],
+            Some(id) => self.spills.key(id),
+        }
+    }
+
+    /// An owned copy of the key.
+    #[inline(always)]
+    pub(crate) fn copy_key(self) -> Value {
+        match self.header.key_spill(self.bytes) {
+            None => {
+                Value::copy_prefix(&self.bytes[self.header.key_offset()..], self.header.key_len())
+            }
+            Some(id) => self.spills.key(id).into(),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn payload(self) -> Payload<'a, &'a T> {
+        match self.header.value_spill(self.bytes) {
+            None => {
+                let start = self.header.value_offset();
+                Payload::Inline(&self.bytes[start..start + self.header.value_len()])
+            }
+            Some(id) => Payload::Spilled(self.spills.value(id)),
+        }
+    }
+
+    /// An owned copy of the value, which must be inline.
+    #[inline(always)]
+    pub(crate) fn copy_inline(self) -> Value {
+        Value::copy_prefix(&self.bytes[self.header.value_offset()..], self.header.value_len())
+    }
+
+    /// The bytes that the entry takes in its arena.
+    #[inline(always)]
+    pub(crate) fn size(self) -> usize {
+        self.header.size()
+    }
+
+    #[inline(always)]
+    pub(crate) fn form(self) -> u8 {
+        self.header.flags() >> FORM_SHIFT
+    }
+
+    #[inline(always)]
+    pub(crate) fn marks(self) -> u8 {
+        (self.header.0 >> 24) as u8
+    }
+
+    #[inline(always)]
+    pub(crate) fn deadline_ms(self) -> Option<i64> {
+        (self.header.flags() & DEADLINE != 0).then(|| i64::from_ne_bytes(field(self.bytes, HEADER)))
+    }
+
+    #[inline(always)]
+    pub(crate) fn stamp(self) -> Option<u32> {
+        let read = || u32::from_ne_bytes(field(self.bytes, self.header.stamp_offset()));
+        (self.header.flags() & STAMP != 0).then(read)
+    }
+
+    #[inline(always)]
+    pub(crate) fn meta(self) -> Meta {
+        let (form, marks) = (self.form(), self.marks());
+        Meta { form, marks, deadline_ms: self.deadline_ms(), stamp: self.stamp() }
+    }
+}
+
+/// An entry, open to the changes that keep its size.
+pub(crate) struct EntryMut<'a, T> {
+    header: Header,
+    bytes: &'a mut [u8],
+    spills: &'a mut Spills<T>,
+}
+
+impl<'a, T> EntryMut<'a, T> {
+    #[inline(always)]
+    pub(super) fn new(bytes: &'a mut [u8], spills: &'a mut Spills<T>) -> Self {
+        Self { header: Header::read(bytes), bytes, spills }
+    }
+
+    #[inline(always)]
+    pub(crate) fn into_entry(self) -> Entry<'a, T> {
+        Entry { header: self.header, bytes: self.bytes, spills: self.spills }
+    }
+
+    #[inline(always)]
+    pub(crate) fn as_entry(&self) -> Entry<'_, T> {
+        Entry { header: self.header, bytes: self.bytes, spills: self.spills }
+    }
+
+    /// The value's bytes, if they are inline.
+    #[inline(always)]
+    pub(crate) fn inline(self) -> Option<&'a mut [u8]> {
+        let (start, len) = (self.header.value_offset(), self.header.value_len());
+        (self.header.flags() & SPILLED_VALUE == 0).then(|| &mut self.bytes[start..start + len])
+    }
+
+    /// The value, if it is spilled.
+    #[inline(always)]
+    pub(crate) fn spilled(self) -> Option<&'a mut T> {
+        self.header.value_spill(self.bytes).map(|id| self.spills.value_mut(id))
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_marks(&mut self, marks: u8) {
+        self.header.0 = self.header.0 & 0x00ff_ffff | u32::from(marks) << 24;
+        // The whole word, so that the next read of the header is forwarded from this store.
+        self.bytes[..HEADER].copy_from_slice(&self.header.0.to_le_bytes());
+    }
+
+    /// Does nothing to an entry that was made without a stamp.
+    #[inline(always)]
+    pub(crate) fn set_stamp(&mut self, stamp: u32) {
+        if self.header.flags() & STAMP != 0 {
+            self.bytes[self.header.stamp_offset()..][..4].copy_from_slice(&stamp.to_ne_bytes());
+        }
+    }
+
+    /// Returns whether the entry had a deadline to overwrite.
+    #[inline(always)]
+    pub(super) fn overwrite_deadline(&mut self, deadline_ms: i64) -> bool {
+        let had = self.header.flags() & DEADLINE != 0;
+        if had {
+            self.bytes[HEADER..][..8].copy_from_slice(&deadline_ms.to_ne_bytes());
+        }
+        had
+    }
+}

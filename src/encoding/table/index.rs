@@ -1,0 +1,245 @@
+//! A segment's index: from a hash to the addresses of the entries that may have it.
+//!
+//! ```text
+//! bucket, 32 bytes:  | 10 tags | passed: u16 | 10 addresses: u16 |
+//! ```
+//!
+//! A tag is 8 bits of an entry's hash, and never 0, which marks a free lane. An entry goes in its
+//! home bucket or, if that is full, in the next one with room. `passed` counts the entries that
+//! went past a bucket, so a search stops at the first where it is 0, and a removal leaves no
+//! tombstone.
+
+use std::ops::RangeInclusive;
+
+use wide::u8x16;
+
+use super::arena::Address;
+use crate::encoding::prefetch::prefetch;
+
+const LANES: usize = 10;
+/// Entries a bucket, on average, at which an index is full.
+const MAX_LOAD: usize = 8;
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(32))]
+struct Bucket([u8; 32]);
+
+impl Bucket {
+    #[inline(always)]
+    fn tags(&self) -> u8x16 {
+        u8x16::new(std::array::from_fn(|at| self.0[at]))
+    }
+
+    #[inline(always)]
+    fn lanes_tagged(&self, tag: u8) -> Lanes {
+        Lanes::of(self.tags().simd_eq(u8x16::splat(tag)))
+    }
+
+    #[inline(always)]
+    fn lanes_within(&self, tags: &RangeInclusive<u8>) -> Lanes {
+        let clamped = self.tags().max(u8x16::splat(*tags.start())).min(u8x16::splat(*tags.end()));
+        Lanes::of(clamped.simd_eq(self.tags()))
+    }
+
+    #[inline(always)]
+    fn word(&self, at: usize) -> u16 {
+        u16::from_ne_bytes(self.0.as_chunks().0[at % 16])
+    }
+
+    #[inline(always)]
+    fn set_word(&mut self, at: usize, word: u16) {
+        self.0.as_chunks_mut().0[at % 16] = word.to_ne_bytes();
+    }
+
+    #[inline(always)]
+    fn passed(&self) -> u16 {
+        self.word(LANES / 2)
+    }
+
+    #[inline(always)]
+    fn set_passed(&mut self, passed: u16) {
+        self.set_word(LANES / 2, passed);
+    }
+
+    #[inline(always)]
+    fn address(&self, lane: usize) -> Address {
+        Address(self.word(LANES / 2 + 1 + lane))
+    }
+
+    #[inline(always)]
+    fn set_address(&mut self, lane: usize, address: Address) {
+        self.set_word(LANES / 2 + 1 + lane, address.0);
+    }
+}
+
+/// Some of a bucket's lanes, a bit each.
+struct Lanes(u32);
+
+impl Lanes {
+    #[inline(always)]
+    fn of(comparison: u8x16) -> Self {
+        Self(comparison.to_bitmask() & ((1 << LANES) - 1))
+    }
+}
+
+impl Iterator for Lanes {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let lane = (self.0 != 0).then(|| self.0.trailing_zeros() as usize)?;
+        self.0 &= self.0 - 1;
+        Some(lane)
+    }
+}
+
+/// What the index needs of a hash. The two parts come from unrelated bits.
+#[derive(Clone, Copy)]
+pub(super) struct Probe {
+    pub(super) tag: u8,
+    pub(super) spread: u16,
+}
+
+/// One lane of one bucket.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Lane(u16);
+
+impl Lane {
+    #[inline(always)]
+    fn new(bucket: usize, lane: usize) -> Self {
+        Self((bucket << 4 | lane) as u16)
+    }
+
+    #[inline(always)]
+    fn parts(self) -> (usize, usize) {
+        (usize::from(self.0 >> 4), usize::from(self.0 & 15))
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Index {
+    buckets: Box<[Bucket]>,
+}
+
+impl Index {
+    pub(super) const ALL_TAGS: RangeInclusive<u8> = 1..=u8::MAX;
+
+    pub(super) fn with_capacity(entries: usize) -> Self {
+        Self { buckets: vec![Bucket::default(); entries.div_ceil(MAX_LOAD)].into() }
+    }
+
+    #[inline(always)]
+    pub(super) fn capacity(&self) -> usize {
+        self.buckets.len() * MAX_LOAD
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        size_of_val(&*self.buckets)
+    }
+
+    #[inline(always)]
+    fn home(&self, probe: Probe) -> usize {
+        (usize::from(probe.spread) * self.buckets.len()) >> 16
+    }
+
+    #[inline(always)]
+    fn after(&self, bucket: usize) -> usize {
+        if bucket + 1 == self.buckets.len() { 0 } else { bucket + 1 }
+    }
+
+    /// Offers each candidate to `check`, and returns its first answer.
+    #[inline(always)]
+    pub(super) fn find<R>(
+        &self,
+        probe: Probe,
+        mut check: impl FnMut(Lane, Address) -> Option<R>,
+    ) -> Option<R> {
+        let home = self.home(probe);
+        let mut at = home;
+        loop {
+            let bucket = self.buckets.get(at)?;
+            for lane in bucket.lanes_tagged(probe.tag) {
+                if let Some(found) = check(Lane::new(at, lane), bucket.address(lane)) {
+                    return Some(found);
+                }
+            }
+            if bucket.passed() == 0 {
+                return None;
+            }
+            at = self.after(at);
+            if at == home {
+                return None;
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(&self, probe: Probe) {
+        if let Some(bucket) = self.buckets.get(self.home(probe)) {
+            prefetch(bucket);
+        }
+    }
+
+    /// The index must be below its capacity.
+    #[inline(always)]
+    pub(super) fn insert(&mut self, probe: Probe, address: Address) -> Lane {
+        let mut at = self.home(probe);
+        loop {
+            let bucket = &mut self.buckets[at];
+            if let Some(lane) = bucket.lanes_tagged(0).next() {
+                bucket.0[lane] = probe.tag;
+                bucket.set_address(lane, address);
+                return Lane::new(at, lane);
+            }
+            bucket.set_passed(bucket.passed() + 1);
+            at = self.after(at);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn remove(&mut self, probe: Probe, lane: Lane) {
+        let (bucket, lane) = lane.parts();
+        self.buckets[bucket].0[lane] = 0;
+        let mut at = self.home(probe);
+        while at != bucket {
+            let passed = &mut self.buckets[at];
+            passed.set_passed(passed.passed() - 1);
+            at = self.after(at);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn set_address(&mut self, lane: Lane, address: Address) {
+        let (bucket, lane) = lane.parts();
+        self.buckets[bucket].set_address(lane, address);
+    }
+
+    /// Replaces every address with what `moved` makes of it.
+    #[inline]
+    pub(super) fn map_addresses(&mut self, mut moved: impl FnMut(Address) -> Address) {
+        for bucket in &mut self.buckets {
+            for lane in bucket.lanes_within(&Self::ALL_TAGS) {
+                bucket.set_address(lane, moved(bucket.address(lane)));
+            }
+        }
+    }
+
+    /// The entries whose tags are in `tags`, which must not include 0.
+    #[inline]
+    pub(super) fn iter(&self, tags: RangeInclusive<u8>) -> impl Iterator<Item = (Lane, Address)> {
+        self.buckets.iter().enumerate().flat_map(move |(at, bucket)| {
+            bucket.lanes_within(&tags).map(move |lane| (Lane::new(at, lane), bucket.address(lane)))
+        })
+    }
+
+    /// A fair pick. The index must not be empty.
+    pub(super) fn random(&self, rng: &mut fastrand::Rng) -> (Lane, Address) {
+        loop {
+            let pick = rng.u32(..(self.buckets.len() * LANES) as u32) as usize;
+            let (at, lane) = (pick / LANES, pick % LANES);
+            if self.buckets[at].0[lane] != 0 {
+                return (Lane::new(at, lane), self.buckets[at].address(lane));
+            }
+        }
+    }
+}

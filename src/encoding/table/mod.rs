@@ -1,0 +1,357 @@
+//! The hash table behind keys, hash fields and set members.
+//!
+//! ```text
+//! hash --top bits--> directory --> segment: index --address--> arena: | entry | entry | ...
+//! ```
+//!
+//! An entry lies packed in its segment's arena, so it costs no allocation and no pointer. The
+//! index takes about 5 bytes an entry and tends to stay in the processor's cache, which leaves a
+//! lookup one miss to wait for. A segment holds at most a few thousand entries, so growing,
+//! shrinking and compacting all come in short steps.
+//!
+//! Entries move: a [`Position`] is good only until the table next changes.
+
+mod arena;
+mod entry;
+mod index;
+mod segment;
+mod spill;
+#[cfg(test)]
+mod tests;
+mod walk;
+
+use self::arena::{Address, Arena};
+pub(crate) use self::entry::{Entry, EntryMut, MAX_INLINE, Meta, Payload};
+use self::index::Lane;
+use self::segment::Segment;
+pub(crate) use self::walk::Sweeper;
+use super::directory::{Directory, Prefix, top};
+use super::hasher::Hasher;
+use crate::bytes;
+
+/// Where an entry is, until the table next changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Position {
+    segment: u32,
+    lane: Lane,
+    address: Address,
+}
+
+/// A map from byte strings to short byte strings, or to values of `T`.
+///
+/// Methods that take a `hash` need the one that [`Table::hash`] gives for the entry's key. The
+/// table uses its top 32 and bottom 16 bits.
+#[derive(Clone)]
+pub(crate) struct Table<T> {
+    directory: Directory<Segment<T>>,
+    len: usize,
+    heap_bytes: usize,
+    earliest_ms: i64,
+    hasher: Hasher,
+}
+
+impl<T> Table<T> {
+    pub(crate) fn new(hasher: Hasher) -> Self {
+        let directory = Directory::new(Segment::empty(Prefix::default()));
+        let heap_bytes = directory.heap_bytes();
+        Self { directory, len: 0, heap_bytes, earliest_ms: i64::MAX, hasher }
+    }
+
+    #[inline(always)]
+    pub(crate) fn hash(&self, key: &[u8]) -> u64 {
+        self.hasher.hash(key)
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The bytes that the table has allocated, without any that its values of `T` own. O(1).
+    #[inline(always)]
+    pub(crate) fn heap_bytes(&self) -> usize {
+        self.heap_bytes
+    }
+
+    #[inline(always)]
+    pub(crate) fn find(&self, hash: u64, key: &[u8]) -> Option<(Position, Entry<'_, T>)> {
+        self.find_where(hash, |entry| bytes::equal(entry.key(), key))
+    }
+
+    /// Finds an entry that may have this hash, and that `accept` takes.
+    #[inline(always)]
+    pub(crate) fn find_where(
+        &self,
+        hash: u64,
+        mut accept: impl FnMut(Entry<'_, T>) -> bool,
+    ) -> Option<(Position, Entry<'_, T>)> {
+        let number = self.directory.route(top(hash));
+        let segment = &self.directory[number];
+        segment.index.find(
+            segment.probe(hash),
+            #[inline(always)]
+            |lane, address| {
+                let entry = segment.arena.entry(address);
+                accept(entry).then_some((Position { segment: number as u32, lane, address }, entry))
+            },
+        )
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&self, key: &[u8]) -> Option<Entry<'_, T>> {
+        self.find(self.hash(key), key).map(|(_, entry)| entry)
+    }
+
+    /// The first step of a batched lookup: starts fetching the hash's part of the index.
+    #[inline(always)]
+    pub(crate) fn prefetch_index(&self, hash: u64) {
+        let segment = &self.directory[self.directory.route(top(hash))];
+        segment.index.prefetch(segment.probe(hash));
+    }
+
+    /// The second step: starts fetching the entry that most likely has the hash.
+    #[inline(always)]
+    pub(crate) fn prefetch_entry(&self, hash: u64) {
+        let segment = &self.directory[self.directory.route(top(hash))];
+        if let Some(address) = segment.index.find(segment.probe(hash), |_, address| Some(address)) {
+            segment.arena.prefetch(address);
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn entry(&self, at: Position) -> Entry<'_, T> {
+        self.directory[at.segment as usize].arena.entry(at.address)
+    }
+
+    #[inline(always)]
+    pub(crate) fn entry_mut(&mut self, at: Position) -> EntryMut<'_, T> {
+        self.directory[at.segment as usize].arena.entry_mut(at.address)
+    }
+
+    /// Adds an entry for `key`, which must be absent.
+    #[inline]
+    pub(crate) fn insert(
+        &mut self,
+        hash: u64,
+        key: &[u8],
+        meta: Meta,
+        value: Payload<'_, T>,
+    ) -> Position {
+        let header = Arena::plan(key, &meta, &value);
+        let mut number = self.directory.route(top(hash));
+        let address = loop {
+            let segment = &mut self.directory[number];
+            if segment.len < segment.index.capacity()
+                && let Some(address) = segment.arena.allocate(header.size())
+            {
+                break address;
+            }
+            self.grow(number, header.size());
+            number = self.directory.route(top(hash));
+        };
+        let segment = &mut self.directory[number];
+        let lane = segment.index.insert(segment.probe(hash), address);
+        segment.len += 1;
+        self.len += 1;
+        let at = Position { segment: number as u32, lane, address };
+        self.write(at, header, key, meta, value);
+        at
+    }
+
+    /// Rewrites the entry for `key`. Returns where it is now, and its old value if that was spilled.
+    #[inline]
+    pub(crate) fn replace(
+        &mut self,
+        mut at: Position,
+        hash: u64,
+        key: &[u8],
+        meta: Meta,
+        value: Payload<'_, T>,
+    ) -> (Position, Option<T>) {
+        let header = Arena::plan(key, &meta, &value);
+        let number = at.segment as usize;
+        let old_header = self.directory[number].arena.header(at.address);
+        let old = if old_header.has_spills() { self.take_spills(at) } else { None };
+        if header.size() != old_header.size() {
+            let segment = &mut self.directory[number];
+            segment.arena.free(at.address, old_header.size());
+            let address = (!segment.is_sparse()).then(|| segment.arena.allocate(header.size()));
+            let Some(address) = address.flatten() else {
+                return (self.reinsert(at, hash, key, meta, value), old);
+            };
+            segment.index.set_address(at.lane, address);
+            at.address = address;
+        }
+        self.write(at, header, key, meta, value);
+        (at, old)
+    }
+
+    /// Finishes a replacement whose segment has to be rebuilt. The old entry is already freed.
+    #[cold]
+    fn reinsert(
+        &mut self,
+        at: Position,
+        hash: u64,
+        key: &[u8],
+        meta: Meta,
+        value: Payload<'_, T>,
+    ) -> Position {
+        // The value may have deadlines of its own, which only the segment remembers.
+        let earliest_ms = self.directory[at.segment as usize].earliest_ms;
+        self.unindex(at, hash);
+        self.shrink_if_sparse(at.segment as usize);
+        let at = self.insert(hash, key, meta, value);
+        self.expect_due(at, earliest_ms);
+        at
+    }
+
+    /// Gives the entry for `key` another deadline, or none, and returns where it is now.
+    #[inline]
+    pub(crate) fn set_deadline(
+        &mut self,
+        at: Position,
+        hash: u64,
+        key: &[u8],
+        deadline_ms: Option<i64>,
+    ) -> Position {
+        if let Some(deadline_ms) = deadline_ms
+            && self.entry_mut(at).overwrite_deadline(deadline_ms)
+        {
+            self.expect_due(at, deadline_ms);
+            return at;
+        }
+        let entry = self.entry(at);
+        let meta = Meta { deadline_ms, ..entry.meta() };
+        let mut buffer = [0; MAX_INLINE];
+        if let Payload::Inline(value) = entry.payload() {
+            let copy = &mut buffer[..value.len()];
+            bytes::copy(copy, value);
+            return self.replace(at, hash, key, meta, Payload::Inline(copy)).0;
+        }
+        let (at, value) = self.replace(at, hash, key, meta, Payload::Inline(&[0; 2]));
+        let value = value.expect("the value was spilled");
+        self.replace(at, hash, key, meta, Payload::Spilled(value)).0
+    }
+
+    /// Removes an entry, and returns its value if that was spilled.
+    #[inline]
+    pub(crate) fn remove(&mut self, at: Position, hash: u64) -> Option<T> {
+        let value = self.unlink(at, hash);
+        self.shrink_if_sparse(at.segment as usize);
+        value
+    }
+
+    /// Removes an entry and moves no other.
+    #[inline(always)]
+    fn unlink(&mut self, at: Position, hash: u64) -> Option<T> {
+        let header = self.directory[at.segment as usize].arena.header(at.address);
+        let value = if header.has_spills() { self.take_spills(at) } else { None };
+        self.directory[at.segment as usize].arena.free(at.address, header.size());
+        self.unindex(at, hash);
+        value
+    }
+
+    #[inline(always)]
+    fn unindex(&mut self, at: Position, hash: u64) {
+        let segment = &mut self.directory[at.segment as usize];
+        segment.index.remove(segment.probe(hash), at.lane);
+        segment.len -= 1;
+        self.len -= 1;
+    }
+
+    /// Notes that the entry, or something in its value, falls due at `due_ms`.
+    #[inline(always)]
+    pub(crate) fn expect_due(&mut self, at: Position, due_ms: i64) {
+        let segment = &mut self.directory[at.segment as usize];
+        if due_ms < segment.earliest_ms {
+            segment.earliest_ms = due_ms;
+            self.earliest_ms = self.earliest_ms.min(due_ms);
+        }
+    }
+
+    #[inline(always)]
+    fn write(
+        &mut self,
+        at: Position,
+        header: entry::Header,
+        key: &[u8],
+        meta: Meta,
+        value: Payload<'_, T>,
+    ) {
+        let arena = &mut self.directory[at.segment as usize].arena;
+        let before = if header.has_spills() { arena.heap_bytes() } else { 0 };
+        arena.write(at.address, header, key, &meta, value);
+        if header.has_spills() {
+            self.heap_bytes += arena.heap_bytes() - before;
+        }
+        if let Some(deadline_ms) = meta.deadline_ms {
+            self.expect_due(at, deadline_ms);
+        }
+    }
+
+    fn take_spills(&mut self, at: Position) -> Option<T> {
+        self.rebuild(at.segment as usize, |segment, _| segment.arena.take_spills(at.address))
+    }
+
+    /// Changes one segment, and counts what that allocated or freed.
+    fn rebuild<R>(
+        &mut self,
+        number: usize,
+        change: impl FnOnce(&mut Segment<T>, &Hasher) -> R,
+    ) -> R {
+        let segment = &mut self.directory[number];
+        self.heap_bytes -= segment.heap_bytes();
+        let result = change(segment, &self.hasher);
+        self.heap_bytes += segment.heap_bytes();
+        result
+    }
+
+    /// Takes one step towards having room for an entry of `size` bytes.
+    #[cold]
+    fn grow(&mut self, number: usize, size: usize) {
+        let segment = &mut self.directory[number];
+        if segment.must_split(size) {
+            self.heap_bytes -= segment.heap_bytes();
+            let halves = segment.split(&self.hasher);
+            self.heap_bytes += halves[0].heap_bytes() + halves[1].heap_bytes();
+            self.heap_bytes -= self.directory.heap_bytes();
+            self.directory.split(number, halves);
+            self.heap_bytes += self.directory.heap_bytes();
+        } else if segment.len >= segment.index.capacity() {
+            self.rebuild(number, |segment, hasher| segment.reindex(hasher, segment.len * 2 + 1));
+        } else {
+            self.rebuild(number, |segment, _| segment.make_room(size));
+        }
+    }
+
+    #[inline(always)]
+    fn shrink_if_sparse(&mut self, number: usize) {
+        let segment = &self.directory[number];
+        if segment.is_sparse() || (segment.len == 0 && segment.prefix.depth() > 0) {
+            self.shrink(number, true);
+        }
+    }
+
+    #[cold]
+    fn shrink(&mut self, mut number: usize, keep_room: bool) {
+        let mut merged = false;
+        while let Some(buddy) = self.directory.buddy(number)
+            && self.directory[number].can_merge(&self.directory[buddy])
+        {
+            self.heap_bytes -= self.directory.heap_bytes()
+                + self.directory[number].heap_bytes()
+                + self.directory[buddy].heap_bytes();
+            number = self.directory.merge(number, buddy, |a, b| a.merge(b, &self.hasher));
+            self.heap_bytes += self.directory.heap_bytes() + self.directory[number].heap_bytes();
+            merged = true;
+        }
+        if !merged {
+            self.rebuild(number, |segment, hasher| segment.shrink(hasher, keep_room));
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! One small hash table: an index over an arena, and the ways to rebuild them.
+
+use std::mem;
+
+use super::arena::{Address, Arena};
+use super::index::{Index, Probe};
+use crate::encoding::directory::{Prefix, Prefixed, top};
+use crate::encoding::hasher::Hasher;
+
+/// A segment splits when its entries pass either limit, which bounds the cost of any rebuild.
+pub(super) const MAX_ENTRIES: usize = 2048;
+pub(super) const MAX_BYTES: usize = 96 << 10;
+
+#[derive(Clone)]
+#[repr(C)] // What a read needs comes first.
+pub(super) struct Segment<T> {
+    pub(super) prefix: Prefix,
+    pub(super) index: Index,
+    pub(super) len: usize,
+    /// Nothing here falls due before this. It may be too early, but never too late.
+    pub(super) earliest_ms: i64,
+    pub(super) arena: Arena<T>,
+}
+
+impl<T> Prefixed for Segment<T> {
+    fn prefix(&self) -> Prefix {
+        self.prefix
+    }
+}
+
+/// The arena for `live` bytes of entries, with room to grow.
+fn roomy(live: usize) -> usize {
+    live + live / 5 + 32
+}
+
+impl<T> Segment<T> {
+    pub(super) fn empty(prefix: Prefix) -> Self {
+        let (index, arena) = (Index::default(), Arena::with_capacity(0));
+        Self { prefix, index, len: 0, earliest_ms: i64::MAX, arena }
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.index.heap_bytes() + self.arena.heap_bytes()
+    }
+
+    /// The tag is the 8 bits after the prefix, so that a scan can pick a range of hashes by tag.
+    #[inline(always)]
+    pub(super) fn probe(&self, hash: u64) -> Probe {
+        Probe { tag: self.tag(top(hash)).max(1), spread: hash as u16 }
+    }
+
+    #[inline(always)]
+    pub(super) fn tag(&self, top: u32) -> u8 {
+        (top << self.prefix.depth() >> 24) as u8
+    }
+
+    pub(super) fn must_split(&self, size: usize) -> bool {
+        self.len >= MAX_ENTRIES || self.arena.live_bytes() + size > MAX_BYTES
+    }
+
+    /// Whether most of the arena is unused.
+    #[inline(always)]
+    pub(super) fn is_sparse(&self) -> bool {
+        let live = self.arena.live_bytes();
+        self.arena.capacity() > live + live / 2 + 128
+    }
+
+    /// Makes the arena able to allocate `size` bytes.
+    pub(super) fn make_room(&mut self, size: usize) {
+        let (live, holes) = (self.arena.live_bytes(), self.arena.hole_bytes());
+        if holes * 8 > live {
+            self.compact(roomy(live + size));
+        } else {
+            self.arena.grow_to(roomy(live + size).max(live + holes + size + live / 16));
+            self.arena.keep_holes();
+        }
+    }
+
+    /// Gives back what the entries no longer need, keeping some room if more may come.
+    pub(super) fn shrink(&mut self, hasher: &Hasher, keep_room: bool) {
+        if self.index.capacity() > self.len * 3 {
+            self.reindex(hasher, self.len + self.len / 4);
+        }
+        let live = self.arena.live_bytes();
+        self.compact(if keep_room && live > 0 { live + live / 16 } else { live });
+    }
+
+    fn compact(&mut self, capacity: usize) {
+        let mut old = mem::replace(&mut self.arena, Arena::with_capacity(capacity));
+        old.prefetch_all();
+        self.index.map_addresses(|at| self.arena.adopt(&mut old, at));
+        self.arena.keep_holes();
+    }
+
+    pub(super) fn reindex(&mut self, hasher: &Hasher, capacity: usize) {
+        self.arena.prefetch_all();
+        let mut index = Index::with_capacity(capacity.min(MAX_ENTRIES));
+        self.index.iter(Index::ALL_TAGS).for_each(|(_, at)| {
+            index.insert(self.probe(hasher.hash(self.arena.entry(at).key())), at);
+        });
+        self.index = index;
+    }
+
+    /// Every entry's hash and address.
+    fn hashes(&self, hasher: &Hasher) -> Vec<(u64, Address)> {
+        self.arena.prefetch_all();
+        let mut hashes = Vec::with_capacity(self.len);
+        self.index.iter(Index::ALL_TAGS).for_each(|(_, at)| {
+            hashes.push((hasher.hash(self.arena.entry(at).key()), at));
+        });
+        hashes
+    }
+
+    #[inline(always)]
+    fn adopt(&mut self, source: &mut Self, hash: u64, at: Address) {
+        let at = self.arena.adopt(&mut source.arena, at);
+        self.index.insert(self.probe(hash), at);
+        self.len += 1;
+    }
+
+    fn sized(prefix: Prefix, entries: usize, bytes: usize, earliest_ms: i64) -> Self {
+        let index = Index::with_capacity(entries.min(MAX_ENTRIES));
+        let mut arena = Arena::with_capacity(bytes);
+        arena.keep_holes();
+        Self { prefix, index, len: 0, earliest_ms, arena }
+    }
+
+    /// Moves the entries out, into the two halves of the prefix.
+    pub(super) fn split(&mut self, hasher: &Hasher) -> [Self; 2] {
+        let (hashes, prefixes) = (self.hashes(hasher), self.prefix.halves());
+        let side = |hash| usize::from(prefixes[1].contains(hash));
+        let mut bytes = [0; 2];
+        for &(hash, at) in &hashes {
+            bytes[side(hash)] += self.arena.header(at).size();
+        }
+        // Each half gets the index that it will need when its own turn to split comes.
+        let entries = self.len + self.len / 16;
+        let mut halves =
+            [0, 1].map(|at| Self::sized(prefixes[at], entries, roomy(bytes[at]), self.earliest_ms));
+        for (hash, at) in hashes {
+            halves[side(hash)].adopt(self, hash, at);
+        }
+        halves
+    }
+
+    /// Whether the two together are far enough from splitting again.
+    pub(super) fn can_merge(&self, buddy: &Self) -> bool {
+        self.len + buddy.len <= MAX_ENTRIES / 3
+            && self.arena.live_bytes() + buddy.arena.live_bytes() <= MAX_BYTES / 3
+    }
+
+    /// Moves the entries of both out, into their parent prefix.
+    pub(super) fn merge(&mut self, mut buddy: Self, hasher: &Hasher) -> Self {
+        let entries = self.len + buddy.len;
+        let bytes = self.arena.live_bytes() + buddy.arena.live_bytes();
+        let earliest_ms = self.earliest_ms.min(buddy.earliest_ms);
+        let mut parent =
+            Self::sized(self.prefix.parent(), entries + entries / 4, bytes, earliest_ms);
+        for half in [self, &mut buddy] {
+            for (hash, at) in half.hashes(hasher) {
+                parent.adopt(half, hash, at);
+            }
+        }
+        parent
+    }
+}

@@ -1,0 +1,168 @@
+//! [`Error`]: why a call was refused.
+
+use std::any::type_name;
+use std::fmt;
+
+use crate::kind::Kind;
+use crate::value::Value;
+
+/// The result of a call that can be refused.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call was refused. A refused call changes nothing.
+///
+/// # Examples
+///
+/// ```
+/// use keyloft::{Error, Store};
+///
+/// let store = Store::new();
+/// store.string("name").set("Mina")?;
+/// assert_eq!(store.string("name").incr_by(1), Err(Error::NotAnInteger));
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The key holds another type of value.
+    #[error("expected a {expected}, found a {found}")]
+    WrongType {
+        /// What the call works on.
+        expected: Kind,
+        /// What the key holds.
+        found: Kind,
+    },
+
+    /// The stored value is not a 64-bit integer in plain decimal.
+    #[error("the value is not a 64-bit integer")]
+    NotAnInteger,
+
+    /// The stored value or an argument is not a number. NaN is not one either.
+    #[error("the value is not a number")]
+    NotAFloat,
+
+    /// The result does not fit a 64-bit integer.
+    #[error("the result does not fit a 64-bit integer")]
+    Overflow,
+
+    /// The result would be NaN, or infinite where that is not allowed.
+    #[error("the result would be NaN or infinite")]
+    NotFinite,
+
+    /// An index or a bit offset is outside what the call accepts.
+    #[error("the index is out of range")]
+    IndexOutOfRange,
+
+    /// A position is outside the area that can be indexed.
+    #[error(
+        "longitude {longitude}, latitude {latitude} is outside ±180 and ±85.05112878 degrees"
+    )]
+    InvalidCoordinates {
+        /// The longitude given.
+        longitude: f64,
+        /// The latitude given.
+        latitude: f64,
+    },
+
+    /// A TTL or deadline is zero where it must be positive, or too far away to represent.
+    #[error("the TTL or deadline is out of range")]
+    InvalidExpiry,
+
+    /// There are only databases 0 to 15.
+    #[error("there is no such database: they are numbered 0 to 15")]
+    InvalidDatabase,
+
+    /// An argument makes no sense, for the reason given.
+    #[error("invalid argument: {0}")]
+    InvalidArgument(&'static str),
+
+    /// The call needs the key to exist.
+    #[error("there is no such key")]
+    NoSuchKey,
+
+    /// The call needs the member to exist.
+    #[error("there is no such member")]
+    NoSuchMember,
+
+    /// The source and the destination are one key, and the call needs two.
+    #[error("the source and the destination are the same key")]
+    SameKey,
+
+    /// A string, an element or a result would pass the size limit, 512 MiB by default.
+    #[error("the size would pass the limit of {limit} bytes")]
+    TooLarge {
+        /// The limit, in bytes.
+        limit: usize,
+    },
+
+    /// The write does not fit the store's bounds, and eviction cannot make it fit.
+    #[error("the write does not fit the store's max_memory or max_keys")]
+    OutOfMemory,
+
+    /// A locked scope was asked for a key that it did not name.
+    #[error("the key was not named when the scope was locked")]
+    KeyNotLocked,
+
+    /// A closure that runs under a lock called back into the store.
+    #[error("the store was called from a closure that runs under one of its locks")]
+    Reentrant,
+
+    /// A value could not be turned into bytes.
+    #[error("could not encode the value: {0}")]
+    Encode(Box<str>),
+
+    /// Stored bytes are not of the type asked for. The error carries them.
+    #[error(transparent)]
+    Decode(Box<DecodeError>),
+}
+
+impl Error {
+    #[cold]
+    pub(crate) fn decode<T: ?Sized>(bytes: Value, reason: impl fmt::Display) -> Self {
+        DecodeError::new::<T>(bytes, reason).into()
+    }
+}
+
+/// Stored bytes that are not of the type asked for.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("could not decode {} bytes as {target}: {}", bytes.len(), reason.escape_debug())]
+pub struct DecodeError {
+    bytes: Value,
+    target: &'static str,
+    reason: String,
+}
+
+impl DecodeError {
+    /// Says that `bytes` are not a `T`. This is for implementing [`Codec`](crate::Codec).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let error = keyloft::DecodeError::new::<bool>("maybe".into(), "not 0 or 1");
+    /// assert_eq!(error.to_string(), "could not decode 5 bytes as bool: not 0 or 1");
+    /// ```
+    pub fn new<T: ?Sized>(bytes: Value, reason: impl fmt::Display) -> Self {
+        Self { bytes, target: type_name::<T>(), reason: reason.to_string() }
+    }
+
+    /// Returns the bytes that could not be decoded.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use keyloft::{Error, Value};
+    ///
+    /// let Err(Error::Decode(error)) = Value::from("seven").parse::<u8>() else { panic!() };
+    /// assert_eq!(error.bytes(), "seven");
+    /// ```
+    #[must_use]
+    pub fn bytes(&self) -> &Value {
+        &self.bytes
+    }
+}
+
+impl From<DecodeError> for Error {
+    fn from(error: DecodeError) -> Self {
+        Self::Decode(Box::new(error))
+    }
+}

@@ -1,0 +1,279 @@
+//! [`Value`]: the owned bytes that a read returns.
+
+use std::borrow::Borrow;
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::ops::Deref;
+use std::str::{self, FromStr};
+use std::sync::Arc;
+
+use crate::bytes;
+use crate::error::{Error, Result};
+
+/// The longest value that needs no allocation.
+const INLINE: usize = 32;
+
+/// Owned bytes, as a read returns them.
+///
+/// A `Value` derefs to `[u8]`, and compares with strings and byte slices. Up to 32 bytes are
+/// held inline; longer values are reference-counted, so a clone is always cheap.
+///
+/// # Examples
+///
+/// ```
+/// let value = keyloft::Value::from("42");
+/// assert_eq!(value, "42");
+/// assert_eq!(value.len(), 2);
+/// assert_eq!(value.parse::<u8>()?, 42);
+/// # Ok::<(), keyloft::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Value(Repr);
+
+/// The length takes a whole word, so that the bytes are aligned and move in wide loads.
+#[derive(Clone)]
+enum Repr {
+    Inline { len: u32, bytes: Window },
+    Shared(Arc<[u8]>),
+}
+
+/// Only the first `len` bytes mean anything; the rest may be whatever followed them.
+#[derive(Clone, Copy)]
+#[repr(align(8))]
+struct Window([u8; INLINE]);
+
+impl Value {
+    #[inline]
+    pub(crate) fn copy_from(source: &[u8]) -> Self {
+        if source.len() > INLINE {
+            return Self(Repr::Shared(source.into()));
+        }
+        let mut window = [0; INLINE];
+        bytes::copy(&mut window[..source.len()], source);
+        Self::inline(window, source.len())
+    }
+
+    /// Copies the first `len` bytes of `source`.
+    ///
+    /// Where `source` runs on past them, the copy has a fixed size. That is quicker than
+    /// [`Value::copy_from`], and the result can be moved without a store-forwarding stall.
+    #[inline(always)]
+    pub(crate) fn copy_prefix(source: &[u8], len: usize) -> Self {
+        match source.first_chunk::<INLINE>() {
+            // Reading half the window touches fewer cache lines.
+            Some(wide) if len <= INLINE / 2 => {
+                let mut window = [0; INLINE];
+                window[..INLINE / 2].copy_from_slice(&wide[..INLINE / 2]);
+                Self::inline(window, len)
+            }
+            Some(wide) if len <= INLINE => Self::inline(*wide, len),
+            _ => Self::copy_from(&source[..len]),
+        }
+    }
+
+    #[inline(always)]
+    fn inline(window: [u8; INLINE], len: usize) -> Self {
+        Self(Repr::Inline { len: len as u32, bytes: Window(window) })
+    }
+
+    /// Returns the bytes.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// assert_eq!(keyloft::Value::from("Oslo").as_bytes(), b"Oslo");
+    /// ```
+    #[inline]
+    #[must_use]
+    pub fn as_bytes(&self) -> &[u8] {
+        match &self.0 {
+            Repr::Inline { len, bytes } => &bytes.0[..INLINE.min(*len as usize)],
+            Repr::Shared(bytes) => bytes,
+        }
+    }
+
+    /// Returns the bytes as text, or `None` if they are not UTF-8.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use keyloft::Value;
+    ///
+    /// assert_eq!(Value::from("Oslo").as_str(), Some("Oslo"));
+    /// assert_eq!(Value::from(b"\xff").as_str(), None);
+    /// ```
+    #[inline]
+    #[must_use]
+    pub fn as_str(&self) -> Option<&str> {
+        str::from_utf8(self).ok()
+    }
+
+    /// Parses the bytes as text, with [`FromStr`].
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Decode`] if they are not UTF-8, or not a `T`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// assert_eq!(keyloft::Value::from("2.5").parse::<f64>()?, 2.5);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    pub fn parse<T: FromStr<Err: fmt::Display>>(&self) -> Result<T> {
+        let text = str::from_utf8(self).map_err(|why| Error::decode::<T>(self.clone(), why))?;
+        text.parse().map_err(|why| Error::decode::<T>(self.clone(), why))
+    }
+}
+
+impl Default for Value {
+    fn default() -> Self {
+        Self::inline([0; INLINE], 0)
+    }
+}
+
+impl Deref for Value {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        self.as_bytes()
+    }
+}
+
+impl AsRef<[u8]> for Value {
+    #[inline]
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
+impl Borrow<[u8]> for Value {
+    #[inline]
+    fn borrow(&self) -> &[u8] {
+        self
+    }
+}
+
+/// Prints a quoted string, with anything but printable ASCII escaped.
+impl fmt::Debug for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{}\"", self.escape_ascii())
+    }
+}
+
+/// Prints the bytes as text, with U+FFFD for anything that is not UTF-8.
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&String::from_utf8_lossy(self))
+    }
+}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.as_bytes().hash(state);
+    }
+}
+
+impl<T: AsRef<[u8]> + ?Sized> PartialEq<T> for Value {
+    #[inline]
+    fn eq(&self, other: &T) -> bool {
+        bytes::equal(self, other.as_ref())
+    }
+}
+
+impl Eq for Value {}
+
+impl PartialOrd for Value {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Value {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.as_bytes().cmp(other)
+    }
+}
+
+macro_rules! from_bytes {
+    ($($source:ty),*) => {$(
+        impl From<$source> for Value {
+            #[inline]
+            fn from(source: $source) -> Self {
+                Self::copy_from(source.as_ref())
+            }
+        }
+
+        impl PartialEq<Value> for $source {
+            fn eq(&self, other: &Value) -> bool {
+                other == self
+            }
+        }
+    )*};
+}
+
+from_bytes!(&str, String, &String, &[u8], Vec<u8>, &Vec<u8>);
+
+macro_rules! from_integer {
+    ($($source:ty),*) => {$(
+        impl From<$source> for Value {
+            #[inline]
+            fn from(number: $source) -> Self {
+                Self::from(itoa::Buffer::new().format(number))
+            }
+        }
+    )*};
+}
+
+from_integer!(i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize);
+
+impl<const N: usize> From<&[u8; N]> for Value {
+    #[inline]
+    fn from(source: &[u8; N]) -> Self {
+        Self::copy_from(source)
+    }
+}
+
+impl From<Arc<[u8]>> for Value {
+    #[inline]
+    fn from(bytes: Arc<[u8]>) -> Self {
+        Self(Repr::Shared(bytes))
+    }
+}
+
+impl From<Value> for Vec<u8> {
+    fn from(value: Value) -> Self {
+        value.to_vec()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prefix_ignores_the_bytes_after_it() {
+        let source: Vec<u8> = (0..80).collect();
+        for len in 0..=source.len() {
+            for end in len..=source.len() {
+                let value = Value::copy_prefix(&source[..end], len);
+                assert_eq!(value.as_bytes(), &source[..len], "{len} of {end}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_result_is_no_larger_than_its_value() {
+        assert_eq!(size_of::<Value>(), 40);
+        assert_eq!(size_of::<Result<Option<Value>>>(), 40);
+    }
+
+    #[test]
+    fn debug_output_stays_on_one_line() {
+        assert_eq!(format!("{:?}", Value::from(b"a\r\n\xff\"")), r#""a\r\n\xff\"""#);
+    }
+}
