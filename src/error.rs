@@ -54,9 +54,7 @@ pub enum Error {
     IndexOutOfRange,
 
     /// A position is outside the area that can be indexed.
-    #[error(
-        "longitude {longitude}, latitude {latitude} is outside ±180 and ±85.05112878 degrees"
-    )]
+    #[error("longitude {longitude}, latitude {latitude} is outside ±180 and ±85.05112878 degrees")]
     InvalidCoordinates {
         /// The longitude given.
         longitude: f64,
