@@ -2,5 +2,7 @@
 
 pub(crate) mod directory;
 pub(crate) mod hasher;
+pub(crate) mod listpack;
 pub(crate) mod prefetch;
+mod slack;
 pub(crate) mod table;
