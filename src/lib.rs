@@ -3,7 +3,9 @@
 mod bytes;
 mod encoding;
 mod error;
+mod glob;
 mod kind;
+mod number;
 mod value;
 
 pub use self::error::{DecodeError, Error, Result};

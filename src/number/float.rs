@@ -59,7 +59,11 @@ mod tests {
         let hex = [("0x10", 16.0), ("0x.8", 0.5), ("-0X1.8P1", -3.0), ("0x1p-1074", 5e-324)];
         let extreme = [("+INF", INF), ("-infinity", -INF), ("1e-310", 1e-310), ("0x0.0", 0.0)];
         for (text, want) in [&decimal[..], &hex, &extreme].concat() {
-            assert_eq!(parse_f64(text.as_bytes()).map(f64::to_bits), Some(want.to_bits()), "{text}");
+            assert_eq!(
+                parse_f64(text.as_bytes()).map(f64::to_bits),
+                Some(want.to_bits()),
+                "{text}"
+            );
         }
     }
 

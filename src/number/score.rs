@@ -12,7 +12,8 @@ const MAX_PLAIN_INTEGER: u64 = 1 << 62;
 pub(crate) fn format_score(score: f64) -> Value {
     let integer = score as i64;
     // Comparing bits keeps -0 off this path.
-    if (integer as f64).to_bits() == score.to_bits() && integer.unsigned_abs() <= MAX_PLAIN_INTEGER {
+    if (integer as f64).to_bits() == score.to_bits() && integer.unsigned_abs() <= MAX_PLAIN_INTEGER
+    {
         return integer.into();
     }
     format_any(score)
