@@ -2,12 +2,14 @@
 
 mod bytes;
 mod encoding;
+mod end;
 mod error;
 mod glob;
 mod kind;
 mod number;
 mod value;
 
+pub use self::end::End;
 pub use self::error::{DecodeError, Error, Result};
 pub use self::kind::Kind;
 pub use self::value::Value;

@@ -2,7 +2,9 @@
 
 pub(crate) mod directory;
 pub(crate) mod hasher;
+pub(crate) mod intset;
 pub(crate) mod listpack;
 pub(crate) mod prefetch;
+pub(crate) mod quicklist;
 mod slack;
 pub(crate) mod table;

@@ -103,7 +103,7 @@ impl ListpackBuf {
         if len > MAX_UNTAGGED && !keeps_tags {
             let (elements, footer) = self.0.split_at_mut(end);
             let (sizes, tags) = footer.split_at_mut(len);
-            let elements = super::Iter { bytes: elements, sizes, start: 0, end };
+            let elements = super::Iter::over(elements, 0..end, sizes);
             elements.zip(tags).for_each(|(element, slot)| *slot = tag(element));
         }
     }

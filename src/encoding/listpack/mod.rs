@@ -16,6 +16,8 @@ mod buf;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 use wide::u8x16;
 
 pub(crate) use self::buf::ListpackBuf;
@@ -60,7 +62,7 @@ impl<'a> Listpack<'a> {
     pub(crate) fn iter(self) -> Iter<'a> {
         let len = self.len();
         let end = self.0.len() - footer_size(len);
-        Iter { bytes: self.0, sizes: &self.0[end..end + len], start: 0, end }
+        Iter::over(self.0, 0..end, &self.0[end..end + len])
     }
 
     /// The elements from `index` on; none if that is past the end.
@@ -153,6 +155,18 @@ pub(crate) struct Iter<'a> {
 }
 
 impl<'a> Iter<'a> {
+    /// The elements with these `sizes`, which [`write`] laid out in the `span` of `bytes`.
+    #[inline(always)]
+    pub(super) fn over(bytes: &'a [u8], span: Range<usize>, sizes: &'a [u8]) -> Self {
+        Self { bytes, sizes, start: span.start, end: span.end }
+    }
+
+    /// Where the elements that are left lie.
+    #[inline(always)]
+    pub(super) fn span(&self) -> Range<usize> {
+        self.start..self.end
+    }
+
     /// An owned copy of the next element, which is quicker than copying what `next` returns.
     #[inline(always)]
     pub(crate) fn next_value(&mut self) -> Option<Value> {
@@ -210,6 +224,14 @@ impl<'a> Iter<'a> {
         skipped.skip_front(kept);
         (self.end, self.sizes) = (skipped.start, &self.sizes[..kept]);
     }
+
+    /// Keeps the elements in `range`, which may run past the end.
+    #[inline]
+    pub(crate) fn slice(mut self, range: Range<usize>) -> Self {
+        self.skip_front(range.start);
+        self.skip_back(self.len().saturating_sub(range.len()));
+        self
+    }
 }
 
 impl<'a> Iterator for Iter<'a> {
@@ -249,7 +271,7 @@ impl ExactSizeIterator for Iter<'_> {}
 
 /// The sum of `sizes`, unless one of them is [`LONG`].
 #[inline]
-pub(super) fn total(sizes: &[u8]) -> Option<usize> {
+fn total(sizes: &[u8]) -> Option<usize> {
     let (chunks, tail) = sizes.as_chunks::<16>();
     let (mut sum, mut largest) = (0, u8x16::splat(0));
     for chunk in chunks {
@@ -285,18 +307,18 @@ fn to_word(number: usize) -> [u8; WORD] {
 }
 
 #[inline(always)]
-fn size_byte(element: &[u8]) -> u8 {
+pub(super) fn size_byte(element: &[u8]) -> u8 {
     element.len().min(LONG.into()) as u8
 }
 
 /// The bytes that [`write`] takes for an element.
 #[inline(always)]
-fn stored_size(element: &[u8]) -> usize {
+pub(super) fn stored_size(element: &[u8]) -> usize {
     element.len() + if size_byte(element) == LONG { 2 * WORD } else { 0 }
 }
 
 #[inline(always)]
-fn write(target: &mut [u8], element: &[u8]) {
+pub(super) fn write(target: &mut [u8], element: &[u8]) {
     let len = element.len();
     if size_byte(element) == LONG {
         target[..WORD].copy_from_slice(&to_word(len));

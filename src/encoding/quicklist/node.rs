@@ -1,0 +1,141 @@
+//! A few kilobytes of a quicklist: a listpack's elements and sizes, each open at both ends.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::strip::Strip;
+use crate::encoding::listpack::{Iter, size_byte, stored_size, write};
+use crate::end::End;
+use crate::value::Value;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Node {
+    /// The first element's number. Numbers run on from node to node, and wrap.
+    pub(super) first: usize,
+    elements: Strip,
+    sizes: Strip,
+}
+
+impl Node {
+    #[inline(always)]
+    pub(super) fn len(&self) -> usize {
+        self.sizes.len()
+    }
+
+    /// The number after the last element's.
+    #[inline(always)]
+    pub(super) fn next(&self) -> usize {
+        self.first.wrapping_add(self.len())
+    }
+
+    /// The bytes in use.
+    #[inline(always)]
+    pub(super) fn weight(&self) -> usize {
+        self.elements.len() + self.sizes.len()
+    }
+
+    #[inline(always)]
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.elements.buffer().len() + self.sizes.buffer().len()
+    }
+
+    #[inline(always)]
+    pub(super) fn iter(&self) -> Iter<'_> {
+        Iter::over(self.elements.buffer(), self.elements.span(), self.sizes.as_slice())
+    }
+
+    /// Where the elements in `range` lie among the element bytes in use.
+    fn span(&self, range: Range<usize>) -> Range<usize> {
+        let (span, base) = (self.iter().slice(range).span(), self.elements.span().start);
+        span.start - base..span.end - base
+    }
+
+    #[inline(always)]
+    pub(super) fn has_room(&self, end: End, element: &[u8]) -> bool {
+        self.elements.room(end) >= stored_size(element) && self.sizes.room(end) > 0
+    }
+
+    /// Makes room at `end` for `count` elements of `bytes` in all.
+    pub(super) fn reserve(&mut self, end: End, count: usize, bytes: usize) {
+        self.elements.reserve(end, bytes);
+        self.sizes.reserve(end, count);
+    }
+
+    pub(super) fn trim(&mut self) {
+        self.elements.trim();
+        self.sizes.trim();
+    }
+
+    /// The node must have room.
+    #[inline(always)]
+    pub(super) fn push(&mut self, end: End, element: &[u8]) {
+        write(self.elements.extend(end, stored_size(element)), element);
+        self.sizes.extend(end, 1)[0] = size_byte(element);
+        if end == End::Front {
+            self.first = self.first.wrapping_sub(1);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn pop(&mut self, end: End) -> Option<Value> {
+        let mut rest = self.iter();
+        let value = match end {
+            End::Front => rest.next_value(),
+            End::Back => rest.next_back_value(),
+        }?;
+        let kept = rest.span();
+        self.release(end, 1, self.elements.len() - (kept.end - kept.start));
+        Some(value)
+    }
+
+    /// Drops `count` elements from `end`.
+    pub(super) fn discard(&mut self, end: End, count: usize) {
+        let range = match end {
+            End::Front => 0..count,
+            End::Back => self.len() - count..self.len(),
+        };
+        self.release(end, count, self.span(range).len());
+    }
+
+    #[inline(always)]
+    fn release(&mut self, end: End, count: usize, bytes: usize) {
+        self.elements.release(end, bytes);
+        self.sizes.release(end, count);
+        if end == End::Front {
+            self.first = self.first.wrapping_add(count);
+        }
+    }
+
+    /// Puts `element` in the place of those in `range`.
+    pub(super) fn splice(&mut self, range: Range<usize>, element: &[u8]) {
+        write(self.elements.splice(self.span(range.clone()), stored_size(element)), element);
+        self.sizes.splice(range, 1)[0] = size_byte(element);
+    }
+
+    /// Removes the elements at `indexes`, which ascend.
+    pub(super) fn remove(&mut self, indexes: impl Iterator<Item = usize> + Clone) {
+        let (mut rest, base) = (self.iter(), self.elements.span().start);
+        let gaps: SmallVec<[_; 8]> = (indexes.clone())
+            .map(|index| {
+                rest.skip_front(index - (self.len() - rest.len()));
+                let start = rest.span().start;
+                rest.next();
+                start - base..rest.span().start - base
+            })
+            .collect();
+        self.elements.remove(gaps.into_iter());
+        self.sizes.remove(indexes.map(|index| index..index + 1));
+    }
+
+    /// Cuts off and returns the elements from `index` on.
+    pub(super) fn split_off(&mut self, index: usize) -> Self {
+        let elements = self.elements.split_off(self.span(0..index).end);
+        Self { first: self.first.wrapping_add(index), elements, sizes: self.sizes.split_off(index) }
+    }
+
+    pub(super) fn append(&mut self, other: &Self) {
+        self.elements.append(&other.elements);
+        self.sizes.append(&other.sizes);
+    }
+}
