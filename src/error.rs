@@ -49,6 +49,14 @@ pub enum Error {
     #[error("the result would be NaN or infinite")]
     NotFinite,
 
+    /// The string does not have the header of a HyperLogLog.
+    #[error("the string is not a HyperLogLog")]
+    NotAHyperLogLog,
+
+    /// The string has the header of a HyperLogLog, but its registers make no sense.
+    #[error("the HyperLogLog is corrupt")]
+    CorruptHyperLogLog,
+
     /// An index or a bit offset is outside what the call accepts.
     #[error("the index is out of range")]
     IndexOutOfRange,

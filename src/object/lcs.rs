@@ -89,7 +89,8 @@ mod tests {
     fn the_runs_are_common_and_as_long_as_can_be() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..100 {
-            let [a, b] = [(); 2].map(|()| (0..rng.u8(..200)).map(|_| rng.u8(..4)).collect::<Vec<_>>());
+            let [a, b] =
+                [(); 2].map(|()| (0..rng.u8(..200)).map(|_| rng.u8(..4)).collect::<Vec<_>>());
             let (want, runs) = (len_by_table(&a, &b), runs(&a, &b));
             assert_eq!(len(&a, &b), want);
             assert_eq!(runs.iter().map(|run| run.len).sum::<usize>(), want);

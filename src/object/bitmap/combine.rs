@@ -130,7 +130,8 @@ mod tests {
         use BitOp::*;
 
         let mut rng = fastrand::Rng::with_seed(1);
-        let all = [70, BLOCK + 9, 0, 300].map(|len| (0..len).map(|_| rng.u8(..)).collect::<Vec<_>>());
+        let all =
+            [70, BLOCK + 9, 0, 300].map(|len| (0..len).map(|_| rng.u8(..)).collect::<Vec<_>>());
         for op in [And, Or, Xor, Not, OnlyFirst, OnlyOthers, FirstAndAnother, ExactlyOne] {
             for count in (0..=all.len()).filter(|&count| op.check(count).is_ok()) {
                 let sources: Vec<&[u8]> = all[..count].iter().map(Vec::as_slice).collect();
@@ -138,7 +139,8 @@ mod tests {
                 assert_eq!(Some(result.len()), sources.iter().map(|source| source.len()).max());
                 for at in (0..result.len() as u64 * 8).filter(|at| at < &2500 || at % 61 == 0) {
                     let get = |bytes| super::super::get(bytes, at);
-                    let (first, ones) = (get(sources[0]), sources.iter().filter(|s| get(s)).count());
+                    let (first, ones) =
+                        (get(sources[0]), sources.iter().filter(|s| get(s)).count());
                     let want = match op {
                         And => ones == count,
                         Or => ones > 0,

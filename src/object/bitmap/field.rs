@@ -153,7 +153,11 @@ impl BitField {
 
     fn truncate(self, value: i64) -> i64 {
         let spare = 64 - self.width;
-        if self.signed { value << spare >> spare } else { ((value as u64) << spare >> spare) as i64 }
+        if self.signed {
+            value << spare >> spare
+        } else {
+            ((value as u64) << spare >> spare) as i64
+        }
     }
 
     fn bounds(self) -> (i128, i128) {

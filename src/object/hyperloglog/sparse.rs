@@ -158,7 +158,9 @@ fn join_runs(sketch: &mut Vec<u8>, mut at: usize) {
         let Some((run, size)) = Run::read(&sketch[at..]) else { return };
         match Run::read(&sketch[at + size..]) {
             Some((next, _))
-                if run.value > 0 && run.value == next.value && run.len + next.len <= MAX_VALUE_RUN =>
+                if run.value > 0
+                    && run.value == next.value
+                    && run.len + next.len <= MAX_VALUE_RUN =>
             {
                 sketch[at] = Run { len: run.len + next.len, ..run }.value_byte();
                 sketch.remove(at + 1);
