@@ -90,6 +90,18 @@ pub enum Error {
     #[error("there is no such member")]
     NoSuchMember,
 
+    /// The stream has no such consumer group.
+    #[error("there is no such consumer group")]
+    NoSuchGroup,
+
+    /// The ids of a stream only grow, and this one does not.
+    #[error("the id is not above the last one of the stream")]
+    StreamIdTooSmall,
+
+    /// The stream has given out the last possible id.
+    #[error("the stream has used the last possible id")]
+    StreamExhausted,
+
     /// The source and the destination are one key, and the call needs two.
     #[error("the source and the destination are the same key")]
     SameKey,
