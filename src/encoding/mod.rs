@@ -7,6 +7,7 @@ pub(crate) mod listpack;
 pub(crate) mod log;
 pub(crate) mod prefetch;
 pub(crate) mod quicklist;
+pub(crate) mod skiplist;
 mod slack;
 pub(crate) mod sorted_map;
 pub(crate) mod table;
