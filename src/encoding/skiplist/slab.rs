@@ -64,16 +64,16 @@ impl<T, const CHUNK: usize> Slab<T, CHUNK> {
     /// While most slots are vacant, drops the last. Stops at one that holds a value, which moves:
     /// returns its old and its new number.
     pub(super) fn compact(&mut self) -> Option<(u32, u32)> {
-        while self.slots > self.len * 4 {
+        while self.slots > self.len * 2 + 1 {
             let last = self.chunks.last_mut()?;
             let value = last.pop()?;
             if last.is_empty() {
                 self.chunks.pop();
-            } else if last.capacity() > last.len() * 4 {
+            } else if last.capacity() > last.len() * 5 / 2 {
                 last.shrink_to_fit();
             }
             self.slots -= 1;
-            if self.vacant.capacity() > self.slots * 4 {
+            if self.vacant.capacity() > self.slots * 2 + 4 {
                 self.vacant.retain(|&id| (id as usize) < self.slots);
                 self.vacant.shrink_to_fit();
             }
