@@ -117,6 +117,10 @@ pub enum Error {
     #[error("the write does not fit the store's max_memory or max_keys")]
     OutOfMemory,
 
+    /// The store does not record what was asked for.
+    #[error("the store was built without track_idle_time")]
+    NotTracked,
+
     /// A locked scope was asked for a key that it did not name.
     #[error("the key was not named when the scope was locked")]
     KeyNotLocked,
@@ -139,6 +143,15 @@ impl Error {
     pub(crate) fn decode<T: ?Sized>(bytes: Value, reason: impl fmt::Display) -> Self {
         DecodeError::new::<T>(bytes, reason).into()
     }
+
+    /// Has a decode error carry all the elements that its call removed.
+    #[cold]
+    pub(crate) fn with_batch(mut self, batch: Vec<Value>) -> Self {
+        if let Self::Decode(error) = &mut self {
+            error.batch = batch;
+        }
+        self
+    }
 }
 
 /// Stored bytes that are not of the type asked for.
@@ -146,6 +159,7 @@ impl Error {
 #[error("could not decode {} bytes as {target}: {}", bytes.len(), reason.escape_debug())]
 pub struct DecodeError {
     bytes: Value,
+    batch: Vec<Value>,
     target: &'static str,
     reason: String,
 }
@@ -160,7 +174,7 @@ impl DecodeError {
     /// assert_eq!(error.to_string(), "could not decode 5 bytes as bool: not 0 or 1");
     /// ```
     pub fn new<T: ?Sized>(bytes: Value, reason: impl fmt::Display) -> Self {
-        Self { bytes, target: type_name::<T>(), reason: reason.to_string() }
+        Self { bytes, batch: Vec::new(), target: type_name::<T>(), reason: reason.to_string() }
     }
 
     /// Returns the bytes that could not be decoded.
@@ -176,6 +190,21 @@ impl DecodeError {
     #[must_use]
     pub fn bytes(&self) -> &Value {
         &self.bytes
+    }
+
+    /// Returns every element that the call removed, good and bad, if it removed several. None of
+    /// them is in the store any more.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// fn rescue(error: &keyloft::DecodeError) -> Vec<u64> {
+    ///     error.batch().iter().filter_map(|bytes| bytes.parse().ok()).collect()
+    /// }
+    /// ```
+    #[must_use]
+    pub fn batch(&self) -> &[Value] {
+        &self.batch
     }
 }
 

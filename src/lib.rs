@@ -1,17 +1,26 @@
 //! Redis's data structures inside your process.
 
 mod bytes;
+mod clock;
+mod command;
 mod encoding;
 mod end;
 mod error;
 mod glob;
+mod handle;
+mod keyspace;
 mod kind;
 mod number;
+mod object;
 mod stream_id;
 mod value;
 
+pub use self::clock::{Alarm, Clock, ManualClock, SystemClock};
+pub use self::command::{Connection, Reply};
 pub use self::end::End;
 pub use self::error::{DecodeError, Error, Result};
+pub use self::handle::*;
 pub use self::kind::Kind;
+pub use self::object::{Encoding, Limits, ListLimit};
 pub use self::stream_id::StreamId;
 pub use self::value::Value;

@@ -17,7 +17,7 @@ const INLINE: usize = 32;
 /// Owned bytes, as a read returns them.
 ///
 /// A `Value` derefs to `[u8]`, and compares with strings and byte slices. Up to 32 bytes are
-/// held inline; longer values are reference-counted, so a clone is always cheap.
+/// held inline. A long string is shared with the store, not copied, and does not change with it.
 ///
 /// # Examples
 ///
@@ -35,6 +35,7 @@ pub struct Value(Repr);
 #[derive(Clone)]
 enum Repr {
     Inline { len: u32, bytes: Window },
+    Copied(Box<[u8]>),
     Shared(Arc<[u8]>),
 }
 
@@ -47,7 +48,7 @@ impl Value {
     #[inline]
     pub(crate) fn copy_from(source: &[u8]) -> Self {
         if source.len() > INLINE {
-            return Self(Repr::Shared(source.into()));
+            return Self(Repr::Copied(source.into()));
         }
         let mut window = [0; INLINE];
         bytes::copy(&mut window[..source.len()], source);
@@ -89,6 +90,7 @@ impl Value {
     pub fn as_bytes(&self) -> &[u8] {
         match &self.0 {
             Repr::Inline { len, bytes } => &bytes.0[..INLINE.min(*len as usize)],
+            Repr::Copied(bytes) => bytes,
             Repr::Shared(bytes) => bytes,
         }
     }

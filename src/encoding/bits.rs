@@ -122,7 +122,7 @@ mod tests {
             for len in [0, 1, 7, 8, 63, 64, 65, 600] {
                 let part = &bytes[start..][..len];
                 let want: u32 = part.iter().map(|byte| byte.count_ones()).sum();
-                assert_eq!(count_ones(part), want.into(), "{len} from {start}");
+                assert_eq!(count_ones(part), u64::from(want), "{len} from {start}");
             }
         }
     }

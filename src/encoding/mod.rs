@@ -1,5 +1,6 @@
 //! Ways to lay out bytes. Nothing here knows about keys, locks or Redis's rules.
 
+pub(crate) mod bits;
 pub(crate) mod directory;
 pub(crate) mod hasher;
 pub(crate) mod intset;

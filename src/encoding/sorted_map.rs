@@ -263,7 +263,10 @@ mod tests {
             assert_eq!(map.at_most(&probe).copied(), model.range(..=probe).next_back().map(pair));
             if step % 500 == 0 {
                 assert!(map.ascend(probe).copied().eq(model.range(probe..).map(pair)));
-                assert_eq!(map.slots, map.chunks.iter().map(|chunk| chunk.items.capacity()).sum());
+                assert_eq!(
+                    map.slots,
+                    map.chunks.iter().map(|chunk| chunk.items.capacity()).sum::<usize>()
+                );
             }
         }
     }

@@ -46,7 +46,10 @@ fn behaves_like_a_btree_map() {
         assert!(log.descend(probe).take(take).map(unpack).eq(down.take(take).map(copy)));
     }
     for log in [&log, &log.clone()] {
-        assert_eq!(log.block_bytes, log.blocks.iter().map(|(_, block)| block.heap_bytes()).sum());
+        assert_eq!(
+            log.block_bytes,
+            log.blocks.iter().map(|(_, block)| block.heap_bytes()).sum::<usize>()
+        );
     }
 }
 

@@ -196,7 +196,8 @@ impl Leaf {
         self.head.order.copy_within(at..len, at + 1);
         self.head.order[at] = slot as u8;
         self.len += 1;
-        self.run_len = if at == self.run_end.into() { self.run_len.saturating_add(1) } else { 0 };
+        self.run_len =
+            if at == usize::from(self.run_end) { self.run_len.saturating_add(1) } else { 0 };
         self.run_end = at as u8 + 1;
         slot
     }
@@ -271,7 +272,7 @@ impl Leaf {
     ///
     /// An ascending run never comes back to what it has passed, so that part is left full.
     pub(super) fn cut_for(&self, at: usize) -> usize {
-        let ascending = at == self.run_end.into() && self.run_len >= ASCENDING_RUN;
+        let ascending = at == usize::from(self.run_end) && self.run_len >= ASCENDING_RUN;
         if ascending { at.max(SLOTS / 2) } else { SLOTS / 2 }
     }
 

@@ -34,6 +34,12 @@ pub(crate) enum Payload<'a, T> {
     Spilled(T),
 }
 
+/// An entry's value, open to change.
+pub(crate) enum PayloadMut<'a, T> {
+    Inline(&'a mut [u8]),
+    Spilled(&'a mut T),
+}
+
 /// All that an entry holds besides its key and value.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Meta {
@@ -254,17 +260,25 @@ impl<'a, T> EntryMut<'a, T> {
         Entry { header: self.header, bytes: self.bytes, spills: self.spills }
     }
 
+    #[inline(always)]
+    pub(crate) fn payload(self) -> PayloadMut<'a, T> {
+        let (start, len) = (self.header.value_offset(), self.header.value_len());
+        match self.header.value_spill(self.bytes) {
+            None => PayloadMut::Inline(&mut self.bytes[start..start + len]),
+            Some(id) => PayloadMut::Spilled(self.spills.value_mut(id)),
+        }
+    }
+
     /// The value's bytes, if they are inline.
     #[inline(always)]
     pub(crate) fn inline(self) -> Option<&'a mut [u8]> {
-        let (start, len) = (self.header.value_offset(), self.header.value_len());
-        (self.header.flags() & SPILLED_VALUE == 0).then(|| &mut self.bytes[start..start + len])
+        if let PayloadMut::Inline(bytes) = self.payload() { Some(bytes) } else { None }
     }
 
     /// The value, if it is spilled.
     #[inline(always)]
     pub(crate) fn spilled(self) -> Option<&'a mut T> {
-        self.header.value_spill(self.bytes).map(|id| self.spills.value_mut(id))
+        if let PayloadMut::Spilled(value) = self.payload() { Some(value) } else { None }
     }
 
     #[inline(always)]

@@ -21,7 +21,7 @@ mod tests;
 mod walk;
 
 use self::arena::{Address, Arena};
-pub(crate) use self::entry::{Entry, EntryMut, MAX_INLINE, Meta, Payload};
+pub(crate) use self::entry::{Entry, EntryMut, MAX_INLINE, Meta, Payload, PayloadMut};
 use self::index::Lane;
 use self::segment::Segment;
 pub(crate) use self::walk::Sweeper;

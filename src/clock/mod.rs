@@ -1,0 +1,128 @@
+//! Where a store's time comes from.
+
+mod manual;
+mod now;
+
+use std::fmt;
+use std::sync::Weak;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+pub use self::manual::ManualClock;
+pub(crate) use self::now::Now;
+
+/// A store's source of time, for deadlines, idle times and stream ids.
+///
+/// A store reads its clock while it holds a lock, so a clock must be quick and must not call the
+/// store. It may jump either way, but a key that has expired does not come back.
+///
+/// # Examples
+///
+/// ```
+/// use std::time::{Duration, SystemTime};
+/// use keyloft::{Clock, Store};
+///
+/// struct Tomorrow;
+///
+/// impl Clock for Tomorrow {
+///     fn now(&self) -> SystemTime {
+///         SystemTime::now() + Duration::from_secs(86_400)
+///     }
+/// }
+///
+/// assert!(Store::builder().clock(Tomorrow).build().now() > SystemTime::now());
+/// ```
+pub trait Clock: Send + Sync + 'static {
+    /// Returns the exact time.
+    fn now(&self) -> SystemTime;
+
+    /// Returns `true` only if `unix_ms`, in milliseconds since 1970, is surely still to come.
+    ///
+    /// The store asks this before it asks [`now`](Clock::now), so a clock with a quick, rough
+    /// reading can spare it the exact one. `false` is always a correct answer.
+    fn is_distant(&self, unix_ms: i64) -> bool {
+        let _ = unix_ms;
+        false
+    }
+
+    /// Receives the alarm of a store that uses this clock.
+    ///
+    /// A clock that jumps should keep it and ring it after each jump. Without that, the store
+    /// still never returns an expired key, and notices the rest within a second.
+    fn attach(&self, alarm: Alarm) {
+        let _ = alarm;
+    }
+}
+
+/// Lets a [`Clock`] tell a store that time has jumped. It does not keep the store alive.
+#[derive(Clone)]
+pub struct Alarm(pub(crate) Weak<dyn Sleeper>);
+
+/// What an [`Alarm`] wakes.
+pub(crate) trait Sleeper: Send + Sync {
+    fn catch_up(&self);
+}
+
+impl Alarm {
+    /// Has the store finish all that is now due: expiry, events and timeouts.
+    ///
+    /// Returns `false` if the store is gone, and the alarm can be dropped.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// fn after_a_jump(alarms: &mut Vec<keyloft::Alarm>) {
+    ///     alarms.retain(|alarm| alarm.ring());
+    /// }
+    /// ```
+    pub fn ring(&self) -> bool {
+        self.0.upgrade().map(|store| store.catch_up()).is_some()
+    }
+}
+
+impl fmt::Debug for Alarm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Alarm").finish_non_exhaustive()
+    }
+}
+
+/// The system's wall clock, which a store uses by default.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> SystemTime {
+        SystemTime::now()
+    }
+
+    // An exact read waits for the loads before it, so cache misses stop overlapping.
+    #[cfg(any(target_os = "linux", target_os = "android", target_os = "freebsd"))]
+    fn is_distant(&self, unix_ms: i64) -> bool {
+        use rustix::time::{ClockId, clock_gettime};
+        // The coarse clock lags by a few ticks. A margin of a whole second covers that.
+        unix_ms > (clock_gettime(ClockId::RealtimeCoarse).tv_sec + 2) * 1000
+    }
+}
+
+/// Whole milliseconds since 1970, or `None` if they do not fit.
+#[inline]
+pub(crate) fn to_unix_ms(time: SystemTime) -> Option<i64> {
+    match time.duration_since(UNIX_EPOCH) {
+        Ok(after) => after.as_millis().try_into().ok(),
+        Err(before) => i64::try_from(before.duration().as_millis()).ok().map(|ms| -ms),
+    }
+}
+
+/// The time `unix_ms` after 1970, or as near as this platform's `SystemTime` comes.
+pub(crate) fn from_unix_ms(unix_ms: i64) -> SystemTime {
+    let offset = Duration::from_millis(unix_ms.unsigned_abs());
+    let time =
+        if unix_ms < 0 { UNIX_EPOCH.checked_sub(offset) } else { UNIX_EPOCH.checked_add(offset) };
+    time.unwrap_or_else(|| from_unix_ms(unix_ms / 2))
+}
+
+/// Milliseconds, rounded up so that a TTL is never cut short, or `None` if they do not fit.
+#[inline]
+pub(crate) fn to_ms(duration: Duration) -> Option<i64> {
+    let whole = i64::try_from(duration.as_secs()).ok()?.checked_mul(1000)?;
+    whole.checked_add(duration.subsec_nanos().div_ceil(1_000_000).into())
+}

@@ -1,0 +1,133 @@
+//! Reading a command's arguments.
+
+use std::time::Duration;
+
+use super::{Context, Fault, Outcome};
+use crate::number;
+
+/// The arguments that are still to be read. Running out is a syntax error.
+#[derive(Clone, Copy)]
+pub(crate) struct Args<'a>(pub(crate) &'a [&'a [u8]]);
+
+/// An argument in upper case, to match against the names of options.
+pub(crate) struct Keyword {
+    letters: [u8; 24],
+    len: usize,
+}
+
+impl Keyword {
+    /// One that is too long to be an option matches nothing.
+    #[inline]
+    pub(crate) fn new(argument: &[u8]) -> Self {
+        let mut keyword = Self { letters: [0; _], len: 0 };
+        if let Some(letters) = keyword.letters.get_mut(..argument.len()) {
+            crate::bytes::copy(letters, argument);
+            keyword.letters.make_ascii_uppercase();
+            // Redis: options compare as C strings, which end at a zero byte.
+            keyword.len = argument.iter().position(|&byte| byte == 0).unwrap_or(argument.len());
+        }
+        keyword
+    }
+
+    #[inline]
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.letters[..self.len]
+    }
+}
+
+#[inline]
+pub(crate) fn integer(argument: &[u8]) -> Outcome<i64> {
+    number::parse_i64(argument).ok_or(Fault::NOT_AN_INTEGER)
+}
+
+#[inline]
+pub(crate) fn float(argument: &[u8]) -> Outcome<f64> {
+    number::parse_f64(argument).ok_or(Fault::NOT_A_FLOAT)
+}
+
+impl<'a> Args<'a> {
+    #[inline]
+    pub(crate) fn len(self) -> usize {
+        self.0.len()
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn optional(&mut self) -> Option<&'a [u8]> {
+        self.0.split_off_first().copied()
+    }
+
+    #[inline]
+    pub(crate) fn bytes(&mut self) -> Outcome<&'a [u8]> {
+        self.optional().ok_or(Fault::SYNTAX)
+    }
+
+    /// The next `N` arguments, as in `let [key, field] = args.take()?`.
+    #[inline]
+    pub(crate) fn take<const N: usize>(&mut self) -> Outcome<[&'a [u8]; N]> {
+        let (taken, rest) = self.0.split_first_chunk().ok_or(Fault::SYNTAX)?;
+        self.0 = rest;
+        Ok(*taken)
+    }
+
+    /// The next `count` arguments.
+    #[inline]
+    pub(crate) fn slice(&mut self, count: usize) -> Outcome<&'a [&'a [u8]]> {
+        self.0.split_off(..count).ok_or(Fault::SYNTAX)
+    }
+
+    #[inline]
+    pub(crate) fn rest(self) -> &'a [&'a [u8]] {
+        self.0
+    }
+
+    /// Fails if any argument is left.
+    #[inline]
+    pub(crate) fn end(self) -> Outcome<()> {
+        if self.is_empty() { Ok(()) } else { Err(Fault::SYNTAX) }
+    }
+
+    /// The next argument, if any, as in `match word.bytes() { b"NX" => … }`.
+    #[inline]
+    pub(crate) fn keyword(&mut self) -> Option<Keyword> {
+        self.optional().map(Keyword::new)
+    }
+
+    /// Takes the next argument if it is `word`, which is in upper case.
+    #[inline]
+    pub(crate) fn eat(&mut self, word: &str) -> bool {
+        let mut ahead = *self;
+        let found = ahead.keyword().is_some_and(|next| next.bytes() == word.as_bytes());
+        if found {
+            *self = ahead;
+        }
+        found
+    }
+
+    #[inline]
+    pub(crate) fn integer(&mut self) -> Outcome<i64> {
+        integer(self.bytes()?)
+    }
+
+    #[inline]
+    pub(crate) fn float(&mut self) -> Outcome<f64> {
+        float(self.bytes()?)
+    }
+
+    /// An integer of at least `least`. Anything else, a non-number too, gives `complaint`.
+    #[inline]
+    pub(crate) fn count(&mut self, least: usize, complaint: &'static str) -> Outcome<usize> {
+        let count = number::parse_i64(self.bytes()?).and_then(|count| count.try_into().ok());
+        count.filter(|&count| count >= least).ok_or(Fault::new(complaint))
+    }
+
+    /// A blocking command's timeout, in seconds. Zero, which waits for ever, is `None`.
+    pub(crate) fn timeout(&mut self, cx: &Context<'_>) -> Outcome<Option<Duration>> {
+        let ms = number::parse_timeout_ms(self.bytes()?);
+        cx.timeout(ms.ok_or(Fault::new("ERR timeout is not a float or out of range"))?)
+    }
+}

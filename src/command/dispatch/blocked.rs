@@ -1,0 +1,119 @@
+//! Commands that wait. Each change to their keys runs their handler again, from the start.
+
+use std::sync::Arc;
+use std::task::{self, Poll};
+use std::time::Duration;
+
+use super::{Args, Context, Fault, Session};
+use crate::command::Reply;
+use crate::error::Result;
+use crate::handle::{Access, Locked, Store};
+use crate::keyspace::{Scope, Shards, Terms, Wait};
+use crate::kind::Kind;
+use crate::value::Value;
+
+/// Puts back what a reply carries, for a client that went away before it could be sent.
+type Undo = Box<dyn FnOnce(&Locked<'_>, Reply) -> Result<()> + Send>;
+
+/// A handler's way to say that it found nothing, and what it would wait for.
+pub(crate) struct Block {
+    terms: Terms,
+    timeout: Option<Duration>,
+    /// Also the reply inside a transaction or a script, where nothing waits.
+    pub(super) on_timeout: Reply,
+    retry_with: Option<Vec<Value>>,
+    undo: Option<Undo>,
+}
+
+impl Block {
+    /// Waits until one of `keys` holds a `kind`, and times out with a nil array.
+    pub(crate) fn new(
+        cx: &Context<'_>,
+        kind: Kind,
+        keys: &[&[u8]],
+        timeout: Option<Duration>,
+    ) -> Self {
+        let terms = Terms::new(kind, keys.iter().map(|key| cx.db.id(key)));
+        Self { terms, timeout, on_timeout: cx.nil_array(), retry_with: None, undo: None }
+    }
+
+    /// See [`Terms::waking_on_delete`].
+    pub(crate) fn waking_on_delete(self, wakes: bool) -> Self {
+        Self { terms: self.terms.waking_on_delete(wakes), ..self }
+    }
+
+    /// Has the handler run again with these arguments, not those it got.
+    pub(crate) fn retrying_with(self, args: Vec<Value>) -> Self {
+        Self { retry_with: Some(args), ..self }
+    }
+
+    /// Says how to put back what the eventual reply carries.
+    pub(crate) fn undone_by(
+        self,
+        undo: impl FnOnce(&Locked<'_>, Reply) -> Result<()> + Send + 'static,
+    ) -> Self {
+        Self { undo: Some(Box::new(undo)), ..self }
+    }
+
+    /// Queues the command, which holds `shards`.
+    pub(super) fn wait(
+        self,
+        store: &Store,
+        cx: &Context<'_>,
+        args: Args<'_>,
+        shards: Shards,
+    ) -> Result<Blocked> {
+        let owned =
+            self.retry_with.unwrap_or_else(|| args.0.iter().map(|&arg| arg.into()).collect());
+        let (command, server) = (cx.command, Arc::clone(cx.server));
+        let Session { id, db, protocol, .. } = *cx.session;
+        let mut session = Session { id, db, protocol, ..Session::default() };
+        let again = move |scope: &Scope<'_>| {
+            let args: Vec<_> = owned.iter().map(Value::as_bytes).collect();
+            let db = Locked::new(scope, db);
+            let mut cx = Context { db, session: &mut session, server: &server, command };
+            match (command.run)(&mut cx, Args(&args)) {
+                Err(Fault::Block(_)) => None,
+                outcome => Some(outcome.unwrap_or_else(|fault| fault.into_reply(command.name))),
+            }
+        };
+        let wait = cx.db.scope.wait(self.terms.touching(shards), self.timeout, again)?;
+        let store = Store { db, ..store.clone() };
+        Ok(Blocked { store, wait, shards, on_timeout: self.on_timeout, undo: self.undo })
+    }
+}
+
+impl From<Block> for Fault {
+    fn from(block: Block) -> Self {
+        Self::Block(Box::new(block))
+    }
+}
+
+/// A command that is waiting. Dropping it cancels the command, and nothing is lost.
+pub(crate) struct Blocked {
+    store: Store,
+    wait: Wait<Reply>,
+    shards: Shards,
+    on_timeout: Reply,
+    undo: Option<Undo>,
+}
+
+impl Blocked {
+    /// Sleeps until the reply is ready.
+    pub(crate) fn block(mut self) -> Reply {
+        self.wait.block(&self.store.keyspace).unwrap_or_else(|| self.on_timeout.clone())
+    }
+
+    pub(crate) fn poll(&mut self, cx: &task::Context<'_>) -> Poll<Reply> {
+        let poll = self.wait.poll(&self.store.keyspace, cx);
+        poll.map(|reply| reply.unwrap_or_else(|| self.on_timeout.clone()))
+    }
+}
+
+impl Drop for Blocked {
+    fn drop(&mut self) {
+        if let Some((reply, undo)) = self.wait.cancel(&self.store.keyspace).zip(self.undo.take()) {
+            self.store.put_back(self.shards, |locked| undo(locked, reply));
+        }
+    }
+}

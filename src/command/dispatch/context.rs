@@ -1,0 +1,99 @@
+//! [`Context`]: what a handler works with.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Command, Fault, Outcome, Protocol, Server, Session};
+use crate::command::Reply;
+use crate::handle::Locked;
+use crate::number;
+use crate::value::Value;
+
+pub(crate) struct Context<'a> {
+    /// The client's database, with the command's keys locked.
+    pub(crate) db: Locked<'a>,
+    pub(crate) session: &'a mut Session,
+    pub(crate) server: &'a Arc<Server>,
+    pub(crate) command: &'static Command,
+}
+
+impl Context<'_> {
+    /// The instant that this command, or its transaction or script, sees.
+    pub(crate) fn now_ms(&self) -> i64 {
+        self.db.scope.now().unix_ms()
+    }
+
+    /// Checks a blocking command's timeout. Zero, which waits for ever, is `None`.
+    pub(crate) fn timeout(&self, ms: i64) -> Outcome<Option<Duration>> {
+        match ms {
+            ..0 => Err(Fault::new("ERR timeout is negative")),
+            0 => Ok(None),
+            _ if ms > i64::MAX - self.now_ms() => Err(Fault::new("ERR timeout is out of range")),
+            _ => Ok(Some(Duration::from_millis(ms.unsigned_abs()))),
+        }
+    }
+}
+
+/// The replies that differ between the protocols.
+impl Context<'_> {
+    #[inline]
+    pub(crate) fn is_resp3(&self) -> bool {
+        self.session.protocol == Protocol::Resp3
+    }
+
+    #[inline]
+    pub(crate) fn nil_array(&self) -> Reply {
+        if self.is_resp3() { Reply::Nil } else { Reply::NilArray }
+    }
+
+    #[inline]
+    pub(crate) fn double(&self, number: f64) -> Reply {
+        if self.is_resp3() { Reply::Double(number) } else { number::format_score(number).into() }
+    }
+
+    pub(crate) fn boolean(&self, truth: bool) -> Reply {
+        if self.is_resp3() { Reply::Boolean(truth) } else { truth.into() }
+    }
+
+    pub(crate) fn verbatim(&self, text: impl Into<Value>) -> Reply {
+        let text = text.into();
+        if self.is_resp3() { Reply::Verbatim { format: *b"txt", text } } else { text.into() }
+    }
+
+    #[inline]
+    pub(crate) fn set(&self, members: impl IntoIterator<Item: Into<Reply>>) -> Reply {
+        let members = members.into_iter().map(Into::into).collect();
+        if self.is_resp3() { Reply::Set(members) } else { Reply::Array(members) }
+    }
+
+    /// A map, or in RESP2 a flat array.
+    #[inline]
+    pub(crate) fn map<K: Into<Reply>, V: Into<Reply>>(
+        &self,
+        entries: impl IntoIterator<Item = (K, V)>,
+    ) -> Reply {
+        let entries = entries.into_iter().map(|(key, value)| (key.into(), value.into()));
+        if self.is_resp3() { Reply::Map(entries.collect()) } else { flat(entries) }
+    }
+
+    /// An array of two-element arrays, or in RESP2 a flat array.
+    #[inline]
+    pub(crate) fn pairs<A: Into<Reply>, B: Into<Reply>>(
+        &self,
+        pairs: impl IntoIterator<Item = (A, B)>,
+    ) -> Reply {
+        let pairs = pairs.into_iter().map(|(a, b)| (a.into(), b.into()));
+        if self.is_resp3() {
+            Reply::array(pairs.map(|(a, b)| Reply::Array(vec![a, b])))
+        } else {
+            flat(pairs)
+        }
+    }
+}
+
+#[inline]
+fn flat(pairs: impl Iterator<Item = (Reply, Reply)>) -> Reply {
+    let mut items = Vec::with_capacity(pairs.size_hint().0 * 2);
+    pairs.for_each(|(a, b)| items.extend([a, b]));
+    Reply::Array(items)
+}

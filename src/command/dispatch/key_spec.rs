@@ -1,0 +1,124 @@
+//! Where a command's keys are among its arguments.
+
+use std::iter::StepBy;
+use std::ops::Range;
+
+use super::Keyword;
+use crate::number;
+
+/// One run of keys, as Redis's key specifications describe it.
+#[derive(Clone, Copy)]
+pub(crate) struct KeySpec {
+    pub(crate) start: Start,
+    pub(crate) run: Run,
+    /// Redis's words for what the command does with these keys.
+    pub(crate) flags: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Start {
+    At(usize),
+    /// After a word, which is looked for from this position on.
+    After(&'static str, usize),
+    Unknown,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Run {
+    /// Every `step`th argument, up to `last` after the start; or if negative, from the end. With
+    /// a `share` of 2, the first half of what is left.
+    Range {
+        last: isize,
+        step: usize,
+        share: usize,
+    },
+    /// A count, and then so many keys, `step` apart.
+    Counted {
+        step: usize,
+    },
+    Unknown,
+}
+
+/// One key, at a position.
+pub(crate) const fn key(at: usize, flags: &'static str) -> KeySpec {
+    KeySpec { start: Start::At(at), run: Run::Range { last: 0, step: 1, share: 0 }, flags }
+}
+
+/// One key, after a word.
+pub(crate) const fn key_after(word: &'static str, from: usize, flags: &'static str) -> KeySpec {
+    KeySpec { start: Start::After(word, from), ..key(0, flags) }
+}
+
+/// Keys that only the command itself can find. It needs the flag `+all`.
+pub(crate) const fn unknown_keys(flags: &'static str) -> KeySpec {
+    KeySpec { start: Start::Unknown, run: Run::Unknown, flags }
+}
+
+impl KeySpec {
+    /// Runs on to `last`, in steps.
+    pub(crate) const fn through(self, last: isize, step: usize) -> Self {
+        Self { run: Run::Range { last, step, share: 0 }, ..self }
+    }
+
+    /// Runs over the first half of the arguments that are left.
+    pub(crate) const fn first_half(self) -> Self {
+        Self { run: Run::Range { last: -1, step: 1, share: 2 }, ..self }
+    }
+
+    /// Starts with a count.
+    pub(crate) const fn counted(self, step: usize) -> Self {
+        Self { run: Run::Counted { step }, ..self }
+    }
+
+    #[inline]
+    fn first(&self, argv: &[&[u8]]) -> Option<usize> {
+        match self.start {
+            Start::At(at) => Some(at),
+            Start::After(word, from) => (from..argv.len())
+                .find(|&at| Keyword::new(argv[at]).bytes() == word.as_bytes())
+                .map(|at| at + 1),
+            Start::Unknown => None,
+        }
+    }
+
+    /// The positions of the keys. For a malformed command they may run past the arguments.
+    #[inline]
+    pub(crate) fn positions(&self, argv: &[&[u8]]) -> Option<StepBy<Range<usize>>> {
+        let first = self.first(argv)?;
+        let left = argv.len().checked_sub(first)?;
+        Some(match self.run {
+            Run::Range { last: last @ 0.., step, .. } => {
+                (first..first + last.unsigned_abs() + 1).step_by(step)
+            }
+            Run::Range { last, step, share } => {
+                let len = (left / share.max(1) + 1).checked_add_signed(last)?;
+                (first..first + len).step_by(step)
+            }
+            Run::Counted { step } => {
+                let count = usize::try_from(number::parse_i64(argv.get(first)?)?).ok()?;
+                (first + 1..first + 1 + count.min(argv.len()) * step).step_by(step)
+            }
+            Run::Unknown => return None,
+        })
+    }
+
+    /// Visits every argument that the command may use as one of these keys.
+    #[inline]
+    pub(crate) fn for_each_candidate(&self, argv: &[&[u8]], mut visit: impl FnMut(&[u8])) {
+        match (self.start, self.run) {
+            (Start::At(at), Run::Range { last: 0, .. }) => {
+                argv.get(at).into_iter().for_each(|key| visit(key))
+            }
+            // The word may come twice, or be the value of an option, so all that follows counts.
+            (Start::After(..), _) => {
+                argv[self.first(argv).unwrap_or(argv.len())..].iter().for_each(|key| visit(key));
+            }
+            _ => self
+                .positions(argv)
+                .into_iter()
+                .flatten()
+                .filter_map(|at| argv.get(at))
+                .for_each(|key| visit(key)),
+        }
+    }
+}

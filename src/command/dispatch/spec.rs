@@ -1,0 +1,106 @@
+//! [`Command`]: one row of the table.
+
+use super::{Args, Context, KeySpec, Outcome};
+
+/// Gets the arguments after the command's name, or after its subcommand's.
+pub(crate) type Handler = fn(&mut Context<'_>, Args<'_>) -> Outcome;
+
+pub(crate) struct Command {
+    /// In lower case. A subcommand's is like `config|get`.
+    pub(crate) name: &'static str,
+    /// How many arguments it takes, with its name; or if negative, how many at least.
+    pub(crate) arity: i8,
+    /// Words that describe it: Redis's flags, `@category`, `?tip`, and our own `+flag`.
+    pub(crate) about: &'static str,
+    pub(crate) keys: &'static [KeySpec],
+    pub(crate) run: Handler,
+    /// How many of the arguments are its name.
+    pub(crate) name_words: usize,
+    flags: u32,
+}
+
+/// Makes a row of the table.
+pub(crate) const fn command(
+    name: &'static str,
+    arity: i8,
+    run: Handler,
+    about: &'static str,
+    keys: &'static [KeySpec],
+) -> Command {
+    let (mut flags, mut at) = (0, 0);
+    while at < Flag::WORDS.len() {
+        let (flag, word) = Flag::WORDS[at];
+        flags |= (has_word(about, word) as u32) << flag as u32;
+        at += 1;
+    }
+    let (mut name_words, mut at) = (1, 0);
+    while at < name.len() {
+        name_words += (name.as_bytes()[at] == b'|') as usize;
+        at += 1;
+    }
+    Command { name, arity, about, keys, run, name_words, flags }
+}
+
+macro_rules! flags {
+    ($($(#[$doc:meta])* $flag:ident = $word:literal,)*) => {
+        /// The words of [`Command::about`] that change how a command is run.
+        #[derive(Clone, Copy)]
+        pub(crate) enum Flag {
+            $($(#[$doc])* $flag,)*
+        }
+
+        impl Flag {
+            const WORDS: &[(Self, &str)] = &[$((Self::$flag, $word)),*];
+        }
+    };
+}
+
+flags! {
+    Write = "write",
+    ReadOnly = "readonly",
+    DenyOom = "denyoom",
+    Admin = "admin",
+    NoScript = "noscript",
+    NoAuth = "no_auth",
+    NoMulti = "no_multi",
+    AllowBusy = "allow_busy",
+    SkipMonitor = "skip_monitor",
+    /// It may touch any key, so it locks every shard.
+    LocksAll = "+all",
+    /// It also locks the keys that the client watches, and those of the commands it has queued.
+    LocksSession = "+session",
+    /// It runs at once inside `MULTI`.
+    Unqueued = "+unqueued",
+}
+
+impl Command {
+    #[inline(always)]
+    pub(crate) fn is(&self, flag: Flag) -> bool {
+        self.flags & 1 << flag as u32 != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn accepts(&self, argument_count: usize) -> bool {
+        let arity = usize::from(self.arity.unsigned_abs());
+        argument_count == arity || self.arity < 0 && argument_count > arity
+    }
+}
+
+const fn has_word(text: &str, word: &str) -> bool {
+    let (text, word) = (text.as_bytes(), word.as_bytes());
+    let (mut at, mut matched) = (0, 0);
+    while at <= text.len() {
+        if at == text.len() || text[at] == b' ' {
+            if matched == word.len() {
+                return true;
+            }
+            matched = 0;
+        } else if matched < word.len() && text[at] == word[matched] {
+            matched += 1;
+        } else {
+            matched = usize::MAX;
+        }
+        at += 1;
+    }
+    false
+}

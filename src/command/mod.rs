@@ -1,0 +1,14 @@
+//! Redis's commands: from a list of arguments, through a handle, to a [`Reply`].
+//!
+//! Each family of commands is a file with its rows of the [`table`] and their handlers. A handler
+//! only parses, calls the typed API and shapes the reply; [`dispatch`] has already taken the locks.
+
+mod connection;
+mod dispatch;
+mod reply;
+mod string;
+mod table;
+mod transaction;
+
+pub use self::connection::Connection;
+pub use self::reply::Reply;

@@ -1,0 +1,146 @@
+//! [`Reply`]: what a command answers.
+
+use crate::value::Value;
+
+/// A command's answer, as a client would read it from Redis.
+///
+/// A connection speaks RESP2 until `HELLO 3`, and until then gives none of the variants that are
+/// marked RESP3.
+///
+/// # Examples
+///
+/// ```
+/// use keyloft::{Reply, Store};
+///
+/// let mut redis = Store::new().connect();
+/// assert_eq!(redis.execute(["INCR", "visits"]), Reply::Integer(1));
+/// assert_eq!(redis.execute(["GET", "visits"]), Reply::Bulk("1".into()));
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Reply {
+    /// A short line, such as `OK`.
+    Status(Value),
+    /// An error's line, starting with its code, such as `ERR` or `WRONGTYPE`.
+    Error(Value),
+    /// A 64-bit integer.
+    Integer(i64),
+    /// Any bytes.
+    Bulk(Value),
+    /// No value.
+    Nil,
+    /// No array. Only RESP2 tells it from [`Reply::Nil`].
+    NilArray,
+    /// Replies in order.
+    Array(Vec<Reply>),
+    /// Keys and their values. RESP3.
+    Map(Vec<(Reply, Reply)>),
+    /// Replies in no particular order. RESP3.
+    Set(Vec<Reply>),
+    /// A floating-point number. RESP3.
+    Double(f64),
+    /// True or false. RESP3.
+    Boolean(bool),
+    /// An integer of any size, in decimal. RESP3.
+    BigNumber(Value),
+    /// Text to show as it is. RESP3.
+    Verbatim {
+        /// Such as `txt`.
+        format: [u8; 3],
+        /// The text.
+        text: Value,
+    },
+    /// A message that answers no command. RESP3.
+    Push(Vec<Reply>),
+    /// A reply with a side note. RESP3.
+    Attributed {
+        /// The note's keys and values.
+        attributes: Vec<(Reply, Reply)>,
+        /// The reply itself.
+        reply: Box<Reply>,
+    },
+}
+
+impl Reply {
+    /// Returns whether this is an error.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// assert!(keyloft::Store::new().connect().execute(["GET"]).is_error());
+    /// ```
+    #[must_use]
+    pub fn is_error(&self) -> bool {
+        matches!(self, Self::Error(_))
+    }
+
+    #[inline]
+    pub(crate) fn ok() -> Self {
+        Self::status("OK")
+    }
+
+    /// For the crate's own words. A user's bytes need [`one_line`].
+    #[inline]
+    pub(crate) fn status(text: &str) -> Self {
+        Self::Status(text.into())
+    }
+
+    #[inline]
+    pub(crate) fn bulk(bytes: impl Into<Value>) -> Self {
+        Self::Bulk(bytes.into())
+    }
+
+    #[inline]
+    pub(crate) fn array(items: impl IntoIterator<Item: Into<Self>>) -> Self {
+        Self::Array(items.into_iter().map(Into::into).collect())
+    }
+}
+
+/// Turns line ends into spaces, so that a user's bytes cannot end a status or an error early.
+pub(crate) fn one_line(text: &[u8]) -> Value {
+    let flatten = |&byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte };
+    text.iter().map(flatten).collect::<Vec<_>>().into()
+}
+
+impl From<Value> for Reply {
+    #[inline]
+    fn from(bytes: Value) -> Self {
+        Self::Bulk(bytes)
+    }
+}
+
+impl From<&str> for Reply {
+    #[inline]
+    fn from(text: &str) -> Self {
+        Self::bulk(text)
+    }
+}
+
+/// `None` is [`Reply::Nil`].
+impl<T: Into<Reply>> From<Option<T>> for Reply {
+    #[inline]
+    fn from(found: Option<T>) -> Self {
+        found.map_or(Self::Nil, Into::into)
+    }
+}
+
+impl<T: Into<Reply>> From<Vec<T>> for Reply {
+    #[inline]
+    fn from(items: Vec<T>) -> Self {
+        Self::array(items)
+    }
+}
+
+macro_rules! integers {
+    ($($number:ty),*) => {$(
+        impl From<$number> for Reply {
+            #[inline]
+            fn from(number: $number) -> Self {
+                Self::Integer(number as i64)
+            }
+        }
+    )*};
+}
+
+// Redis answers yes and no with 1 and 0, in both protocols.
+integers!(i64, i32, u64, usize, bool);

@@ -1,0 +1,101 @@
+//! The table of commands, and looking one up by name.
+
+use std::sync::LazyLock;
+
+use hashbrown::HashTable;
+
+use super::dispatch::{Args, Command, Context, Fault, Outcome};
+
+/// Every command, by the group that Redis's documentation puts it in.
+pub(super) const FAMILIES: &[(&str, &[Command])] =
+    &[("string", super::string::COMMANDS), ("transactions", super::transaction::COMMANDS)];
+
+/// Redis: how much of a name or its arguments an error quotes.
+const QUOTED_BYTES: usize = 128;
+
+/// A command, with its subcommands if it has any.
+struct Entry {
+    command: &'static Command,
+    subcommands: Vec<&'static Command>,
+}
+
+static ENTRIES: LazyLock<HashTable<Entry>> = LazyLock::new(|| {
+    let mut entries = HashTable::new();
+    for command in all().filter(|command| command.name_words == 1) {
+        let is_child = |other: &&Command| {
+            other.name.split_once('|').is_some_and(|(parent, _)| parent == command.name)
+        };
+        let entry = Entry { command, subcommands: all().filter(is_child).collect() };
+        let hash_of = |entry: &Entry| hash(entry.command.name.as_bytes());
+        entries.insert_unique(hash_of(&entry), entry, hash_of);
+    }
+    entries
+});
+
+pub(super) fn all() -> impl Iterator<Item = &'static Command> {
+    FAMILIES.iter().flat_map(|(_, commands)| *commands)
+}
+
+/// The same in any letter case. The names are fixed, so it needs no key.
+#[inline(always)]
+fn hash(name: &[u8]) -> u64 {
+    let folded =
+        name.iter().fold(0, |hash: u64, &byte| hash.rotate_left(5) ^ u64::from(byte | 0x20));
+    let product = folded.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    product ^ product >> 32
+}
+
+/// Finds the command or subcommand that the arguments name, without checking their number.
+#[inline]
+pub(super) fn find(argv: &[&[u8]]) -> Outcome<&'static Command> {
+    let name = argv.first().copied().unwrap_or_default();
+    let is_named = |entry: &Entry| name.eq_ignore_ascii_case(entry.command.name.as_bytes());
+    let Some(entry) = ENTRIES.find(hash(name), is_named) else { return Err(unknown(name, argv)) };
+    match argv.get(1) {
+        Some(word) if !entry.subcommands.is_empty() => entry.subcommand(word),
+        _ => Ok(entry.command),
+    }
+}
+
+/// Finds the command, and checks the number of its arguments.
+#[inline]
+pub(super) fn resolve(argv: &[&[u8]]) -> Outcome<&'static Command> {
+    let command = find(argv)?;
+    if command.accepts(argv.len()) { Ok(command) } else { Err(Fault::wrong_arity(command.name)) }
+}
+
+impl Entry {
+    fn subcommand(&self, word: &[u8]) -> Outcome<&'static Command> {
+        let parent = self.command.name;
+        let is_named = |command: &&Command| {
+            word.eq_ignore_ascii_case(&command.name.as_bytes()[parent.len() + 1..])
+        };
+        self.subcommands.iter().copied().find(is_named).ok_or_else(|| {
+            let advice = format!("'. Try {} HELP.", parent.to_ascii_uppercase());
+            Fault::quoting("ERR unknown subcommand '", quote(word, QUOTED_BYTES), &advice)
+        })
+    }
+}
+
+/// The handler of a command that is only a name for its subcommands.
+pub(super) fn container(_: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    Err(Fault::WrongArity)
+}
+
+fn quote(text: &[u8], room: usize) -> &[u8] {
+    let text = &text[..text.len().min(room)];
+    text.split(|&byte| byte == 0).next().unwrap_or_default()
+}
+
+#[cold]
+fn unknown(name: &[u8], argv: &[&[u8]]) -> Fault {
+    let mut quoted = Vec::new();
+    for argument in argv.iter().skip(1) {
+        let Some(room @ 1..) = QUOTED_BYTES.checked_sub(quoted.len()) else { break };
+        quoted.extend([b"'", quote(argument, room), b"' "].concat());
+    }
+    let lead: &[u8] = if argv.len() > 1 { b"', with args beginning with: " } else { b"'" };
+    Fault::Line(
+        [b"ERR unknown command '", quote(name, QUOTED_BYTES), lead, &quoted].concat().into(),
+    )
+}

@@ -1,0 +1,155 @@
+//! `MULTI`, `EXEC` and `WATCH`.
+
+use std::collections::HashSet;
+
+use smallvec::SmallVec;
+
+use super::dispatch::{Args, Command, Context, Fault, Flag, Outcome, Session, command, key};
+use super::{Reply, table};
+use crate::error::Result;
+use crate::handle::Access;
+use crate::keyspace::{self, Keyspace, OwnedKey, Scope, Shards};
+use crate::value::Value;
+
+#[rustfmt::skip]
+pub(super) const COMMANDS: &[Command] = &[
+    command("discard", 1, discard, "noscript loading stale fast allow_busy @transaction +unqueued +session", &[]),
+    command("exec", 1, exec, "noscript loading stale skip_slowlog @transaction +unqueued +session", &[]),
+    command("multi", 1, multi, "noscript loading stale fast allow_busy @transaction +unqueued", &[]),
+    command("unwatch", 1, unwatch, "noscript loading stale fast allow_busy @transaction +session", &[]),
+    command("watch", -2, watch, "noscript loading stale fast allow_busy @transaction +unqueued", &[key(1, "RO").through(-1, 1)]),
+];
+
+/// The commands that a client has queued.
+#[derive(Default)]
+pub(crate) struct Transaction {
+    queued: Vec<(&'static Command, Vec<Value>)>,
+    shards: Shards,
+    /// A command was refused, so none will run.
+    spoiled: bool,
+}
+
+impl Transaction {
+    pub(super) fn queue(
+        &mut self,
+        command: &'static Command,
+        argv: &[&[u8]],
+        shards: Shards,
+    ) -> Reply {
+        if command.is(Flag::NoMulti) {
+            self.spoiled = true;
+            return Fault::new("ERR Command not allowed inside a transaction").into_reply("");
+        }
+        self.queued.push((command, argv.iter().map(|&argument| argument.into()).collect()));
+        self.shards = self.shards | shards;
+        Reply::status("QUEUED")
+    }
+}
+
+/// The keys that a client watches.
+#[derive(Default)]
+pub(crate) struct Watch {
+    keys: HashSet<OwnedKey>,
+    /// Made with the first key, so that a client that watches nothing allocates nothing.
+    changed: Option<keyspace::Flag>,
+}
+
+impl Watch {
+    pub(super) fn shards(&self) -> Shards {
+        Shards::of(self.keys.iter().map(OwnedKey::id))
+    }
+
+    /// Stops watching, and returns whether any key has changed.
+    pub(super) fn clear(&mut self, scope: &Scope<'_>) -> Result<bool> {
+        let Some(changed) = self.changed.take() else { return Ok(false) };
+        for key in self.keys.drain() {
+            // Opening a key expires it if it is due, and that is a change too.
+            scope.open(key.id(), |slot| {
+                slot.unset_flag(&changed);
+                Ok(())
+            })?;
+        }
+        Ok(changed.is_raised())
+    }
+}
+
+impl Session {
+    /// The shards of the keys that are watched, and of the commands that are queued.
+    pub(super) fn shards(&self) -> Shards {
+        self.transaction.as_ref().map_or(Shards::NONE, |queued| queued.shards) | self.watch.shards()
+    }
+
+    /// Answers a command that is refused before it can run or be queued.
+    pub(super) fn refuse(&mut self, keyspace: &Keyspace, argv: &[&[u8]], why: Fault) -> Reply {
+        let reply = why.into_reply("");
+        if let Reply::Error(line) = &reply
+            && table::find(argv).is_ok_and(|command| command.name == "exec")
+        {
+            self.transaction = None;
+            self.unwatch(keyspace);
+            let reason = line.strip_prefix(b"ERR ").unwrap_or(line);
+            return Reply::Error(
+                [b"EXECABORT Transaction discarded because of: ", reason].concat().into(),
+            );
+        }
+        if let Some(transaction) = &mut self.transaction {
+            transaction.spoiled = true;
+        }
+        reply
+    }
+
+    /// Stops watching, taking the locks for it.
+    pub(super) fn unwatch(&mut self, keyspace: &Keyspace) {
+        // This fails only under one of the store's locks. The flags then stay, and harm nobody.
+        _ = keyspace.with_scope(self.watch.shards(), |scope| self.watch.clear(scope));
+    }
+}
+
+fn multi(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    if cx.session.transaction.is_some() {
+        return Err(Fault::new("ERR MULTI calls can not be nested"));
+    }
+    cx.session.transaction = Some(Transaction::default());
+    Ok(Reply::ok())
+}
+
+fn exec(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    let transaction = cx.session.transaction.take().ok_or(Fault::new("ERR EXEC without MULTI"))?;
+    let changed = cx.session.watch.clear(cx.db.scope)?;
+    if transaction.spoiled {
+        return Err(Fault::new("EXECABORT Transaction discarded because of previous errors."));
+    }
+    if changed {
+        return Ok(cx.nil_array());
+    }
+    Ok(Reply::array(transaction.queued.iter().map(|(command, argv)| {
+        cx.run_nested(command, &argv.iter().map(Value::as_bytes).collect::<SmallVec<[_; 8]>>())
+    })))
+}
+
+fn discard(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    cx.session.transaction.take().ok_or(Fault::new("ERR DISCARD without MULTI"))?;
+    unwatch(cx, args)
+}
+
+fn watch(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    if cx.session.transaction.is_some() {
+        return Err(Fault::new("ERR WATCH inside MULTI is not allowed"));
+    }
+    let Watch { keys, changed } = &mut cx.session.watch;
+    let changed = changed.get_or_insert_default();
+    for key in args.rest().iter().map(|name| cx.db.id(name)) {
+        if keys.insert(key.to_owned()) {
+            cx.db.open_key(key, |slot| {
+                slot.set_flag(changed);
+                Ok(())
+            })?;
+        }
+    }
+    Ok(Reply::ok())
+}
+
+fn unwatch(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    cx.session.watch.clear(cx.db.scope)?;
+    Ok(Reply::ok())
+}

@@ -1,0 +1,84 @@
+//! [`Bytes`]: a key or an encoded value, borrowed where it can be.
+
+use std::fmt;
+use std::ops::Deref;
+
+use crate::value::Value;
+
+/// A key, or an encoded value, that may be borrowed or owned.
+///
+/// You rarely name this type. Where a method takes `impl Into<Bytes>`, pass a `&str`, `&[u8]`,
+/// `String`, `Vec<u8>` or [`Value`], or a reference to any of them. None of them is copied.
+#[derive(Clone)]
+pub struct Bytes<'a>(Repr<'a>);
+
+#[derive(Clone)]
+enum Repr<'a> {
+    Borrowed(&'a [u8]),
+    Vec(Vec<u8>),
+    Value(Value),
+}
+
+impl Bytes<'_> {
+    pub(super) fn into_owned(self) -> Bytes<'static> {
+        Bytes(match self.0 {
+            Repr::Borrowed(bytes) => Repr::Value(bytes.into()),
+            Repr::Vec(bytes) => Repr::Vec(bytes),
+            Repr::Value(bytes) => Repr::Value(bytes),
+        })
+    }
+}
+
+impl Deref for Bytes<'_> {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        match &self.0 {
+            Repr::Borrowed(bytes) => bytes,
+            Repr::Vec(bytes) => bytes,
+            Repr::Value(bytes) => bytes,
+        }
+    }
+}
+
+impl fmt::Debug for Bytes<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{}\"", self.escape_ascii())
+    }
+}
+
+impl<'a, T: AsRef<[u8]> + ?Sized> From<&'a T> for Bytes<'a> {
+    #[inline(always)]
+    fn from(bytes: &'a T) -> Self {
+        Self(Repr::Borrowed(bytes.as_ref()))
+    }
+}
+
+impl From<Vec<u8>> for Bytes<'_> {
+    #[inline]
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(Repr::Vec(bytes))
+    }
+}
+
+impl From<String> for Bytes<'_> {
+    #[inline]
+    fn from(text: String) -> Self {
+        text.into_bytes().into()
+    }
+}
+
+impl From<Value> for Bytes<'_> {
+    #[inline]
+    fn from(value: Value) -> Self {
+        Self(Repr::Value(value))
+    }
+}
+
+impl<const N: usize> From<[u8; N]> for Bytes<'_> {
+    #[inline]
+    fn from(bytes: [u8; N]) -> Self {
+        Value::from(&bytes).into()
+    }
+}

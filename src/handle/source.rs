@@ -1,0 +1,75 @@
+//! [`Source`]: where a handle gets its lock from.
+
+use smallvec::SmallVec;
+
+use super::{Locked, Store};
+use crate::error::Result;
+use crate::keyspace::{KeyId, Keyspace, Shards, Slot};
+use crate::object::Stored;
+
+/// What a handle was made from: a [`Store`], where each call takes its own lock, or a [`Locked`]
+/// scope, which already holds it.
+///
+/// Name it only to write a function that takes handles of both sorts.
+#[expect(private_bounds, reason = "the trait is sealed")]
+pub trait Source: Access {}
+
+impl Source for Store {}
+impl Source for Locked<'_> {}
+
+/// How handles reach the keyspace.
+pub(crate) trait Access: Clone {
+    fn keyspace(&self) -> &Keyspace;
+
+    fn db(&self) -> u8;
+
+    /// See [`Keyspace::read`].
+    fn read_key<R>(
+        &self,
+        key: KeyId<'_>,
+        read: impl FnOnce(Option<Stored<'_>>) -> Result<R>,
+    ) -> Result<R>;
+
+    /// See [`Keyspace::open`].
+    fn open_key<R>(
+        &self,
+        key: KeyId<'_>,
+        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
+    ) -> Result<R>;
+
+    /// Holds all these keys for `work`, or fails before it starts.
+    fn lock_keys<R>(
+        &self,
+        keys: &[KeyId<'_>],
+        work: impl FnOnce(&Locked<'_>) -> Result<R>,
+    ) -> Result<R>;
+
+    /// Holds whole shards for `work`, or fails before it starts.
+    fn lock_shards<R>(
+        &self,
+        shards: Shards,
+        work: impl FnOnce(&Locked<'_>) -> Result<R>,
+    ) -> Result<R>;
+
+    /// Runs a user's closure under a lock, so that it cannot call back.
+    fn lend<R>(&self, closure: impl FnOnce() -> R) -> R;
+
+    #[inline(always)]
+    fn id<'k>(&self, name: &'k [u8]) -> KeyId<'k> {
+        KeyId { hash: self.keyspace().hash(name), db: self.db(), name }
+    }
+
+    /// Collects a caller's keys, after `first` if there is one, and holds them all for `work`.
+    #[inline]
+    fn lock_named<K: AsRef<[u8]>, R>(
+        &self,
+        first: &[KeyId<'_>],
+        names: impl IntoIterator<Item = K>,
+        work: impl FnOnce(&Locked<'_>, &[KeyId<'_>]) -> Result<R>,
+    ) -> Result<R> {
+        let names: SmallVec<[K; 32]> = names.into_iter().collect();
+        let mut keys = SmallVec::<[KeyId<'_>; 32]>::from_slice(first);
+        keys.extend(names.iter().map(|name| self.id(name.as_ref())));
+        self.lock_keys(&keys, |locked| work(locked, &keys))
+    }
+}

@@ -1,0 +1,210 @@
+//! The shard lock: a mutex whose release is a plain store.
+//!
+//! An ordinary mutex releases with an atomic exchange, to learn reliably whether anyone sleeps,
+//! and that is a quarter of a hot read. This one stores and then looks, with no fence between. It
+//! can therefore miss a thread that is just falling asleep, so sleep is bounded: the miss costs
+//! that thread one short nap. Exclusion depends only on `locked`.
+//!
+//! There is no poisoning. `tests/model.rs` checks the lock with loom.
+
+#![allow(unsafe_code)]
+
+use std::cell::UnsafeCell;
+use std::marker::PhantomData;
+use std::mem;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
+
+use super::sync::{self, AtomicBool, Condvar, Mutex};
+
+const FIRST_NAP: Duration = Duration::from_micros(200);
+const LONGEST_NAP: Duration = Duration::from_millis(50);
+
+#[repr(C, align(128))] // The value starts in the flag's cache line, and shares none with another.
+pub(super) struct Lock<T> {
+    locked: AtomicBool,
+    /// Asks the next release to wake a sleeper. Written only under `sleepers`.
+    wake_wanted: AtomicBool,
+    value: UnsafeCell<T>,
+    sleepers: Mutex<usize>,
+    bell: Condvar,
+}
+
+// SAFETY: Only the thread that set `locked` reaches the value, so it is sent but never shared.
+unsafe impl<T: Send> Sync for Lock<T> {}
+
+impl<T> Lock<T> {
+    pub(super) fn new(value: T) -> Self {
+        Self {
+            locked: AtomicBool::new(false),
+            wake_wanted: AtomicBool::new(false),
+            value: UnsafeCell::new(value),
+            sleepers: Mutex::new(0),
+            bell: Condvar::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn lock(&self) -> Guard<'_, T> {
+        if self.locked.swap(true, Acquire) {
+            self.wait();
+        }
+        Guard { lock: self, unshared: PhantomData }
+    }
+
+    fn try_acquire(&self) -> bool {
+        !self.locked.load(Relaxed) && !self.locked.swap(true, Acquire)
+    }
+
+    fn spin(&self) -> bool {
+        (0..sync::SPINS + sync::YIELDS).any(|round| {
+            if round < sync::SPINS {
+                (0..1 << round.min(5)).for_each(|_| sync::spin_loop());
+            } else {
+                sync::yield_now();
+            }
+            self.try_acquire()
+        })
+    }
+
+    #[cold]
+    fn wait(&self) {
+        if self.spin() {
+            return;
+        }
+        let mut limit = FIRST_NAP;
+        let mut sleepers = self.sleepers.lock();
+        *sleepers += 1;
+        loop {
+            self.wake_wanted.store(true, Relaxed);
+            sync::omitted_fence();
+            if self.try_acquire() {
+                break;
+            }
+            let (guard, timed_out) = sync::nap(&self.bell, sleepers, limit);
+            limit = if timed_out { LONGEST_NAP.min(limit * 2) } else { FIRST_NAP };
+            drop(guard);
+            let acquired = if timed_out { self.try_acquire() } else { self.spin() };
+            sleepers = self.sleepers.lock();
+            if acquired {
+                break;
+            }
+        }
+        *sleepers -= 1;
+        self.wake_wanted.store(*sleepers > 0, Relaxed);
+    }
+
+    /// The caller must hold the lock, and not reach the value again.
+    #[inline(always)]
+    fn release(&self) {
+        self.locked.store(false, Release);
+        sync::omitted_fence();
+        if self.wake_wanted.load(Relaxed) {
+            self.wake_one();
+        }
+    }
+
+    #[cold]
+    fn wake_one(&self) {
+        let _sleepers = self.sleepers.lock();
+        // Until the sleeper has run, further releases need not wake another.
+        self.wake_wanted.store(false, Relaxed);
+        self.bell.notify_one();
+    }
+}
+
+/// One lock, held.
+pub(super) struct Guard<'a, T> {
+    lock: &'a Lock<T>,
+    unshared: PhantomData<*mut T>,
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: The guard holds the lock, and is neither `Send` nor `Sync`.
+        unsafe { &*self.lock.value.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: The guard holds the lock, and this borrows the guard exclusively.
+        unsafe { &mut *self.lock.value.get() }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.lock.release();
+    }
+}
+
+/// Some of up to 64 locks, held: bit `i` of the mask stands for `locks[i]`.
+pub(super) struct Guards<'a, T> {
+    locks: &'a [Lock<T>],
+    mask: u64,
+    unshared: PhantomData<*mut T>,
+}
+
+impl<'a, T> Guards<'a, T> {
+    /// Locks in index order, so that two callers cannot deadlock.
+    #[inline]
+    pub(super) fn lock(locks: &'a [Lock<T>], mask: u64) -> Self {
+        let mut guards = Self { locks, mask: 0, unshared: PhantomData };
+        for index in bits(mask) {
+            guards.put(index, locks[index].lock());
+        }
+        guards
+    }
+
+    #[inline(always)]
+    pub(super) fn mask(&self) -> u64 {
+        self.mask
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self, index: usize) -> Option<&T> {
+        let lock = self.locks.get(index).filter(|_| self.mask & 1 << index != 0)?;
+        // SAFETY: The mask says that `self` holds this lock, and `self` is neither `Send` nor
+        // `Sync`. Giving the lock up takes `&mut self`, which ends this borrow.
+        Some(unsafe { &*lock.value.get() })
+    }
+
+    /// Takes over the guard of `locks[index]`.
+    #[inline(always)]
+    pub(super) fn put(&mut self, index: usize, guard: Guard<'a, T>) {
+        assert!(index < 64 && std::ptr::eq(guard.lock, &self.locks[index]));
+        mem::forget(guard);
+        self.mask |= 1 << index;
+    }
+
+    /// Hands out the guard of `locks[index]`, which must be held.
+    pub(super) fn take(&mut self, index: usize) -> Guard<'a, T> {
+        assert!(index < 64 && self.mask & 1 << index != 0);
+        self.mask &= !(1 << index);
+        Guard { lock: &self.locks[index], unshared: PhantomData }
+    }
+}
+
+impl<T> Drop for Guards<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        bits(self.mask).for_each(|index| self.locks[index].release());
+    }
+}
+
+/// The positions of the set bits, lowest first.
+#[inline(always)]
+pub(super) fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let index = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
+        mask &= mask - 1;
+        Some(index)
+    })
+}

@@ -1,0 +1,24 @@
+//! The byte of each entry that belongs to the keyspace.
+//!
+//! ```text
+//! | expiring fields | stamped | . . . . | uses: 2 bits |
+//! ```
+
+/// Recent uses, for eviction. It starts full where nothing is evicted, so reads never write it.
+pub(super) const USES: u8 = 0b11;
+/// The entry has a stamp: the second of its last use.
+pub(super) const STAMPED: u8 = 1 << 6;
+/// The value has elements with deadlines of their own.
+pub(super) const EXPIRING_FIELDS: u8 = 1 << 7;
+
+/// Whether a use of the entry has nothing to record or to check, its own deadline aside.
+#[inline(always)]
+pub(super) fn is_settled(marks: u8) -> bool {
+    marks & (USES | STAMPED | EXPIRING_FIELDS) == USES
+}
+
+/// The marks after one more use.
+#[inline(always)]
+pub(super) fn used(marks: u8) -> u8 {
+    marks + u8::from(marks & USES != USES)
+}

@@ -1,0 +1,173 @@
+//! Who wants to know when a key of one shard changes. They observe absent keys too, so they live
+//! beside the table.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hashbrown::HashTable;
+
+use super::event::Event;
+use super::key::{KeyId, OwnedKey, SHARDS};
+use super::lock::bits;
+use super::outbox::{Notice, Outbox};
+use super::wait::Waiter;
+
+/// Raised when a key that it is set on changes. This is what `WATCH` is made of.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Flag(Arc<AtomicBool>);
+
+impl Flag {
+    pub(crate) fn is_raised(&self) -> bool {
+        self.0.load(Ordering::Acquire)
+    }
+}
+
+/// The observers of one key.
+pub(super) struct Observed {
+    pub(super) key: OwnedKey,
+    flags: Vec<Flag>,
+    /// In order of arrival.
+    pub(super) waiters: VecDeque<Arc<dyn Waiter>>,
+    /// How many of the waiters want to hear of a deletion.
+    pub(super) mourners: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Observers {
+    /// Whether anything below is in use. With no observers, a write tests only this.
+    active: bool,
+    /// The shards that serving this shard's waiters takes, besides this one.
+    pub(super) linked: u64,
+    /// What is left to do once the lock is released.
+    pub(super) outbox: Option<Box<Outbox>>,
+    /// The classes of event that are reported for every key.
+    reported: u16,
+    keys: HashTable<Observed>,
+    /// How many waiters need each shard in `linked`.
+    link_counts: Vec<u32>,
+}
+
+impl Observers {
+    pub(super) fn outbox(&mut self) -> &mut Outbox {
+        self.outbox.get_or_insert_default()
+    }
+
+    #[inline(always)]
+    pub(super) fn is_active(&self) -> bool {
+        self.active
+    }
+
+    fn update_active(&mut self) {
+        self.active = self.reported != 0 || !self.keys.is_empty();
+    }
+
+    pub(super) fn set_reported(&mut self, classes: u16) {
+        self.reported = classes;
+        self.update_active();
+    }
+
+    /// Tells everyone that the key has changed.
+    #[inline(always)]
+    pub(super) fn announce(&mut self, key: KeyId<'_>, event: Event) {
+        if self.active {
+            self.tell(key, event);
+        }
+    }
+
+    /// Reports an event that is not a change in itself.
+    #[inline(always)]
+    pub(super) fn remark(&mut self, key: KeyId<'_>, event: Event) {
+        if self.active {
+            self.report(key, event);
+        }
+    }
+
+    #[cold]
+    fn tell(&mut self, key: KeyId<'_>, event: Event) {
+        self.disturb(key);
+        self.report(key, event);
+    }
+
+    #[cold]
+    fn report(&mut self, key: KeyId<'_>, event: Event) {
+        if self.reported & event.class.bit() != 0 {
+            self.outbox().notices.push(Notice::Event(key.to_owned(), event));
+        }
+    }
+
+    /// Raises the key's flags, and has its waiters look again.
+    pub(super) fn disturb(&mut self, key: KeyId<'_>) {
+        let Some(observed) = self.get(key) else { return };
+        observed.flags.iter().for_each(|flag| flag.0.store(true, Ordering::Release));
+        if !observed.waiters.is_empty() {
+            let ready = &mut self.outbox().ready;
+            if ready.back().is_none_or(|last| last.id() != key) {
+                ready.push_back(key.to_owned());
+            }
+        }
+    }
+
+    pub(super) fn get(&self, key: KeyId<'_>) -> Option<&Observed> {
+        self.keys.find(key.hash, |observed| observed.key.id() == key)
+    }
+
+    /// The keys that someone observes in a database.
+    pub(super) fn keys_in(&self, db: u8) -> Vec<OwnedKey> {
+        self.keys.iter().map(|observed| &observed.key).filter(|key| key.db == db).cloned().collect()
+    }
+
+    /// Changes a key's observers, and forgets the key if it is left with none.
+    fn change(&mut self, key: KeyId<'_>, change: impl FnOnce(&mut Observed)) {
+        let entry =
+            self.keys.entry(key.hash, |other| other.key.id() == key, |other| other.key.hash);
+        let mut entry = entry.or_insert_with(|| Observed {
+            key: key.to_owned(),
+            flags: Vec::new(),
+            waiters: VecDeque::new(),
+            mourners: 0,
+        });
+        change(entry.get_mut());
+        if entry.get().flags.is_empty() && entry.get().waiters.is_empty() {
+            entry.remove();
+            if self.keys.capacity() > 16 + self.keys.len() * 8 {
+                self.keys.shrink_to_fit(|observed| observed.key.hash);
+            }
+        }
+        self.update_active();
+    }
+
+    pub(super) fn set_flag(&mut self, key: KeyId<'_>, flag: &Flag) {
+        self.change(key, |observed| observed.flags.push(flag.clone()));
+    }
+
+    pub(super) fn unset_flag(&mut self, key: KeyId<'_>, flag: &Flag) {
+        self.change(key, |observed| observed.flags.retain(|set| !Arc::ptr_eq(&set.0, &flag.0)));
+    }
+
+    pub(super) fn add_waiter(&mut self, key: KeyId<'_>, waiter: &Arc<dyn Waiter>) {
+        self.change(key, |observed| {
+            observed.waiters.push_back(Arc::clone(waiter));
+            observed.mourners += usize::from(waiter.terms().wakes_on_delete);
+        });
+        self.count_links(key, waiter, 1);
+    }
+
+    pub(super) fn remove_waiter(&mut self, key: KeyId<'_>, waiter: &Arc<dyn Waiter>) {
+        self.change(key, |observed| {
+            let at = observed.waiters.iter().position(|other| Arc::ptr_eq(other, waiter));
+            observed.waiters.remove(at.expect("a waiter leaves once"));
+            observed.mourners -= usize::from(waiter.terms().wakes_on_delete);
+        });
+        self.count_links(key, waiter, -1);
+    }
+
+    fn count_links(&mut self, key: KeyId<'_>, waiter: &Arc<dyn Waiter>, change: i32) {
+        for shard in bits(waiter.terms().shards.0 & !(1 << key.shard())) {
+            self.link_counts.resize(SHARDS, 0);
+            self.link_counts[shard] = self.link_counts[shard].wrapping_add_signed(change);
+            self.linked &= !(1 << shard);
+            self.linked |= u64::from(self.link_counts[shard] > 0) << shard;
+        }
+    }
+}

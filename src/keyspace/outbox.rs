@@ -1,0 +1,108 @@
+//! Work that a write queues under its locks, and that is done once they are released.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::task::Waker;
+
+use parking_lot::{Mutex, ReentrantMutex};
+
+use super::Keyspace;
+use super::event::Event;
+use super::key::{OwnedKey, Shards};
+
+/// Something that listeners must hear of, in order.
+pub(super) enum Notice {
+    /// An event of a class that is reported.
+    Event(OwnedKey, Event),
+}
+
+#[derive(Default)]
+pub(super) struct Outbox {
+    /// Changed keys that have waiters. These are served before the locks are released.
+    pub(super) ready: VecDeque<OwnedKey>,
+    /// Changed keys whose waiters need more shards than are held.
+    pub(super) stranded: Vec<OwnedKey>,
+    pub(super) notices: Vec<Notice>,
+    pub(super) wakers: Vec<Waker>,
+    /// Large values for the background thread to free.
+    pub(super) garbage: Vec<Box<dyn Send>>,
+    /// A shard that had no deadlines has one now.
+    pub(super) wants_sampler: bool,
+}
+
+impl Outbox {
+    pub(super) fn append(&mut self, mut later: Self) {
+        self.ready.append(&mut later.ready);
+        self.stranded.append(&mut later.stranded);
+        self.notices.append(&mut later.notices);
+        self.wakers.append(&mut later.wakers);
+        self.garbage.append(&mut later.garbage);
+        self.wants_sampler |= later.wants_sampler;
+    }
+}
+
+/// The store's notices, in the order of the writes that raised them.
+#[derive(Default)]
+pub(super) struct Post {
+    queue: Mutex<VecDeque<Notice>>,
+    /// Held by the one thread that is delivering. True while it is.
+    round: ReentrantMutex<Cell<bool>>,
+}
+
+/// Ends a round of deliveries, by return or by a listener's panic.
+struct EndRound<'a>(&'a Cell<bool>);
+
+impl Drop for EndRound<'_> {
+    fn drop(&mut self) {
+        self.0.set(false);
+    }
+}
+
+impl Keyspace {
+    /// Queues the notices, calls `unlock`, and does the rest.
+    pub(super) fn send(&self, outbox: Outbox, unlock: impl FnOnce()) {
+        let has_notices = !outbox.notices.is_empty();
+        if has_notices {
+            self.post.queue.lock().extend(outbox.notices);
+        }
+        unlock();
+        outbox.wakers.into_iter().for_each(Waker::wake);
+        for key in outbox.stranded {
+            let shards = Shards::NONE.with(key.hash);
+            _ = self.with_scope(shards, |scope| scope.outbox().ready.push_back(key));
+        }
+        if outbox.wants_sampler {
+            self.start_sampling();
+        }
+        if !outbox.garbage.is_empty() {
+            self.free_in_background(outbox.garbage);
+        }
+        if has_notices {
+            self.deliver_all();
+        }
+    }
+
+    /// Returns once every notice queued so far is delivered, by this thread or another.
+    ///
+    /// Inside a listener it returns at once, so that the listener's writes queue, not recurse.
+    pub(super) fn deliver_all(&self) {
+        let round = self.post.round.lock();
+        if round.replace(true) {
+            return;
+        }
+        let _end = EndRound(&round);
+        while let Some(notice) = { self.post.queue.lock().pop_front() } {
+            self.deliver(notice);
+        }
+    }
+
+    fn deliver(&self, notice: Notice) {
+        match notice {
+            Notice::Event(key, event) => {
+                if let Some(reporter) = self.reporter.get() {
+                    reporter(self, &key, event);
+                }
+            }
+        }
+    }
+}

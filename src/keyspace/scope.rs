@@ -1,0 +1,181 @@
+//! [`Scope`]: several shards, locked together, at one instant of time.
+
+use std::cell::{Cell, Ref, RefCell, RefMut};
+
+use smallvec::SmallVec;
+
+use super::Keyspace;
+use super::key::{KeyId, Shards};
+use super::lock::{Guards, bits};
+use super::outbox::Outbox;
+use super::shard::Shard;
+use super::slot::Slot;
+use crate::clock::Now;
+use crate::encoding::table::Table;
+use crate::error::{Error, Result};
+use crate::object::Stored;
+
+pub(crate) struct Scope<'a> {
+    pub(super) keyspace: &'a Keyspace,
+    pub(super) guards: Guards<'a, RefCell<Shard>>,
+    pub(super) now: Now<'a>,
+    /// The shards' outboxes, gathered in the order of the writes.
+    pub(super) outbox: RefCell<Option<Box<Outbox>>>,
+    /// A user's closure is running, with a value borrowed.
+    lent: Cell<bool>,
+}
+
+/// Ends a loan, by return or by panic.
+struct EndLoan<'a>(&'a Cell<bool>);
+
+impl Drop for EndLoan<'_> {
+    fn drop(&mut self) {
+        self.0.set(false);
+    }
+}
+
+impl<'a> Scope<'a> {
+    #[inline(always)]
+    pub(super) fn new(keyspace: &'a Keyspace, guards: Guards<'a, RefCell<Shard>>) -> Self {
+        let now = Now::new(&*keyspace.clock);
+        Self { keyspace, guards, now, outbox: RefCell::new(None), lent: Cell::new(false) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn keyspace(&self) -> &'a Keyspace {
+        self.keyspace
+    }
+
+    #[inline(always)]
+    pub(crate) fn now(&self) -> &Now<'a> {
+        &self.now
+    }
+
+    /// Fails unless these shards are held and free to use.
+    #[inline(always)]
+    pub(crate) fn check(&self, shards: Shards) -> Result<()> {
+        match (self.lent.get(), shards.0 & !self.guards.mask()) {
+            (true, _) => Err(Error::Reentrant),
+            (false, 0) => Ok(()),
+            (false, _) => Err(Error::KeyNotLocked),
+        }
+    }
+
+    #[inline(always)]
+    fn cell(&self, index: usize) -> Result<&RefCell<Shard>> {
+        self.check(Shards(1 << index))?;
+        self.guards.get(index).ok_or(Error::KeyNotLocked)
+    }
+
+    /// Borrows a shard to change it, and gathers what that leaves in its outbox.
+    #[inline(always)]
+    pub(super) fn with_shard<R>(
+        &self,
+        index: usize,
+        change: impl FnOnce(&mut Shard) -> Result<R>,
+    ) -> Result<R> {
+        let mut shard = self.cell(index)?.try_borrow_mut().map_err(|_| Error::Reentrant)?;
+        let result = change(&mut shard);
+        if shard.observers.outbox.is_some() {
+            self.gather(shard);
+        }
+        result
+    }
+
+    #[cold]
+    fn gather(&self, mut shard: RefMut<'_, Shard>) {
+        let mut gathered = self.outbox.borrow_mut();
+        match (&mut *gathered, shard.observers.outbox.take()) {
+            (Some(gathered), Some(later)) => gathered.append(*later),
+            (gathered, later) => *gathered = later.or(gathered.take()),
+        }
+    }
+
+    pub(super) fn outbox(&self) -> RefMut<'_, Outbox> {
+        RefMut::map(self.outbox.borrow_mut(), |outbox| &mut **outbox.get_or_insert_default())
+    }
+
+    pub(super) fn shard(&self, index: usize) -> Result<Ref<'_, Shard>> {
+        self.cell(index)?.try_borrow().map_err(|_| Error::Reentrant)
+    }
+
+    /// Runs a user's closure that has a value borrowed, and so must not use the scope.
+    #[inline]
+    pub(crate) fn lend<R>(&self, closure: impl FnOnce() -> R) -> R {
+        self.lent.set(true);
+        let _end = EndLoan(&self.lent);
+        closure()
+    }
+
+    /// See [`Keyspace::read`].
+    #[inline(always)]
+    pub(crate) fn read<R>(
+        &self,
+        key: KeyId<'_>,
+        read: impl FnOnce(Option<Stored<'_>>) -> Result<R>,
+    ) -> Result<R> {
+        self.with_shard(key.shard(), |shard| shard.read(key, &self.now, read))
+    }
+
+    /// See [`Keyspace::open`].
+    #[inline(always)]
+    pub(crate) fn open<R>(
+        &self,
+        key: KeyId<'_>,
+        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
+    ) -> Result<R> {
+        self.with_shard(key.shard(), |shard| change(&mut Slot::open(shard, key, &self.now)))
+    }
+
+    /// Starts fetching the keys' entries, so that their cache misses overlap.
+    #[inline]
+    pub(crate) fn prefetch(&self, keys: &[KeyId<'_>]) {
+        for step in [Table::prefetch_index, Table::prefetch_entry] {
+            for key in keys {
+                if let Some(Ok(shard)) = self.guards.get(key.shard()).map(RefCell::try_borrow)
+                    && let Some(table) = shard.table(key.db)
+                {
+                    step(table, key.hash);
+                }
+            }
+        }
+    }
+
+    /// Reads several keys at once. `read` must not change any key.
+    pub(crate) fn read_many<R>(
+        &self,
+        keys: &[KeyId<'_>],
+        read: impl FnOnce(&[Option<Stored<'_>>]) -> Result<R>,
+    ) -> Result<R> {
+        // Expiry moves entries, so all of it comes first.
+        for &key in keys {
+            self.read(key, |_| Ok(()))?;
+        }
+        let shards: SmallVec<[_; 4]> =
+            keys.iter().map(|key| self.shard(key.shard())).collect::<Result<_>>()?;
+        let values: SmallVec<[_; 4]> =
+            keys.iter().zip(&shards).map(|(&key, shard)| shard.find(key).map(Stored)).collect();
+        read(&values)
+    }
+
+    /// The numbers of the shards that are held.
+    pub(super) fn held(&self) -> impl Iterator<Item = usize> {
+        bits(self.guards.mask())
+    }
+
+    /// Serves waiters, unlocks, and does what the writes left to do.
+    #[inline(always)]
+    pub(super) fn finish(mut self) {
+        if self.outbox.get_mut().is_some() {
+            self.finish_outbox();
+        }
+    }
+
+    #[cold]
+    fn finish_outbox(self) {
+        self.serve_waiters();
+        if let Some(outbox) = self.outbox.take() {
+            self.keyspace.send(*outbox, || drop(self.guards));
+        }
+    }
+}

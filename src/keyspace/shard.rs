@@ -1,0 +1,155 @@
+//! One shard: its part of every database, and the path that reads take through it.
+
+use std::mem;
+
+use super::event::Event;
+use super::key::KeyId;
+use super::marks;
+use super::observers::Observers;
+use super::slot::Slot;
+use crate::clock::Now;
+use crate::encoding::table::{Entry, Table};
+use crate::object::{Object, Rules, Stored};
+
+/// What a shard has counted. Each shard has its own, so that reads share nothing.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Counts {
+    pub(crate) hits: u64,
+    pub(crate) misses: u64,
+    pub(crate) expired: u64,
+    pub(crate) expired_fields: u64,
+    pub(crate) evicted: u64,
+}
+
+/// One shard's part of one database.
+#[derive(Clone)]
+pub(super) struct Database {
+    pub(super) table: Table<Object>,
+    /// What the table's spilled values own.
+    pub(super) object_bytes: usize,
+}
+
+impl Database {
+    pub(super) fn new(rules: &Rules) -> Self {
+        Self { table: Table::new(rules.hasher.clone()), object_bytes: 0 }
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.table.heap_bytes() + self.object_bytes
+    }
+}
+
+#[repr(C)] // What every call needs comes first, next to the lock.
+pub(crate) struct Shard {
+    /// By number, up to the highest that has been used.
+    pub(super) databases: Vec<Database>,
+    pub(super) counts: Counts,
+    pub(super) observers: Observers,
+    pub(super) tracks_idle_time: bool,
+    /// Whether the sampler knows that this shard has deadlines.
+    pub(super) sampled: bool,
+    pub(super) rules: Rules,
+    pub(super) rng: fastrand::Rng,
+    /// Where an inline collection is edited.
+    pub(super) scratch: Vec<u8>,
+}
+
+impl Shard {
+    pub(super) fn new(rules: Rules, rng: fastrand::Rng, tracks_idle_time: bool) -> Self {
+        Self {
+            databases: Vec::new(),
+            counts: Counts::default(),
+            observers: Observers::default(),
+            tracks_idle_time,
+            sampled: false,
+            rules,
+            rng,
+            scratch: Vec::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn table(&self, db: u8) -> Option<&Table<Object>> {
+        self.databases.get(usize::from(db)).map(|database| &database.table)
+    }
+
+    #[inline(always)]
+    pub(super) fn database(&mut self, db: u8) -> &mut Database {
+        if usize::from(db) >= self.databases.len() {
+            self.add_databases(db);
+        }
+        &mut self.databases[usize::from(db)]
+    }
+
+    #[cold]
+    fn add_databases(&mut self, last: u8) {
+        self.databases.reserve_exact(usize::from(last) + 1 - self.databases.len());
+        self.databases.resize_with(usize::from(last) + 1, || Database::new(&self.rules));
+    }
+
+    /// The key's entry, expired or not.
+    #[inline(always)]
+    pub(super) fn find(&self, key: KeyId<'_>) -> Option<Entry<'_, Object>> {
+        Some(self.table(key.db)?.find(key.hash, key.name)?.1)
+    }
+
+    /// Looks a key up as a read does: expires it if due, counts the hit or miss, and notes the use.
+    #[inline(always)]
+    pub(super) fn read<R>(
+        &mut self,
+        key: KeyId<'_>,
+        now: &Now<'_>,
+        read: impl FnOnce(Option<Stored<'_>>) -> R,
+    ) -> R {
+        let table = self.databases.get(usize::from(key.db)).map(|database| &database.table);
+        let stored = match table.and_then(|table| table.find(key.hash, key.name)) {
+            Some((_, entry))
+                if marks::is_settled(entry.marks())
+                    && entry.deadline_ms().is_none_or(|deadline| !now.has_reached(deadline)) =>
+            {
+                self.counts.hits += 1;
+                Some(Stored(entry))
+            }
+            Some((at, _)) => Slot::at(self, key, now, at).into_read(),
+            None => {
+                self.counts.misses += 1;
+                self.observers.remark(key, Event::MISS);
+                None
+            }
+        };
+        read(stored)
+    }
+
+    /// Makes sure that the sampler comes by.
+    #[inline(always)]
+    pub(super) fn want_sampler(&mut self) {
+        if !self.sampled {
+            self.sampled = true;
+            self.observers.outbox().wants_sampler = true;
+        }
+    }
+
+    /// Empties a database, and returns what it held.
+    pub(super) fn clear(&mut self, db: u8) -> Option<Database> {
+        self.table(db)?;
+        self.disturb_present(db, db);
+        Some(mem::replace(&mut self.databases[usize::from(db)], Database::new(&self.rules)))
+    }
+
+    pub(super) fn swap(&mut self, a: u8, b: u8) {
+        self.database(a.max(b));
+        for (observed, holder) in [(a, a), (a, b), (b, a), (b, b)] {
+            self.disturb_present(observed, holder);
+        }
+        self.databases.swap(a.into(), b.into());
+    }
+
+    /// Disturbs the observers, in database `observed`, of the keys that database `holder` has.
+    fn disturb_present(&mut self, observed: u8, holder: u8) {
+        for key in self.observers.keys_in(observed) {
+            if self.find(KeyId { db: holder, ..key.id() }).is_some() {
+                self.observers.disturb(key.id());
+            }
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Writing collections.
+
+use std::mem;
+
+use super::{NewDeadline, Slot};
+use crate::clock::Now;
+use crate::encoding::table::{MAX_INLINE, Payload, PayloadMut};
+use crate::error::{Error, Result};
+use crate::keyspace::event::Event;
+use crate::keyspace::key::KeyId;
+use crate::keyspace::marks;
+use crate::keyspace::observers::Observers;
+use crate::keyspace::shard::Shard;
+use crate::object::{Collection, Form, Owned, Rules};
+
+/// Room for an inline collection and a typical addition to it.
+const SCRATCH_BYTES: usize = 384;
+
+/// What an edit of a collection may use, and how it says what it did.
+pub(crate) struct Edit<'a> {
+    pub(crate) rules: &'a Rules,
+    pub(crate) rng: &'a mut fastrand::Rng,
+    pub(crate) now: &'a Now<'a>,
+    observers: &'a mut Observers,
+    key: KeyId<'a>,
+    /// The key is being created, and nobody has been told yet.
+    unannounced: bool,
+}
+
+impl Edit<'_> {
+    /// Tells the key's observers that it has changed. An edit that changes nothing says nothing.
+    #[inline(always)]
+    pub(crate) fn announce(&mut self, event: Event) {
+        if mem::take(&mut self.unannounced) {
+            self.observers.remark(self.key, Event::NEW);
+        }
+        self.observers.announce(self.key, event);
+    }
+
+    /// Reports an event that `WATCH` does not count as a change.
+    pub(crate) fn remark(&mut self, event: Event) {
+        self.observers.remark(self.key, event);
+    }
+}
+
+impl Slot<'_> {
+    /// The collection, if the key exists. Looking does not count as a use of the key.
+    #[inline(always)]
+    pub(crate) fn view<C: Collection>(&self) -> Result<Option<C::View<'_>>> {
+        self.stored().map(|stored| stored.view::<C>()).transpose()
+    }
+
+    /// Edits the collection without adding to it. Returns `None` if the key is absent.
+    ///
+    /// If `edit` fails, it must have changed nothing. If it leaves nothing, the key goes.
+    #[inline(always)]
+    pub(crate) fn edit<C: Collection, R>(
+        &mut self,
+        edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
+    ) -> Result<Option<R>> {
+        if self.exists() { self.apply(edit).map(Some) } else { Ok(None) }
+    }
+
+    /// Like [`Slot::edit`], for an edit that adds up to about `growth` bytes.
+    ///
+    /// An absent key starts as an empty collection.
+    #[inline(always)]
+    pub(crate) fn write_to<C: Collection, R>(
+        &mut self,
+        growth: usize,
+        edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
+    ) -> Result<R> {
+        self.admit(growth)?;
+        self.apply(edit)
+    }
+
+    /// Replaces whatever the key held, and its deadline, as the `STORE` commands do.
+    ///
+    /// An empty collection deletes the key instead.
+    pub(crate) fn store(&mut self, collection: impl Collection, event: Event) -> Result<()> {
+        if collection.is_void() {
+            self.delete();
+        } else {
+            let value = Owned::collection(collection);
+            self.admit_replacement(value.bytes())?;
+            self.put(value, NewDeadline::Never);
+            self.announce(event);
+        }
+        Ok(())
+    }
+
+    /// `edit` is called in one place, whatever the layout, so that it is inlined once.
+    #[inline(always)]
+    fn apply<C: Collection, R>(
+        &mut self,
+        edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
+    ) -> Result<R> {
+        let Shard { databases, observers, rules, rng, scratch, .. } = &mut *self.shard;
+        let database = &mut databases[usize::from(self.key.db)];
+        let mut thawed = None;
+        let mut marks = marks::USES;
+        let collection = match self.at.map(|at| database.table.entry_mut(at)) {
+            None => thawed.insert(C::empty(take_scratch(scratch))),
+            Some(entry) => {
+                let form = Form::from_bits(entry.as_entry().form());
+                marks = entry.as_entry().marks();
+                match entry.payload() {
+                    PayloadMut::Inline(bytes) if form.kind() == C::KIND => {
+                        let mut buffer = take_scratch(scratch);
+                        buffer.extend_from_slice(bytes);
+                        thawed.insert(C::from_packed(form, buffer))
+                    }
+                    PayloadMut::Inline(_) => {
+                        return Err(Error::WrongType { expected: C::KIND, found: form.kind() });
+                    }
+                    PayloadMut::Spilled(object) => {
+                        let found = object.kind();
+                        C::of_mut(object).ok_or(Error::WrongType { expected: C::KIND, found })?
+                    }
+                }
+            }
+        };
+
+        let before = collection.heap_bytes();
+        let (key, now, unannounced) = (self.key, self.now, self.at.is_none());
+        let result = edit(collection, &mut Edit { rules, rng, now, observers, key, unannounced });
+        let (after, is_void) = (collection.heap_bytes(), collection.is_void());
+        let next_due_ms = collection.next_due_ms();
+
+        if let Some(collection) = thawed {
+            self.freeze(collection, result.is_ok());
+        } else {
+            database.object_bytes = database.object_bytes - before + after;
+            if is_void || next_due_ms.is_some() || !marks::is_settled(marks) {
+                self.settle(is_void, next_due_ms);
+            }
+        }
+        result
+    }
+
+    #[inline(never)]
+    fn settle(&mut self, is_void: bool, next_due_ms: Option<i64>) {
+        if is_void {
+            self.delete();
+        } else {
+            self.touch();
+            self.expect_fields_due(next_due_ms);
+        }
+    }
+
+    /// Stores a collection that was new or inline.
+    #[inline(never)]
+    fn freeze<C: Collection>(&mut self, collection: C, keep: bool) {
+        match collection.packed() {
+            _ if !keep => {}
+            _ if collection.is_void() => _ = self.delete(),
+            Some((form, bytes)) if bytes.len() <= MAX_INLINE => {
+                self.write_quietly(form, Payload::Inline(bytes), NewDeadline::Keep);
+            }
+            _ => {
+                let object = Payload::Spilled(collection.into_object());
+                return self.write_quietly(Form::Edited, object, NewDeadline::Keep);
+            }
+        }
+        let buffer = collection.into_buffer();
+        if buffer.capacity() <= 4 * SCRATCH_BYTES {
+            self.shard.scratch = buffer;
+        }
+    }
+}
+
+#[inline]
+fn take_scratch(scratch: &mut Vec<u8>) -> Vec<u8> {
+    let mut buffer = mem::take(scratch);
+    buffer.clear();
+    buffer.reserve_exact(SCRATCH_BYTES);
+    buffer
+}

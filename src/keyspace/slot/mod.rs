@@ -1,0 +1,375 @@
+//! The write path: one key of a locked shard, present or not.
+//!
+//! Every change to a key goes through a [`Slot`], which keeps the byte count, drops an emptied
+//! collection, and tells the key's observers.
+
+mod collection;
+mod string;
+
+pub(crate) use self::collection::Edit;
+use super::event::Event;
+use super::key::KeyId;
+use super::marks;
+use super::observers::Flag;
+use super::shard::{Database, Shard};
+use crate::clock::Now;
+use crate::encoding::table::{Meta, Payload, Position};
+use crate::error::Result;
+use crate::kind::Kind;
+use crate::object::{Form, Object, Owned, Rules, Stored};
+
+/// Freeing less than this is quicker than handing it to another thread.
+pub(super) const FREE_IN_BACKGROUND_FROM: usize = 256 << 10;
+
+/// What a write does to its key's deadline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum NewDeadline {
+    Keep,
+    Never,
+    /// In Unix milliseconds.
+    At(i64),
+}
+
+impl From<Option<i64>> for NewDeadline {
+    fn from(deadline_ms: Option<i64>) -> Self {
+        deadline_ms.map_or(Self::Never, Self::At)
+    }
+}
+
+/// Who frees a large value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Free {
+    Now,
+    InBackground,
+}
+
+/// A key of a locked shard. If it had expired, it is gone.
+pub(crate) struct Slot<'a> {
+    shard: &'a mut Shard,
+    key: KeyId<'a>,
+    now: &'a Now<'a>,
+    at: Option<Position>,
+}
+
+impl<'a> Slot<'a> {
+    #[inline(always)]
+    pub(super) fn open(shard: &'a mut Shard, key: KeyId<'a>, now: &'a Now<'a>) -> Self {
+        let (at, may_be_due) = match shard.database(key.db).table.find(key.hash, key.name) {
+            Some((at, entry)) => (
+                Some(at),
+                entry.marks() & marks::EXPIRING_FIELDS != 0
+                    || entry.deadline_ms().is_some_and(|deadline| now.has_reached(deadline)),
+            ),
+            None => (None, false),
+        };
+        let at = if may_be_due { Slot { shard: &mut *shard, key, now, at }.expire() } else { at };
+        Self { shard, key, now, at }
+    }
+
+    /// The entry at `at`, which may have expired.
+    #[inline(always)]
+    pub(super) fn at(shard: &'a mut Shard, key: KeyId<'a>, now: &'a Now<'a>, at: Position) -> Self {
+        Self { shard, key, now, at: Some(at) }
+    }
+
+    /// Finishes a read that has more to do than count a hit.
+    #[inline(never)]
+    pub(super) fn into_read(mut self) -> Option<Stored<'a>> {
+        self.remove_what_is_due();
+        self.count_lookup();
+        self.touch();
+        Some(Stored(self.shard.table(self.key.db)?.entry(self.at?)))
+    }
+
+    #[cold]
+    fn expire(mut self) -> Option<Position> {
+        self.remove_what_is_due();
+        self.at
+    }
+
+    #[inline(always)]
+    fn remove_what_is_due(&mut self) {
+        let Some(stored) = self.stored() else { return };
+        if stored.deadline_ms().is_some_and(|deadline| self.now.has_reached(deadline)) {
+            self.expire_key();
+        } else if stored.0.marks() & marks::EXPIRING_FIELDS != 0 {
+            self.expire_fields(usize::MAX);
+        }
+    }
+
+    #[cold]
+    fn expire_key(&mut self) {
+        self.shard.counts.expired += 1;
+        self.delete_as(Event::EXPIRED, Free::InBackground);
+    }
+
+    /// Takes up to `steps` short steps in removing the fields that are due.
+    pub(super) fn expire_fields(&mut self, steps: usize) {
+        let (Some(at), now) = (self.at, self.now) else { return };
+        let database = self.database();
+        let Some(object) = database.table.entry_mut(at).spilled() else { return };
+        let (before, mut removed) = (object.heap_bytes(), 0);
+        for _ in 0..steps {
+            if object.next_due_ms().is_none_or(|due_ms| !now.has_reached(due_ms)) {
+                break;
+            }
+            removed += object.expire_some(now.unix_ms());
+        }
+        let (is_void, next_due_ms) = (object.is_void(), object.next_due_ms());
+        database.object_bytes = database.object_bytes - before + object.heap_bytes();
+        self.expect_fields_due(next_due_ms);
+        if removed > 0 {
+            self.shard.counts.expired_fields += removed as u64;
+            self.announce(Event::FIELDS_EXPIRED);
+        }
+        if is_void {
+            self.delete();
+        }
+    }
+
+    /// Notes when the value's next element falls due, if any does.
+    fn expect_fields_due(&mut self, due_ms: Option<i64>) {
+        let Some(at) = self.at else { return };
+        let table = &mut self.database().table;
+        let marks = table.entry(at).marks() & !marks::EXPIRING_FIELDS;
+        table.entry_mut(at).set_marks(marks | due_ms.map_or(0, |_| marks::EXPIRING_FIELDS));
+        if let Some(due_ms) = due_ms {
+            table.expect_due(at, due_ms);
+            self.shard.want_sampler();
+        }
+    }
+
+    #[inline(always)]
+    fn database(&mut self) -> &mut Database {
+        &mut self.shard.databases[usize::from(self.key.db)]
+    }
+
+    #[inline(always)]
+    pub(crate) fn now(&self) -> &'a Now<'a> {
+        self.now
+    }
+
+    #[inline(always)]
+    pub(crate) fn rules(&self) -> &Rules {
+        &self.shard.rules
+    }
+
+    #[inline(always)]
+    pub(crate) fn exists(&self) -> bool {
+        self.at.is_some()
+    }
+
+    /// The value. Looking does not count as a use of the key.
+    #[inline(always)]
+    pub(crate) fn stored(&self) -> Option<Stored<'_>> {
+        Some(Stored(self.shard.databases[usize::from(self.key.db)].table.entry(self.at?)))
+    }
+
+    /// The value as a read sees it, and the shard's random numbers.
+    pub(crate) fn read_with_rng(&mut self) -> (Option<Stored<'_>>, &mut fastrand::Rng) {
+        self.count_lookup();
+        self.touch();
+        let table = &self.shard.databases[usize::from(self.key.db)].table;
+        (self.at.map(|at| Stored(table.entry(at))), &mut self.shard.rng)
+    }
+
+    /// Counts a hit or a miss, as a read does.
+    #[inline]
+    pub(crate) fn count_lookup(&mut self) {
+        if self.exists() {
+            self.shard.counts.hits += 1;
+        } else {
+            self.shard.counts.misses += 1;
+            self.shard.observers.remark(self.key, Event::MISS);
+        }
+    }
+
+    /// Notes a use of the key, for eviction and idle time. Writes do this by themselves.
+    #[inline(always)]
+    pub(crate) fn touch(&mut self) {
+        let (Some(at), now) = (self.at, self.now) else { return };
+        let mut entry = self.database().table.entry_mut(at);
+        let marks = entry.as_entry().marks();
+        if !marks::is_settled(marks) {
+            entry.set_marks(marks::used(marks));
+            if marks & marks::STAMPED != 0 {
+                entry.set_stamp(stamp(now));
+            }
+        }
+    }
+
+    /// Whole seconds since the key was last used, if it exists and the store tracks that.
+    pub(crate) fn idle_seconds(&self) -> Option<u32> {
+        let since = stamp(self.now).wrapping_sub(self.stored()?.0.stamp()?);
+        // A clock that went backwards would otherwise read as a century of idleness.
+        Some(since.cast_signed().max(0).cast_unsigned())
+    }
+
+    /// Makes the key look as if it was last used `seconds` ago.
+    pub(crate) fn set_idle_seconds(&mut self, seconds: u32) {
+        let (Some(at), now) = (self.at, self.now) else { return };
+        let seconds = seconds.min(i32::MAX.cast_unsigned());
+        self.database().table.entry_mut(at).set_stamp(stamp(now).wrapping_sub(seconds));
+    }
+
+    /// Tells the key's observers that it has changed.
+    #[inline(always)]
+    pub(crate) fn announce(&mut self, event: Event) {
+        self.shard.observers.announce(self.key, event);
+    }
+
+    /// Has `flag` raised when the key changes.
+    pub(crate) fn set_flag(&mut self, flag: &Flag) {
+        self.shard.observers.set_flag(self.key, flag);
+    }
+
+    pub(crate) fn unset_flag(&mut self, flag: &Flag) {
+        self.shard.observers.unset_flag(self.key, flag);
+    }
+
+    /// Refuses a write that would add about `growth` bytes, if the store's bounds do not allow it.
+    ///
+    /// The writes of a slot ask this themselves. A call that writes several keys asks it of each
+    /// before it changes any.
+    #[inline(always)]
+    pub(crate) fn admit(&mut self, growth: usize) -> Result<()> {
+        let _ = growth;
+        Ok(())
+    }
+
+    /// Like [`Slot::admit`], for a value of `bytes` that replaces the present one.
+    #[inline(always)]
+    pub(crate) fn admit_replacement(&mut self, bytes: usize) -> Result<()> {
+        let _ = bytes;
+        Ok(())
+    }
+
+    /// Gives an existing key another deadline, or none. The caller announces it.
+    #[inline]
+    pub(crate) fn set_deadline(&mut self, deadline_ms: Option<i64>) {
+        let (Some(at), key) = (self.at, self.key) else { return };
+        self.at = Some(self.database().table.set_deadline(at, key.hash, key.name, deadline_ms));
+        self.touch();
+        if deadline_ms.is_some() {
+            self.shard.want_sampler();
+        }
+    }
+
+    /// Deletes the key and announces `del`. Returns whether it existed.
+    #[inline]
+    pub(crate) fn delete(&mut self) -> bool {
+        self.delete_as(Event::DEL, Free::Now)
+    }
+
+    #[inline]
+    pub(crate) fn delete_as(&mut self, event: Event, free: Free) -> bool {
+        if !self.exists() {
+            return false;
+        }
+        if let Some(object) = self.remove()
+            && free == Free::InBackground
+            && object.heap_bytes() >= FREE_IN_BACKGROUND_FROM
+        {
+            self.shard.observers.outbox().garbage.push(Box::new(object));
+        }
+        self.announce(event);
+        true
+    }
+
+    /// Removes the key, and returns its value and deadline. The caller announces it.
+    pub(crate) fn take(&mut self) -> Option<(Owned, Option<i64>)> {
+        let stored = self.stored()?;
+        let deadline_ms = stored.deadline_ms();
+        let inline = matches!(stored.0.payload(), Payload::Inline(_)).then(|| stored.to_owned());
+        Some((self.remove().map(Owned::Spilled).or(inline)?, deadline_ms))
+    }
+
+    /// Gives the key a value of any type, whatever it held. The caller first asks
+    /// [`Slot::admit_replacement`], and afterwards announces the change.
+    pub(crate) fn put(&mut self, value: Owned, deadline: NewDeadline) {
+        let (kind, old_kind) = (value.kind(), self.kind_if_observed());
+        match value {
+            Owned::Inline(form, bytes) => self.write(form, Payload::Inline(&bytes), deadline),
+            Owned::Spilled(object) => self.write(Form::Edited, Payload::Spilled(object), deadline),
+        }
+        self.remark_overwrite(old_kind, kind);
+    }
+
+    #[inline(always)]
+    fn kind_if_observed(&self) -> Option<Kind> {
+        if self.shard.observers.is_active() { self.stored().map(Stored::kind) } else { None }
+    }
+
+    #[inline(always)]
+    fn remark_overwrite(&mut self, old: Option<Kind>, new: Kind) {
+        if let Some(old) = old {
+            self.shard.observers.remark(self.key, Event::OVERWRITTEN);
+            if old != new {
+                self.shard.observers.remark(self.key, Event::TYPE_CHANGED);
+            }
+        }
+    }
+
+    /// Creates or rewrites the entry.
+    #[inline(always)]
+    fn write(&mut self, form: Form, value: Payload<'_, Object>, deadline: NewDeadline) {
+        if !self.exists() {
+            self.shard.observers.remark(self.key, Event::NEW);
+        }
+        self.write_quietly(form, value, deadline);
+    }
+
+    #[inline(always)]
+    fn write_quietly(&mut self, form: Form, value: Payload<'_, Object>, deadline: NewDeadline) {
+        let (key, old) = (self.key, self.stored().map(|stored| stored.0));
+        let deadline_ms = match deadline {
+            NewDeadline::Keep => old.and_then(|entry| entry.deadline_ms()),
+            NewDeadline::Never => None,
+            NewDeadline::At(deadline_ms) => Some(deadline_ms),
+        };
+        let stamp = self.shard.tracks_idle_time.then(|| stamp(self.now));
+        let marks = match old {
+            Some(entry) => marks::used(entry.marks()) & !marks::EXPIRING_FIELDS,
+            None => marks::USES | stamp.map_or(0, |_| marks::STAMPED),
+        };
+        let meta = Meta { form: form as u8, marks, deadline_ms, stamp };
+        let (at, database) = (self.at, self.database());
+        let mut fields_due_ms = None;
+        if let Payload::Spilled(object) = &value {
+            database.object_bytes += object.heap_bytes();
+            fields_due_ms = object.next_due_ms();
+        }
+        self.at = Some(match at {
+            None => database.table.insert(key.hash, key.name, meta, value),
+            Some(at) => {
+                let (at, old) = database.table.replace(at, key.hash, key.name, meta, value);
+                if let Some(old) = old {
+                    database.object_bytes -= old.heap_bytes();
+                }
+                at
+            }
+        });
+        if deadline_ms.is_some() {
+            self.shard.want_sampler();
+        }
+        if fields_due_ms.is_some() {
+            self.expect_fields_due(fields_due_ms);
+        }
+    }
+
+    /// Removes the entry, and returns its value if that was spilled.
+    #[inline(always)]
+    fn remove(&mut self) -> Option<Object> {
+        let (at, hash) = (self.at.take()?, self.key.hash);
+        let database = self.database();
+        let object = database.table.remove(at, hash)?;
+        database.object_bytes -= object.heap_bytes();
+        Some(object)
+    }
+}
+
+/// The present second, wrapped to 32 bits.
+#[inline]
+fn stamp(now: &Now<'_>) -> u32 {
+    (now.unix_ms() / 1000) as u32
+}

@@ -1,0 +1,141 @@
+//! Writing strings.
+
+use std::sync::Arc;
+
+use super::{NewDeadline, Slot};
+use crate::bytes;
+use crate::encoding::table::{MAX_INLINE, Payload, PayloadMut};
+use crate::error::Result;
+use crate::keyspace::marks;
+use crate::kind::Kind;
+use crate::object::{Form, Object};
+
+impl Slot<'_> {
+    /// Makes the key a string, whatever it held, as `SET` does. The caller announces it.
+    #[inline(always)]
+    pub(crate) fn set_string(&mut self, value: &[u8], deadline: NewDeadline) -> Result<()> {
+        let old_kind = self.kind_if_observed();
+        self.update_string(Form::String, value, deadline)?;
+        self.remark_overwrite(old_kind, Kind::String);
+        Ok(())
+    }
+
+    /// Gives a string its next value, as `INCR` does. The caller announces it.
+    #[inline(always)]
+    pub(crate) fn update_string(
+        &mut self,
+        form: Form,
+        value: &[u8],
+        deadline: NewDeadline,
+    ) -> Result<()> {
+        self.rules().limits.check_len(value.len())?;
+        self.admit_replacement(value.len())?;
+        if value.len() > MAX_INLINE {
+            self.write_long(form, value, deadline);
+        } else if !self.overwrite(form, value, deadline) {
+            self.write(form, Payload::Inline(value), deadline);
+        }
+        Ok(())
+    }
+
+    /// Copies over an inline value of the same shape, if that is all there is to do.
+    #[inline(always)]
+    fn overwrite(&mut self, form: Form, value: &[u8], deadline: NewDeadline) -> bool {
+        let Some(at) = self.at else { return false };
+        let entry = self.database().table.entry_mut(at);
+        let old = entry.as_entry();
+        let keeps_deadline = match deadline {
+            NewDeadline::Keep => true,
+            NewDeadline::Never => old.deadline_ms().is_none(),
+            NewDeadline::At(_) => false,
+        };
+        if keeps_deadline
+            && old.form() == form as u8
+            && marks::is_settled(old.marks())
+            && let Some(target) = entry.inline().filter(|target| target.len() == value.len())
+        {
+            bytes::copy(target, value);
+            return true;
+        }
+        false
+    }
+
+    fn write_long(&mut self, form: Form, value: &[u8], deadline: NewDeadline) {
+        if let Some(at) = self.at
+            && let Some(Object::Shared(old)) = self.database().table.entry_mut(at).spilled()
+            && old.len() == value.len()
+            && let Some(unshared) = Arc::get_mut(old)
+        {
+            unshared.copy_from_slice(value);
+            let had_deadline = self.stored().is_some_and(|stored| stored.deadline_ms().is_some());
+            return match deadline {
+                NewDeadline::At(deadline_ms) => self.set_deadline(Some(deadline_ms)),
+                NewDeadline::Never if had_deadline => self.set_deadline(None),
+                NewDeadline::Never | NewDeadline::Keep => self.touch(),
+            };
+        }
+        self.write(form, Payload::Spilled(Object::Shared(value.into())), deadline);
+    }
+
+    /// Edits a string in place, after creating it or padding it with zeros to `min_len` bytes.
+    ///
+    /// The deadline stays, and the encoding becomes `raw`. The caller announces the change.
+    #[inline]
+    pub(crate) fn edit_string<R>(
+        &mut self,
+        min_len: usize,
+        edit: impl FnOnce(&mut [u8]) -> R,
+    ) -> Result<R> {
+        let is_ready = self.stored().is_some_and(|stored| match stored.0.payload() {
+            Payload::Inline(bytes) => stored.form() == Form::Edited && bytes.len() >= min_len,
+            Payload::Spilled(Object::Buffer(bytes)) => bytes.len() >= min_len,
+            Payload::Spilled(_) => false,
+        });
+        if !is_ready {
+            self.prepare_edit(min_len)?;
+        }
+        self.touch();
+        let at = self.at.expect("the string was just made");
+        Ok(edit(match self.database().table.entry_mut(at).payload() {
+            PayloadMut::Inline(bytes) => bytes,
+            PayloadMut::Spilled(Object::Buffer(bytes)) => bytes,
+            PayloadMut::Spilled(_) => unreachable!("the string was just made editable"),
+        }))
+    }
+
+    fn prepare_edit(&mut self, min_len: usize) -> Result<()> {
+        let old_len = self.string()?.len();
+        let len = min_len.max(old_len);
+        if len > old_len {
+            self.rules().limits.check_len(len)?;
+        }
+        self.admit(len - old_len)?;
+        if len <= MAX_INLINE {
+            let mut buffer = [0; MAX_INLINE];
+            bytes::copy(&mut buffer[..old_len], self.string()?);
+            self.write(Form::Edited, Payload::Inline(&buffer[..len]), NewDeadline::Keep);
+        } else if let Some(at) = self.at
+            && let database = self.database()
+            && let Some(Object::Buffer(buffer)) = database.table.entry_mut(at).spilled()
+        {
+            if len > buffer.capacity() {
+                // Growing by a fraction keeps appends linear without doubling the memory.
+                database.object_bytes -= buffer.capacity();
+                buffer.reserve_exact(len.max(old_len + old_len / 8) - old_len);
+                database.object_bytes += buffer.capacity();
+            }
+            buffer.resize(len, 0);
+        } else {
+            let mut buffer = vec![0; len];
+            buffer[..old_len].copy_from_slice(self.string()?);
+            self.write(Form::Edited, Payload::Spilled(Object::Buffer(buffer)), NewDeadline::Keep);
+        }
+        Ok(())
+    }
+
+    /// The string, which is empty if the key is absent.
+    #[inline(always)]
+    pub(crate) fn string(&self) -> Result<&[u8]> {
+        self.stored().map_or(Ok(&[]), |stored| stored.string())
+    }
+}

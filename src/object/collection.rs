@@ -1,0 +1,72 @@
+//! What the keyspace needs of every type but strings.
+
+use super::{Encoding, Form, Object};
+use crate::kind::Kind;
+
+/// A list, hash, set, sorted set or stream.
+///
+/// A small collection is *packed*: one self-contained run of bytes. While that is short, the
+/// keyspace keeps it inline in the key's table entry. So reads go through a borrowed
+/// [`View`](Collection::View), as `str` is to `String`. For an edit the keyspace copies the bytes
+/// to a scratch buffer, calls [`from_packed`](Collection::from_packed), and stores what results.
+pub(crate) trait Collection: Variant {
+    /// Everything that reads the collection.
+    type View<'a>: Copy;
+
+    /// An empty collection, which may use the capacity of the empty `buffer`.
+    fn empty(buffer: Vec<u8>) -> Self;
+
+    fn view(&self) -> Self::View<'_>;
+
+    fn encoding(view: Self::View<'_>) -> Encoding;
+
+    /// Whether the key should go. True of an empty collection, unless it is a stream.
+    fn is_void(&self) -> bool;
+
+    /// The bytes that the collection has allocated. Must take O(1) time.
+    fn heap_bytes(&self) -> usize;
+
+    /// The collection as bytes, if it is packed.
+    fn packed(&self) -> Option<(Form, &[u8])> {
+        None
+    }
+
+    /// Gives up the allocation of a packed collection, for use as the next scratch buffer.
+    fn into_buffer(self) -> Vec<u8> {
+        Vec::new()
+    }
+
+    /// Reads what [`packed`](Collection::packed) gave.
+    fn view_packed(form: Form, _bytes: &[u8]) -> Self::View<'_> {
+        unreachable!("{form:?} is not a form of {}", Self::KIND)
+    }
+
+    /// Rebuilds the collection from what [`packed`](Collection::packed) gave.
+    fn from_packed(form: Form, _bytes: Vec<u8>) -> Self {
+        unreachable!("{form:?} is not a form of {}", Self::KIND)
+    }
+
+    /// No element expires before this, in Unix milliseconds. It may be too early. Must take O(1)
+    /// time, and be `None` for a collection that is packed.
+    fn next_due_ms(&self) -> Option<i64> {
+        None
+    }
+
+    /// Takes one short step in removing the elements whose deadline is not after `now_ms`, and
+    /// returns how many went. Repeated, it moves [`next_due_ms`](Collection::next_due_ms) past
+    /// `now_ms`. The keyspace does that before any read or edit.
+    fn expire_some(&mut self, _now_ms: i64) -> usize {
+        0
+    }
+}
+
+/// A collection as a variant of [`Object`].
+pub(crate) trait Variant: Sized + 'static {
+    const KIND: Kind;
+
+    fn of(object: &Object) -> Option<&Self>;
+
+    fn of_mut(object: &mut Object) -> Option<&mut Self>;
+
+    fn into_object(self) -> Object;
+}

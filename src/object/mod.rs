@@ -1,0 +1,18 @@
+//! One key's value, and Redis's rules for it. Nothing here knows about locks or other keys.
+
+pub(crate) mod bitmap;
+mod collection;
+mod form;
+pub(crate) mod hyperloglog;
+pub(crate) mod lcs;
+mod rules;
+mod stored;
+mod variants;
+
+pub(crate) use self::collection::{Collection, Variant};
+pub use self::form::Encoding;
+pub(crate) use self::form::Form;
+pub(crate) use self::rules::Rules;
+pub use self::rules::{Limits, ListLimit};
+pub(crate) use self::stored::{Owned, Stored};
+pub(crate) use self::variants::Object;

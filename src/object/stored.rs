@@ -1,0 +1,143 @@
+//! A key's value of any type: borrowed from its table, or on its way between keys.
+
+use std::sync::Arc;
+
+use super::{Collection, Encoding, Form, Object};
+use crate::encoding::table::{Entry, MAX_INLINE, Payload};
+use crate::error::{Error, Result};
+use crate::kind::Kind;
+use crate::number;
+use crate::value::Value;
+
+/// Redis: the longest string that it reports as `embstr`.
+const MAX_EMBSTR: usize = 44;
+
+/// A key and its value, borrowed from a table.
+#[derive(Clone, Copy)]
+pub(crate) struct Stored<'a>(pub(crate) Entry<'a, Object>);
+
+impl<'a> Stored<'a> {
+    #[inline(always)]
+    pub(crate) fn key(self) -> &'a [u8] {
+        self.0.key()
+    }
+
+    #[inline(always)]
+    pub(crate) fn deadline_ms(self) -> Option<i64> {
+        self.0.deadline_ms()
+    }
+
+    #[inline(always)]
+    pub(crate) fn form(self) -> Form {
+        Form::from_bits(self.0.form())
+    }
+
+    #[inline]
+    pub(crate) fn kind(self) -> Kind {
+        match self.0.payload() {
+            Payload::Inline(_) => self.form().kind(),
+            Payload::Spilled(object) => object.kind(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn wrong_type(self, expected: Kind) -> Error {
+        Error::WrongType { expected, found: self.kind() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn view<C: Collection>(self) -> Result<C::View<'a>> {
+        let view = match self.0.payload() {
+            Payload::Inline(bytes) => {
+                (self.form().kind() == C::KIND).then(|| C::view_packed(self.form(), bytes))
+            }
+            Payload::Spilled(object) => C::of(object).map(C::view),
+        };
+        view.ok_or_else(|| self.wrong_type(C::KIND))
+    }
+
+    #[inline(always)]
+    pub(crate) fn string(self) -> Result<&'a [u8]> {
+        match self.0.payload() {
+            Payload::Inline(bytes) if self.form().kind() == Kind::String => Ok(bytes),
+            Payload::Spilled(Object::Shared(bytes)) => Ok(bytes),
+            Payload::Spilled(Object::Buffer(bytes)) => Ok(bytes),
+            _ => Err(self.wrong_type(Kind::String)),
+        }
+    }
+
+    /// The string as an owned value, which shares a long one instead of copying it.
+    #[inline(always)]
+    pub(crate) fn copy_string(self) -> Result<Value> {
+        match self.0.payload() {
+            Payload::Inline(_) if self.form().kind() == Kind::String => Ok(self.0.copy_inline()),
+            Payload::Spilled(Object::Shared(bytes)) => Ok(Arc::clone(bytes).into()),
+            _ => self.string().map(Value::from),
+        }
+    }
+
+    pub(super) fn string_encoding(self) -> Encoding {
+        let bytes = self.string().unwrap_or_default();
+        match self.form() {
+            Form::String if number::parse_i64(bytes).is_some() => Encoding::Int,
+            Form::String | Form::Text if bytes.len() <= MAX_EMBSTR => Encoding::Embstr,
+            _ => Encoding::Raw,
+        }
+    }
+
+    /// The bytes of the entry and of all that it owns.
+    pub(crate) fn bytes(self) -> usize {
+        let spilled_key = Some(self.key().len()).filter(|&len| len > MAX_INLINE);
+        let spilled_value = match self.0.payload() {
+            Payload::Inline(_) => 0,
+            Payload::Spilled(object) => size_of::<Object>() + object.heap_bytes(),
+        };
+        self.0.size() + spilled_key.unwrap_or(0) + spilled_value
+    }
+
+    /// A deep copy.
+    pub(crate) fn to_owned(self) -> Owned {
+        match self.0.payload() {
+            Payload::Inline(_) => Owned::Inline(self.form(), self.0.copy_inline()),
+            Payload::Spilled(object) => Owned::Spilled(object.clone()),
+        }
+    }
+}
+
+/// A value that belongs to no key.
+#[derive(Clone)]
+pub(crate) enum Owned {
+    /// At most [`MAX_INLINE`] bytes.
+    Inline(Form, Value),
+    Spilled(Object),
+}
+
+impl Owned {
+    pub(crate) fn string(form: Form, bytes: Vec<u8>) -> Self {
+        match bytes.len() {
+            0..=MAX_INLINE => Self::Inline(form, bytes.into()),
+            _ => Self::Spilled(Object::Buffer(bytes)),
+        }
+    }
+
+    pub(crate) fn collection(collection: impl Collection) -> Self {
+        match collection.packed() {
+            Some((form, bytes)) if bytes.len() <= MAX_INLINE => Self::Inline(form, bytes.into()),
+            _ => Self::Spilled(collection.into_object()),
+        }
+    }
+
+    pub(crate) fn kind(&self) -> Kind {
+        match self {
+            Self::Inline(form, _) => form.kind(),
+            Self::Spilled(object) => object.kind(),
+        }
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        match self {
+            Self::Inline(_, bytes) => bytes.len(),
+            Self::Spilled(object) => object.heap_bytes(),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! [`Object`]: a value that is too large to lie inline in its table entry.
+
+use std::sync::Arc;
+
+use super::{Collection, Encoding, Stored, Variant};
+use crate::kind::Kind;
+
+macro_rules! object {
+    ($($kind:ident($collection:ty),)*) => {
+        #[derive(Clone)]
+        pub(crate) enum Object {
+            /// A string that was written whole. Readers share it instead of copying it.
+            Shared(Arc<[u8]>),
+            /// A string that was edited in place.
+            Buffer(Vec<u8>),
+            $($kind($collection),)*
+        }
+
+        impl Object {
+            #[inline]
+            pub(crate) fn kind(&self) -> Kind {
+                match self {
+                    Self::Shared(_) | Self::Buffer(_) => Kind::String,
+                    $(Self::$kind(_) => Kind::$kind,)*
+                }
+            }
+
+            #[inline]
+            pub(crate) fn heap_bytes(&self) -> usize {
+                match self {
+                    Self::Shared(bytes) => 2 * size_of::<usize>() + bytes.len(),
+                    Self::Buffer(bytes) => bytes.capacity(),
+                    $(Self::$kind(collection) => Collection::heap_bytes(collection),)*
+                }
+            }
+
+            /// See [`Collection::next_due_ms`].
+            #[inline]
+            pub(crate) fn next_due_ms(&self) -> Option<i64> {
+                match self {
+                    Self::Shared(_) | Self::Buffer(_) => None,
+                    $(Self::$kind(collection) => Collection::next_due_ms(collection),)*
+                }
+            }
+
+            /// See [`Collection::expire_some`].
+            pub(crate) fn expire_some(&mut self, now_ms: i64) -> usize {
+                match self {
+                    Self::Shared(_) | Self::Buffer(_) => 0,
+                    $(Self::$kind(collection) => Collection::expire_some(collection, now_ms),)*
+                }
+            }
+
+            /// See [`Collection::is_void`].
+            pub(crate) fn is_void(&self) -> bool {
+                match self {
+                    Self::Shared(_) | Self::Buffer(_) => false,
+                    $(Self::$kind(collection) => Collection::is_void(collection),)*
+                }
+            }
+        }
+
+        impl Stored<'_> {
+            pub(crate) fn encoding(self) -> Encoding {
+                $(if let Ok(view) = self.view::<$collection>() {
+                    return <$collection as Collection>::encoding(view);
+                })*
+                self.string_encoding()
+            }
+        }
+
+        $(impl Variant for $collection {
+            const KIND: Kind = Kind::$kind;
+
+            #[inline(always)]
+            fn of(object: &Object) -> Option<&Self> {
+                if let Object::$kind(collection) = object { Some(collection) } else { None }
+            }
+
+            #[inline(always)]
+            fn of_mut(object: &mut Object) -> Option<&mut Self> {
+                if let Object::$kind(collection) = object { Some(collection) } else { None }
+            }
+
+            #[inline]
+            fn into_object(self) -> Object {
+                Object::$kind(self)
+            }
+        })*
+    };
+}
+
+object! {}
+
+// Every large value pays for the largest variant, so collections box their large encodings.
+const _: () = assert!(size_of::<Object>() <= 40);

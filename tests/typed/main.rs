@@ -1,0 +1,3 @@
+//! The typed API, as a user sees it.
+
+mod scopes;
