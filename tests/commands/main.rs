@@ -1,0 +1,107 @@
+//! Transcripts recorded from Redis 8.8, replayed through `Connection` with no server.
+//!
+//! Every `.txt` file in this directory is a transcript. Each case starts on an empty store, whose
+//! clock stands still at 1,800,000,000 seconds.
+//!
+//! ```text
+//! ## the-name-of-a-case
+//! # A comment.
+//! > SET greeting "hello there" PX 1500     a command, spelled as `support::words` describes
+//! +OK                                      its reply, spelled as `support::frame` describes
+//! @advance 500                             moves the clock on, in milliseconds
+//! ~ KEYS *                                 the reply is sorted first, for it has no set order
+//! ? RANDOMKEY                              only the reply's types and lengths count
+//! 2> PUBLISH news hello                    a command on connection 2; the default is 1
+//! 1< ["message", "news", "hello"]          a message that reaches connection 1
+//! ```
+//!
+//! A command that blocks is left to time out, so give it a short timeout.
+//!
+//! Write only the commands, and let Redis fill in the replies:
+//!
+//! ```text
+//! KEYLOFT_RECORD=tests/commands/list.txt cargo test --test commands -- --ignored redis
+//! ```
+//!
+//! | Variable | Meaning |
+//! |---|---|
+//! | `KEYLOFT_REDIS_SERVER` | The Redis 8.8 program; `redis-server` by default |
+//! | `KEYLOFT_RECORD` | Files or directories whose replies Redis rewrites, separated as in `PATH` |
+//! | `KEYLOFT_TRANSCRIPTS` | Files or directories to play in place of this one, separated likewise |
+
+mod servers;
+#[path = "../support/mod.rs"]
+pub mod support;
+mod transcript;
+
+use std::env;
+use std::ffi::OsString;
+
+use servers::{Embedded, Live};
+use transcript::{Case, Server, Transcript};
+
+#[test]
+fn keyloft_gives_the_recorded_replies() {
+    check(Embedded::new, |case| !case.needs("lua") && !case.needs("snapshot"));
+}
+
+#[test]
+#[cfg_attr(not(feature = "lua"), ignore = "needs feature lua")]
+fn keyloft_gives_the_recorded_replies_to_scripts() {
+    check(Embedded::new, |case| case.needs("lua") && !case.needs("snapshot"));
+}
+
+#[test]
+#[cfg_attr(not(all(feature = "lua", feature = "snapshot")), ignore = "needs lua and snapshot")]
+fn keyloft_gives_the_recorded_replies_about_payloads() {
+    check(Embedded::new, |case| case.needs("snapshot"));
+}
+
+#[test]
+#[ignore = "needs redis-server 8.8"]
+fn redis_gives_the_recorded_replies() {
+    let Some(paths) = env::var_os("KEYLOFT_RECORD") else { return check(Live::new, |_| true) };
+    for mut file in load(&paths) {
+        for case in &mut file.cases {
+            let mut redis = Live::new();
+            for step in &mut case.steps {
+                step.replies = step.play(&mut redis);
+            }
+        }
+        file.save();
+    }
+}
+
+fn load(paths: &OsString) -> Vec<Transcript> {
+    let files: Vec<_> = env::split_paths(paths).flat_map(|path| Transcript::load(&path)).collect();
+    assert!(files.iter().any(|file| !file.cases.is_empty()), "no cases in {paths:?}");
+    files
+}
+
+/// Plays each wanted case on a server of its own, and fails with every line that differs.
+fn check<S: Server>(start: fn() -> S, wanted: fn(&Case) -> bool) {
+    let here = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/commands");
+    let (mut played, mut failures) = (0, Vec::new());
+    for file in load(&env::var_os("KEYLOFT_TRANSCRIPTS").unwrap_or_else(|| here.into())) {
+        for case in file.cases.iter().filter(|case| wanted(case)) {
+            let mut server = start();
+            played += 1;
+            for step in &case.steps {
+                let replies = step.play(&mut server);
+                if replies != step.replies {
+                    failures.push(format!(
+                        "{}:{} {}\n{}\n  recorded: {}\n  got:      {}",
+                        file.path.display(),
+                        step.line_number,
+                        case.steps[0].line,
+                        step.line,
+                        step.replies.join(" "),
+                        replies.join(" "),
+                    ));
+                }
+            }
+        }
+    }
+    println!("played {played} cases");
+    assert!(failures.is_empty(), "{} replies differ:\n\n{}", failures.len(), failures.join("\n\n"));
+}

@@ -1,0 +1,40 @@
+//! Sends the same random commands to keyloft and to a live Redis 8.8, and compares what they do.
+//!
+//! ```text
+//! cargo test --release --all-features --test differential -- --ignored --nocapture
+//! ```
+//!
+//! The test starts a Redis of its own, with a frozen clock, so even times are compared exactly.
+//! That takes Linux and a C compiler. [`relax::TABLE`] has all that is not compared exactly. A
+//! difference is shrunk and shown as a transcript, in the notation of `tests/commands`.
+//!
+//! | Variable | Meaning |
+//! |---|---|
+//! | `KEYLOFT_REDIS_SERVER` | The Redis 8.8 program; `redis-server` by default |
+//! | `KEYLOFT_SEED` | The seed; 1 by default |
+//! | `KEYLOFT_COMMANDS` | How many commands to draw |
+//! | `KEYLOFT_ONLY` | Groups or commands to draw from, such as `sorted-set,geo,sort,xinfo\|groups` |
+//! | `KEYLOFT_SKIP` | Groups or commands to leave out |
+//! | `KEYLOFT_DIFFERENCES` | How many kinds of difference end the run; 12 by default |
+
+mod audit;
+mod compare;
+mod episode;
+mod generate;
+mod grammar;
+mod relax;
+mod report;
+mod run;
+mod settings;
+mod shrink;
+mod single;
+#[path = "../support/mod.rs"]
+pub mod support;
+
+use settings::Settings;
+
+#[test]
+#[ignore = "needs redis-server 8.8"]
+fn one_connection_cannot_tell_keyloft_from_redis() {
+    single::run(&Settings::from_env(100_000));
+}

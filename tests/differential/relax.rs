@@ -1,0 +1,331 @@
+//! Every way in which the comparison is less than exact, each with its reason.
+
+use crate::run::{ADVANCE, Both};
+use crate::support::frame::Frame;
+use crate::support::words::{self, Words, has, listed, number, position};
+use crate::words;
+
+/// A rule for the commands whose replies may differ from Redis's.
+pub struct Relaxation {
+    commands: &'static str,
+    /// The commands to send around this one.
+    plan: fn(&Words) -> Plan,
+    /// Whether two different replies, neither an error, are both right.
+    agree: fn(&Evidence) -> bool,
+}
+
+const fn relax(
+    commands: &'static str,
+    plan: fn(&Words) -> Plan,
+    agree: fn(&Evidence) -> bool,
+) -> Relaxation {
+    Relaxation { commands, plan, agree }
+}
+
+/// All the relaxations. Any other reply, and any error, has to be Redis's to the byte.
+pub const TABLE: &[Relaxation] = &[
+    // Order: a hash table's depends on its hash function. Small encodings keep Redis's order.
+    relax("KEYS CONFIG|GET FUNCTION|LIST", alone, any_order),
+    relax("PUBSUB|CHANNELS PUBSUB|SHARDCHANNELS", alone, any_order),
+    relax("HGETALL HKEYS HVALS SMEMBERS SINTER SUNION SDIFF", encodings, any_order_from_a_table),
+    // Order: the replies are exact, but a small set that is filled from a table inherits its order.
+    relax(SET_STORES, encodings, exact),
+    // Order: a page of a table is any part of the whole, and its cursor is the table's own.
+    relax("SCAN HSCAN SSCAN ZSCAN", whole_scan, page_of_the_whole),
+    // Order: unsorted, a table comes in its own order; ties under BY and ALPHA fall as qsort likes.
+    relax("SORT SORT_RO", sort_weights, sorted_alike),
+    // Randomness: as many picks as Redis's, all members, and distinct unless the count is negative.
+    relax("RANDOMKEY SRANDMEMBER HRANDFIELD ZRANDMEMBER", population, picked_from_it),
+    // Randomness: as above, and exactly the picks are gone. Both sides then get them back.
+    relax("SPOP", pop_and_restore, popped_from_it),
+    // Time: a clock jump removes keys and fields in any order; see `events_agree`.
+    relax(ADVANCE, alone, exact),
+    // Time: Redis reads idle time off a clock that only its cron winds, and counts hits by chance.
+    relax("OBJECT|IDLETIME OBJECT|FREQ", alone, same_outline),
+    // Allocator: how long a string Redis embeds depends on the size of its key and header.
+    // And a list that shrinks stays a quicklist there until its nodes happen to be down to one.
+    relax("OBJECT|ENCODING", string_length, |e| embedded_or_not(e) || packed_sooner(e)),
+    // Allocator: bytes of memory, and the nodes of Redis's radix tree.
+    relax("MEMORY|USAGE", alone, same_outline),
+    relax("XINFO|STREAM", alone, |e| equal_but_for(e, &["radix-tree-nodes"])),
+    // Format: a value has many right payloads. Each side's are restored into both.
+    relax("DUMP FUNCTION|DUMP", alone, same_outline),
+    // Identity: client ids and the server's figures are its own.
+    relax("CLIENT|ID INFO", alone, same_outline),
+    relax("HELLO", alone, |e| equal_but_for(e, &["id", "modules"])),
+    // Scope: keyloft has fewer commands than Redis.
+    relax("COMMAND|COUNT", alone, same_outline),
+    relax("COMMAND COMMAND|LIST", alone, fewer_commands),
+];
+
+const SET_STORES: &str = "SINTERSTORE SUNIONSTORE SDIFFSTORE";
+
+/// The commands that go around one whose comparison is relaxed.
+#[derive(Default)]
+pub struct Plan {
+    /// Sent first, and compared by their own rules.
+    pub before: Vec<Words>,
+    /// Sent next after the command. Only the command's rule looks at its replies.
+    pub witness: Option<Words>,
+    /// Sent last, to bring the two sides' data back in step.
+    pub repair: Vec<Words>,
+}
+
+/// What a rule has to go on.
+pub struct Evidence<'a> {
+    pub name: &'a str,
+    pub words: &'a Words,
+    pub ours: &'a Frame,
+    pub theirs: &'a Frame,
+    /// The replies to the plan's `before`, and then to its `witness`.
+    pub context: Vec<&'a Both<Frame>>,
+    pub history: History,
+}
+
+/// What earlier commands of the episode may have done.
+#[derive(Clone, Copy, Default)]
+pub struct History {
+    /// A small set has taken its order from a table.
+    scrambled: bool,
+    /// A list has lost elements or bytes.
+    shrunk: bool,
+}
+
+impl History {
+    pub fn after(e: &Evidence) -> History {
+        const SHRINKERS: &str = "LPOP RPOP LMPOP LMOVE RPOPLPUSH LREM LTRIM LSET \
+            BLPOP BRPOP BLMPOP BLMOVE BRPOPLPUSH EVAL";
+        History {
+            scrambled: e.history.scrambled || (listed(SET_STORES, e.name) && reads_a_table(e)),
+            shrunk: e.history.shrunk || listed(SHRINKERS, e.name),
+        }
+    }
+}
+
+fn rule(name: &str) -> Option<&'static Relaxation> {
+    TABLE.iter().find(|rule| listed(rule.commands, name))
+}
+
+pub fn is_relaxed(name: &str) -> bool {
+    rule(name).is_some()
+}
+
+pub fn plan(words: &Words) -> Plan {
+    rule(&words::name(words)).map_or_else(Plan::default, |rule| (rule.plan)(words))
+}
+
+pub fn agree(e: &Evidence) -> bool {
+    if e.ours.is_error() || e.theirs.is_error() || e.theirs.is("QUEUED") {
+        return exact(e);
+    }
+    // Equal picks do not show that the right members left the set.
+    (exact(e) && e.name != "SPOP") || rule(e.name).is_some_and(|rule| (rule.agree)(e))
+}
+
+/// Whether the notifications agree. Those of a clock jump count once each, in any order, since
+/// Redis raises them as the test touches each key and field.
+pub fn events_agree(name: &str, events: &Both<Vec<Frame>>) -> bool {
+    let Both { ours, theirs } = events;
+    ours == theirs || (name == ADVANCE && within(ours, theirs) && within(theirs, ours))
+}
+
+fn alone(_: &Words) -> Plan {
+    Plan::default()
+}
+
+fn preceded_by(before: impl IntoIterator<Item = Words>) -> Plan {
+    Plan { before: before.into_iter().collect(), ..Plan::default() }
+}
+
+fn encoding(key: &[u8]) -> Words {
+    words!["OBJECT", "ENCODING", key]
+}
+
+fn exact(e: &Evidence) -> bool {
+    e.ours == e.theirs
+}
+
+fn same_outline(e: &Evidence) -> bool {
+    e.ours.outline() == e.theirs.outline()
+}
+
+fn within<T: PartialEq>(part: &[T], whole: &[T]) -> bool {
+    part.iter().all(|item| whole.contains(item))
+}
+
+fn distinct<T: Ord>(mut items: Vec<T>) -> bool {
+    items.sort_unstable();
+    items.windows(2).all(|pair| pair[0] != pair[1])
+}
+
+fn equal_but_for(e: &Evidence, fields: &[&str]) -> bool {
+    let blanked = |reply: &Frame| {
+        let mut reply = reply.clone();
+        if let Frame::List(_, items) = &mut reply {
+            let loose = |pair: &&mut [Frame]| fields.iter().any(|field| pair[0].is(field));
+            items.chunks_exact_mut(2).filter(loose).for_each(|pair| pair[1] = pair[1].outline());
+        }
+        reply
+    };
+    blanked(e.ours) == blanked(e.theirs)
+}
+
+fn any_order(e: &Evidence) -> bool {
+    let width = if listed("HGETALL CONFIG|GET", e.name) { 2 } else { 1 };
+    e.ours.sorted(width) == e.theirs.sorted(width)
+}
+
+fn encodings(words: &Words) -> Plan {
+    let first = if listed(SET_STORES, &words::name(words)) { 2 } else { 1 };
+    preceded_by(words.iter().skip(first).map(|key| encoding(key)))
+}
+
+fn reads_a_table(e: &Evidence) -> bool {
+    let unordered = |found: &Frame| {
+        found.is("hashtable")
+            || (e.history.scrambled && e.name.starts_with('S') && found.is("listpack"))
+    };
+    e.context.iter().any(|probe| unordered(&probe.theirs))
+}
+
+fn any_order_from_a_table(e: &Evidence) -> bool {
+    // Redis gathers a union or a difference in a table, unless it is all integers.
+    let gathered =
+        listed("SUNION SDIFF", e.name) && e.context.iter().any(|p| p.theirs.is("listpack"));
+    (gathered || reads_a_table(e)) && any_order(e)
+}
+
+/// More than any collection in the test holds.
+const EVERYTHING: &str = "1000000";
+
+fn whole_scan(words: &Words) -> Plan {
+    let cursor = if has(&words[..1], "SCAN") { 1 } else { 2 };
+    let mut before =
+        Vec::from_iter(words[1..].first().filter(|_| cursor == 2).map(|k| encoding(k)));
+    if words.len() > cursor && !has(words, EVERYTHING) {
+        let mut whole = [words.clone(), words!["COUNT", EVERYTHING]].concat();
+        whole[cursor] = b"0".to_vec();
+        before.push(whole);
+    }
+    preceded_by(before)
+}
+
+fn page_of_the_whole(e: &Evidence) -> bool {
+    let ([cursor, page], [_, their_page]) = (e.ours.items(), e.theirs.items()) else {
+        return false;
+    };
+    let skiplist = e.context.first().is_some_and(|probe| probe.theirs.is("skiplist"));
+    if e.name != "SCAN" && !skiplist && !reads_a_table(e) {
+        return false;
+    }
+    let options = &e.words[if e.name == "SCAN" { 1 } else { 2 }..];
+    let width = if listed("HSCAN ZSCAN", e.name) && !has(options, "NOVALUES") { 2 } else { 1 };
+    let whole = match e.context.last().map(|probe| probe.theirs.items()) {
+        Some([_, whole]) => whole,
+        _ => return cursor.is("0") && page.sorted(width) == their_page.sorted(width),
+    };
+    if cursor.is("0") && options[0] == b"0" {
+        return page.sorted(width) == whole.sorted(width);
+    }
+    let [page, whole] = [page, whole].map(|all| all.items().chunks(width).collect::<Vec<_>>());
+    number::<u64>(cursor.bytes()).is_some() && within(&page, &whole)
+}
+
+/// The pattern after SORT's last BY.
+fn sort_pattern(words: &Words) -> Option<&Vec<u8>> {
+    words.windows(2).rfind(|pair| has(&pair[..1], "BY")).map(|pair| &pair[1])
+}
+
+fn sort_weights(words: &Words) -> Plan {
+    let Some(pattern) = sort_pattern(words) else { return Plan::default() };
+    let mut plan = preceded_by([encoding(&words[1])]);
+    if has(words, "ALPHA") && pattern.contains(&b'*') {
+        let stores = words.windows(2).filter(|pair| has(&pair[..1], "STORE"));
+        plan.repair = stores.map(|pair| words!["DEL", pair[1]]).collect();
+        // The same sort, showing the weights in place of the elements, has no ties to break.
+        let mut weights = words!["SORT_RO", words[1], "BY", pattern, "GET", pattern, "ALPHA"];
+        weights.extend(has(words, "DESC").then(|| b"DESC".to_vec()));
+        plan.before.extend((weights != *words).then_some(weights));
+    }
+    plan
+}
+
+fn sorted_alike(e: &Evidence) -> bool {
+    let Some(pattern) = sort_pattern(e.words) else { return false };
+    let unsorted = e.words.windows(2).any(|pair| has(&pair[..1], "BY") && !pair[1].contains(&b'*'));
+    let tied = e.context.get(1).is_some_and(|weights| !distinct(weights.theirs.items().to_vec()));
+    let loose = if unsorted { reads_a_table(e) } else { tied && pattern.contains(&b'*') };
+    let cut = has(e.words, "LIMIT") && e.ours.items().len() == e.theirs.items().len();
+    loose && matches!(e.ours, Frame::List(..)) && (cut || any_order(e))
+}
+
+fn population(words: &Words) -> Plan {
+    preceded_by(match (words::name(words).as_str(), words.get(1)) {
+        ("RANDOMKEY", _) => Some(words!["KEYS", "*"]),
+        ("SRANDMEMBER", Some(key)) => Some(words!["SMEMBERS", key]),
+        ("HRANDFIELD", Some(key)) => Some(words!["HGETALL", key]),
+        (_, Some(key)) => Some(words!["ZRANGE", key, "0", "-1", "WITHSCORES"]),
+        _ => None,
+    })
+}
+
+/// The strings and numbers of a reply, without the pairs that RESP3 wraps them in.
+fn leaves(reply: &Frame) -> Vec<&Frame> {
+    if let Frame::List(_, items) = reply {
+        items.iter().flat_map(leaves).collect()
+    } else {
+        vec![reply]
+    }
+}
+
+fn picked_from_it(e: &Evidence) -> bool {
+    let Some(population) = e.context.first().map(|probe| leaves(&probe.theirs)) else {
+        return false;
+    };
+    let stride = if listed("HRANDFIELD ZRANDMEMBER", e.name) { 2 } else { 1 };
+    let width = if e.words.len() > 3 { 2 } else { 1 };
+    let members: Vec<_> = population.chunks(stride).map(|member| &member[..width]).collect();
+    let picks = leaves(e.ours);
+    let picks: Vec<_> = picks.chunks(width).collect();
+    let may_repeat = e.words.get(2).is_some_and(|count| count.starts_with(b"-"));
+    same_outline(e) && within(&picks, &members) && (may_repeat || distinct(picks))
+}
+
+fn pop_and_restore(words: &Words) -> Plan {
+    let Some(key) = words.get(1) else { return Plan::default() };
+    Plan {
+        before: vec![words!["SMEMBERS", key], words!["COPY", key, "unpopped"]],
+        witness: Some(words!["SMEMBERS", key]),
+        repair: vec![encoding(key), words!["PEXPIRETIME", key], words!["RENAME", "unpopped", key]],
+    }
+}
+
+fn popped_from_it(e: &Evidence) -> bool {
+    let [before, _, after] = e.context[..] else { return exact(e) };
+    let picks = leaves(e.ours).into_iter().filter(|pick| matches!(pick, Frame::Bulk(_)));
+    let mut together: Vec<_> = picks.chain(after.ours.items()).cloned().collect();
+    together.sort_unstable();
+    same_outline(e) && together == before.theirs.sorted(1).items()
+}
+
+fn string_length(words: &Words) -> Plan {
+    preceded_by(words.get(2).map(|key| words!["STRLEN", key]))
+}
+
+fn embedded_or_not(e: &Evidence) -> bool {
+    const ALWAYS_FITS: i64 = 36;
+    let length = e.context.first().and_then(|probe| probe.theirs.integer()).unwrap_or(0);
+    e.ours.is("embstr") && e.theirs.is("raw") && length + e.words[2].len() as i64 > ALWAYS_FITS
+}
+
+fn packed_sooner(e: &Evidence) -> bool {
+    e.history.shrunk && e.ours.is("listpack") && e.theirs.is("quicklist")
+}
+
+fn fewer_commands(e: &Evidence) -> bool {
+    let names = |reply: &Frame| -> Vec<Frame> {
+        reply.items().iter().map(|entry| entry.items().first().unwrap_or(entry).clone()).collect()
+    };
+    let unfiltered = position(e.words, "FILTERBY").is_none();
+    within(&names(e.ours), &names(e.theirs)) && !(unfiltered && e.ours.items().is_empty())
+}

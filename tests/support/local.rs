@@ -1,0 +1,130 @@
+//! keyloft's side: a seeded store on a manual clock, whose replies are turned into frames.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, UNIX_EPOCH};
+
+use keyloft::{Connection, ManualClock, Reply, Store};
+
+use super::START_MS;
+use super::frame::{Frame, Shape};
+use super::words::{Words, parse};
+
+/// An empty store, whose clock stands at [`START_MS`].
+#[derive(Debug)]
+pub struct Local {
+    /// The store.
+    pub store: Store,
+    clock: ManualClock,
+}
+
+impl Default for Local {
+    fn default() -> Local {
+        let clock = ManualClock::starting_at(UNIX_EPOCH + Duration::from_millis(START_MS));
+        let builder = Store::builder().clock(clock.clone()).seed(7).track_idle_time(true);
+        Local { store: builder.background_thread(false).build(), clock }
+    }
+}
+
+impl Local {
+    /// Makes a client.
+    pub fn connect(&self) -> Session {
+        Session { connection: self.store.connect(), panicked: false }
+    }
+
+    /// Moves the clock on.
+    pub fn advance(&self, ms: u64) {
+        self.clock.advance(Duration::from_millis(ms));
+    }
+}
+
+/// A [`Connection`]. A panic in a command becomes an error reply, so that it is reported in place.
+#[derive(Debug)]
+pub struct Session {
+    connection: Connection,
+    panicked: bool,
+}
+
+impl Session {
+    /// Runs a command to its end, and returns its replies.
+    pub fn send(&mut self, words: &Words) -> Vec<Frame> {
+        Vec::from_iter(self.guarded(|connection| Some(connection.execute(words))))
+    }
+
+    /// Runs a command, and cancels it if it blocks.
+    pub fn try_send(&mut self, words: &Words) -> Option<Frame> {
+        self.guarded(|connection| {
+            let mut context = Context::from_waker(Waker::noop());
+            match pin!(connection.execute_async(words)).poll(&mut context) {
+                Poll::Ready(reply) => Some(reply),
+                Poll::Pending => None,
+            }
+        })
+    }
+
+    /// Takes the messages that have arrived.
+    pub fn messages(&mut self) -> Vec<Frame> {
+        Vec::new()
+    }
+
+    /// Whether any command has panicked.
+    pub fn panicked(&self) -> bool {
+        self.panicked
+    }
+
+    fn guarded(&mut self, run: impl FnOnce(&mut Connection) -> Option<Reply>) -> Option<Frame> {
+        match panic::catch_unwind(AssertUnwindSafe(|| run(&mut self.connection))) {
+            Ok(reply) => reply.map(|reply| self.frame(&reply)),
+            Err(cause) => {
+                self.panicked = true;
+                let text = cause.downcast_ref::<String>().map(String::as_str);
+                let text = text.or(cause.downcast_ref::<&str>().copied()).unwrap_or_default();
+                Some(Frame::Error(format!("PANIC {text}").into()))
+            }
+        }
+    }
+
+    fn frame(&self, reply: &Reply) -> Frame {
+        let list = |shape, items: &[Reply]| {
+            Frame::List(shape, items.iter().map(|item| self.frame(item)).collect())
+        };
+        let flat = |pairs: &[(Reply, Reply)]| -> Vec<Reply> {
+            pairs.iter().flat_map(|(key, value)| [key.clone(), value.clone()]).collect()
+        };
+        match reply {
+            Reply::Status(text) => Frame::Status(text.to_vec()),
+            Reply::Error(text) => Frame::Error(text.to_vec()),
+            Reply::Integer(value) => Frame::Integer(*value),
+            Reply::Bulk(bytes) => Frame::Bulk(bytes.to_vec()),
+            Reply::Nil => Frame::Nil,
+            Reply::NilArray => Frame::NilArray,
+            Reply::Array(items) => list(Shape::Array, items),
+            Reply::Map(pairs) => list(Shape::Map, &flat(pairs)),
+            Reply::Set(items) => list(Shape::Set, items),
+            Reply::Push(items) => list(Shape::Push, items),
+            Reply::Double(value) => Frame::Double(digits(*value)),
+            Reply::Boolean(value) => Frame::Boolean(*value),
+            Reply::BigNumber(text) => Frame::BigNumber(text.to_vec()),
+            Reply::Verbatim { format, text } => Frame::Verbatim([format, &b":"[..], text].concat()),
+            Reply::Attributed { attributes, reply } => {
+                list(Shape::Attribute, &[flat(attributes), vec![(**reply).clone()]].concat())
+            }
+            other => panic!("no frame for {other:?}"),
+        }
+    }
+}
+
+/// A double as keyloft prints it.
+fn digits(value: f64) -> Vec<u8> {
+    thread_local!(static PRINTER: Connection = Store::new().connect());
+    if value == 0.0 || value.is_nan() {
+        return value.to_string().to_lowercase().into();
+    }
+    let mut printer = PRINTER.with(Connection::clone);
+    printer.execute(parse(&format!("ZADD scores {value:e} member")));
+    match printer.execute(["ZSCORE", "scores", "member"]) {
+        Reply::Bulk(text) => text.to_vec(),
+        _ => value.to_string().into(),
+    }
+}

@@ -1,0 +1,10 @@
+//! What the tests that compare keyloft with Redis have in common.
+
+pub mod client;
+pub mod frame;
+pub mod local;
+pub mod redis;
+pub mod words;
+
+/// The Unix time, in milliseconds, at which both sides' clocks stand when a test begins.
+pub const START_MS: u64 = 1_800_000_000_000;

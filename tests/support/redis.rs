@@ -1,0 +1,112 @@
+//! A live Redis 8.8 of the test's own, with a wall clock that moves only when told to.
+
+use std::io::{self, BufRead, BufReader};
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::process::{self, Child, Command, Stdio};
+use std::sync::OnceLock;
+use std::{env, fs, thread};
+
+use super::START_MS;
+use super::client::Client;
+use super::frame::Frame;
+use super::words::{Words, parse};
+
+const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
+
+/// A running `redis-server`, which stops when this is dropped.
+#[derive(Debug)]
+pub struct Redis {
+    /// A connection for the test's own bookkeeping.
+    pub control: Client,
+    port: u16,
+    process: Child,
+}
+
+impl Redis {
+    /// Starts the program that `KEYLOFT_REDIS_SERVER` names, or `redis-server` from the path.
+    pub fn start() -> Redis {
+        // Another program may take the port between our finding it free and Redis binding it.
+        let (process, port) = (0..5).find_map(|_| launch()).expect("redis-server does not start");
+        let control = Client::connect(port).expect("a connection to Redis");
+        let mut redis = Redis { control, port, process };
+        let info = redis.control.call("INFO server").text();
+        assert!(info.contains("redis_version:8.8."), "these tests need Redis 8.8:\n{info}");
+        let frozen = format!("server_time_usec:{START_MS}000");
+        assert!(info.contains(&frozen), "redis-server must be dynamically linked, for LD_PRELOAD");
+        redis
+    }
+
+    /// Opens a connection, and returns it with its client id.
+    pub fn connect(&self) -> (Client, i64) {
+        let mut client = Client::connect(self.port).expect("a connection to Redis");
+        let id = client.call("CLIENT ID").integer().expect("a client id");
+        (client, id)
+    }
+
+    /// Returns once Redis has run all that was sent to it, and written all that follows from it.
+    ///
+    /// A turn of its event loop reads every socket, and then writes every reply. The first ping
+    /// is read no earlier than what came before it, and each later one proves a whole turn over:
+    /// one for the replies, and one for the commands that waited behind a client that woke.
+    pub fn settle(&mut self) {
+        for _ in 0..3 {
+            self.control.call("PING");
+        }
+    }
+
+    /// Times out a client if it is blocked, which a frozen clock never does, and says if it was.
+    pub fn time_out(&mut self, id: i64) -> bool {
+        self.control.call(&format!("CLIENT UNBLOCK {id} TIMEOUT")) == Frame::Integer(1)
+    }
+}
+
+impl Drop for Redis {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+/// The command that sets Redis's clock to a Unix time.
+pub fn set_clock(now_ms: u64) -> Words {
+    parse(&format!("DEBUG SLEEP {}.{:03}", now_ms / 1000, now_ms % 1000))
+}
+
+fn launch() -> Option<(Child, u16)> {
+    let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).ok()?.local_addr().ok()?.port();
+    let program = env::var_os("KEYLOFT_REDIS_SERVER").unwrap_or_else(|| "redis-server".into());
+    let mut process = Command::new(&program)
+        .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", "", "--dir", SCRATCH])
+        .args(["--enable-debug-command", "yes", "--crash-log-enabled", "no"])
+        .env("LD_PRELOAD", frozen_clock())
+        .env("LC_ALL", "C")
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap_or_else(|error| panic!("{program:?}: {error}; set KEYLOFT_REDIS_SERVER"));
+    let mut log = BufReader::new(process.stdout.take()?);
+    if !(&mut log).lines().map_while(Result::ok).any(|line| line.contains("Ready to accept")) {
+        process.wait().ok()?;
+        return None;
+    }
+    thread::spawn(move || io::copy(&mut log, &mut io::sink()));
+    Some((process, port))
+}
+
+/// Compiles `frozen_clock.c`, once a run.
+fn frozen_clock() -> &'static Path {
+    static LIBRARY: OnceLock<PathBuf> = OnceLock::new();
+    LIBRARY.get_or_init(|| {
+        let library = Path::new(SCRATCH).join("frozen_clock.so");
+        let draft = library.with_extension(process::id().to_string());
+        fs::create_dir_all(SCRATCH).expect("a scratch directory");
+        let compiled = Command::new("cc")
+            .args(["-shared", "-fPIC", "-O2", &format!("-DSTART_MS={START_MS}"), "-o"])
+            .arg(&draft)
+            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/frozen_clock.c"))
+            .status();
+        assert!(compiled.is_ok_and(|status| status.success()), "cc cannot build frozen_clock.c");
+        fs::rename(draft, &library).expect("a scratch directory");
+        library
+    })
+}
