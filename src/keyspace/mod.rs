@@ -8,6 +8,7 @@ mod background;
 mod databases;
 mod event;
 mod key;
+mod libraries;
 mod lock;
 mod marks;
 mod observers;
@@ -15,6 +16,8 @@ mod outbox;
 mod reclaim;
 mod reentry;
 mod scope;
+#[cfg(feature = "lua")]
+mod script_limits;
 mod shard;
 mod slot;
 mod sync;
@@ -30,11 +33,14 @@ use self::background::Background;
 pub(crate) use self::event::{Class, Event};
 use self::key::SHARDS;
 pub(crate) use self::key::{DATABASES, KeyId, OwnedKey, Shards};
+pub(crate) use self::libraries::{Libraries, Sources};
 use self::lock::{Guard, Guards, Lock, bits};
 pub(crate) use self::observers::Flag;
 use self::outbox::Post;
 pub(crate) use self::reentry::or_panic;
 pub(crate) use self::scope::Scope;
+#[cfg(feature = "lua")]
+pub(crate) use self::script_limits::ScriptLimits;
 use self::shard::Shard;
 pub(crate) use self::slot::{Edit, Free, NewDeadline, Slot};
 use self::timers::Timers;
@@ -60,6 +66,8 @@ pub(crate) struct Settings {
     pub(crate) limits: Limits,
     pub(crate) tracks_idle_time: bool,
     pub(crate) works_in_background: bool,
+    #[cfg(feature = "lua")]
+    pub(crate) script_limits: ScriptLimits,
 }
 
 impl Default for Settings {
@@ -70,6 +78,8 @@ impl Default for Settings {
             limits: Limits::default(),
             tracks_idle_time: false,
             works_in_background: true,
+            #[cfg(feature = "lua")]
+            script_limits: ScriptLimits::default(),
         }
     }
 }
@@ -84,6 +94,9 @@ pub(crate) struct Keyspace {
     background: Background,
     timers: Timers,
     post: Post,
+    pub(crate) libraries: Libraries,
+    #[cfg(feature = "lua")]
+    pub(crate) script_limits: ScriptLimits,
     reporter: OnceLock<Reporter>,
     /// What the layers above keep for each store.
     extension: OnceLock<Arc<dyn Any + Send + Sync>>,
@@ -104,6 +117,9 @@ impl Keyspace {
             background: Background::default(),
             timers: Timers::default(),
             post: Post::default(),
+            libraries: Libraries::default(),
+            #[cfg(feature = "lua")]
+            script_limits: settings.script_limits,
             reporter: OnceLock::new(),
             extension: OnceLock::new(),
         });
