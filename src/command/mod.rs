@@ -6,6 +6,7 @@
 mod connection;
 mod dispatch;
 mod reply;
+mod scan;
 mod string;
 mod table;
 mod transaction;

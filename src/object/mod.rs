@@ -5,7 +5,9 @@ mod collection;
 mod form;
 pub(crate) mod hyperloglog;
 pub(crate) mod lcs;
+pub(crate) mod list;
 mod rules;
+pub(crate) mod sample;
 mod stored;
 mod variants;
 

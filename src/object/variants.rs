@@ -90,7 +90,9 @@ macro_rules! object {
     };
 }
 
-object! {}
+object! {
+    List(super::list::List),
+}
 
 // Every large value pays for the largest variant, so collections box their large encodings.
 const _: () = assert!(size_of::<Object>() <= 40);

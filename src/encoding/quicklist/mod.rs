@@ -80,6 +80,14 @@ impl Quicklist {
     }
 
     #[inline(always)]
+    pub(crate) fn peek(&self, end: End) -> Option<&[u8]> {
+        match end {
+            End::Front => self.nodes.front()?.iter().next(),
+            End::Back => self.nodes.back()?.iter().next_back(),
+        }
+    }
+
+    #[inline(always)]
     fn index_of(&self, node: &Node) -> usize {
         node.first.wrapping_sub(self.nodes[0].first)
     }
@@ -132,6 +140,9 @@ impl Quicklist {
         if used == 0 || used + size > NODE_BYTES / 2 {
             if used > 0 {
                 self.edit(self.number_at(end), Node::trim);
+            }
+            if self.nodes.is_empty() {
+                self.nodes.reserve_exact(1);
             }
             let mut node = Node::default();
             match end {

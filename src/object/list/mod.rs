@@ -1,0 +1,373 @@
+//! A list: packed while it is a few hundred bytes, and a quicklist beyond.
+//!
+//! The encoding that a list reports is a separate matter. As in Redis, it turns `quicklist` when
+//! Redis's own listpack would outgrow the limit, and goes back at half of that.
+
+mod search;
+mod size;
+
+use std::ops::Range;
+
+pub use self::search::ListSearch;
+use self::size::{Capacity, EMPTY_SIZE, entry_size};
+use super::{Collection, Encoding, Form, ListLimit};
+use crate::encoding::listpack::{Iter, Listpack, ListpackBuf};
+use crate::encoding::quicklist::Quicklist;
+use crate::end::End;
+use crate::value::Value;
+
+/// An edit to a packed list moves all its bytes, so it stays short.
+const MAX_PACKED: usize = 512;
+
+/// Indexes past the end are a bug, and panic.
+#[derive(Clone)]
+pub(crate) enum List {
+    Packed(ListpackBuf),
+    Chained(Box<Chain>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Chain {
+    elements: Quicklist,
+    /// It reports `quicklist`.
+    is_upgraded: bool,
+    /// The size of Redis's listpack. It is not kept up while the list is far past the limit.
+    size: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum ListView<'a> {
+    Packed(Listpack<'a>),
+    Chained(&'a Chain),
+}
+
+impl<'a> ListView<'a> {
+    #[inline(always)]
+    pub(crate) fn len(self) -> usize {
+        match self {
+            Self::Packed(pack) => pack.len(),
+            Self::Chained(chain) => chain.elements.len(),
+        }
+    }
+
+    /// The indexes of the `count` elements at `end`, or of all if there are fewer.
+    #[inline]
+    pub(crate) fn at(self, end: End, count: usize) -> Range<usize> {
+        match end {
+            End::Front => 0..count.min(self.len()),
+            End::Back => self.len().saturating_sub(count)..self.len(),
+        }
+    }
+
+    #[inline]
+    fn runs(self, range: Range<usize>) -> impl DoubleEndedIterator<Item = Iter<'a>> {
+        let (packed, chained) = match self {
+            Self::Packed(pack) => (Some(pack.iter().slice(range)), None),
+            Self::Chained(chain) => (None, Some(chain.elements.runs(range))),
+        };
+        packed.into_iter().chain(chained.into_iter().flatten())
+    }
+
+    #[inline]
+    pub(crate) fn iter(self) -> impl DoubleEndedIterator<Item = &'a [u8]> {
+        self.runs(0..self.len()).flatten()
+    }
+
+    #[inline]
+    pub(crate) fn get(self, index: usize) -> Option<Value> {
+        match self {
+            Self::Packed(pack) => pack.iter_from(index).next_value(),
+            Self::Chained(chain) => chain.elements.run_from(index).next_value(),
+        }
+    }
+
+    pub(crate) fn range(self, range: Range<usize>) -> Vec<Value> {
+        let mut values = Vec::with_capacity(range.len());
+        self.runs(range).for_each(|mut run| {
+            values.extend((0..run.len()).map(|_| run.next_value().unwrap_or_default()));
+        });
+        values
+    }
+}
+
+impl List {
+    /// A list of `elements`, as if they had been pushed one by one.
+    pub(crate) fn from_elements(
+        elements: impl IntoIterator<Item: AsRef<[u8]>>,
+        limit: ListLimit,
+    ) -> Self {
+        let mut list = Self::Packed(ListpackBuf::default());
+        elements.into_iter().for_each(|element| list.push(End::Back, &[element.as_ref()], limit));
+        list
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.view().len()
+    }
+
+    /// Pushes `elements` one after another.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, end: End, elements: &[&[u8]], limit: ListLimit) {
+        self.expect(elements, limit);
+        match self {
+            Self::Packed(pack) => push_packed(pack, end, elements),
+            Self::Chained(chain) => {
+                for element in elements {
+                    chain.elements.push(end, element);
+                    chain.count_in(element);
+                }
+            }
+        }
+    }
+
+    pub(crate) fn insert(&mut self, index: usize, element: &[u8]) {
+        match self {
+            Self::Packed(pack) => pack.insert(index, &[element]),
+            Self::Chained(chain) => {
+                chain.elements.insert(index, element);
+                chain.count_in(element);
+            }
+        }
+    }
+
+    pub(crate) fn replace(&mut self, index: usize, element: &[u8], limit: ListLimit) {
+        match self {
+            Self::Packed(pack) => pack.replace(index, element),
+            Self::Chained(chain) => {
+                chain.count_out(index..index + 1);
+                chain.elements.replace(index, element);
+                chain.count_in(element);
+            }
+        }
+        self.settle(limit);
+    }
+
+    #[inline(always)]
+    pub(crate) fn pop(&mut self, end: End, limit: ListLimit) -> Option<Value> {
+        match self {
+            Self::Packed(pack) => pop_packed(pack, end),
+            Self::Chained(chain) => {
+                if let Some(size) = &mut chain.size {
+                    *size -= entry_size(chain.elements.peek(end)?);
+                }
+                let value = chain.elements.pop(end);
+                self.settle(limit);
+                value
+            }
+        }
+    }
+
+    /// Pops up to `count` elements, one after another.
+    pub(crate) fn pop_many(&mut self, end: End, count: usize, limit: ListLimit) -> Vec<Value> {
+        let mut values = self.view().range(self.view().at(end, count));
+        if end == End::Back {
+            values.reverse();
+        }
+        if !values.is_empty() {
+            self.discard(end, count);
+            self.settle(limit);
+        }
+        values
+    }
+
+    /// Keeps only the elements in `range`.
+    pub(crate) fn trim(&mut self, range: Range<usize>, limit: ListLimit) {
+        self.discard(End::Back, self.len() - range.end);
+        self.discard(End::Front, range.start);
+        self.settle(limit);
+    }
+
+    fn discard(&mut self, end: End, count: usize) {
+        let range = self.view().at(end, count);
+        match self {
+            _ if range.is_empty() => {}
+            Self::Packed(pack) => pack.remove(range),
+            Self::Chained(chain) => {
+                chain.count_out(range.clone());
+                chain.elements.discard(end, range.len());
+            }
+        }
+    }
+
+    /// Removes the occurrences of `element` that `search` finds, and returns how many.
+    pub(crate) fn remove(&mut self, element: &[u8], search: ListSearch, limit: ListLimit) -> usize {
+        let mut indexes = self.view().positions(element, search);
+        if indexes.is_empty() {
+            return 0;
+        }
+        if search.from == End::Back {
+            indexes.reverse();
+        }
+        match self {
+            Self::Packed(pack) => indexes.iter().rev().for_each(|&at| pack.remove(at..at + 1)),
+            Self::Chained(chain) => {
+                chain.elements.remove(&indexes);
+                chain.size = chain.size.map(|size| size - indexes.len() * entry_size(element));
+            }
+        }
+        self.settle(limit);
+        indexes.len()
+    }
+
+    /// Upgrades if `elements` would not fit. This comes before `insert` and `replace`.
+    #[inline(always)]
+    pub(crate) fn expect(&mut self, elements: &[&[u8]], limit: ListLimit) {
+        if !matches!(self, Self::Chained(chain) if chain.size.is_none()) {
+            self.make_room(elements.len(), elements.iter().map(|bytes| bytes.len()).sum(), limit);
+        }
+    }
+
+    #[inline]
+    fn make_room(&mut self, count: usize, bytes: usize, limit: ListLimit) {
+        // Redis: what is about to be added counts without its overhead.
+        let fits = |len: usize, size: usize| Capacity::of(limit).holds(len + count, size + bytes);
+        if let Self::Packed(pack) = self {
+            let (len, weight) = (pack.view().len(), pack.view().as_bytes().len());
+            // Redis spends at most three bytes more on a short element than we do.
+            if weight + bytes + count <= MAX_PACKED && fits(len, EMPTY_SIZE + weight + 3 * len) {
+                return;
+            }
+            *self = Self::Chained(Chain::unpack(pack.view()));
+        }
+        if let Self::Chained(chain) = self
+            && let Some(size) = chain.size
+        {
+            chain.is_upgraded |= !fits(chain.elements.len(), size);
+            if chain.is_upgraded && chain.elements.weight() / 2 > Capacity::half(limit).weight() {
+                chain.size = None;
+            }
+        }
+    }
+
+    /// Downgrades if the list has shrunk enough.
+    #[inline(always)]
+    fn settle(&mut self, limit: ListLimit) {
+        let Self::Chained(chain) = self else { return };
+        let (half, weight) = (Capacity::half(limit), chain.elements.weight());
+        if chain.is_upgraded && weight <= half.weight() {
+            let size = chain.size.unwrap_or_else(|| chain.measure());
+            chain.is_upgraded = !half.holds(chain.elements.len(), size);
+        }
+        if weight <= MAX_PACKED / 4 && !chain.is_upgraded {
+            self.pack();
+        }
+    }
+
+    #[cold]
+    fn pack(&mut self) {
+        *self = Self::Packed(self.view().iter().collect());
+    }
+}
+
+#[inline(never)]
+fn push_packed(pack: &mut ListpackBuf, end: End, elements: &[&[u8]]) {
+    match end {
+        End::Front => elements.iter().for_each(|element| pack.insert(0, &[element])),
+        End::Back => pack.push(elements),
+    }
+}
+
+#[inline(never)]
+fn pop_packed(pack: &mut ListpackBuf, end: End) -> Option<Value> {
+    let view = ListView::Packed(pack.view());
+    let range = view.at(end, 1);
+    let value = view.get(range.start)?;
+    pack.remove(range);
+    Some(value)
+}
+
+impl Chain {
+    #[cold]
+    fn unpack(pack: Listpack<'_>) -> Box<Self> {
+        let mut chain = Self { elements: pack.iter().collect(), is_upgraded: false, size: None };
+        chain.measure();
+        Box::new(chain)
+    }
+
+    #[cold]
+    fn measure(&mut self) -> usize {
+        *self.size.insert(EMPTY_SIZE + self.size_of(0..self.elements.len()))
+    }
+
+    fn size_of(&self, range: Range<usize>) -> usize {
+        self.elements.runs(range).flatten().map(entry_size).sum()
+    }
+
+    #[inline(always)]
+    fn count_in(&mut self, element: &[u8]) {
+        if let Some(size) = &mut self.size {
+            *size += entry_size(element);
+        }
+    }
+
+    fn count_out(&mut self, range: Range<usize>) {
+        self.size = self.size.map(|size| size - self.size_of(range));
+    }
+}
+
+impl Collection for List {
+    type View<'a> = ListView<'a>;
+
+    #[inline]
+    fn empty(buffer: Vec<u8>) -> Self {
+        Self::Packed(ListpackBuf::from_bytes(buffer))
+    }
+
+    #[inline(always)]
+    fn view(&self) -> ListView<'_> {
+        match self {
+            Self::Packed(pack) => ListView::Packed(pack.view()),
+            Self::Chained(chain) => ListView::Chained(chain),
+        }
+    }
+
+    fn encoding(view: ListView<'_>) -> Encoding {
+        match view {
+            ListView::Chained(Chain { is_upgraded: true, .. }) => Encoding::Quicklist,
+            _ => Encoding::Listpack,
+        }
+    }
+
+    #[inline(always)]
+    fn is_void(&self) -> bool {
+        match self {
+            Self::Packed(pack) => pack.view().is_empty(),
+            Self::Chained(chain) => chain.elements.len() == 0,
+        }
+    }
+
+    #[inline(always)]
+    fn heap_bytes(&self) -> usize {
+        match self {
+            Self::Packed(pack) => pack.heap_bytes(),
+            Self::Chained(chain) => size_of::<Chain>() + chain.elements.heap_bytes(),
+        }
+    }
+
+    #[inline]
+    fn packed(&self) -> Option<(Form, &[u8])> {
+        match self {
+            Self::Packed(pack) => Some((Form::List, pack.view().as_bytes())),
+            Self::Chained(_) => None,
+        }
+    }
+
+    #[inline]
+    fn into_buffer(self) -> Vec<u8> {
+        match self {
+            Self::Packed(pack) => pack.into_bytes(),
+            Self::Chained(_) => Vec::new(),
+        }
+    }
+
+    #[inline(always)]
+    fn view_packed(_: Form, bytes: &[u8]) -> ListView<'_> {
+        ListView::Packed(Listpack::new(bytes))
+    }
+
+    #[inline]
+    fn from_packed(_: Form, bytes: Vec<u8>) -> Self {
+        Self::empty(bytes)
+    }
+}

@@ -1,0 +1,64 @@
+//! Picking several of a collection's elements at random.
+
+use fastrand::Rng;
+
+use super::Limits;
+use crate::encoding::table::{Entry, Table};
+use crate::error::Result;
+use crate::value::Value;
+
+/// Refuses so many picks with repeats that the result would pass the size limit.
+pub(crate) fn check_repeats(limits: &Limits, count: usize) -> Result<()> {
+    limits.check_len(count.saturating_mul(size_of::<Value>()))
+}
+
+/// Picks `count` of `items`, or all if there are fewer, and keeps their order. Takes O(N) time.
+pub(crate) fn among<T>(
+    items: impl Iterator<Item = T>,
+    len: usize,
+    count: usize,
+    rng: &mut Rng,
+) -> impl Iterator<Item = T> {
+    let (mut left, mut wanted) = (len as u64, count.min(len) as u64);
+    let picks = items.filter(move |_| {
+        let is_picked = wanted == left || rng.u64(..left) < wanted;
+        (left, wanted) = (left - 1, wanted - u64::from(is_picked));
+        is_picked
+    });
+    picks.take(count)
+}
+
+/// Picks `count` different entries, or all if there are fewer. Takes O(`count`) expected time.
+pub(crate) fn distinct<'a, T>(
+    table: &'a Table<T>,
+    count: usize,
+    rng: &mut Rng,
+) -> Vec<Entry<'a, T>> {
+    let mut picks = Vec::with_capacity(count.min(table.len()));
+    if count >= table.len() / 8 {
+        picks.extend(among(table.iter(), table.len(), count, rng));
+        return picks;
+    }
+    // No two entries have their keys at one address.
+    let mut seen = ahash::AHashSet::with_capacity(count);
+    while picks.len() < count {
+        let pick = table.random(rng).map(|(_, entry)| entry);
+        picks.extend(pick.filter(|entry| seen.insert(entry.key().as_ptr())));
+    }
+    picks
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_item_has_the_same_chance() {
+        let (mut rng, mut times) = (Rng::with_seed(1), [0; 10]);
+        for _ in 0..10_000 {
+            among(0..10, 10, 3, &mut rng).for_each(|item| times[item] += 1);
+        }
+        assert_eq!(times.iter().sum::<u32>(), 30_000);
+        assert!(times.iter().all(|times| (2800..3200).contains(times)), "{times:?}");
+    }
+}
