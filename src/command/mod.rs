@@ -5,6 +5,7 @@
 
 mod connection;
 mod dispatch;
+mod expiry;
 mod reply;
 mod scan;
 mod string;
