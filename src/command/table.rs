@@ -7,8 +7,12 @@ use hashbrown::HashTable;
 use super::dispatch::{Args, Command, Context, Fault, Outcome};
 
 /// Every command, by the group that Redis's documentation puts it in.
-pub(super) const FAMILIES: &[(&str, &[Command])] =
-    &[("string", super::string::COMMANDS), ("transactions", super::transaction::COMMANDS)];
+pub(super) const FAMILIES: &[(&str, &[Command])] = &[
+    ("connection", super::client::COMMANDS),
+    ("server", super::server::COMMANDS),
+    ("string", super::string::COMMANDS),
+    ("transactions", super::transaction::COMMANDS),
+];
 
 /// Redis: how much of a name or its arguments an error quotes.
 const QUOTED_BYTES: usize = 128;

@@ -2,7 +2,11 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use parking_lot::Mutex;
+
+use crate::command::client::Login;
 use crate::command::transaction::{Transaction, Watch};
+use crate::value::Value;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Protocol {
@@ -20,12 +24,24 @@ pub(crate) struct Session {
     /// What has been queued since `MULTI`.
     pub(crate) transaction: Option<Transaction>,
     pub(crate) watch: Watch,
+    pub(crate) needs_auth: bool,
+    pub(crate) has_quit: bool,
+    pub(crate) labels: Labels,
+}
+
+/// What a client has said about itself. Empty means not said.
+#[derive(Default)]
+pub(crate) struct Labels {
+    pub(crate) name: Value,
+    pub(crate) library: Value,
+    pub(crate) library_version: Value,
 }
 
 /// What the clients of one store share. The store owns it, so it must not own the store.
 #[derive(Default)]
 pub(crate) struct Server {
     last_client_id: AtomicU64,
+    pub(crate) login: Mutex<Option<Login>>,
 }
 
 impl Server {
