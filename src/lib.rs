@@ -21,6 +21,7 @@ pub use self::end::End;
 pub use self::error::{DecodeError, Error, Result};
 pub use self::handle::*;
 pub use self::kind::Kind;
+pub use self::object::bitmap::{BitField, BitFieldOp, BitOp, BitOverflow};
 pub use self::object::{Encoding, Limits, ListLimit};
 pub use self::stream_id::StreamId;
 pub use self::value::Value;

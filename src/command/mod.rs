@@ -3,10 +3,13 @@
 //! Each family of commands is a file with its rows of the [`table`] and their handlers. A handler
 //! only parses, calls the typed API and shapes the reply; [`dispatch`] has already taken the locks.
 
+mod bitmap;
 mod client;
 mod connection;
 mod dispatch;
 mod expiry;
+mod hyperloglog;
+mod key;
 mod reply;
 mod scan;
 mod server;

@@ -8,7 +8,10 @@ use super::dispatch::{Args, Command, Context, Fault, Outcome};
 
 /// Every command, by the group that Redis's documentation puts it in.
 pub(super) const FAMILIES: &[(&str, &[Command])] = &[
+    ("bitmap", super::bitmap::COMMANDS),
     ("connection", super::client::COMMANDS),
+    ("generic", super::key::COMMANDS),
+    ("hyperloglog", super::hyperloglog::COMMANDS),
     ("server", super::server::COMMANDS),
     ("string", super::string::COMMANDS),
     ("transactions", super::transaction::COMMANDS),

@@ -53,6 +53,15 @@ impl Expiry {
         };
         deadline_ms.map(NewDeadline::At).ok_or(Error::InvalidExpiry)
     }
+
+    /// Like [`Expiry::resolve`], for the calls that take a TTL of zero to be a mistake.
+    #[inline(always)]
+    pub(crate) fn resolve_positive(self, now: &Now<'_>) -> Result<NewDeadline> {
+        match self {
+            Self::After(Duration::ZERO) => Err(Error::InvalidExpiry),
+            _ => self.resolve(now),
+        }
+    }
 }
 
 /// When a new deadline replaces the present one. Having none counts as the latest of all.

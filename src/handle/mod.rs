@@ -1,33 +1,40 @@
 //! The typed API: a [`Store`], and handles on its keys. A method locks, finds, acts and announces.
 
+mod bitmap;
 mod blocking;
 mod builder;
 mod codec;
 pub(crate) mod database;
 mod define;
 mod expiry;
+mod hyperloglog;
 mod input;
 #[cfg(feature = "serde")]
 mod json;
 mod key;
 mod locked;
+mod many;
 mod range;
 mod scan;
 mod source;
 mod store;
 mod string;
 
+pub use self::bitmap::Bitmap;
+pub(crate) use self::bitmap::Unit;
 pub use self::builder::Builder;
 pub use self::codec::{Codec, Encode};
 pub use self::expiry::{Deadline, ExpireIf, Expiry, Ttl};
+pub use self::hyperloglog::HyperLogLogRef;
 pub use self::input::Bytes;
 #[cfg(feature = "serde")]
 pub use self::json::Json;
-pub use self::key::KeyRef;
+pub use self::key::{CopyOptions, KeyRef};
 pub use self::locked::Locked;
 pub use self::range::{Index, IndexRange};
 pub use self::scan::{Cursor, Page, ScanOptions};
 pub(crate) use self::source::Access;
 pub use self::source::Source;
 pub use self::store::Store;
-pub use self::string::StringRef;
+pub(crate) use self::string::{Condition, Counter, FirstToLast};
+pub use self::string::{IncrOptions, Incremented, SetIf, StringRef};

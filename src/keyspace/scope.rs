@@ -13,7 +13,7 @@ use super::slot::Slot;
 use crate::clock::Now;
 use crate::encoding::table::Table;
 use crate::error::{Error, Result};
-use crate::object::Stored;
+use crate::object::{Limits, Stored};
 
 pub(crate) struct Scope<'a> {
     pub(super) keyspace: &'a Keyspace,
@@ -97,6 +97,12 @@ impl<'a> Scope<'a> {
 
     pub(super) fn shard(&self, index: usize) -> Result<Ref<'_, Shard>> {
         self.cell(index)?.try_borrow().map_err(|_| Error::Reentrant)
+    }
+
+    /// The store's limits, from any shard that is held.
+    #[inline]
+    pub(crate) fn limits(&self) -> Result<Limits> {
+        Ok(self.shard(self.held().next().unwrap_or(0))?.rules.limits)
     }
 
     /// Runs a user's closure that has a value borrowed, and so must not use the scope.

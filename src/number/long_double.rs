@@ -3,6 +3,7 @@
 //! The width shows: 0.1 + 0.2 is `0.3`, and 4000 + 0.3 is `4000.30000000000000004`.
 
 use std::fmt::Write;
+use std::ops::Neg;
 
 use rustc_apfloat::ieee::X87DoubleExtended as X87;
 use rustc_apfloat::{Float, Round};
@@ -26,6 +27,10 @@ pub(crate) struct LongDouble(X87);
 
 impl LongDouble {
     pub const ZERO: Self = Self(X87::ZERO);
+
+    pub fn largest() -> Self {
+        Self(X87::largest())
+    }
 
     /// Reads the spellings that a score may have, over this type's wider range.
     pub fn parse(text: &[u8]) -> Option<Self> {
@@ -89,6 +94,14 @@ impl LongDouble {
             text.extend_from_slice(&padded.as_bytes()[1..]);
         }
         Value::copy_from(&text)
+    }
+}
+
+impl Neg for LongDouble {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self(-self.0)
     }
 }
 

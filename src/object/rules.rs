@@ -44,6 +44,9 @@ pub struct Limits {
     /// The largest `listpack` list: 8 KiB.
     #[doc(alias = "list-max-listpack-size")]
     pub list: ListLimit,
+    /// The largest HyperLogLog that stays sparse: 3,000 bytes.
+    #[doc(alias = "hll-sparse-max-bytes")]
+    pub hyperloglog_sparse_bytes: usize,
     /// The longest string, field, member or element: 512 MiB. A longer one is refused.
     #[doc(alias = "proto-max-bulk-len")]
     pub max_string_bytes: usize,
@@ -69,6 +72,7 @@ impl Default for Limits {
             zset_entries: 128,
             zset_value_bytes: 64,
             list: ListLimit::Bytes(8 << 10),
+            hyperloglog_sparse_bytes: 3000,
             max_string_bytes: 512 << 20,
         }
     }

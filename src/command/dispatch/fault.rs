@@ -75,6 +75,8 @@ fn wording(error: &Error, command: &str) -> Cow<'static, str> {
         Error::NotAFloat => NOT_A_FLOAT,
         Error::Overflow => "ERR increment or decrement would overflow",
         Error::NotFinite => "ERR increment would produce NaN or Infinity",
+        Error::NotAHyperLogLog => "WRONGTYPE Key is not a valid HyperLogLog string value.",
+        Error::CorruptHyperLogLog => "INVALIDOBJ Corrupted HLL object detected",
         Error::IndexOutOfRange => "ERR index out of range",
         Error::InvalidDatabase => "ERR DB index is out of range",
         Error::NoSuchKey => "ERR no such key",

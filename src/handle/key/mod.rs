@@ -1,11 +1,14 @@
 //! [`KeyRef`]: a key of any type, and the core of every other handle.
 
 mod deadline;
+mod transfer;
 
 use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
+pub(crate) use self::deadline::change_deadline;
+pub use self::transfer::CopyOptions;
 use super::{Bytes, Locked, Source, Store};
 use crate::error::{Error, Result};
 use crate::keyspace::{Edit, Event, Free, KeyId, Slot};

@@ -1,14 +1,24 @@
 //! [`StringRef`]: a key that holds bytes.
 
+mod conditional;
+mod counter;
+mod edit;
+
 use std::time::Duration;
 
+pub(crate) use self::conditional::Condition;
+pub use self::conditional::SetIf;
+pub(crate) use self::counter::Counter;
+pub use self::counter::{IncrOptions, Incremented};
+pub(crate) use self::edit::FirstToLast;
 use super::codec::decode_found;
 use super::define::typed_handle;
 use super::{Codec, Encode, Expiry, Source};
-use crate::error::{Error, Result};
-use crate::keyspace::{Event, NewDeadline};
-use crate::number;
-use crate::object::{Form, Stored};
+#[cfg(doc)]
+use crate::error::Error;
+use crate::error::Result;
+use crate::keyspace::{Event, NewDeadline, Slot};
+use crate::object::Stored;
 
 typed_handle! {
     /// A handle on a string: up to 512 MiB of any bytes, which may also be a number.
@@ -90,11 +100,7 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     #[inline]
     pub fn set(&self, value: impl Encode<T>) -> Result<()> {
         let value = value.encode()?;
-        self.open(|slot| {
-            slot.set_string(&value, NewDeadline::Never)?;
-            slot.announce(Event::SET);
-            Ok(())
-        })
+        self.open(|slot| set(slot, &value, NewDeadline::Never))
     }
 
     /// Like [`set`](StringRef::set), and the key expires after `ttl`.
@@ -113,45 +119,18 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     #[doc(alias = "SETEX", alias = "PSETEX")]
     #[inline]
     pub fn set_with_ttl(&self, value: impl Encode<T>, ttl: Duration) -> Result<()> {
-        if ttl.is_zero() {
-            return Err(Error::InvalidExpiry);
-        }
         let value = value.encode()?;
-        self.open(|slot| {
-            slot.set_string(&value, Expiry::After(ttl).resolve(slot.now())?)?;
-            slot.announce(Event::SET);
-            slot.announce(Event::EXPIRE);
-            Ok(())
-        })
+        self.open(|slot| set(slot, &value, Expiry::After(ttl).resolve_positive(slot.now())?))
     }
+}
 
-    /// Adds `amount` to the integer that the string spells, and returns the sum. An absent key
-    /// counts as 0. The deadline stays. Takes O(1) time.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::WrongType`], [`Error::NotAnInteger`] or [`Error::Overflow`].
-    ///
-    /// # Examples
-    ///
-    /// ```
-    /// # let store = keyloft::Store::new();
-    /// assert_eq!(store.string("stock").incr_by(10)?, 10);
-    /// assert_eq!(store.string("stock").incr_by(-3)?, 7);
-    /// # Ok::<(), keyloft::Error>(())
-    /// ```
-    #[doc(alias = "INCR", alias = "INCRBY", alias = "DECR", alias = "DECRBY")]
-    pub fn incr_by(&self, amount: i64) -> Result<i64> {
-        self.open(|slot| {
-            let old = match slot.stored() {
-                Some(stored) => number::parse_i64(stored.string()?).ok_or(Error::NotAnInteger)?,
-                None => 0,
-            };
-            let sum = old.checked_add(amount).ok_or(Error::Overflow)?;
-            let mut digits = itoa::Buffer::new();
-            slot.update_string(Form::String, digits.format(sum).as_bytes(), NewDeadline::Keep)?;
-            slot.announce(Event::string("incrby"));
-            Ok(sum)
-        })
+/// Makes the key a string, and announces that and any deadline.
+#[inline(always)]
+fn set(slot: &mut Slot<'_>, value: &[u8], deadline: NewDeadline) -> Result<()> {
+    slot.set_string(value, deadline)?;
+    slot.announce(Event::SET);
+    if let NewDeadline::At(_) = deadline {
+        slot.announce(Event::EXPIRE);
     }
+    Ok(())
 }

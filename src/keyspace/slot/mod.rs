@@ -300,8 +300,9 @@ impl<'a> Slot<'a> {
         if self.shard.observers.is_active() { self.stored().map(Stored::kind) } else { None }
     }
 
+    /// Reports that a value of the type `old`, if any, gave way to another.
     #[inline(always)]
-    fn remark_overwrite(&mut self, old: Option<Kind>, new: Kind) {
+    pub(crate) fn remark_overwrite(&mut self, old: Option<Kind>, new: Kind) {
         if let Some(old) = old {
             self.shard.observers.remark(self.key, Event::OVERWRITTEN);
             if old != new {

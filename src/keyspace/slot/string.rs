@@ -8,7 +8,7 @@ use crate::encoding::table::{MAX_INLINE, Payload, PayloadMut};
 use crate::error::Result;
 use crate::keyspace::marks;
 use crate::kind::Kind;
-use crate::object::{Form, Object};
+use crate::object::{Form, Object, Stored};
 
 impl Slot<'_> {
     /// Makes the key a string, whatever it held, as `SET` does. The caller announces it.
@@ -136,6 +136,6 @@ impl Slot<'_> {
     /// The string, which is empty if the key is absent.
     #[inline(always)]
     pub(crate) fn string(&self) -> Result<&[u8]> {
-        self.stored().map_or(Ok(&[]), |stored| stored.string())
+        Stored::string_or_empty(self.stored())
     }
 }

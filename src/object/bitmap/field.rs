@@ -107,13 +107,9 @@ impl BitField {
         self.at(index.saturating_mul(self.width as u64))
     }
 
-    pub(crate) fn offset(self) -> u64 {
-        self.offset
-    }
-
     /// Returns the offset of the field's last bit.
     pub(crate) fn last_bit(self) -> u64 {
-        self.offset + u64::from(self.width) - 1
+        self.offset.saturating_add(u64::from(self.width) - 1)
     }
 
     pub(crate) fn check_width(self) -> Result<()> {

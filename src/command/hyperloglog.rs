@@ -1,0 +1,25 @@
+//! The HyperLogLog commands.
+
+use super::Reply;
+use super::dispatch::{Args, Command, Context, Outcome, command, key};
+
+#[rustfmt::skip]
+pub(super) const COMMANDS: &[Command] = &[
+    command("pfadd", -2, pfadd, "write denyoom fast @hyperloglog", &[key(1, "RW insert")]),
+    command("pfcount", -2, pfcount, "readonly @hyperloglog", &[key(1, "RW access").through(-1, 1)]),
+    command("pfmerge", -2, pfmerge, "write denyoom @hyperloglog", &[key(1, "RW access insert"), key(2, "RO access").through(-1, 1)]),
+];
+
+fn pfadd(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    Ok(cx.db.hyperloglog(args.bytes()?).insert_many(args.rest())?.into())
+}
+
+fn pfcount(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let sketch = cx.db.hyperloglog(args.bytes()?);
+    Ok(if args.is_empty() { sketch.count() } else { sketch.union_count(args.rest()) }?.into())
+}
+
+fn pfmerge(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    cx.db.hyperloglog(args.bytes()?).merge(args.rest())?;
+    Ok(Reply::ok())
+}

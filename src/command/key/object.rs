@@ -1,0 +1,48 @@
+//! `OBJECT`.
+
+use crate::command::Reply;
+use crate::command::dispatch::{Args, Context, Fault, Outcome};
+use crate::object::Encoding;
+
+const HELP: &str = "\
+OBJECT <subcommand> [<arg> [value] [opt] ...]. Subcommands are:
+ENCODING <key>
+    Return the kind of internal representation used in order to store the value
+    associated with a <key>.
+FREQ <key>
+    Return the access frequency index of the <key>. The returned integer is
+    proportional to the logarithm of the recent access frequency of the key.
+IDLETIME <key>
+    Return the idle time of the <key>, that is the approximated number of
+    seconds elapsed since the last access to the key.
+REFCOUNT <key>
+    Return the number of references of the value associated with the specified
+    <key>.
+HELP
+    Print this help.";
+
+const FREQUENCY_NOT_TRACKED: Fault = Fault::new(
+    "ERR An LFU maxmemory policy is not selected, access frequency not tracked. Please note that \
+     when switching between policies at runtime LRU and LFU data will take some time to adjust.",
+);
+
+pub(super) fn object_help(_: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    Ok(Reply::array(HELP.lines().map(Reply::status)))
+}
+
+pub(super) fn object_encoding(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    Ok(cx.db.key(args.bytes()?).encoding()?.map(Encoding::as_str).into())
+}
+
+/// No value is shared between keys.
+pub(super) fn object_refcount(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    Ok(cx.db.key(args.bytes()?).exists()?.then_some(1).into())
+}
+
+pub(super) fn object_idletime(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    Ok(cx.db.key(args.bytes()?).idle_time()?.map(|idle| idle.as_secs()).into())
+}
+
+pub(super) fn object_freq(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    if cx.db.key(args.bytes()?).exists()? { Err(FREQUENCY_NOT_TRACKED) } else { Ok(Reply::Nil) }
+}

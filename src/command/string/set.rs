@@ -1,0 +1,122 @@
+//! `SET` and its relatives.
+
+use super::options::{Guard, Lifetime, Options};
+use crate::command::Reply;
+use crate::command::dispatch::{Args, Context, Fault, Outcome};
+use crate::command::expiry::TimeForm;
+use crate::error::{Error, Result};
+use crate::handle::{Condition, Expiry, SetIf};
+use crate::object::Stored;
+
+pub(super) fn set(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let [key, value] = args.take()?;
+    let string = cx.db.string(key);
+    if args.is_empty() {
+        string.set(value)?;
+        return Ok(Reply::ok());
+    }
+    let options = Options::read(args)?;
+    let expiry = options.expiry_of_write(cx)?;
+    let guard = options.guard.unwrap_or(Guard::Plain(SetIf::Always));
+    if options.get {
+        Ok(string.replace_when(value, guard, expiry).map_err(Guard::fault)?.1.into())
+    } else {
+        Ok(string.set_when(value, guard, expiry).map_err(Guard::fault)?.then(Reply::ok).into())
+    }
+}
+
+pub(super) fn setnx(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let [key, value] = args.take()?;
+    Ok(cx.db.string(key).set_if_absent(value)?.into())
+}
+
+pub(super) fn setex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    set_for(cx, args, TimeForm::Seconds)
+}
+
+pub(super) fn psetex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    set_for(cx, args, TimeForm::Millis)
+}
+
+fn set_for(cx: &Context<'_>, mut args: Args<'_>, form: TimeForm) -> Outcome {
+    let [key, ttl, value] = args.take()?;
+    cx.db.string(key).set_if(value, SetIf::Always, form.positive(cx, ttl)?)?;
+    Ok(Reply::ok())
+}
+
+pub(super) fn getset(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let [key, value] = args.take()?;
+    Ok(cx.db.string(key).replace(value)?.into())
+}
+
+pub(super) fn getex(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let string = cx.db.string(args.bytes()?);
+    let Options { guard: None, get: false, lifetime } = Options::read(args)? else {
+        return Err(Fault::SYNTAX);
+    };
+    let expiry = match lifetime {
+        None => Ok(Expiry::Keep),
+        Some(Lifetime::Keep) => return Err(Fault::SYNTAX),
+        Some(lifetime) => lifetime.resolve(cx),
+    };
+    match expiry {
+        Ok(expiry) => Ok(string.get_and_expire(expiry)?.into()),
+        // Redis: a bad time matters only if there is a string to give it to.
+        Err(fault) => string.read(|_| fault)?.map_or(Ok(Reply::Nil), Err),
+    }
+}
+
+/// `DELEX`'s condition. One that is misspelt is `None`, and matters only if the key is a string.
+#[derive(Clone, Copy)]
+struct Comparison<'a>(Option<Guard<'a>>);
+
+impl Condition for Comparison<'_> {
+    fn holds(self, stored: Option<Stored<'_>>) -> Result<bool> {
+        const UNKNOWN: &str = "Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE";
+
+        Stored::string_or_empty(stored)?;
+        self.0.ok_or(Error::InvalidArgument(UNKNOWN))?.holds(stored)
+    }
+}
+
+pub(super) fn delex(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let string = cx.db.string(args.bytes()?);
+    let Some(word) = args.keyword() else { return Ok(string.delete()?.into()) };
+    if args.len() != 1 {
+        return Err(Fault::WrongArity);
+    }
+    match string.delete_when(Comparison(Guard::read_comparison(word.bytes(), &mut args))) {
+        Err(Error::WrongType { .. }) => {
+            Err(Fault::new("ERR Key should be of string type if conditions are specified"))
+        }
+        deleted => Ok(deleted.map_err(Guard::fault)?.into()),
+    }
+}
+
+pub(super) fn mset(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    set_pairs(cx, args.rest(), SetIf::Always, Expiry::Never).map(|_| Reply::ok())
+}
+
+pub(super) fn msetnx(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    set_pairs(cx, args.rest(), SetIf::Absent, Expiry::Never)
+}
+
+pub(super) fn msetex(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    const BAD_COUNT: &str = "ERR invalid numkeys value";
+
+    let count = args.count(1, BAD_COUNT)?;
+    i32::try_from(count).or(Err(Fault::new(BAD_COUNT)))?;
+    let pairs = args.slice(count * 2).or(Err(Fault::new("ERR wrong number of key-value pairs")))?;
+    let options = Options::read(args)?;
+    let condition = match (options.guard, options.get) {
+        (None, false) => SetIf::Always,
+        (Some(Guard::Plain(condition @ (SetIf::Absent | SetIf::Present))), false) => condition,
+        _ => return Err(Fault::SYNTAX),
+    };
+    set_pairs(cx, pairs, condition, options.expiry_of_write(cx)?)
+}
+
+fn set_pairs(cx: &Context<'_>, words: &[&[u8]], condition: SetIf<'_>, expiry: Expiry) -> Outcome {
+    let (pairs, []) = words.as_chunks() else { return Err(Fault::WrongArity) };
+    Ok(cx.db.set_many_if(pairs.iter().map(|&[key, value]| (key, value)), condition, expiry)?.into())
+}
