@@ -83,6 +83,16 @@ impl IntsetBuf {
         Intset::new(&self.0)
     }
 
+    #[inline(always)]
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    #[inline(always)]
+    pub(crate) fn heap_bytes(&self) -> usize {
+        self.0.capacity()
+    }
+
     /// Returns whether `integer` is new.
     pub(crate) fn insert(&mut self, integer: i64) -> bool {
         let Err(index) = self.view().search(integer) else { return false };
@@ -123,7 +133,8 @@ impl IntsetBuf {
 impl FromIterator<i64> for IntsetBuf {
     fn from_iter<I: IntoIterator<Item = i64>>(integers: I) -> Self {
         let mut integers = Vec::from_iter(integers);
-        integers.sort_unstable();
+        // This sort merges runs that already ascend, as those from other intsets do.
+        integers.sort();
         integers.dedup();
         let extremes = integers.first().into_iter().chain(integers.last());
         let width = extremes.map(|&integer| width_of(integer)).max().unwrap_or(2);

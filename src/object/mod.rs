@@ -8,6 +8,7 @@ pub(crate) mod lcs;
 pub(crate) mod list;
 mod rules;
 pub(crate) mod sample;
+pub(crate) mod set;
 mod stored;
 mod variants;
 

@@ -92,6 +92,7 @@ macro_rules! object {
 
 object! {
     List(super::list::List),
+    Set(super::set::Set),
 }
 
 // Every large value pays for the largest variant, so collections box their large encodings.

@@ -1,0 +1,136 @@
+//! Intersections, unions and differences. There is always at least one operand.
+
+use smallvec::SmallVec;
+
+use super::{Member, Set, SetView};
+use crate::encoding::intset::IntsetBuf;
+use crate::object::{Collection, Rules};
+use crate::value::Value;
+
+/// Up to here, a union is quicker to list by looking in the other sets than to build.
+const FEW_SETS: usize = 3;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Operation {
+    Intersection,
+    Union,
+    /// The first set without the others.
+    Difference,
+}
+
+impl Operation {
+    /// The result's members. They ascend if every set is an intset.
+    pub(crate) fn members(self, sets: &[SetView<'_>], rules: &Rules) -> Vec<Value> {
+        let mut members = Vec::new();
+        let mut keep = |member: Member<'_>| {
+            members.push(member.to_value());
+            true
+        };
+        match self {
+            Self::Intersection => walk_intersection(sets, keep),
+            Self::Union if sets.len() <= FEW_SETS && !sets.iter().all(is_intset) => {
+                for (index, &set) in sets.iter().enumerate() {
+                    walk_difference(set, &sets[..index], &mut keep);
+                }
+            }
+            Self::Difference if is_quicker_to_probe(sets) => {
+                walk_difference(sets[0], &sets[1..], keep);
+            }
+            Self::Union | Self::Difference => return self.build(sets, rules).view().members(),
+        }
+        members
+    }
+
+    /// The result as a set, in the encoding and the order that Redis gives it.
+    pub(crate) fn build(self, sets: &[SetView<'_>], rules: &Rules) -> Set {
+        match self {
+            Self::Intersection => Set::from_distinct(&self.members(sets, rules), rules),
+            Self::Union => union(sets, rules),
+            Self::Difference if is_quicker_to_probe(sets) => {
+                let mut result = Set::empty(Vec::new());
+                walk_difference(sets[0], &sets[1..], |member| {
+                    result.insert(member, rules);
+                    true
+                });
+                result
+            }
+            Self::Difference => {
+                let mut result = union(&sets[..1], rules);
+                for set in &sets[1..] {
+                    set.walk(|member| {
+                        member.with_text(|text| result.remove(text));
+                        !result.is_void()
+                    });
+                }
+                result
+            }
+        }
+    }
+}
+
+/// Counts the members that all `sets` have, and stops at `limit`.
+pub(crate) fn intersection_len(sets: &[SetView<'_>], limit: usize) -> usize {
+    let mut len = 0;
+    walk_intersection(sets, |_| {
+        len += 1;
+        len < limit
+    });
+    len.min(limit)
+}
+
+/// Goes in the order of the first of the smallest sets, until `visit` returns `false`.
+fn walk_intersection<'a>(sets: &[SetView<'a>], mut visit: impl FnMut(Member<'a>) -> bool) {
+    let mut sets = SmallVec::<[_; 4]>::from_slice(sets);
+    sets.sort_by_key(|set| set.len());
+    sets[0].walk(|member| !sets[1..].iter().all(|set| set.has(member)) || visit(member));
+}
+
+fn walk_difference<'a>(
+    set: SetView<'a>,
+    others: &[SetView<'_>],
+    mut visit: impl FnMut(Member<'a>) -> bool,
+) {
+    let others: SmallVec<[_; 4]> = others.iter().filter(|other| other.len() > 0).collect();
+    set.walk(|member| others.iter().any(|other| other.has(member)) || visit(member));
+}
+
+/// Whether looking for each of the first set's members in the others beats removing all of theirs.
+///
+/// Redis: the two ways give different encodings, so the line between them is where Redis draws it.
+fn is_quicker_to_probe(sets: &[SetView<'_>]) -> bool {
+    let lens = || sets.iter().map(|set| set.len() as u64).filter(|&len| len > 0);
+    (sets[0].len() as u64).saturating_mul(lens().count() as u64) / 2 <= lens().sum()
+}
+
+fn is_intset(set: &SetView<'_>) -> bool {
+    matches!(set, SetView::Integers(_))
+}
+
+fn union(sets: &[SetView<'_>], rules: &Rules) -> Set {
+    let limits = &rules.limits;
+    let (mut result, mut done) = (Set::empty(Vec::new()), None);
+    match sets.iter().enumerate().max_by_key(|(_, set)| set.len()) {
+        // The result can only be a table, and a copy is the quickest start on one.
+        Some((index, &SetView::Table(table)))
+            if table.len() > limits.intset_entries.max(limits.set_entries) =>
+        {
+            (result, done) = (Set::Table(Box::new(table.clone())), Some(index));
+        }
+        _ if sets.iter().all(is_intset) => {
+            let mut integers = Vec::new();
+            sets.iter().for_each(|set| set.each(|member| integers.extend(member.integer())));
+            let integers = IntsetBuf::from_iter(integers);
+            let is_too_long = integers.view().len() > limits.intset_entries;
+            result = Set::Integers(integers);
+            if is_too_long {
+                result.upgrade(rules);
+            }
+            return result;
+        }
+        _ => {}
+    }
+    for (_, set) in sets.iter().enumerate().filter(|&(index, _)| Some(index) != done) {
+        set.each(|member| _ = result.insert(member, rules));
+    }
+    result
+}
