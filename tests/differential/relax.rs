@@ -34,6 +34,9 @@ pub const TABLE: &[Relaxation] = &[
     relax("SCAN HSCAN SSCAN ZSCAN", whole_scan, page_of_the_whole),
     // Order: unsorted, a table comes in its own order; ties under BY and ALPHA fall as qsort likes.
     relax("SORT SORT_RO", sort_weights, sorted_alike),
+    // Randomness: among unequal scores, a range by member depends on the skiplist's random levels.
+    // The scores are made equal first.
+    relax("ZLEXCOUNT ZRANGEBYLEX ZREVRANGEBYLEX ZREMRANGEBYLEX ZRANGE ZRANGESTORE", level_scores, exact),
     // Randomness: as many picks as Redis's, all members, and distinct unless the count is negative.
     relax("RANDOMKEY SRANDMEMBER HRANDFIELD ZRANDMEMBER", population, picked_from_it),
     // Randomness: as above, and exactly the picks are gone. Both sides then get them back.
@@ -189,10 +192,22 @@ fn reads_a_table(e: &Evidence) -> bool {
 }
 
 fn any_order_from_a_table(e: &Evidence) -> bool {
-    // Redis gathers a union or a difference in a table, unless it is all integers.
-    let gathered =
-        listed("SUNION SDIFF", e.name) && e.context.iter().any(|p| p.theirs.is("listpack"));
-    (gathered || reads_a_table(e)) && any_order(e)
+    // Redis gathers a union or a difference in a table, unless it is of intsets and fits in one.
+    let integers = e.theirs.items().iter().map(|member| number::<i64>(member.bytes()));
+    let intset = integers.is_sorted() && !e.context.iter().any(|probe| probe.theirs.is("listpack"));
+    (reads_a_table(e) || (listed("SUNION SDIFF", e.name) && !intset)) && any_order(e)
+}
+
+/// Whether the command takes a range by member.
+pub fn is_lexical(words: &Words) -> bool {
+    let name = words::name(words);
+    name.starts_with('Z') && (name.contains("LEX") || has(words, "BYLEX"))
+}
+
+fn level_scores(words: &Words) -> Plan {
+    let source = words.get(if has(&words[..1], "ZRANGESTORE") { 2 } else { 1 });
+    let level = |key| words!["ZUNIONSTORE", key, "1", key, "WEIGHTS", "0"];
+    preceded_by(source.filter(|_| is_lexical(words)).map(level))
 }
 
 /// More than any collection in the test holds.

@@ -16,7 +16,7 @@ pub use self::mistakes::is_safe;
 use self::pools::World;
 use crate::episode::{Episode, Mode, OUR_PAYLOAD, Step, THEIR_PAYLOAD};
 use crate::grammar::Command;
-use crate::relax::is_relaxed;
+use crate::relax::{is_lexical, is_relaxed};
 use crate::settings::Settings;
 use crate::support::START_MS;
 use crate::support::local::Local;
@@ -192,6 +192,10 @@ impl<'a> Generator<'a> {
         let mut words = self.spell(command);
         if self.chance(15) {
             words = self.spoil(command, words);
+        }
+        if is_lexical(&words) && !self.world.flat && self.chance(85) {
+            // It would level the scores that this episode is about.
+            return;
         }
         let scriptable = command.group != "scripting" && !is_relaxed(&command.name);
         if scriptable && self.menu.wanted.iter().any(|c| c.name == "EVAL") && self.chance(3) {

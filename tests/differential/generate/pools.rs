@@ -49,7 +49,7 @@ pub struct World {
     /// How many of a hundred members are integers.
     integers: usize,
     /// Whether most scores are equal, as ranges by member need.
-    flat: bool,
+    pub flat: bool,
     /// How many of a hundred members and values are odd ones.
     oddness: u8,
     centre: (f64, f64),
