@@ -10,6 +10,8 @@ pub struct Command {
     /// As [`crate::support::words::name`] gives it.
     pub name: String,
     pub group: String,
+    /// Whether keyloft has it at all. If not, it is never drawn, and so is reported just once.
+    pub known: bool,
     pub read_only: bool,
     pub args: Vec<Arg>,
 }
@@ -33,28 +35,26 @@ pub enum Kind {
     Block(Vec<Arg>),
 }
 
-/// Every command that keyloft's `COMMAND LIST` has, in order of name.
+/// The commands that keyloft promises, a paragraph to a group.
+const SCOPE: &str = include_str!("scope.txt");
+
+/// Every command in scope.
 pub fn load(redis: &mut Client) -> Vec<Command> {
-    let listed = Local::default().connect().send(&parse("COMMAND LIST"));
-    let mut names: Vec<_> = listed[0].items().iter().map(Frame::text).collect();
-    assert!(!names.is_empty(), "COMMAND LIST: {}", listed[0]);
-    names.sort();
-    let commands = names.iter().filter_map(|name| {
+    let command = |name: &str| {
         let info = redis.call(&format!("COMMAND INFO {name}"));
-        let [_, arity, flags, .., subcommands] = info.items()[0].items() else {
-            panic!("Redis has no {name}")
-        };
-        let runs_alone = subcommands.items().is_empty() || arity.integer() == Some(-1);
+        let [_, _, flags, ..] = info.items()[0].items() else { panic!("Redis has no {name}") };
         let docs = redis.call(&format!("COMMAND DOCS {name}"));
-        let docs = &docs.items()[1];
-        runs_alone.then(|| Command {
-            name: name.to_uppercase().replace('|', " "),
+        let (name, docs) = (name.replace('|', " "), &docs.items()[1]);
+        let bare = Local::default().connect().try_send(&parse(&name));
+        Command {
+            known: bare.is_none_or(|reply| !reply.bytes().starts_with(b"ERR unknown ")),
+            name,
             group: docs.field("group").expect("a group").text(),
             read_only: flags.items().iter().any(|flag| flag.is("readonly")),
             args: args(docs),
-        })
-    });
-    commands.collect()
+        }
+    };
+    SCOPE.split_ascii_whitespace().map(command).collect()
 }
 
 fn args(docs: &Frame) -> Vec<Arg> {

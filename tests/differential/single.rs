@@ -5,14 +5,14 @@ use std::fmt::Write;
 
 use crate::compare::differences;
 use crate::episode::{Episode, Mode};
-use crate::generate::{Generator, Menu};
+use crate::generate::{Generator, Menu, SOCIAL};
 use crate::grammar;
 use crate::report::{Report, brief, contrast};
 use crate::run::{ADVANCE, Both, Exchange, Judge, Role};
 use crate::settings::Settings;
 use crate::shrink::shrink;
 use crate::support::frame::{Frame, Shape};
-use crate::support::words::spell;
+use crate::support::words::{listed, spell};
 
 pub fn run(settings: &Settings) {
     let mut judge = Judge::start();
@@ -40,7 +40,8 @@ pub fn run(settings: &Settings) {
             });
         }
     }
-    report.conclude(&menu.wanted.iter().map(|command| command.name.as_str()).collect());
+    let scope = commands.iter().filter(|c| settings.wants(c) && !listed(SOCIAL, &c.name));
+    report.conclude(&scope.map(|command| command.name.as_str()).collect());
 }
 
 fn reproduce(

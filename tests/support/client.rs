@@ -26,6 +26,22 @@ impl Client {
         Ok(Client { socket: BufReader::with_capacity(1 << 16, socket), unsent: Vec::new() })
     }
 
+    /// A second handle on the same connection, for use between whole exchanges.
+    pub fn share(&self) -> Client {
+        let socket = self.socket.get_ref().try_clone().expect("a file descriptor");
+        Client { socket: BufReader::new(socket), unsent: Vec::new() }
+    }
+
+    /// This end's address, as the server shows it.
+    pub fn address(&self) -> String {
+        self.socket.get_ref().local_addr().expect("a bound socket").to_string()
+    }
+
+    /// Replaces [`PATIENCE`].
+    pub fn wait_at_most(&self, patience: Duration) {
+        self.socket.get_ref().set_read_timeout(Some(patience)).expect("a socket option");
+    }
+
     /// Adds a command to the pipeline.
     pub fn queue(&mut self, words: &[Vec<u8>]) {
         self.header(b'*', words.len());

@@ -19,7 +19,8 @@ const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 pub struct Redis {
     /// A connection for the test's own bookkeeping.
     pub control: Client,
-    port: u16,
+    /// Where it listens, on 127.0.0.1.
+    pub port: u16,
     process: Child,
 }
 

@@ -64,7 +64,7 @@ const LIMITS: &[(&str, &[&str])] = &[
 
 /// The commands that a run may draw.
 pub struct Menu<'a> {
-    pub wanted: Vec<&'a Command>,
+    wanted: Vec<&'a Command>,
     allowed: Vec<&'a Command>,
     limits: Vec<(&'static str, &'static [&'static str])>,
     notifies: bool,
@@ -72,9 +72,9 @@ pub struct Menu<'a> {
 
 impl<'a> Menu<'a> {
     pub fn new(commands: &'a [Command], settings: &Settings) -> Menu<'a> {
-        let notifies = commands.iter().any(|c| c.name == "PSUBSCRIBE" && settings.allows(c));
+        let notifies = commands.iter().any(|c| c.name == "PSUBSCRIBE" && c.known);
         let solitary = commands.iter().filter(|command| !listed(SOCIAL, &command.name));
-        let allowed: Vec<_> = solitary.filter(|command| settings.allows(command)).collect();
+        let allowed: Vec<_> = solitary.filter(|c| c.known && settings.allows(c)).collect();
         let wanted: Vec<_> = allowed.iter().copied().filter(|c| settings.wants(c)).collect();
         assert!(!wanted.is_empty(), "KEYLOFT_ONLY and KEYLOFT_SKIP leave no command");
         let mut keyloft = Local::default().connect();

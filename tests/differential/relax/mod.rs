@@ -1,5 +1,7 @@
 //! Every way in which the comparison is less than exact, each with its reason.
 
+mod inbox;
+
 use crate::run::{ADVANCE, Both};
 use crate::support::frame::Frame;
 use crate::support::words::{self, Words, has, listed, number, position};
@@ -28,6 +30,8 @@ pub const TABLE: &[Relaxation] = &[
     relax("KEYS CONFIG|GET FUNCTION|LIST", alone, any_order),
     relax("PUBSUB|CHANNELS PUBSUB|SHARDCHANNELS", alone, any_order),
     relax("HGETALL HKEYS HVALS SMEMBERS SINTER SUNION SDIFF", encodings, any_order_from_a_table),
+    // Order: a client's patterns, channels and tracked keys are in tables too.
+    relax(INBOX, alone, inbox::same_messages),
     // Order: the replies are exact, but a small set that is filled from a table inherits its order.
     relax(SET_STORES, encodings, exact),
     // Order: a page of a table is any part of the whole, and its cursor is the table's own.
@@ -36,7 +40,11 @@ pub const TABLE: &[Relaxation] = &[
     relax("SORT SORT_RO", sort_weights, sorted_alike),
     // Randomness: among unequal scores, a range by member depends on the skiplist's random levels.
     // The scores are made equal first.
-    relax("ZLEXCOUNT ZRANGEBYLEX ZREVRANGEBYLEX ZREMRANGEBYLEX ZRANGE ZRANGESTORE", level_scores, exact),
+    relax(
+        "ZLEXCOUNT ZRANGEBYLEX ZREVRANGEBYLEX ZREMRANGEBYLEX ZRANGE ZRANGESTORE",
+        level_scores,
+        exact,
+    ),
     // Randomness: as many picks as Redis's, all members, and distinct unless the count is negative.
     relax("RANDOMKEY SRANDMEMBER HRANDFIELD ZRANDMEMBER", population, picked_from_it),
     // Randomness: as above, and exactly the picks are gone. Both sides then get them back.
@@ -56,10 +64,14 @@ pub const TABLE: &[Relaxation] = &[
     // Identity: client ids and the server's figures are its own.
     relax("CLIENT|ID INFO", alone, same_outline),
     relax("HELLO", alone, |e| equal_but_for(e, &["id", "modules"])),
+    relax("CLIENT|INFO CLIENT|LIST", alone, inbox::same_clients),
     // Scope: keyloft has fewer commands than Redis.
     relax("COMMAND|COUNT", alone, same_outline),
     relax("COMMAND COMMAND|LIST", alone, fewer_commands),
 ];
+
+/// The name under which all that one client receives in a step is compared.
+pub const INBOX: &str = "@INBOX";
 
 const SET_STORES: &str = "SINTERSTORE SUNIONSTORE SDIFFSTORE";
 
@@ -83,6 +95,21 @@ pub struct Evidence<'a> {
     /// The replies to the plan's `before`, and then to its `witness`.
     pub context: Vec<&'a Both<Frame>>,
     pub history: History,
+}
+
+impl<'a> Evidence<'a> {
+    /// Two replies, and nothing about what led to them.
+    pub fn bare(name: &'a str, ours: &'a Frame, theirs: &'a Frame) -> Evidence<'a> {
+        const NONE: &Words = &Vec::new();
+        Evidence {
+            name,
+            words: NONE,
+            ours,
+            theirs,
+            context: Vec::new(),
+            history: History::default(),
+        }
+    }
 }
 
 /// What earlier commands of the episode may have done.

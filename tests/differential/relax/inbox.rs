@@ -1,0 +1,52 @@
+//! The rules for what a connection receives, among several.
+
+use super::Evidence;
+use crate::support::frame::Frame;
+
+pub fn same_messages(e: &Evidence) -> bool {
+    in_canonical_order(e.ours.items()) == in_canonical_order(e.theirs.items())
+}
+
+fn kind(frame: &Frame) -> &[u8] {
+    frame.items().first().map_or(&[], Frame::bytes)
+}
+
+/// Sorts one message's deliveries by pattern, and one UNSUBSCRIBE's confirmations by channel.
+fn in_canonical_order(frames: &[Frame]) -> Vec<Frame> {
+    let together = |a: &Frame, b: &Frame| {
+        kind(a) == kind(b)
+            && match kind(a) {
+                b"pmessage" => a.items()[2..] == b.items()[2..],
+                b"invalidate" => true,
+                other => other.ends_with(b"unsubscribe"),
+            }
+    };
+    let mut sorted = Vec::new();
+    for run in frames.chunk_by(together) {
+        let mut subjects: Vec<_> = run.iter().filter_map(|frame| frame.items().get(1)).collect();
+        subjects.sort_unstable();
+        let mut run = run.to_vec();
+        for (frame, subject) in run.iter_mut().zip(subjects) {
+            if let Frame::List(_, items) = frame {
+                items[1] = subject.clone();
+            }
+        }
+        sorted.extend(run);
+    }
+    sorted
+}
+
+/// The fields of CLIENT INFO that describe the client, not the server's buffers and counters.
+const CLIENT_FIELDS: &str = "id addr laddr name age idle flags db sub psub ssub multi watch cmd \
+    user redir resp lib-name lib-ver";
+
+pub fn same_clients(e: &Evidence) -> bool {
+    let described = |reply: &Frame| -> Vec<String> {
+        let describe = |field: &str| match field.split_once('=') {
+            Some((name, _)) if !CLIENT_FIELDS.split(' ').any(|kept| kept == name) => name.into(),
+            _ => field.into(),
+        };
+        reply.text().split([' ', '\n']).map(describe).collect()
+    };
+    e.ours.outline() == e.theirs.outline() && described(e.ours) == described(e.theirs)
+}
