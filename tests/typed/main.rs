@@ -1,3 +1,6 @@
 //! The typed API, as a user sees it.
 
+mod bitmaps;
+mod hyperloglogs;
 mod scopes;
+mod strings;

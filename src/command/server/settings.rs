@@ -36,6 +36,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     fixed!("databases", COUNT, DATABASES as i64),
     limit!(&["hash-max-listpack-entries", "hash-max-ziplist-entries"], COUNT, hash_entries),
     limit!(&["hash-max-listpack-value", "hash-max-ziplist-value"], SIZE, hash_value_bytes),
+    limit!(&["hll-sparse-max-bytes"], SIZE, hyperloglog_sparse_bytes),
     Setting {
         names: &["list-max-listpack-size", "list-max-ziplist-size"],
         syntax: Syntax::Integer(i32::MIN as i64..=i32::MAX as i64),
