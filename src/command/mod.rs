@@ -13,6 +13,7 @@ mod key;
 mod reply;
 mod scan;
 mod server;
+mod stream;
 mod string;
 mod table;
 mod transaction;

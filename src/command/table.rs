@@ -13,6 +13,7 @@ pub(super) const FAMILIES: &[(&str, &[Command])] = &[
     ("generic", super::key::COMMANDS),
     ("hyperloglog", super::hyperloglog::COMMANDS),
     ("server", super::server::COMMANDS),
+    ("stream", super::stream::COMMANDS),
     ("string", super::string::COMMANDS),
     ("transactions", super::transaction::COMMANDS),
 ];

@@ -18,6 +18,7 @@ mod range;
 mod scan;
 mod source;
 mod store;
+pub mod stream;
 mod string;
 
 pub use self::bitmap::Bitmap;
@@ -36,5 +37,6 @@ pub use self::scan::{Cursor, Page, ScanOptions};
 pub(crate) use self::source::Access;
 pub use self::source::Source;
 pub use self::store::Store;
+pub use self::stream::StreamRef;
 pub(crate) use self::string::{Condition, Counter, FirstToLast};
 pub use self::string::{IncrOptions, Incremented, SetIf, StringRef};

@@ -15,6 +15,7 @@ mod observers;
 mod outbox;
 mod reclaim;
 mod reentry;
+mod reminders;
 mod scope;
 #[cfg(feature = "lua")]
 mod script_limits;

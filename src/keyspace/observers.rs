@@ -100,7 +100,12 @@ impl Observers {
     pub(super) fn disturb(&mut self, key: KeyId<'_>) {
         let Some(observed) = self.get(key) else { return };
         observed.flags.iter().for_each(|flag| flag.0.store(true, Ordering::Release));
-        if !observed.waiters.is_empty() {
+        self.rouse(key);
+    }
+
+    /// Gives the key's waiters another try.
+    pub(super) fn rouse(&mut self, key: KeyId<'_>) {
+        if self.get(key).is_some_and(|observed| !observed.waiters.is_empty()) {
             let ready = &mut self.outbox().ready;
             if ready.back().is_none_or(|last| last.id() != key) {
                 ready.push_back(key.to_owned());

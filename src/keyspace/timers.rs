@@ -11,6 +11,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 
 use super::Keyspace;
+use super::reminders::Reminders;
 use super::wait::Waiter;
 use crate::clock::{Clock, Now};
 
@@ -32,6 +33,7 @@ impl Timeout {
 pub(super) struct Timers {
     serials: AtomicU64,
     queues: Mutex<Queues>,
+    pub(super) reminders: Reminders,
 }
 
 #[derive(Default)]
@@ -71,6 +73,11 @@ impl Timers {
 impl Keyspace {
     /// Ends the waits that have timed out, and returns when the next one does in real time.
     pub(super) fn fire_timers(&self) -> Option<Instant> {
+        let reminder = self.fire_reminders();
+        self.fire_timeouts().into_iter().chain(reminder).min()
+    }
+
+    fn fire_timeouts(&self) -> Option<Instant> {
         loop {
             let firsts = self.timers.firsts();
             let is_due = |waiter: &&Arc<dyn Waiter>| {

@@ -10,6 +10,7 @@ mod rules;
 pub(crate) mod sample;
 pub(crate) mod set;
 mod stored;
+pub(crate) mod stream;
 mod variants;
 
 pub(crate) use self::collection::{Collection, Variant};

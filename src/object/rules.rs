@@ -44,6 +44,10 @@ pub struct Limits {
     /// The largest `listpack` list: 8 KiB.
     #[doc(alias = "list-max-listpack-size")]
     pub list: ListLimit,
+    /// The most entries in a block of a stream, which is what approximate trimming removes at a
+    /// time. With 0, only its 4 KiB limit a block. The default is 100.
+    #[doc(alias = "stream-node-max-entries")]
+    pub stream_block_entries: usize,
     /// The largest HyperLogLog that stays sparse: 3,000 bytes.
     #[doc(alias = "hll-sparse-max-bytes")]
     pub hyperloglog_sparse_bytes: usize,
@@ -73,6 +77,7 @@ impl Default for Limits {
             zset_value_bytes: 64,
             list: ListLimit::Bytes(8 << 10),
             hyperloglog_sparse_bytes: 3000,
+            stream_block_entries: 100,
             max_string_bytes: 512 << 20,
         }
     }

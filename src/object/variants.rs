@@ -91,6 +91,7 @@ macro_rules! object {
 }
 
 object! {
+    Stream(Box<super::stream::Stream>),
     List(super::list::List),
     Set(super::set::Set),
 }

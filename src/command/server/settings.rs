@@ -47,6 +47,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     limit!(&["set-max-intset-entries"], COUNT, intset_entries),
     limit!(&["set-max-listpack-entries"], COUNT, set_entries),
     limit!(&["set-max-listpack-value"], COUNT, set_value_bytes),
+    limit!(&["stream-node-max-entries"], COUNT, stream_block_entries),
     limit!(&["zset-max-listpack-entries", "zset-max-ziplist-entries"], COUNT, zset_entries),
     limit!(&["zset-max-listpack-value", "zset-max-ziplist-value"], SIZE, zset_value_bytes),
 ];

@@ -20,38 +20,16 @@ use crate::stream_id::StreamId;
 use crate::value::Value;
 
 // Redis: approximate trimming removes whole nodes, so a block ends just where a node of Redis's
-// does with its default limits. Both count removed entries, and the bytes are those of its format.
-pub(crate) const MAX_ENTRIES: usize = 100;
+// does. Both count removed entries, and the bytes are those of its format.
 const MAX_NODE_BYTES: usize = 4096;
 
-/// Names and values, in turn.
-pub(crate) trait Fields {
-    /// The number of pairs, which is at least one.
-    fn count(&self) -> usize;
+/// The name and the value of each field of an entry. There is at least one.
+pub(crate) type Fields<'a> = [[&'a [u8]; 2]];
 
-    /// The pair at `index`.
-    fn pair(&self, index: usize) -> (&[u8], &[u8]);
-
-    fn pairs(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        (0..self.count()).map(|index| self.pair(index))
-    }
-
-    /// The bytes of all names and values.
-    fn size(&self) -> usize {
-        self.pairs().map(|(name, value)| name.len() + value.len()).sum()
-    }
-}
-
-impl<F: AsRef<[u8]>, V: AsRef<[u8]>> Fields for [(F, V)] {
-    #[inline]
-    fn count(&self) -> usize {
-        self.len()
-    }
-
-    #[inline]
-    fn pair(&self, index: usize) -> (&[u8], &[u8]) {
-        (self[index].0.as_ref(), self[index].1.as_ref())
-    }
+/// The bytes of all names and values.
+#[inline]
+pub(crate) fn size_of_fields(fields: &Fields<'_>) -> usize {
+    fields.iter().map(|[name, value]| name.len() + value.len()).sum()
 }
 
 pub(crate) struct Block {
@@ -66,7 +44,7 @@ pub(crate) struct Block {
     /// The bytes of removed entries that are still in the buffer.
     garbage: usize,
     /// How many entries were ever added.
-    added: u8,
+    added: u16,
     /// The size that Redis's node would have, up to `MAX_NODE_BYTES`.
     node_bytes: u16,
 }
@@ -86,19 +64,15 @@ impl Clone for Block {
 impl Block {
     /// Starts a block for an entry with these fields. One that `follows` a full block is likely
     /// to fill too, and takes its room at once.
-    pub(super) fn new(
-        base: StreamId,
-        fields: &(impl Fields + ?Sized),
-        follows: Option<&Self>,
-    ) -> Self {
+    pub(super) fn new(base: StreamId, fields: &Fields<'_>, follows: Option<&Self>) -> Self {
         let (room, entries) = follows
             .filter(|full| full.bytes.len() <= 2 * MAX_NODE_BYTES)
             .map_or((0, 1), |full| (full.bytes.len() + 32, full.len()));
-        let mut bytes = Vec::with_capacity(room.max(fields.size() + 2 * fields.count() + 8));
-        varint::push(&mut bytes, fields.count() as u64);
+        let mut bytes = Vec::with_capacity(room.max(size_of_fields(fields) + 2 * fields.len() + 8));
+        varint::push(&mut bytes, fields.len() as u64);
         // A header, an end mark, two counts and a terminator.
-        let mut node_bytes = 13 + integer_cost(fields.count() as i64);
-        for (name, _) in fields.pairs() {
+        let mut node_bytes = 13 + integer_cost(fields.len() as i64);
+        for [name, _] in fields {
             push_text(&mut bytes, name);
             node_bytes += text_cost(name);
         }
@@ -135,16 +109,19 @@ impl Block {
         self.bytes.capacity() + self.starts.capacity() * size_of::<u16>()
     }
 
-    /// Whether an entry whose names and values take `size` bytes belongs in this block.
+    /// Whether an entry whose names and values take `size` bytes belongs in this block. A
+    /// `max_entries` of 0 is no limit.
     #[inline]
-    pub(super) fn has_room(&self, size: usize) -> bool {
-        usize::from(self.added) < MAX_ENTRIES
-            && usize::from(self.node_bytes) + size < MAX_NODE_BYTES
+    pub(super) fn has_room(&self, size: usize, max_entries: usize) -> bool {
+        // From 128 on, the node's count of entries takes a second byte.
+        let node_bytes = usize::from(self.node_bytes) + usize::from(self.len() >= 128);
+        (max_entries == 0 || usize::from(self.added) < max_entries)
+            && node_bytes + size < MAX_NODE_BYTES
     }
 
     #[inline]
-    pub(super) fn push(&mut self, id: StreamId, fields: &(impl Fields + ?Sized)) {
-        let (count, shares) = (fields.count(), self.has_names(fields));
+    pub(super) fn push(&mut self, id: StreamId, fields: &Fields<'_>) {
+        let (count, shares) = (fields.len(), self.has_names(fields));
         let ms = id.ms - self.base.ms;
         self.starts.push((self.bytes.len() - self.names_len) as u16);
         varint::push(&mut self.bytes, ms);
@@ -157,7 +134,7 @@ impl Block {
             true => integer_cost(count as i64 + 3),
             false => integer_cost(count as i64) + integer_cost(2 * count as i64 + 4),
         };
-        for (name, value) in fields.pairs() {
+        for [name, value] in fields {
             if !shares {
                 push_text(&mut self.bytes, name);
                 cost += text_cost(name);
@@ -171,10 +148,10 @@ impl Block {
     }
 
     #[inline]
-    fn has_names(&self, fields: &(impl Fields + ?Sized)) -> bool {
+    fn has_names(&self, fields: &Fields<'_>) -> bool {
         let mut names = self.bytes.as_slice();
-        varint::take(&mut names) == fields.count() as u64
-            && fields.pairs().all(|(name, _)| bytes::equal(take_text(&mut names), name))
+        varint::take(&mut names) == fields.len() as u64
+            && fields.iter().all(|[name, _]| bytes::equal(take_text(&mut names), name))
     }
 
     /// Gives back the room that a full block has left over, if that is worth a reallocation.

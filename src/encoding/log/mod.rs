@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! | base id | base id | base id |
-//!      |         |         '--> block: names | entry | entry | ...   up to 100, or about 4 KiB
+//!      |         |         '--> block: names | entry | entry | ...   up to about 4 KiB
 //! ```
 //!
 //! An entry is in the last block whose base is not above its id. Entries are added only at the
@@ -14,7 +14,7 @@ mod tests;
 
 use std::iter;
 
-pub(crate) use self::block::{Block, Fields, MAX_ENTRIES, Packed};
+pub(crate) use self::block::{Block, Fields, Packed, size_of_fields};
 use super::sorted_map::SortedMap;
 use crate::stream_id::StreamId;
 
@@ -49,9 +49,11 @@ impl Log {
 
     /// Adds an entry, whose id must be above that of every other.
     #[inline]
-    pub(crate) fn push(&mut self, id: StreamId, fields: &(impl Fields + ?Sized)) {
+    pub(crate) fn push(&mut self, id: StreamId, fields: &Fields<'_>, block_entries: usize) {
         match self.blocks.last_mut() {
-            Some(block) if block.has_room(fields.size()) && block.base() <= id => {
+            Some(block)
+                if block.has_room(size_of_fields(fields), block_entries) && block.base() <= id =>
+            {
                 self.block_bytes -= block.heap_bytes();
                 block.push(id, fields);
                 self.block_bytes += block.heap_bytes();
@@ -62,7 +64,7 @@ impl Log {
     }
 
     #[cold]
-    fn push_block(&mut self, id: StreamId, fields: &(impl Fields + ?Sized)) {
+    fn push_block(&mut self, id: StreamId, fields: &Fields<'_>) {
         // Ids can be set back to before a block that has no entries left.
         while let Some(&(base, _)) = self.blocks.last().filter(|(base, _)| *base >= id) {
             self.remove_block(base);

@@ -24,7 +24,8 @@ fn behaves_like_a_btree_map() {
                 if rng.u32(..5) == 0 {
                     fields.push((Value::from(vec![b'k'; len]), Value::from(step)));
                 }
-                log.push(top, fields.as_slice());
+                let pairs: Vec<_> = fields.iter().map(|(name, value)| [&**name, value]).collect();
+                log.push(top, &pairs, 100);
                 model.insert(top, fields);
             }
             99 => {
@@ -60,7 +61,8 @@ fn blocks_end_where_the_nodes_of_redis_do() {
         for ms in 1..=101 {
             log.push(
                 StreamId::new(ms, 0),
-                &[(names[ms as usize % names.len()], vec![b'x'; len])][..],
+                &[[names[ms as usize % names.len()].as_bytes(), &vec![b'x'; len]]],
+                100,
             );
         }
         log.first_block().unwrap().len()
@@ -83,7 +85,7 @@ fn blocks_end_where_the_nodes_of_redis_do() {
 #[test]
 fn memory_comes_back_after_random_removals() {
     let (mut log, mut rng) = (Log::default(), fastrand::Rng::with_seed(3));
-    (1..=20_000).for_each(|ms| log.push(StreamId::new(ms, 0), &[("name", [b'v'; 16])][..]));
+    (1..=20_000).for_each(|ms| log.push(StreamId::new(ms, 0), &[[b"name", &[b'v'; 16]]], 100));
     let full = log.heap_bytes();
     assert!(full < 20_000 * 25, "{full}");
     (1..=20_000)

@@ -218,6 +218,11 @@ impl<'a> Slot<'a> {
         self.shard.observers.announce(self.key, event);
     }
 
+    /// Gives the key's waiters another try, though `WATCH` sees no change.
+    pub(crate) fn rouse(&mut self) {
+        self.shard.observers.rouse(self.key);
+    }
+
     /// Has `flag` raised when the key changes.
     pub(crate) fn set_flag(&mut self, flag: &Flag) {
         self.shard.observers.set_flag(self.key, flag);

@@ -3,13 +3,14 @@
 use std::ops::RangeInclusive;
 use std::time::{Duration, UNIX_EPOCH};
 
+use super::elapsed;
 use super::history::{Cursor, History};
 use super::options::{ClaimOptions, DeliveredAt, Nack, PendingFilter, ReadOptions};
 use super::pending::{Consumer, ConsumerKey, MAX_DELIVERIES, Pending, PendingList};
 use super::reports::{
     Claimed, ConsumerInfo, Delivery, Entry, GroupInfo, PendingEntry, PendingSummary,
 };
-use super::{elapsed, system_time};
+use crate::clock;
 use crate::encoding::log::Packed;
 use crate::stream_id::StreamId;
 use crate::value::Value;
@@ -71,11 +72,22 @@ impl Group {
         true
     }
 
+    /// Takes back new entries that never reached their consumer. The group was at `before`.
+    pub(crate) fn undeliver(&mut self, history: &History, before: Cursor, ids: &[StreamId]) {
+        if ids.last() == Some(&self.cursor.last_id) {
+            self.cursor = before;
+            ids.iter().for_each(|&id| _ = self.pending.remove(id));
+        } else {
+            // Others have read on, so all that can be done is to offer them for claiming.
+            ids.iter().for_each(|&id| _ = self.release(history, id, Nack::Silent, true));
+        }
+    }
+
     /// Returns when the next entry will have been pending for `min_idle`.
     pub(crate) fn next_idle_ms(&mut self, history: &History, min_idle: Duration) -> Option<i64> {
         let (_, oldest) =
             self.pending.oldest_first().find(|(id, _)| history.log.get(*id).is_some())?;
-        oldest.delivered_ms.checked_add(min_idle.as_nanos().div_ceil(1_000_000).try_into().ok()?)
+        oldest.delivered_ms.checked_add(clock::to_ms(min_idle)?)
     }
 
     pub(crate) fn info(&self, history: &History, name: Value) -> GroupInfo {
@@ -94,9 +106,9 @@ impl Group {
         let info = |consumer: &Consumer| ConsumerInfo {
             name: consumer.name.clone(),
             pending: consumer.len(),
-            seen_at: system_time(consumer.seen_ms),
+            seen_at: clock::from_unix_ms(consumer.seen_ms),
             idle: elapsed(consumer.seen_ms, now_ms),
-            active_at: consumer.active_ms.map(system_time),
+            active_at: consumer.active_ms.map(clock::from_unix_ms),
             inactive: consumer.active_ms.map(|active_ms| elapsed(active_ms, now_ms)),
         };
         self.pending.consumers().map(info).collect()
@@ -121,7 +133,7 @@ impl Group {
         let report = |(id, pending): (StreamId, Pending)| PendingEntry {
             id,
             consumer: pending.owner.and_then(|key| Some(list.consumer(key)?.name.clone())),
-            delivered_at: system_time(pending.delivered_ms),
+            delivered_at: clock::from_unix_ms(pending.delivered_ms),
             idle: elapsed(pending.delivered_ms, now_ms),
             deliveries: pending.deliveries,
         };
@@ -218,7 +230,7 @@ impl Session<'_> {
         for &id in ids {
             match (self.history.log.get(id), self.group.pending.get(id).or(forced)) {
                 (Some(entry), Some(pending)) => claimed.extend(self.take(entry, pending, options)),
-                _ => drop(self.group.pending.remove(id)),
+                _ => _ = self.group.pending.remove(id),
             }
         }
         claimed

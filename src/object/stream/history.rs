@@ -38,8 +38,8 @@ impl History {
 
     /// Adds an entry with an id above `last_id`.
     #[inline]
-    pub(crate) fn push(&mut self, id: StreamId, fields: &(impl Fields + ?Sized)) {
-        self.log.push(id, fields);
+    pub(crate) fn push(&mut self, id: StreamId, fields: &Fields<'_>, block_entries: usize) {
+        self.log.push(id, fields, block_entries);
         self.last_id = id;
         self.entries_added = self.entries_added.wrapping_add(1);
     }

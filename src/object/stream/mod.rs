@@ -19,16 +19,17 @@ pub(crate) mod reports;
 mod tests;
 
 use std::ops::RangeInclusive;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 pub(crate) use self::group::{Group, Session};
 use self::groups::Groups;
-pub(crate) use self::history::History;
+pub(crate) use self::history::{Cursor, History};
 use self::options::{AddOptions, Idempotency, NewId, References, Threshold, Trim};
 use self::producers::Producers;
 use self::reports::{Entry, Removal, StreamInfo};
-pub(crate) use crate::encoding::log::Fields;
+use super::{Collection, Encoding, Limits};
 use crate::encoding::log::{Block, Verdict};
+pub(crate) use crate::encoding::log::{Fields, size_of_fields};
 use crate::error::{Error, Result};
 use crate::stream_id::StreamId;
 
@@ -44,6 +45,33 @@ pub(crate) struct Stream {
     pub(crate) producers: Option<Box<Producers>>,
 }
 
+impl Collection for Box<Stream> {
+    type View<'a> = &'a Stream;
+
+    fn empty(_: Vec<u8>) -> Self {
+        Self::default()
+    }
+
+    #[inline]
+    fn view(&self) -> &Stream {
+        self
+    }
+
+    fn encoding(_: &Stream) -> Encoding {
+        Encoding::Stream
+    }
+
+    #[inline]
+    fn is_void(&self) -> bool {
+        false
+    }
+
+    #[inline]
+    fn heap_bytes(&self) -> usize {
+        size_of::<Stream>() + Stream::heap_bytes(self)
+    }
+}
+
 /// What [`Stream::add`] did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Added {
@@ -54,9 +82,9 @@ pub(crate) enum Added {
 impl AddOptions<'_> {
     /// Refuses what no stream would take, so that none is created for it.
     #[inline]
-    pub(crate) fn check(&self, fields: &(impl Fields + ?Sized)) -> Result<()> {
+    pub(crate) fn check(&self, fields: &Fields<'_>) -> Result<()> {
         let invalid = match self.idempotency {
-            _ if fields.count() == 0 => "a stream entry needs at least one field",
+            _ if fields.is_empty() => "a stream entry needs at least one field",
             None if self.id == NewId::Exact(StreamId::MIN) => return Err(Error::StreamIdTooSmall),
             None => return Ok(()),
             Some(_) if self.id != NewId::Auto => "an idempotent entry takes its id from the clock",
@@ -89,8 +117,9 @@ impl Stream {
     #[inline]
     pub(crate) fn add(
         &mut self,
-        fields: &(impl Fields + ?Sized),
+        fields: &Fields<'_>,
         options: &AddOptions<'_>,
+        limits: &Limits,
         now_ms: i64,
     ) -> Result<Added> {
         let mut key = None;
@@ -104,7 +133,7 @@ impl Stream {
             }
         }
         let id = self.history.next_id(options.id, now_ms)?;
-        self.history.push(id, fields);
+        self.history.push(id, fields, limits.stream_block_entries);
         if let Some((producer, key)) = key {
             let producers = self.producers.get_or_insert_default();
             producers.record(producer, key, id, now_ms);
@@ -113,7 +142,7 @@ impl Stream {
         if let Some(producers) = &mut self.producers {
             producers.sweep(now_ms);
         }
-        Ok(Added::New { id, trimmed: options.trim.map_or(0, |trim| self.trim(trim)) })
+        Ok(Added::New { id, trimmed: options.trim.map_or(0, |trim| self.trim(trim, limits)) })
     }
 
     pub(crate) fn range(&self, ids: RangeInclusive<StreamId>, count: usize) -> Vec<Entry> {
@@ -163,8 +192,13 @@ impl Stream {
     }
 
     /// Returns how many entries were removed.
-    pub(crate) fn trim(&mut self, trim: Trim) -> usize {
-        let Trim { threshold, limit, references } = trim;
+    pub(crate) fn trim(&mut self, trim: Trim, limits: &Limits) -> usize {
+        let Trim { threshold, references, .. } = trim;
+        let limit = trim.approximate.then(|| match (trim.limit, limits.stream_block_entries) {
+            (Some(limit), _) => limit,
+            (None, 0) => 10_000,
+            (None, entries) => 100 * entries.min(10_000),
+        });
         let Self { history: History { log, .. }, groups, .. } = self;
         // Whether the entries up to `id` are all past the threshold, if `left` would remain.
         let is_excess = |id: StreamId, left: usize| match threshold {
@@ -262,8 +296,4 @@ fn name_bytes(name: &[u8]) -> usize {
 /// The time from `then_ms` to `now_ms`, or zero if the clock went back.
 fn elapsed(then_ms: i64, now_ms: i64) -> Duration {
     Duration::from_millis(now_ms.saturating_sub(then_ms).max(0) as u64)
-}
-
-fn system_time(ms: i64) -> SystemTime {
-    UNIX_EPOCH.checked_add(elapsed(0, ms)).unwrap_or(UNIX_EPOCH)
 }

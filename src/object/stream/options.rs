@@ -63,36 +63,39 @@ pub(crate) enum Threshold {
 #[must_use]
 pub struct Trim {
     pub(crate) threshold: Threshold,
-    /// The most entries that an approximate trim removes, or `None` for an exact one.
+    pub(crate) approximate: bool,
+    /// The most entries that an approximate trim removes, if that is not the default.
     pub(crate) limit: Option<usize>,
     pub(crate) references: References,
 }
 
 impl Trim {
-    const DEFAULT_LIMIT: usize = 100 * crate::encoding::log::MAX_ENTRIES;
+    const fn new(threshold: Threshold) -> Self {
+        Self { threshold, approximate: false, limit: None, references: References::Keep }
+    }
 
     /// Keeps the newest `len` entries.
     #[doc(alias = "MAXLEN")]
     pub const fn max_len(len: usize) -> Self {
-        Self { threshold: Threshold::MaxLen(len), limit: None, references: References::Keep }
+        Self::new(Threshold::MaxLen(len))
     }
 
     /// Keeps the entries from `id` on.
     #[doc(alias = "MINID")]
     pub const fn min_id(id: StreamId) -> Self {
-        Self { threshold: Threshold::MinId(id), limit: None, references: References::Keep }
+        Self::new(Threshold::MinId(id))
     }
 
-    /// Removes only whole blocks, of up to 100 entries each, and at most 10,000 entries in all.
+    /// Removes only whole blocks, by default of up to 100 entries each and 10,000 in all.
     /// This is cheaper, and may keep more than was asked.
     pub const fn approximate(self) -> Self {
-        self.approximate_up_to(Self::DEFAULT_LIMIT)
+        Self { approximate: true, ..self }
     }
 
     /// Is like [`Trim::approximate`], but removes at most `limit` entries.
     #[doc(alias = "LIMIT")]
     pub const fn approximate_up_to(self, limit: usize) -> Self {
-        Self { limit: Some(limit), ..self }
+        Self { approximate: true, limit: Some(limit), ..self }
     }
 
     /// Says what to do about entries that groups still need.

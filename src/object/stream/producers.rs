@@ -25,12 +25,12 @@ const SWEEP_MS: u64 = 1000;
 
 impl<'a> Idempotency<'a> {
     /// Returns the producer and the key for an entry.
-    pub(super) fn resolve(self, fields: &(impl Fields + ?Sized)) -> (&'a [u8], Value) {
+    pub(super) fn resolve(self, fields: &Fields<'_>) -> (&'a [u8], Value) {
         match self {
             Self::Key { producer, key } => (producer, key.into()),
             Self::Content { producer } => {
                 let hashes =
-                    fields.pairs().map(|(name, value)| xxh3_128_with_seed(value, xxh3_64(name)));
+                    fields.iter().map(|[name, value]| xxh3_128_with_seed(value, xxh3_64(name)));
                 (producer, Value::from(&hashes.fold(0, u128::wrapping_add).to_le_bytes()))
             }
         }

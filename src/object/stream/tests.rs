@@ -8,6 +8,7 @@ use super::*;
 
 const GROUPS: [&[u8]; 2] = [b"g", b"a group whose name is too long to be inline"];
 const CONSUMERS: [&[u8]; 3] = [b"ann", b"bo", b"a consumer whose name is too long to be inline"];
+const FIELDS: &Fields<'_> = &[[b"n", b"v"]];
 const ALL: RangeInclusive<StreamId> = StreamId::MIN..=StreamId::MAX;
 
 fn id(ms: u64) -> StreamId {
@@ -136,12 +137,12 @@ impl Model {
                     }
                 }
             }
-            Op::Ack => drop(group.take(ms)),
+            Op::Ack => _ = group.take(ms),
             Op::Release => {
                 let released = group.take(ms).map(|held| Held { owner: None, at: 0, ..held });
                 group.held.extend(released);
             }
-            Op::Claim { .. } if !entries.contains(&ms) => drop(group.take(ms)),
+            Op::Claim { .. } if !entries.contains(&ms) => _ = group.take(ms),
             Op::Claim { min_idle_ms } => {
                 if group
                     .held
@@ -166,10 +167,12 @@ fn apply(stream: &mut Stream, op: Op, name: &[u8], who: &[u8], ms: u64, now: i64
     match op {
         Op::Add(count) => (0..count).for_each(|_| {
             let next = id(stream.history.last_id.ms + 1);
-            stream.add(&[("n", "v")][..], &next.into(), now).unwrap();
+            stream.add(FIELDS, &next.into(), &Limits::default(), now).unwrap();
         }),
-        Op::Remove(references) => drop(stream.remove(id(ms), references)),
-        Op::TrimBelow(references) => drop(stream.trim(Trim::min_id(id(ms)).references(references))),
+        Op::Remove(references) => _ = stream.remove(id(ms), references),
+        Op::TrimBelow(references) => {
+            _ = stream.trim(Trim::min_id(id(ms)).references(references), &Limits::default())
+        }
         Op::Copy => *stream = stream.clone(),
         _ => {}
     }
@@ -186,9 +189,9 @@ fn apply(stream: &mut Stream, op: Op, name: &[u8], who: &[u8], ms: u64, now: i64
             let options = ClaimOptions::from(millis(min_idle_ms));
             entries = group.session(history, who, now).claim(&[id(ms)], &options);
         }
-        Op::Ack => drop(group.ack(id(ms))),
-        Op::Release => drop(group.release(history, id(ms), Nack::Fail, false)),
-        Op::DropConsumer => drop(group.pending.remove_consumer(who)),
+        Op::Ack => _ = group.ack(id(ms)),
+        Op::Release => _ = group.release(history, id(ms), Nack::Fail, false),
+        Op::DropConsumer => _ = group.pending.remove_consumer(who),
         Op::Rewind => group.cursor = history.cursor(id(ms).into(), None),
         _ => {}
     };
@@ -239,7 +242,7 @@ proptest! {
             assert_same(&stream, &model, now);
         }
         GROUPS.iter().for_each(|name| assert!(stream.groups.remove(name)));
-        stream.trim(Trim::max_len(0));
+        stream.trim(Trim::max_len(0), &Limits::default());
         prop_assert!(stream.heap_bytes() < 2500, "{} bytes are left", stream.heap_bytes());
     }
 }
@@ -250,9 +253,11 @@ fn the_keys_of_idle_producers_are_freed() {
     let capped = AddOptions::from(Trim::max_len(1));
     for producer in 0..1000_u32 {
         let idempotency = Some(Idempotency::Content { producer: &producer.to_le_bytes() });
-        stream.add(&[("n", "v")][..], &AddOptions { idempotency, ..capped }, 5000).unwrap();
+        stream
+            .add(FIELDS, &AddOptions { idempotency, ..capped }, &Limits::default(), 5000)
+            .unwrap();
     }
     assert!(stream.heap_bytes() > 100_000);
-    stream.add(&[("n", "v")][..], &capped, 105_000).unwrap();
+    stream.add(FIELDS, &capped, &Limits::default(), 105_000).unwrap();
     assert!(stream.heap_bytes() < 3000, "{}", stream.heap_bytes());
 }

@@ -1,0 +1,91 @@
+//! XGROUP: creating and removing groups and consumers.
+
+use super::{bad_subcommand, help_reply, ids, no_group};
+use crate::command::Reply;
+use crate::command::dispatch::{Args, Context, Fault, Outcome};
+use crate::error::Error;
+use crate::handle::stream::Start;
+
+/// The most arguments that may follow the id.
+const MAX_OPTION_WORDS: usize = 3;
+
+fn fault(error: Error, key: &[u8], group: &[u8]) -> Fault {
+    match error {
+        Error::NoSuchKey => Fault::new(
+            "ERR The XGROUP subcommand requires the key to exist. Note that for CREATE you may want \
+             to use the MKSTREAM option to create an empty stream automatically.",
+        ),
+        other => no_group(other, key, group),
+    }
+}
+
+/// Returns whether the stream may be created, and the number of entries read.
+fn options(cx: &Context<'_>, mut args: Args<'_>) -> Outcome<(bool, Option<u64>)> {
+    let (mut may_create, mut entries_read) = (false, None);
+    while let Some(word) = args.keyword() {
+        match word.bytes() {
+            b"MKSTREAM" if cx.command.name == "xgroup|create" => may_create = true,
+            b"ENTRIESREAD" if !args.is_empty() => match args.integer()? {
+                ..-1 => return Err(Fault::new("ERR value for ENTRIESREAD must be positive or -1")),
+                read => entries_read = read.try_into().ok(),
+            },
+            _ => return Err(bad_subcommand(cx)),
+        }
+    }
+    Ok((may_create, entries_read))
+}
+
+pub(super) fn create(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let [key, group, id] = args.take()?;
+    let (stream, (may_create, entries_read)) = (cx.db.stream(key), options(cx, args)?);
+    if !stream.is_present()? && !may_create {
+        return Err(fault(Error::NoSuchKey, key, group));
+    } else if args.len() > MAX_OPTION_WORDS {
+        return Err(bad_subcommand(cx));
+    }
+    let start = if ids::until_zero(id) == b"$" { Start::End } else { ids::exact(id)?.into() };
+    match stream.group(group).create_with(start, entries_read)? {
+        true => Ok(Reply::ok()),
+        false => Err(Fault::new("BUSYGROUP Consumer Group name already exists")),
+    }
+}
+
+pub(super) fn setid(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let [key, name, id] = args.take()?;
+    let (group, (_, entries_read)) = (cx.db.stream(key).group(name), options(cx, args)?);
+    group.check_quietly().map_err(|error| fault(error, key, name))?;
+    if args.len() > MAX_OPTION_WORDS {
+        return Err(bad_subcommand(cx));
+    }
+    let start =
+        if ids::until_zero(id) == b"$" { Start::End } else { ids::or_extreme(id, 0)?.into() };
+    group.seek_with(start, entries_read)?;
+    Ok(Reply::ok())
+}
+
+pub(super) fn destroy(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let [key, group] = args.take()?;
+    Ok(cx.db.stream(key).group(group).destroy().map_err(|error| fault(error, key, group))?.into())
+}
+
+pub(super) fn createconsumer(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let [key, group, consumer] = args.take()?;
+    let created = cx.db.stream(key).group(group).consumer(consumer).create();
+    Ok(created.map_err(|error| fault(error, key, group))?.into())
+}
+
+pub(super) fn delconsumer(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let [key, group, consumer] = args.take()?;
+    let dropped = cx.db.stream(key).group(group).consumer(consumer).destroy();
+    Ok(dropped.map_err(|error| fault(error, key, group))?.unwrap_or(0).into())
+}
+
+pub(super) fn help(_: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    Ok(help_reply(
+        "XGROUP CREATE <key> <group> <id|$> [MKSTREAM] [ENTRIESREAD <count>]\n\
+         XGROUP CREATECONSUMER <key> <group> <consumer>\n\
+         XGROUP DELCONSUMER <key> <group> <consumer>\n\
+         XGROUP DESTROY <key> <group>\n\
+         XGROUP SETID <key> <group> <id|$> [ENTRIESREAD <count>]",
+    ))
+}
