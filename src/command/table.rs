@@ -12,8 +12,10 @@ pub(super) const FAMILIES: &[(&str, &[Command])] = &[
     ("connection", super::client::COMMANDS),
     ("generic", super::key::COMMANDS),
     ("hyperloglog", super::hyperloglog::COMMANDS),
+    ("list", super::list::COMMANDS),
     ("server", super::server::COMMANDS),
     ("stream", super::stream::COMMANDS),
+    ("set", super::set::COMMANDS),
     ("string", super::string::COMMANDS),
     ("transactions", super::transaction::COMMANDS),
 ];

@@ -12,10 +12,12 @@ mod input;
 #[cfg(feature = "serde")]
 mod json;
 mod key;
+pub(crate) mod list;
 mod locked;
 mod many;
 mod range;
 mod scan;
+mod set;
 mod source;
 mod store;
 pub mod stream;
@@ -31,9 +33,11 @@ pub use self::input::Bytes;
 #[cfg(feature = "serde")]
 pub use self::json::Json;
 pub use self::key::{CopyOptions, KeyRef};
+pub use self::list::{Inserted, ListRef, ListSearch};
 pub use self::locked::Locked;
 pub use self::range::{Index, IndexRange};
 pub use self::scan::{Cursor, Page, ScanOptions};
+pub use self::set::SetRef;
 pub(crate) use self::source::Access;
 pub use self::source::Source;
 pub use self::store::Store;

@@ -13,6 +13,7 @@ use super::slot::Slot;
 use crate::clock::Now;
 use crate::encoding::table::Table;
 use crate::error::{Error, Result};
+use crate::kind::Kind;
 use crate::object::{Limits, Stored};
 
 pub(crate) struct Scope<'a> {
@@ -153,9 +154,25 @@ impl<'a> Scope<'a> {
         keys: &[KeyId<'_>],
         read: impl FnOnce(&[Option<Stored<'_>>]) -> Result<R>,
     ) -> Result<R> {
+        self.read_many_of(&[], keys, read)
+    }
+
+    /// Like [`Scope::read_many`], but fails at the first key that holds none of `kinds`, if any
+    /// are given, without looking up the rest.
+    pub(crate) fn read_many_of<R>(
+        &self,
+        kinds: &[Kind],
+        keys: &[KeyId<'_>],
+        read: impl FnOnce(&[Option<Stored<'_>>]) -> Result<R>,
+    ) -> Result<R> {
         // Expiry moves entries, so all of it comes first.
         for &key in keys {
-            self.read(key, |_| Ok(()))?;
+            self.read(key, |stored| match stored.zip(kinds.first()) {
+                Some((stored, &expected)) if !kinds.contains(&stored.kind()) => {
+                    Err(stored.wrong_type(expected))
+                }
+                _ => Ok(()),
+            })?;
         }
         let shards: SmallVec<[_; 4]> =
             keys.iter().map(|key| self.shard(key.shard())).collect::<Result<_>>()?;

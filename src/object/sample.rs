@@ -4,12 +4,18 @@ use fastrand::Rng;
 
 use super::Limits;
 use crate::encoding::table::{Entry, Table};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::value::Value;
 
 /// Refuses so many picks with repeats that the result would pass the size limit.
 pub(crate) fn check_repeats(limits: &Limits, count: usize) -> Result<()> {
-    limits.check_len(count.saturating_mul(size_of::<Value>()))
+    check_bytes(limits, count.saturating_mul(size_of::<Value>()))
+}
+
+/// Refuses picks with repeats once their bytes pass 512 MiB, or the string limit if that is more.
+pub(crate) fn check_bytes(limits: &Limits, bytes: usize) -> Result<()> {
+    let limit = limits.max_string_bytes.max(512 << 20);
+    if bytes > limit { Err(Error::TooLarge { limit }) } else { Ok(()) }
 }
 
 /// Picks `count` of `items`, or all if there are fewer, and keeps their order. Takes O(N) time.

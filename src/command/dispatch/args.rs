@@ -125,6 +125,17 @@ impl<'a> Args<'a> {
         count.filter(|&count| count >= least).ok_or(Fault::new(complaint))
     }
 
+    /// A count whose sign has a meaning of its own: whether it is negative, and its magnitude.
+    pub(crate) fn signed_count(&mut self) -> Outcome<(bool, usize)> {
+        match self.integer()? {
+            i64::MIN => Err(Fault::new(
+                "ERR value is out of range, value must between -9223372036854775807 and \
+                 9223372036854775807",
+            )),
+            count => Ok((count < 0, count.unsigned_abs().try_into().unwrap_or(usize::MAX))),
+        }
+    }
+
     /// A blocking command's timeout, in seconds. Zero, which waits for ever, is `None`.
     pub(crate) fn timeout(&mut self, cx: &Context<'_>) -> Outcome<Option<Duration>> {
         let ms = number::parse_timeout_ms(self.bytes()?);

@@ -19,8 +19,9 @@ type Undo = Box<dyn FnOnce(&Locked<'_>, Reply) -> Result<()> + Send>;
 pub(crate) struct Block {
     terms: Terms,
     timeout: Option<Duration>,
-    /// Also the reply inside a transaction or a script, where nothing waits.
-    pub(super) on_timeout: Reply,
+    on_timeout: Reply,
+    /// The reply inside a transaction or a script, where nothing waits.
+    pub(super) at_once: Reply,
     retry_with: Option<Vec<Value>>,
     undo: Option<Undo>,
 }
@@ -34,7 +35,13 @@ impl Block {
         timeout: Option<Duration>,
     ) -> Self {
         let terms = Terms::new(kind, keys.iter().map(|key| cx.db.id(key)));
-        Self { terms, timeout, on_timeout: cx.nil_array(), retry_with: None, undo: None }
+        let (on_timeout, at_once) = (cx.nil_array(), cx.nil_array());
+        Self { terms, timeout, on_timeout, at_once, retry_with: None, undo: None }
+    }
+
+    /// Gives this reply, not a nil array, where the command cannot wait.
+    pub(crate) fn or_at_once(self, reply: Reply) -> Self {
+        Self { at_once: reply, ..self }
     }
 
     /// See [`Terms::waking_on_delete`].

@@ -44,7 +44,7 @@ impl Fault {
             Self::Refused(error) => one_line(wording(&error, name).as_bytes()),
             Self::Line(line) => one_line(&line),
             Self::WrongArity => return Self::wrong_arity(name).into_reply(name),
-            Self::Block(block) => return block.on_timeout,
+            Self::Block(block) => return block.at_once,
         })
     }
 }

@@ -81,6 +81,11 @@ impl<'a> ListView<'a> {
         }
     }
 
+    #[inline]
+    pub(crate) fn peek(self, end: End) -> Option<Value> {
+        self.get(self.at(end, 1).start)
+    }
+
     pub(crate) fn range(self, range: Range<usize>) -> Vec<Value> {
         let mut values = Vec::with_capacity(range.len());
         self.runs(range).for_each(|mut run| {

@@ -85,6 +85,11 @@ impl ListSearch {
 }
 
 impl ListView<'_> {
+    /// The first index of `element` that `search` finds.
+    pub(crate) fn position(self, element: &[u8], search: ListSearch) -> Option<usize> {
+        self.positions(element, search.take(search.take.min(1))).pop()
+    }
+
     /// The indexes of `element`, in the order in which `search` meets them.
     pub(crate) fn positions(self, element: &[u8], search: ListSearch) -> SmallVec<[usize; 4]> {
         let ListSearch { from, mut skip, take, within } = search;

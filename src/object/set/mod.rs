@@ -14,6 +14,7 @@ use super::{Collection, Encoding, Form, Limits, Rules, sample};
 use crate::encoding::intset::{Intset, IntsetBuf};
 use crate::encoding::listpack::{Listpack, ListpackBuf};
 use crate::encoding::table::{Entry, Meta, Payload, Table};
+use crate::error::Result;
 use crate::number;
 use crate::value::Value;
 
@@ -171,6 +172,24 @@ impl<'a> SetView<'a> {
                 indexes.filter_map(|index| self.nth(index)).collect()
             }
         }
+    }
+
+    /// Picks `count` times over, unless the set is empty or the result would be too large.
+    pub(crate) fn random_with_repeats(
+        self,
+        count: usize,
+        rng: &mut Rng,
+        limits: &Limits,
+    ) -> Result<Vec<Value>> {
+        let count = if self.len() == 0 { 0 } else { count };
+        sample::check_repeats(limits, count)?;
+        let (mut picks, mut bytes) = (Vec::with_capacity(count), 0);
+        for member in (0..count).map_while(|_| self.random(rng)) {
+            bytes += member.len();
+            sample::check_bytes(limits, bytes)?;
+            picks.push(member);
+        }
+        Ok(picks)
     }
 
     /// Returns about `count` members from `cursor` on, and the next cursor or else 0.

@@ -1,0 +1,425 @@
+//! Pushing, popping and moving a list's first and last elements.
+
+use super::{ListRef, check_len};
+use crate::end::End;
+#[cfg(doc)]
+use crate::error::Error;
+use crate::error::Result;
+use crate::handle::codec::{decode_found, decode_removed, with_encoded};
+use crate::handle::{Access, Codec, Encode, Locked, Source};
+use crate::keyspace::{Edit, Event, KeyId, Slot};
+use crate::object::list::List;
+use crate::value::Value;
+
+impl<T: Codec, S: Source> ListRef<'_, T, S> {
+    /// Adds `element` at the front, and returns the new length. Takes O(1) amortized time.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongType`] if the key holds something other than a list. [`Error::TooLarge`] past
+    /// 512 MiB. [`Error::OutOfMemory`] if the store is full.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let latest = store.list("latest");
+    /// latest.push_front("old")?;
+    /// assert_eq!(latest.push_front("new")?, 2);
+    /// assert_eq!(latest.range(..)?, ["new", "old"]);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "LPUSH")]
+    #[inline]
+    pub fn push_front(&self, element: impl Encode<T>) -> Result<usize> {
+        self.push_bytes(End::Front, &[&element.encode()?])
+    }
+
+    /// Adds `element` at the back, and returns the new length. Takes O(1) amortized time.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongType`] if the key holds something other than a list. [`Error::TooLarge`] past
+    /// 512 MiB. [`Error::OutOfMemory`] if the store is full.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// assert_eq!(store.list("jobs").push_back("resize")?, 1);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "RPUSH")]
+    #[inline]
+    pub fn push_back(&self, element: impl Encode<T>) -> Result<usize> {
+        self.push_bytes(End::Back, &[&element.encode()?])
+    }
+
+    /// Adds `elements` at the front one after another, so the last comes first, and returns the
+    /// new length. Takes O(M) time for M elements.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongType`] if the key holds something other than a list. [`Error::TooLarge`] past
+    /// 512 MiB. [`Error::OutOfMemory`] if the store is full.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// store.list("latest").push_front_many(["old", "new"])?;
+    /// assert_eq!(store.list("latest").range(..)?, ["new", "old"]);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "LPUSH")]
+    pub fn push_front_many(&self, elements: impl IntoIterator<Item: Encode<T>>) -> Result<usize> {
+        with_encoded(elements, |elements| self.push_bytes(End::Front, elements))
+    }
+
+    /// Adds `elements` at the back, and returns the new length. Takes O(M) time for M elements.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongType`] if the key holds something other than a list. [`Error::TooLarge`] past
+    /// 512 MiB. [`Error::OutOfMemory`] if the store is full.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// assert_eq!(store.list("jobs").push_back_many(["resize", "mail"])?, 2);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "RPUSH")]
+    pub fn push_back_many(&self, elements: impl IntoIterator<Item: Encode<T>>) -> Result<usize> {
+        with_encoded(elements, |elements| self.push_bytes(End::Back, elements))
+    }
+
+    /// Adds `elements` at `end` one after another, but only to a list that exists. Returns the new
+    /// length, or `None` if the key is absent. Takes O(M) time for M elements.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongType`] if the key holds something other than a list. [`Error::TooLarge`] past
+    /// 512 MiB. [`Error::OutOfMemory`] if the store is full.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// use keyloft::End;
+    ///
+    /// let cached = store.list("timeline");
+    /// assert_eq!(cached.push_if_exists(End::Front, ["post"])?, None);
+    /// assert!(!cached.exists()?);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "LPUSHX", alias = "RPUSHX")]
+    pub fn push_if_exists(
+        &self,
+        end: End,
+        elements: impl IntoIterator<Item: Encode<T>>,
+    ) -> Result<Option<usize>> {
+        with_encoded(elements, |elements| self.push_bytes_if_exists(end, elements))
+    }
+
+    pub(crate) fn push_bytes_if_exists(
+        &self,
+        end: End,
+        elements: &[&[u8]],
+    ) -> Result<Option<usize>> {
+        self.open(|slot| slot.exists().then(|| push(slot, end, elements)).transpose())
+    }
+
+    #[inline(always)]
+    pub(crate) fn push_bytes(&self, end: End, elements: &[&[u8]]) -> Result<usize> {
+        self.open(
+            #[inline(always)]
+            |slot| push(slot, end, elements),
+        )
+    }
+
+    /// Removes and returns the first element, or `None` if the key is absent. Takes O(1) amortized
+    /// time.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongType`] if the key holds something other than a list. [`Error::Decode`] carries
+    /// whatever was removed but could not be decoded.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let jobs = store.list("jobs");
+    /// jobs.push_back("resize")?;
+    /// assert_eq!(jobs.pop_front()?.unwrap(), "resize");
+    /// assert!(!jobs.exists()?);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "LPOP")]
+    #[inline]
+    pub fn pop_front(&self) -> Result<Option<T::Item>> {
+        decode_found::<T>(self.pop_value(End::Front)?)
+    }
+
+    /// Removes and returns the last element, or `None` if the key is absent. Takes O(1) amortized
+    /// time.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongType`] if the key holds something other than a list. [`Error::Decode`] carries
+    /// whatever was removed but could not be decoded.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let undo = store.list("undo");
+    /// undo.push_back_many(["type", "paste"])?;
+    /// assert_eq!(undo.pop_back()?.unwrap(), "paste");
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "RPOP")]
+    #[inline]
+    pub fn pop_back(&self) -> Result<Option<T::Item>> {
+        decode_found::<T>(self.pop_value(End::Back)?)
+    }
+
+    /// Removes and returns up to `count` elements from the front. Takes O(`count`) time.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongType`] if the key holds something other than a list. [`Error::Decode`] carries
+    /// whatever was removed but could not be decoded.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let jobs = store.list("jobs");
+    /// jobs.push_back_many(["resize", "mail"])?;
+    /// assert_eq!(jobs.pop_front_many(10)?, ["resize", "mail"]);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "LPOP")]
+    pub fn pop_front_many(&self, count: usize) -> Result<Vec<T::Item>> {
+        decode_removed::<T>(self.pop_values(End::Front, count)?.unwrap_or_default())
+    }
+
+    /// Removes and returns up to `count` elements from the back, the last one first. Takes
+    /// O(`count`) time.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongType`] if the key holds something other than a list. [`Error::Decode`] carries
+    /// whatever was removed but could not be decoded.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let undo = store.list("undo");
+    /// undo.push_back_many(["type", "cut", "paste"])?;
+    /// assert_eq!(undo.pop_back_many(2)?, ["paste", "cut"]);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "RPOP")]
+    pub fn pop_back_many(&self, count: usize) -> Result<Vec<T::Item>> {
+        decode_removed::<T>(self.pop_values(End::Back, count)?.unwrap_or_default())
+    }
+
+    #[inline(always)]
+    pub(crate) fn pop_value(&self, end: End) -> Result<Option<Value>> {
+        self.open(
+            #[inline(always)]
+            |slot| pop(slot, end),
+        )
+    }
+
+    /// Returns `None` if the key is absent.
+    pub(crate) fn pop_values(&self, end: End, count: usize) -> Result<Option<Vec<Value>>> {
+        self.open(|slot| pop_many(slot, end, count))
+    }
+
+    /// Pops up to `count` elements from `end` of the first list that exists, of this one and
+    /// `others`. Returns its key and the elements, or `None` if all are absent. Takes O(K +
+    /// `count`) time for K keys.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongType`] if the first key that exists holds something other than a list.
+    /// [`Error::Decode`] carries whatever was removed but could not be decoded.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// store.list("later").push_back("mail")?;
+    /// let popped = store.list("urgent").pop_any(["later"], keyloft::End::Front, 1)?;
+    /// assert_eq!(popped, Some(("later".into(), vec!["mail".into()])));
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "LMPOP")]
+    pub fn pop_any(
+        &self,
+        others: impl IntoIterator<Item: AsRef<[u8]>>,
+        end: End,
+        count: usize,
+    ) -> Result<Option<(Value, Vec<T::Item>)>> {
+        let popped = self.source().lock_named(&[self.id()], others, |locked, keys| {
+            pop_first(locked, keys.iter().copied(), end, count)
+        })?;
+        decode_popped::<T>(popped)
+    }
+
+    /// Pops an element from the `from` end and pushes it at the `to` end of `destination`, in one
+    /// step. Returns it, or `None` if this key is absent. Takes O(1) amortized time.
+    ///
+    /// If `destination` is this key, the list rotates.
+    ///
+    /// This makes a queue reliable: a job stays in a list of those being worked on until
+    /// [`remove`](ListRef::remove) acknowledges it. That compares bytes, and a value need not
+    /// encode the same way twice. So move and remove a plain [`Value`], and
+    /// [`decode`](Value::decode) it in between.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongType`] if a key holds something other than a list. [`Error::OutOfMemory`] if
+    /// the store is full. [`Error::Decode`] carries an element that was moved but could not be
+    /// decoded.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// use keyloft::End;
+    ///
+    /// store.list("jobs").push_back("resize")?;
+    /// let job = store.list("jobs").move_to("working", End::Front, End::Back)?.unwrap();
+    /// assert!(store.list("working").remove(&job)?);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "LMOVE", alias = "RPOPLPUSH")]
+    pub fn move_to(
+        &self,
+        destination: impl AsRef<[u8]>,
+        from: End,
+        to: End,
+    ) -> Result<Option<T::Item>> {
+        let keys = [self.id(), self.source().id(destination.as_ref())];
+        let moved = self.source().lock_keys(&keys, |locked| move_one(locked, keys, from, to))?;
+        decode_found::<T>(moved)
+    }
+}
+
+#[inline(always)]
+fn push(slot: &mut Slot<'_>, end: End, elements: &[&[u8]]) -> Result<usize> {
+    let growth = elements.iter().map(|element| element.len() + 1).sum();
+    slot.write_to(
+        growth,
+        #[inline(always)]
+        |list: &mut List, edit| {
+            elements.iter().try_for_each(|element| check_len(&edit.rules.limits, element))?;
+            if !elements.is_empty() {
+                list.push(end, elements, edit.rules.limits.list);
+                announce_push(edit, end);
+            }
+            Ok(list.len())
+        },
+    )
+}
+
+#[inline(always)]
+fn pop(slot: &mut Slot<'_>, end: End) -> Result<Option<Value>> {
+    slot.edit(
+        #[inline(always)]
+        |list: &mut List, edit| {
+            announce_pop(edit, end);
+            Ok(list.pop(end, edit.rules.limits.list).unwrap_or_default())
+        },
+    )
+}
+
+fn pop_many(slot: &mut Slot<'_>, end: End, count: usize) -> Result<Option<Vec<Value>>> {
+    slot.edit(|list: &mut List, edit| {
+        if count > 0 {
+            announce_pop(edit, end);
+        }
+        Ok(list.pop_many(end, count, edit.rules.limits.list))
+    })
+}
+
+#[inline(always)]
+fn announce_push(edit: &mut Edit<'_>, end: End) {
+    edit.announce(Event::list(if end == End::Front { "lpush" } else { "rpush" }));
+}
+
+#[inline(always)]
+fn announce_pop(edit: &mut Edit<'_>, end: End) {
+    edit.announce(Event::list(if end == End::Front { "lpop" } else { "rpop" }));
+}
+
+/// A key, and what was popped from it.
+pub(super) type Popped = (Value, Vec<Value>);
+
+/// Pops from the first of `keys` that exists.
+pub(crate) fn pop_first<'k>(
+    locked: &Locked<'_>,
+    keys: impl IntoIterator<Item = KeyId<'k>>,
+    end: End,
+    count: usize,
+) -> Result<Option<Popped>> {
+    for key in keys {
+        if let Some(elements) = locked.open_key(key, |slot| pop_many(slot, end, count))? {
+            return Ok(Some((key.name.into(), elements)));
+        }
+    }
+    Ok(None)
+}
+
+pub(super) fn decode_popped<T: Codec>(
+    popped: Option<Popped>,
+) -> Result<Option<(Value, Vec<T::Item>)>> {
+    popped.map(|(key, elements)| Ok((key, decode_removed::<T>(elements)?))).transpose()
+}
+
+/// Undoes a pop from `end`, whose caller went away.
+pub(crate) fn put_back(
+    locked: &Locked<'_>,
+    key: &[u8],
+    elements: &[Value],
+    end: End,
+) -> Result<()> {
+    let elements: Vec<_> = elements.iter().rev().map(Value::as_bytes).collect();
+    locked.open_key(locked.id(key), |slot| push(slot, end, &elements)).map(drop)
+}
+
+pub(super) fn move_one(
+    locked: &Locked<'_>,
+    [source, destination]: [KeyId<'_>; 2],
+    from: End,
+    to: End,
+) -> Result<Option<Value>> {
+    if source == destination {
+        return locked.open_key(source, |slot| rotate(slot, from, to));
+    }
+    let peek = |slot: &mut Slot<'_>| Ok(slot.view::<List>()?.and_then(|list| list.peek(from)));
+    let Some(element) = locked.open_key(source, peek)? else { return Ok(None) };
+    // The push comes first because only it can fail, and Redis announces it first too.
+    locked.open_key(destination, |slot| push(slot, to, &[&element]))?;
+    locked.open_key(source, |slot| pop(slot, from))?;
+    Ok(Some(element))
+}
+
+/// One edit, so that a list of one element is not deleted on the way.
+fn rotate(slot: &mut Slot<'_>, from: End, to: End) -> Result<Option<Value>> {
+    slot.edit(|list: &mut List, edit| {
+        let limit = edit.rules.limits.list;
+        let element = list.pop(from, limit).unwrap_or_default();
+        list.push(to, &[&element], limit);
+        announce_push(edit, to);
+        announce_pop(edit, from);
+        Ok(element)
+    })
+}
