@@ -32,6 +32,10 @@ pub fn run(settings: &Settings) {
             let signature = difference.signature;
             report.note(signature.clone(), || {
                 let mut shortest = transcript(episode.mode, &log, difference.index);
+                if log.iter().any(|exchange| exchange.replies.theirs == Frame::remark("no answer")) {
+                    // Each trial would wait as long again.
+                    return shortest;
+                }
                 shrink(episode.clone(), |trial| {
                     let found = reproduce(&mut judge, trial, &signature, &read_only);
                     found.map(|text| shortest = text).is_some()

@@ -61,7 +61,7 @@ pub const TABLE: &[Relaxation] = &[
     relax("XINFO|STREAM", alone, |e| equal_but_for(e, &["radix-tree-nodes"])),
     // Format: a value has many right payloads. Each side's are restored into both.
     relax("DUMP FUNCTION|DUMP", alone, same_outline),
-    // Identity: client ids and the server's figures are its own.
+    // Identity: client ids, modules and the server's figures are its own.
     relax("CLIENT|ID INFO", alone, same_outline),
     relax("HELLO", alone, |e| equal_but_for(e, &["id", "modules"])),
     relax("CLIENT|INFO CLIENT|LIST", alone, inbox::same_clients),
@@ -193,7 +193,7 @@ fn equal_but_for(e: &Evidence, fields: &[&str]) -> bool {
         let mut reply = reply.clone();
         if let Frame::List(_, items) = &mut reply {
             let loose = |pair: &&mut [Frame]| fields.iter().any(|field| pair[0].is(field));
-            items.chunks_exact_mut(2).filter(loose).for_each(|pair| pair[1] = pair[1].outline());
+            items.chunks_exact_mut(2).filter(loose).for_each(|pair| pair[1] = Frame::Nil);
         }
         reply
     };
