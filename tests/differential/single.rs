@@ -32,7 +32,8 @@ pub fn run(settings: &Settings) {
             let signature = difference.signature;
             report.note(signature.clone(), || {
                 let mut shortest = transcript(episode.mode, &log, difference.index);
-                if log.iter().any(|exchange| exchange.replies.theirs == Frame::remark("no answer")) {
+                if log.iter().any(|exchange| exchange.replies.theirs == Frame::remark("no answer"))
+                {
                     // Each trial would wait as long again.
                     return shortest;
                 }

@@ -52,6 +52,10 @@ pub fn is_safe(words: &Words) -> bool {
         "SRANDMEMBER" | "HRANDFIELD" | "ZRANDMEMBER" => {
             words.get(2).and_then(|n| number::<i64>(n)).is_none_or(|n| n > -2000 || n == i64::MIN)
         }
+        // Redis leaves a failed login unanswered if it has other replies still to write.
+        "HELLO" => {
+            words.windows(2).all(|pair| !words::has(&pair[..1], "AUTH") || pair[1] == b"default")
+        }
         // Redis reserves room for COUNT ids.
         "XAUTOCLAIM" => !after("COUNT").iter().any(|n| (100_000..=i64::MAX / 16).contains(n)),
         // Redis forgets idempotent ids in its cron, so they have to outlast the episode.

@@ -56,7 +56,7 @@ impl Generator<'_> {
             "type" => self.one_of("string list set zset hash stream STRING other"),
             "serialized-value" => OUR_PAYLOAD.into(),
             "protover" => self.one_of("2 2 3 3 3 1 4"),
-            "username" => self.one_of("default default nobody"),
+            "username" => b"default".into(),
             "password" | "clientname" | "connection-name" | "libname" | "libver" => self.member(),
             "section" => self.one_of("server clients memory keyspace stats other"),
             "module-name" => b"absent".into(),
