@@ -22,6 +22,8 @@ pub use self::error::{DecodeError, Error, Result};
 pub use self::handle::*;
 pub use self::kind::Kind;
 pub use self::object::bitmap::{BitField, BitFieldOp, BitOp, BitOverflow};
+pub use self::object::geo::{Coordinates, DistanceUnit, GeoScore, GeoSearch, Place};
+pub use self::object::zset::{Aggregate, ScoreIf, Upserted, Weighting};
 pub use self::object::{Encoding, Limits, ListLimit};
 pub use self::stream_id::StreamId;
 pub use self::value::Value;

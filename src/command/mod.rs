@@ -8,6 +8,7 @@ mod client;
 mod connection;
 mod dispatch;
 mod expiry;
+mod geo;
 mod hyperloglog;
 mod key;
 mod list;
@@ -19,6 +20,7 @@ mod stream;
 mod string;
 mod table;
 mod transaction;
+mod zset;
 
 pub use self::connection::Connection;
 pub use self::reply::Reply;

@@ -11,11 +11,13 @@ pub(super) const FAMILIES: &[(&str, &[Command])] = &[
     ("bitmap", super::bitmap::COMMANDS),
     ("connection", super::client::COMMANDS),
     ("generic", super::key::COMMANDS),
+    ("geo", super::geo::COMMANDS),
     ("hyperloglog", super::hyperloglog::COMMANDS),
     ("list", super::list::COMMANDS),
     ("server", super::server::COMMANDS),
     ("stream", super::stream::COMMANDS),
     ("set", super::set::COMMANDS),
+    ("sorted-set", super::zset::COMMANDS),
     ("string", super::string::COMMANDS),
     ("transactions", super::transaction::COMMANDS),
 ];

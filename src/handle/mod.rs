@@ -7,6 +7,7 @@ mod codec;
 pub(crate) mod database;
 mod define;
 mod expiry;
+mod geo;
 mod hyperloglog;
 mod input;
 #[cfg(feature = "serde")]
@@ -22,12 +23,15 @@ mod source;
 mod store;
 pub mod stream;
 mod string;
+mod zset;
 
 pub use self::bitmap::Bitmap;
 pub(crate) use self::bitmap::Unit;
 pub use self::builder::Builder;
 pub use self::codec::{Codec, Encode};
 pub use self::expiry::{Deadline, ExpireIf, Expiry, Ttl};
+pub use self::geo::GeoRef;
+pub(crate) use self::geo::{Center, SEARCH_STORED};
 pub use self::hyperloglog::HyperLogLogRef;
 pub use self::input::Bytes;
 #[cfg(feature = "serde")]
@@ -44,3 +48,5 @@ pub use self::store::Store;
 pub use self::stream::StreamRef;
 pub(crate) use self::string::{Condition, Counter, FirstToLast};
 pub use self::string::{IncrOptions, Incremented, SetIf, StringRef};
+pub(crate) use self::zset::restore_popped;
+pub use self::zset::{ByteRange, Selection, ZSetRef};

@@ -4,6 +4,7 @@
 //! coordinates), and the 80-bit floats of `INCRBYFLOAT` and of timeouts.
 
 mod float;
+mod general;
 mod grisu;
 mod integer;
 mod literal;
@@ -11,6 +12,7 @@ mod long_double;
 mod score;
 
 pub(crate) use self::float::{parse_f64, parse_score_bound};
+pub(crate) use self::general::format_17_digits;
 pub(crate) use self::integer::parse_i64;
 pub(crate) use self::long_double::{LongDouble, parse_timeout_ms};
 pub(crate) use self::score::format_score;

@@ -3,6 +3,7 @@
 pub(crate) mod bitmap;
 mod collection;
 mod form;
+pub(crate) mod geo;
 pub(crate) mod hyperloglog;
 pub(crate) mod lcs;
 pub(crate) mod list;
@@ -12,6 +13,7 @@ pub(crate) mod set;
 mod stored;
 pub(crate) mod stream;
 mod variants;
+pub(crate) mod zset;
 
 pub(crate) use self::collection::{Collection, Variant};
 pub use self::form::Encoding;

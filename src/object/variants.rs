@@ -94,6 +94,7 @@ object! {
     Stream(Box<super::stream::Stream>),
     List(super::list::List),
     Set(super::set::Set),
+    ZSet(super::zset::ZSet),
 }
 
 // Every large value pays for the largest variant, so collections box their large encodings.

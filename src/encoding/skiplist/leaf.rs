@@ -21,6 +21,7 @@ use wide::u8x16;
 use super::{Place, SLOTS};
 use crate::bytes;
 use crate::encoding::prefetch::prefetch;
+use crate::value::Value;
 
 const MAX_INLINE: usize = 64;
 /// In place of a length: the member is in `long`.
@@ -95,6 +96,16 @@ impl Leaf {
         let member = match self.members[start] {
             LONG => &self.head.long[slot],
             len => &self.members[start + 1..start + 1 + usize::from(len)],
+        };
+        (member, self.head.scores[slot])
+    }
+
+    #[inline(always)]
+    pub(super) fn copy_at(&self, at: usize) -> (Value, f64) {
+        let slot = self.slot_at(at);
+        let member = match self.members[slot * usize::from(self.stride)..].split_first() {
+            Some((&len, rest)) if len != LONG => Value::copy_prefix(rest, len.into()),
+            _ => Value::copy_from(&self.head.long[slot]),
         };
         (member, self.head.scores[slot])
     }

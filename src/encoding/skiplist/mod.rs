@@ -37,6 +37,7 @@ pub(crate) use self::walk::Iter;
 use super::directory::top;
 use super::hasher::Hasher;
 use crate::bytes;
+use crate::value::Value;
 
 /// The most entries in a node.
 const SLOTS: usize = 64;
@@ -195,6 +196,22 @@ impl SkipList {
         let at = self.leaves[found.place.node()].position_of(found.place.slot());
         self.index.remove(found.spot);
         self.unlink(found.place.node(), at..at + 1);
+    }
+
+    /// Removes and returns the member at `rank`, which must exist.
+    #[inline]
+    pub(crate) fn take(&mut self, rank: usize) -> (Value, f64) {
+        let (id, at) = self.locate(rank);
+        let leaf = &self.leaves[id];
+        // In a queue, the next to go is a neighbour.
+        let next = if at == 0 { 1 } else { at - 1 };
+        if self.len > CACHED_LEN && next < leaf.len() {
+            self.index.prefetch(self.hash(leaf.at(next).0));
+        }
+        let (taken, place) = (leaf.copy_at(at), Place::new(id, leaf.slot_at(at)));
+        self.index.remove(self.index.spot_of(self.hash(leaf.at(at).0), place));
+        self.unlink(id, at..at + 1);
+        taken
     }
 
     /// Removes the members at `ranks`, which must all exist, a leaf at a time.

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::lane::Lane;
 use super::leaf::Leaf;
 use super::{CACHED_LEN, Found, Place, SkipList};
+use crate::value::Value;
 
 impl SkipList {
     /// Follows the entries that `choose` picks from the top level down, and returns the leaf.
@@ -141,6 +142,25 @@ pub(crate) struct Iter<'a, const REVERSE: bool> {
 }
 
 impl<const REVERSE: bool> Iter<'_, REVERSE> {
+    /// Copies out all that is left, which is quicker than copying what `next` returns.
+    pub(crate) fn copy(mut self) -> Vec<(Value, f64)> {
+        let mut copies = Vec::with_capacity(self.left);
+        while self.left > 0 {
+            if self.at >= self.leaf.len() {
+                self.enter_next_leaf();
+            }
+            let (leaf, first, count) = (self.leaf, self.at, self.left.min(self.left_in_leaf()));
+            let position = |step| if REVERSE { first - step } else { first + step };
+            copies.extend((0..count).map(|step| leaf.copy_at(position(step))));
+            (self.at, self.left) = (usize::MAX, self.left - count);
+        }
+        copies
+    }
+
+    fn left_in_leaf(&self) -> usize {
+        if REVERSE { self.at + 1 } else { self.leaf.len() - self.at }
+    }
+
     fn enter_next_leaf(&mut self) {
         self.leaf = self.list.neighbour::<REVERSE>(self.leaf);
         self.at = if REVERSE { self.leaf.len() - 1 } else { 0 };
@@ -150,7 +170,7 @@ impl<const REVERSE: bool> Iter<'_, REVERSE> {
     }
 
     fn prefetch_next(&self) {
-        if self.left > if REVERSE { self.at + 1 } else { self.leaf.len() - self.at } {
+        if self.left > self.left_in_leaf() {
             let next = self.list.neighbour::<REVERSE>(self.leaf);
             next.prefetch_scores();
             next.prefetch_members();

@@ -92,6 +92,12 @@ impl<'a, S: Source> KeyRef<'a, S> {
         Self { hash: source.keyspace().hash(&name), source: Cow::Borrowed(source), name }
     }
 
+    /// The same key, borrowed.
+    #[inline(always)]
+    pub(crate) fn reborrow(&self) -> KeyRef<'_, S> {
+        KeyRef { source: Cow::Borrowed(&self.source), name: (&*self.name).into(), hash: self.hash }
+    }
+
     #[inline(always)]
     pub(crate) fn source(&self) -> &S {
         &self.source

@@ -1,0 +1,127 @@
+//! The commands that take the lowest or the highest members.
+
+use std::time::Duration;
+
+use super::members;
+use crate::command::Reply;
+use crate::command::dispatch::{Args, Block, Context, Fault, Outcome};
+use crate::handle::restore_popped;
+use crate::object::zset::Scored;
+use crate::{End, Kind, Value, number};
+
+pub(super) fn zpopmin(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    pop(cx, args, End::Front)
+}
+
+pub(super) fn zpopmax(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    pop(cx, args, End::Back)
+}
+
+fn pop(cx: &Context<'_>, mut args: Args<'_>, end: End) -> Outcome {
+    let set = cx.db.zset(args.bytes()?);
+    match args.len() {
+        0 => Ok(Reply::Array(match set.pop(end)? {
+            Some((member, score)) => vec![member.into(), cx.double(score)],
+            None => Vec::new(),
+        })),
+        1 => {
+            let count = args.count(0, "ERR value is out of range, must be positive")?;
+            Ok(members(cx, set.pop_many(end, count)?, true))
+        }
+        _ => Err(Fault::SYNTAX),
+    }
+}
+
+pub(super) fn bzpopmin(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    blocking_pop(cx, args, End::Front)
+}
+
+pub(super) fn bzpopmax(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    blocking_pop(cx, args, End::Back)
+}
+
+fn blocking_pop(cx: &Context<'_>, mut args: Args<'_>, end: End) -> Outcome {
+    let (keys, timeout) = (args.slice(args.len() - 1)?, args.timeout(cx)?);
+    for &key in keys {
+        if let Some((member, score)) = cx.db.zset(key).pop(end)? {
+            return Ok(Reply::Array(vec![Reply::bulk(key), member.into(), cx.double(score)]));
+        }
+    }
+    Err(block(cx, keys, timeout))
+}
+
+/// The arguments of `ZMPOP`.
+struct MultiPop<'a> {
+    keys: &'a [&'a [u8]],
+    end: End,
+    count: usize,
+}
+
+impl<'a> MultiPop<'a> {
+    fn parse(mut args: Args<'a>) -> Outcome<Self> {
+        let keys = args.count(1, "ERR numkeys should be greater than 0")?;
+        let keys = args.slice(keys)?;
+        let end = match args.keyword().ok_or(Fault::SYNTAX)?.bytes() {
+            b"MIN" => End::Front,
+            b"MAX" => End::Back,
+            _ => return Err(Fault::SYNTAX),
+        };
+        let count = if args.eat("COUNT") {
+            args.count(1, "ERR count should be greater than 0")?
+        } else {
+            1
+        };
+        args.end()?;
+        Ok(Self { keys, end, count })
+    }
+
+    fn run(&self, cx: &Context<'_>) -> Outcome<Option<Reply>> {
+        let popped = cx.db.zset(self.keys[0]).pop_any(&self.keys[1..], self.end, self.count)?;
+        Ok(popped.map(|(key, entries)| {
+            let pair =
+                |(member, score): Scored| Reply::Array(vec![member.into(), cx.double(score)]);
+            Reply::Array(vec![key.into(), Reply::array(entries.into_iter().map(pair))])
+        }))
+    }
+}
+
+pub(super) fn zmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    Ok(MultiPop::parse(args)?.run(cx)?.unwrap_or_else(|| cx.nil_array()))
+}
+
+pub(super) fn bzmpop(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let mut timeout = Args(args.slice(1)?);
+    let (pop, timeout) = (MultiPop::parse(args)?, timeout.timeout(cx)?);
+    pop.run(cx)?.ok_or_else(|| block(cx, pop.keys, timeout))
+}
+
+fn block(cx: &Context<'_>, keys: &[&[u8]], timeout: Option<Duration>) -> Fault {
+    let block =
+        Block::new(cx, Kind::ZSet, keys, timeout).undone_by(|locked, reply| {
+            match taken_by(reply) {
+                Some((key, entries)) => restore_popped(locked, &key, entries),
+                None => Ok(()),
+            }
+        });
+    block.into()
+}
+
+/// The key and the members that the reply of a blocking pop carries.
+fn taken_by(reply: Reply) -> Option<(Value, Vec<Scored>)> {
+    let entry = |pair: &[Reply]| match pair {
+        [Reply::Bulk(member), Reply::Double(score)] => Some((member.clone(), *score)),
+        [Reply::Bulk(member), Reply::Bulk(score)] => {
+            Some((member.clone(), number::parse_f64(score)?))
+        }
+        _ => None,
+    };
+    let nested = |pair: &Reply| if let Reply::Array(pair) = pair { entry(pair) } else { None };
+    let Reply::Array(parts) = reply else { return None };
+    match &parts[..] {
+        [Reply::Bulk(key), Reply::Array(pairs)] => {
+            Some((key.clone(), pairs.iter().filter_map(nested).collect()))
+        }
+        [Reply::Bulk(key), pair @ ..] => Some((key.clone(), vec![entry(pair)?])),
+        _ => None,
+    }
+}

@@ -1,0 +1,399 @@
+//! Taking the lowest or the highest members of a sorted set, at once or when they come.
+
+use std::time::Duration;
+
+use super::{ZSetRef, decode_scored};
+use crate::end::End;
+#[cfg(doc)]
+use crate::error::Error;
+use crate::error::Result;
+use crate::handle::{Access, Codec, Locked, Source};
+use crate::keyspace::{Edit, Event, KeyId, Terms};
+use crate::kind::Kind;
+use crate::number;
+use crate::object::Collection;
+use crate::object::zset::{ScoreIf, Scored, ZSet};
+use crate::value::Value;
+
+/// The key that was popped, and what came out of it.
+type Popped<M> = (Value, Vec<(M, f64)>);
+
+impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
+    /// Removes and returns the member with the lowest score, or `None` if the key is absent.
+    /// Takes O(log n) time.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongType`], or [`Error::Decode`], whose batch has the member and its score.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let board = store.zset("board");
+    /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
+    /// assert_eq!(board.pop_min()?, Some(("ito".into(), 10.0)));
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "ZPOPMIN")]
+    #[inline]
+    pub fn pop_min(&self) -> Result<Option<(T::Item, f64)>> {
+        self.pop(End::Front)
+    }
+
+    /// Like [`pop_min`](Self::pop_min), for the highest score.
+    ///
+    /// # Errors
+    ///
+    /// As for [`pop_min`](Self::pop_min).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let board = store.zset("board");
+    /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
+    /// assert_eq!(board.pop_max()?, Some(("roy".into(), 30.0)));
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "ZPOPMAX")]
+    #[inline]
+    pub fn pop_max(&self) -> Result<Option<(T::Item, f64)>> {
+        self.pop(End::Back)
+    }
+
+    /// Removes and returns up to `count` members, lowest first. Takes O(log n + count) time.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongType`], or [`Error::Decode`], whose batch has every member and score in turn.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let board = store.zset("board");
+    /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
+    /// assert_eq!(board.pop_min_many(2)?, [("ito".into(), 10.0), ("kim".into(), 20.0)]);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    pub fn pop_min_many(&self, count: usize) -> Result<Vec<(T::Item, f64)>> {
+        self.pop_many(End::Front, count)
+    }
+
+    /// Like [`pop_min_many`](Self::pop_min_many), highest first.
+    ///
+    /// # Errors
+    ///
+    /// As for [`pop_min_many`](Self::pop_min_many).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let board = store.zset("board");
+    /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
+    /// assert_eq!(board.pop_max_many(2)?, [("roy".into(), 30.0), ("kim".into(), 20.0)]);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    pub fn pop_max_many(&self, count: usize) -> Result<Vec<(T::Item, f64)>> {
+        self.pop_many(End::Back, count)
+    }
+
+    /// Pops up to `count` members from this set or, if it is absent, from the first of `others`
+    /// that is not. The front has the lowest scores. Returns the key with the members, or `None`
+    /// if every key is absent or `count` is 0.
+    ///
+    /// # Errors
+    ///
+    /// As for [`pop_min_many`](Self::pop_min_many).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// store.zset("routine").insert("sweep", 1.0)?;
+    /// let (key, jobs) = store.zset("urgent").pop_any(["routine"], keyloft::End::Front, 5)?.unwrap();
+    /// assert_eq!((key, jobs), ("routine".into(), vec![("sweep".into(), 1.0)]));
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "ZMPOP")]
+    pub fn pop_any(
+        &self,
+        others: impl IntoIterator<Item: AsRef<[u8]>>,
+        end: End,
+        count: usize,
+    ) -> Result<Option<Popped<T::Item>>> {
+        let pop = |locked: &Locked<'_>, keys: &[KeyId<'_>]| {
+            pop_first(locked, keys.iter().copied(), end, count)
+        };
+        decode_popped::<T>(self.source().lock_named(&[self.id()], others, pop)?)
+    }
+
+    #[inline]
+    pub(crate) fn pop(&self, end: End) -> Result<Option<(T::Item, f64)>> {
+        let popped = self.edit(|set: &mut ZSet, edit| {
+            edit.announce(event(end));
+            Ok(set.pop(end))
+        });
+        let Some((member, score)) = popped? else { return Ok(None) };
+        match T::decode(member.clone()) {
+            Ok(item) => Ok(Some((item, score))),
+            Err(error) => Err(error.with_batch(batch(&[(member, score)]))),
+        }
+    }
+
+    pub(crate) fn pop_many(&self, end: End, count: usize) -> Result<Vec<(T::Item, f64)>> {
+        let popped = self.edit(|set, edit| Ok(take(set, edit, end, count)))?;
+        decode_taken::<T>(popped.unwrap_or_default())
+    }
+}
+
+impl<T: Codec> ZSetRef<'_, T> {
+    /// Like [`pop_min`](Self::pop_min), but waits for a member to come. Returns `None` after
+    /// `timeout`; a timeout of `None` waits for ever. Waiters are served in order of arrival.
+    ///
+    /// # Errors
+    ///
+    /// As for [`pop_min`](Self::pop_min).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let jobs = store.zset("jobs").into_owned();
+    /// let worker = std::thread::spawn(move || jobs.blocking_pop_min(None));
+    /// store.zset("jobs").insert("mail", 10.0)?;
+    /// assert_eq!(worker.join().unwrap()?, Some(("mail".into(), 10.0)));
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "BZPOPMIN")]
+    pub fn blocking_pop_min(
+        &self,
+        timeout: impl Into<Option<Duration>>,
+    ) -> Result<Option<(T::Item, f64)>> {
+        self.blocking_pop_any(NO_OTHERS, End::Front, 1, timeout).map(only)
+    }
+
+    /// Like [`blocking_pop_min`](Self::blocking_pop_min), for the highest score.
+    ///
+    /// # Errors
+    ///
+    /// As for [`pop_min`](Self::pop_min).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let timeout = std::time::Duration::from_millis(1);
+    /// assert_eq!(store.zset("jobs").blocking_pop_max(timeout)?, None);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "BZPOPMAX")]
+    pub fn blocking_pop_max(
+        &self,
+        timeout: impl Into<Option<Duration>>,
+    ) -> Result<Option<(T::Item, f64)>> {
+        self.blocking_pop_any(NO_OTHERS, End::Back, 1, timeout).map(only)
+    }
+
+    /// Like [`pop_any`](Self::pop_any), but waits as [`blocking_pop_min`](Self::blocking_pop_min)
+    /// does. With a `count` of 0 it returns `None` at once.
+    ///
+    /// # Errors
+    ///
+    /// As for [`pop_min_many`](Self::pop_min_many).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// store.zset("routine").insert("sweep", 1.0)?;
+    /// let popped = store.zset("urgent").blocking_pop_any(["routine"], keyloft::End::Front, 5, None)?;
+    /// assert_eq!(popped.unwrap().0, "routine");
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "BZMPOP")]
+    pub fn blocking_pop_any(
+        &self,
+        others: impl IntoIterator<Item: AsRef<[u8]>>,
+        end: End,
+        count: usize,
+        timeout: impl Into<Option<Duration>>,
+    ) -> Result<Option<Popped<T::Item>>> {
+        let (terms, attempt) = self.plan(others, end, count);
+        decode_popped::<T>(self.source().block(terms, patience(count, timeout.into()), attempt)?)
+    }
+
+    /// Like [`blocking_pop_min`](Self::blocking_pop_min), as a future for any runtime. Dropping
+    /// the future loses nothing: a member that it had been given goes back.
+    ///
+    /// # Errors
+    ///
+    /// As for [`pop_min`](Self::pop_min).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let board = store.zset("board");
+    /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
+    /// # tokio::runtime::Runtime::new().unwrap().block_on(async {
+    /// assert_eq!(board.pop_min_async(None).await?, Some(("ito".into(), 10.0)));
+    /// # Ok::<(), keyloft::Error>(()) })?;
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    pub async fn pop_min_async(
+        &self,
+        timeout: impl Into<Option<Duration>>,
+    ) -> Result<Option<(T::Item, f64)>> {
+        self.pop_any_async(NO_OTHERS, End::Front, 1, timeout).await.map(only)
+    }
+
+    /// Like [`pop_min_async`](Self::pop_min_async), for the highest score.
+    ///
+    /// # Errors
+    ///
+    /// As for [`pop_min`](Self::pop_min).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let board = store.zset("board");
+    /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
+    /// # tokio::runtime::Runtime::new().unwrap().block_on(async {
+    /// assert_eq!(board.pop_max_async(None).await?, Some(("roy".into(), 30.0)));
+    /// # Ok::<(), keyloft::Error>(()) })?;
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    pub async fn pop_max_async(
+        &self,
+        timeout: impl Into<Option<Duration>>,
+    ) -> Result<Option<(T::Item, f64)>> {
+        self.pop_any_async(NO_OTHERS, End::Back, 1, timeout).await.map(only)
+    }
+
+    /// Like [`blocking_pop_any`](Self::blocking_pop_any), as a future that loses nothing when it
+    /// is dropped.
+    ///
+    /// # Errors
+    ///
+    /// As for [`pop_min_many`](Self::pop_min_many).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let board = store.zset("board");
+    /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
+    /// # tokio::runtime::Runtime::new().unwrap().block_on(async {
+    /// let popped = board.pop_any_async(["reserves"], keyloft::End::Back, 2, None).await?;
+    /// assert_eq!(popped.unwrap().1.len(), 2);
+    /// # Ok::<(), keyloft::Error>(()) })?;
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    pub async fn pop_any_async(
+        &self,
+        others: impl IntoIterator<Item: AsRef<[u8]>>,
+        end: End,
+        count: usize,
+        timeout: impl Into<Option<Duration>>,
+    ) -> Result<Option<Popped<T::Item>>> {
+        let ((terms, attempt), timeout) =
+            (self.plan(others, end, count), patience(count, timeout.into()));
+        let undo = |locked: &Locked<'_>, (key, entries): Popped<Value>| {
+            restore_popped(locked, &key, entries)
+        };
+        decode_popped::<T>(self.source().block_async(terms, timeout, attempt, undo).await?)
+    }
+
+    /// What a blocking pop waits for, and what it tries each time.
+    fn plan<K: IntoIterator<Item: AsRef<[u8]>>>(
+        &self,
+        others: K,
+        end: End,
+        count: usize,
+    ) -> (
+        Terms,
+        impl FnMut(&Locked<'_>) -> Result<Option<Popped<Value>>> + Send + use<K, T> + 'static,
+    ) {
+        let mut names = vec![Value::from(self.id().name)];
+        names.extend(others.into_iter().map(|name| Value::from(name.as_ref())));
+        let terms = Terms::new(Kind::ZSet, names.iter().map(|name| self.source().id(name)));
+        (terms, attempt(names, end, count))
+    }
+}
+
+const NO_OTHERS: [&str; 0] = [];
+
+fn attempt(
+    names: Vec<Value>,
+    end: End,
+    count: usize,
+) -> impl FnMut(&Locked<'_>) -> Result<Option<Popped<Value>>> + Send {
+    move |locked| pop_first(locked, names.iter().map(|name| locked.id(name)), end, count)
+}
+
+/// A pop of no members has nothing to wait for.
+fn patience(count: usize, timeout: Option<Duration>) -> Option<Duration> {
+    if count == 0 { Some(Duration::ZERO) } else { timeout }
+}
+
+#[inline]
+fn event(end: End) -> Event {
+    Event::zset(if end == End::Front { "zpopmin" } else { "zpopmax" })
+}
+
+fn take(set: &mut ZSet, edit: &mut Edit<'_>, end: End, count: usize) -> Vec<Scored> {
+    let len = set.view().len();
+    let ranks = if end == End::Front { 0..count.min(len) } else { len.saturating_sub(count)..len };
+    let entries = set.view().copy(ranks.clone(), end == End::Back);
+    if !ranks.is_empty() {
+        set.remove_ranks(ranks);
+        edit.announce(event(end));
+    }
+    entries
+}
+
+fn pop_first<'k>(
+    locked: &Locked<'_>,
+    keys: impl Iterator<Item = KeyId<'k>>,
+    end: End,
+    count: usize,
+) -> Result<Option<Popped<Value>>> {
+    for key in keys {
+        let popped = locked
+            .scope
+            .open(key, |slot| slot.edit(|set, edit| Ok(take(set, edit, end, count))))?;
+        if let Some(entries) = popped.filter(|entries| !entries.is_empty()) {
+            return Ok(Some((key.name.into(), entries)));
+        }
+    }
+    Ok(None)
+}
+
+/// Puts back members that their taker never received. One that has been added since stays as it is.
+pub(crate) fn restore_popped(locked: &Locked<'_>, key: &[u8], entries: Vec<Scored>) -> Result<()> {
+    locked.zset(key).insert_many_with(entries, ScoreIf::Absent).map(drop)
+}
+
+fn batch(entries: &[Scored]) -> Vec<Value> {
+    entries
+        .iter()
+        .flat_map(|(member, score)| [member.clone(), number::format_score(*score)])
+        .collect()
+}
+
+/// Decodes members that have left the store. If one is bad, the error carries them all.
+fn decode_taken<C: Codec>(entries: Vec<Scored>) -> Result<Vec<(C::Item, f64)>> {
+    decode_scored::<C>(entries.clone()).map_err(|error| error.with_batch(batch(&entries)))
+}
+
+fn decode_popped<C: Codec>(popped: Option<Popped<Value>>) -> Result<Option<Popped<C::Item>>> {
+    popped.map(|(key, entries)| Ok((key, decode_taken::<C>(entries)?))).transpose()
+}
+
+fn only<M>(popped: Option<Popped<M>>) -> Option<(M, f64)> {
+    popped?.1.pop()
+}

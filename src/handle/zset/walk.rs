@@ -1,0 +1,148 @@
+//! Visiting a sorted set's members at random, or in short steps.
+
+use std::iter::FusedIterator;
+
+use fastrand::Rng;
+
+use super::{ZSetRef, decode_scored, view_of};
+#[cfg(doc)]
+use crate::error::Error;
+use crate::error::Result;
+use crate::handle::{Codec, Cursor, Page, ScanOptions, Source, scan};
+use crate::object::sample;
+use crate::object::zset::ZSetView;
+
+impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
+    /// Returns a member and its score, each with the same chance, or `None` if the key is absent.
+    /// Takes O(log n) time.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongType`] if the key holds something other than a sorted set.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let board = store.zset("board");
+    /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
+    /// let (winner, _) = board.random()?.unwrap();
+    /// assert!(board.contains(winner)?);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "ZRANDMEMBER")]
+    pub fn random(&self) -> Result<Option<(T::Item, f64)>> {
+        let pick = self.pick(0, |set, rng| set.random(rng))?;
+        pick.map(|(member, score)| Ok((T::decode(member)?, score))).transpose()
+    }
+
+    /// Returns `count` different members at random, or all if there are fewer. Their order is not
+    /// random. Takes O(count log n) time.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongType`] if the key holds something other than a sorted set.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let board = store.zset("board");
+    /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
+    /// assert_eq!(board.random_many(5)?.len(), 3);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    pub fn random_many(&self, count: usize) -> Result<Vec<(T::Item, f64)>> {
+        decode_scored::<T>(self.pick(0, |set, rng| set.random_distinct(count, rng))?)
+    }
+
+    /// Returns `count` independent picks, or none if the key is absent. Takes O(count log n) time.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongType`], or [`Error::TooLarge`] if the picks would pass the size limit.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let board = store.zset("board");
+    /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
+    /// assert_eq!(board.random_with_repeats(5)?.len(), 5);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    pub fn random_with_repeats(&self, count: usize) -> Result<Vec<(T::Item, f64)>> {
+        decode_scored::<T>(
+            self.pick(count, |set, rng| (0..count).map_while(|_| set.random(rng)).collect())?,
+        )
+    }
+
+    /// Iterates over the members and their scores, in no order, locking only for short steps.
+    ///
+    /// A member that is there throughout is returned, however the set changes meanwhile.
+    ///
+    /// # Errors
+    ///
+    /// An item is [`Error::WrongType`] if the key holds something else, and is then the last.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let board = store.zset("board");
+    /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
+    /// let total: f64 = board.scan().map(|entry| Ok(entry?.1)).sum::<keyloft::Result<_>>()?;
+    /// assert_eq!(total, 60.0);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    pub fn scan(&self) -> impl FusedIterator<Item = Result<(T::Item, f64)>> {
+        scan::iterate(|cursor| self.scan_page(cursor, ScanOptions::ITERATOR))
+    }
+
+    /// Takes one step of a [`scan`](Self::scan), in time proportional to the options' count. A
+    /// small set comes whole.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongType`] if the key holds something other than a sorted set.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let board = store.zset("board");
+    /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
+    /// use keyloft::{Cursor, ScanOptions};
+    ///
+    /// let page = board.scan_page(Cursor::START, ScanOptions::default().matching("k*"))?;
+    /// assert_eq!((page.items, page.next), (vec![("kim".into(), 20.0)], None));
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "ZSCAN")]
+    pub fn scan_page(
+        &self,
+        cursor: Cursor,
+        options: ScanOptions<'_>,
+    ) -> Result<Page<(T::Item, f64)>> {
+        let (glob, mut entries) = (options.glob(), Vec::new());
+        let next = self.read(|set| {
+            set.scan(cursor.0, options.count, |member, score| {
+                entries.extend(glob.matches(member).then(|| (member.into(), score)));
+            })
+        })?;
+        Ok(Page::new(decode_scored::<T>(entries)?, next))
+    }
+
+    /// Reads the set with the store's random numbers, for up to so many `repeats`.
+    fn pick<R>(&self, repeats: usize, pick: impl FnOnce(ZSetView<'_>, &mut Rng) -> R) -> Result<R> {
+        self.open(|slot| {
+            let allowed = sample::check_repeats(&slot.rules().limits, repeats);
+            let (stored, rng) = slot.read_with_rng();
+            let set = view_of(stored)?;
+            if set.len() > 0 {
+                allowed?;
+            }
+            Ok(pick(set, rng))
+        })
+    }
+}
