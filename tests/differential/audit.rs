@@ -45,8 +45,8 @@ fn contents(keyloft: &mut Session, key: &[u8]) -> Vec<Words> {
 }
 
 /// Touches every field and, unless they are meant to linger, every key, so that Redis drops those
-/// that have expired.
-pub fn sweep(keyloft: &mut Session, mode: Mode) -> Vec<Words> {
+/// that have expired by `until_ms`. A key that is due just then never lingers.
+pub fn sweep(keyloft: &mut Session, mode: Mode, until_ms: u64) -> Vec<Words> {
     let mut touches = Vec::new();
     for database in 0..DATABASES {
         let (select, keys) = enter(keyloft, database);
@@ -55,7 +55,9 @@ pub fn sweep(keyloft: &mut Session, mode: Mode) -> Vec<Words> {
             if ask(keyloft, words!["TYPE", key]).is("hash") {
                 let fields = strings(ask(keyloft, words!["HKEYS", key]));
                 touches.push([words!["HMGET", key], fields].concat());
-            } else if mode != Mode::LazyExpiry {
+            } else if mode != Mode::LazyExpiry
+                || ask(keyloft, words!["PEXPIRETIME", key]) == Frame::Integer(until_ms as i64)
+            {
                 touches.push(words!["EXISTS", key]);
             }
         }

@@ -7,7 +7,7 @@ use std::{mem, thread};
 
 use crate::audit;
 use crate::episode::{Episode, Mode, OUR_PAYLOAD, Step, THEIR_PAYLOAD};
-use crate::relax::{self, Plan};
+use crate::relax::{self, GRACE_MS, Plan};
 use crate::support::START_MS;
 use crate::support::client::Client;
 use crate::support::frame::Frame;
@@ -156,7 +156,7 @@ impl<'a> Run<'a> {
         // With this limit no offset, however wild, makes either side allocate much.
         run.send(parse("CONFIG SET proto-max-bulk-len 1048576"), Role::Probe);
         if mode == Mode::LazyExpiry {
-            run.send(parse("DEBUG SET-ACTIVE-EXPIRE 0"), Role::Probe);
+            run.session.send(&parse("DEBUG SET-ACTIVE-EXPIRE 0"));
         }
         run
     }
@@ -288,17 +288,18 @@ impl<'a> Run<'a> {
 
     /// Moves the clocks, and has Redis come across all that keyloft's clock has just removed.
     fn advance(&mut self, ms: u64) {
-        let sweep = audit::sweep(&mut self.local.connect(), self.mode);
+        let sweep = audit::sweep(&mut self.local.connect(), self.mode, self.now_ms + ms);
         if let Some(listener) = &mut self.listener {
             listener.messages();
         }
         self.now_ms += ms;
         self.local.advance(ms);
-        self.tell_redis(&set_clock(self.now_ms));
+        self.tell_redis(&set_clock(self.now_ms + GRACE_MS));
         let index = self.record(words!["@advance", ms.to_string()], Role::Step, Frame::Nil);
         for words in sweep.into_iter().chain([self.reselect()]) {
             self.exchange(words, Role::Probe);
         }
+        self.tell_redis(&set_clock(self.now_ms));
         self.mark(index);
     }
 

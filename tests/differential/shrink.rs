@@ -2,6 +2,7 @@
 
 use crate::episode::{Episode, Step};
 use crate::generate::is_safe;
+use crate::support::START_MS;
 
 /// About how many steps may be replayed for one failure.
 const BUDGET: usize = 25_000;
@@ -22,7 +23,7 @@ pub fn shrink(mut episode: Episode, mut fails: impl FnMut(&Episode) -> bool) -> 
             let with_args = |args: &[Vec<u8>]| [&words[..1], args].concat();
             let args = cut(words[1..].to_vec(), |args| {
                 trial[index] = Step::Command(with_args(args));
-                is_safe(&with_args(args)) && fails(&trial)
+                is_safe(&with_args(args), START_MS) && fails(&trial)
             });
             episode.steps[index] = Step::Command(with_args(&args));
         }

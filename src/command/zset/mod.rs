@@ -101,7 +101,9 @@ impl AddOptions {
             (false, true, true, false) => ScoreIf::PresentAndGreater,
             (false, true, false, true) => ScoreIf::PresentAndLess,
             (true, true, ..) => {
-                return Err(Fault::new("ERR XX and NX options at the same time are not compatible"));
+                return Err(Fault::new(
+                    "ERR XX and NX options at the same time are not compatible",
+                ));
             }
             _ => {
                 return Err(Fault::new(

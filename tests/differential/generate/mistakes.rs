@@ -42,7 +42,7 @@ impl Generator<'_> {
 }
 
 /// Whether Redis answers this promptly, and by nothing but its data and the frozen clock.
-pub fn is_safe(words: &Words) -> bool {
+pub fn is_safe(words: &Words, now_ms: u64) -> bool {
     let after = |option| {
         let rest = &words[position(words, option).unwrap_or(words.len())..];
         rest.iter().filter_map(|word| number::<i64>(word)).collect::<Vec<_>>()
@@ -56,6 +56,12 @@ pub fn is_safe(words: &Words) -> bool {
         "HELLO" => {
             words.windows(2).all(|pair| !words::has(&pair[..1], "AUTH") || pair[1] == b"default")
         }
+        // Redis stores keys that are already due, and counts them until its cron comes by.
+        "MSETEX" => !words.windows(2).any(|pair| {
+            let due = |until| number(&pair[1]).is_some_and(|at: u64| (1..=until).contains(&at));
+            (words::has(&pair[..1], "EXAT") && due(now_ms / 1000))
+                || (words::has(&pair[..1], "PXAT") && due(now_ms))
+        }),
         // Redis reserves room for COUNT ids.
         "XAUTOCLAIM" => !after("COUNT").iter().any(|n| (100_000..=i64::MAX / 16).contains(n)),
         // Redis forgets idempotent ids in its cron, so they have to outlast the episode.

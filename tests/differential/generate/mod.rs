@@ -199,7 +199,7 @@ impl<'a> Generator<'a> {
         }
         let scriptable = command.group != "scripting" && !is_relaxed(&command.name);
         if scriptable && self.menu.wanted.iter().any(|c| c.name == "EVAL") && self.chance(3) {
-            words = if is_safe(&words) { self.in_a_script(words) } else { words };
+            words = if is_safe(&words, self.now_ms) { self.in_a_script(words) } else { words };
         }
         self.push(words);
     }
@@ -288,7 +288,9 @@ impl<'a> Generator<'a> {
     /// Adds a step, unless it is dangerous or the run leaves its command out.
     fn push(&mut self, words: Words) {
         let name = words::name(&words);
-        if is_safe(&words) && (self.menu.find(&name).is_some() || name.contains("NO-SUCH")) {
+        if is_safe(&words, self.now_ms)
+            && (self.menu.find(&name).is_some() || name.contains("NO-SUCH"))
+        {
             self.steps.push(Step::Command(words));
         }
     }

@@ -50,6 +50,7 @@ pub const TABLE: &[Relaxation] = &[
     // Randomness: as above, and exactly the picks are gone. Both sides then get them back.
     relax("SPOP", pop_and_restore, popped_from_it),
     // Time: a clock jump removes keys and fields in any order; see `events_agree`.
+    // And keyloft's are gone at their deadline, Redis's a millisecond later; see `GRACE_MS`.
     relax(ADVANCE, alone, exact),
     // Time: Redis reads idle time off a clock that only its cron winds, and counts hits by chance.
     relax("OBJECT|IDLETIME OBJECT|FREQ", alone, same_outline),
@@ -69,6 +70,9 @@ pub const TABLE: &[Relaxation] = &[
     relax("COMMAND|COUNT", alone, same_outline),
     relax("COMMAND COMMAND|LIST", alone, fewer_commands),
 ];
+
+/// How far Redis's clock runs ahead while it drops what has expired.
+pub const GRACE_MS: u64 = 1;
 
 /// The name under which all that one client receives in a step is compared.
 pub const INBOX: &str = "@INBOX";
