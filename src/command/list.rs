@@ -92,7 +92,8 @@ fn lset(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let [key, index, element] = args.take()?;
     let list = cx.db.list(key);
     match integer(index) {
-        Ok(index) => list.set(index, element)?,
+        // Redis: only the low 32 bits of this index count.
+        Ok(index) => list.set(index as i32, element)?,
         // Redis: the key comes before the index.
         Err(_) if !list.is_present()? => return Err(crate::Error::NoSuchKey.into()),
         Err(fault) => return Err(fault),

@@ -2,5 +2,8 @@
 
 mod bitmaps;
 mod hyperloglogs;
+mod list_waiters;
+mod lists;
 mod scopes;
+mod sets;
 mod strings;
