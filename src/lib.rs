@@ -20,6 +20,7 @@ pub use self::command::{Connection, Reply};
 pub use self::end::End;
 pub use self::error::{DecodeError, Error, Result};
 pub use self::handle::*;
+pub use self::keyspace::{Cause, Eviction};
 pub use self::kind::Kind;
 pub use self::object::bitmap::{BitField, BitFieldOp, BitOp, BitOverflow};
 pub use self::object::geo::{Coordinates, DistanceUnit, GeoScore, GeoSearch, Place};

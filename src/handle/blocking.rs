@@ -70,7 +70,10 @@ impl Store {
 
     /// Returns what a caller took and never received. Nobody is left to hear of a failure.
     pub(crate) fn put_back(&self, shards: Shards, undo: impl FnOnce(&Locked<'_>) -> Result<()>) {
-        _ = self.lock_shards(shards, undo);
+        _ = self.lock_shards(shards, |locked| {
+            locked.scope.admit_everything();
+            undo(locked)
+        });
     }
 }
 

@@ -207,7 +207,7 @@ impl Access for Locked<'_> {
     ) -> Result<R> {
         keys.iter().try_for_each(|&key| self.check_named(key))?;
         self.scope.check(Shards::of(keys.iter().copied()))?;
-        work(self)
+        self.scope.as_one_call(|| work(self))
     }
 
     #[inline]

@@ -8,7 +8,7 @@ use super::{Bytes, Encode, Expiry, Locked, SetIf, Store};
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;
-use crate::keyspace::{Event, Free, KeyId, NewDeadline, Slot};
+use crate::keyspace::{Event, Free, KeyId, NewDeadline, Slot, Usage};
 use crate::value::Value;
 
 /// How many keys are fetched ahead. More would push the first out of the cache before their turn.
@@ -204,18 +204,22 @@ impl Locked<'_> {
     ) -> Result<bool> {
         let deadline = expiry.resolve_positive(self.scope.now())?;
         self.scope.prefetch(&keys[..keys.len().min(BATCH)]);
+        let (mut total, mut growth) = (Usage::default(), Usage::default());
         for (&key, value) in keys.iter().zip(values) {
             let holds = self.scope.open(key, |slot| {
                 if !condition.holds(slot.stored())? {
                     return Ok(false);
                 }
                 slot.rules().limits.check_len(value.len())?;
-                slot.admit_replacement(value.len()).map(|()| true)
+                let cost = slot.cost_of_replacement(value.len());
+                (total, growth) = (total + cost.0, growth + cost.1);
+                Ok(true)
             })?;
             if !holds {
                 return Ok(false);
             }
         }
+        self.scope.admit_together(total, growth)?;
         for (&key, value) in keys.iter().zip(values) {
             self.scope.open(key, |slot| {
                 slot.set_string(value, deadline)?;

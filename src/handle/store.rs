@@ -173,7 +173,8 @@ impl Access for Store {
         keys: &[KeyId<'_>],
         work: impl FnOnce(&Locked<'_>) -> Result<R>,
     ) -> Result<R> {
-        self.lock_shards(Shards::of(keys.iter().copied()), work)
+        let shards = Shards::of(keys.iter().copied());
+        self.lock_shards(shards, |locked| locked.scope.as_one_call(|| work(locked)))
     }
 
     #[inline]

@@ -1,5 +1,6 @@
 //! Work on whole databases, and on the settings that every shard holds.
 
+use super::bounds::Usage;
 use super::key::{DATABASES, KeyId, SHARDS, Shards};
 use super::marks;
 use super::scope::Scope;
@@ -14,7 +15,7 @@ use crate::value::Value;
 const RANDOM_TRIES: usize = 64;
 
 impl Scope<'_> {
-    fn each_shard(&self, mut change: impl FnMut(&mut Shard)) -> Result<()> {
+    pub(super) fn each_shard(&self, mut change: impl FnMut(&mut Shard)) -> Result<()> {
         self.check(Shards::ALL)?;
         (0..SHARDS).try_for_each(|index| {
             self.with_shard(index, |shard| {
@@ -45,11 +46,16 @@ impl Scope<'_> {
         Ok(len)
     }
 
-    /// The bytes that all keys, values and tables have allocated.
-    pub(crate) fn heap_bytes(&self) -> Result<usize> {
-        let mut bytes = 0;
-        self.each_shard(|shard| shard.databases.iter().for_each(|db| bytes += db.heap_bytes()))?;
-        Ok(bytes)
+    /// The keys of all databases, and the bytes that they, their values and their tables take.
+    pub(crate) fn usage(&self) -> Result<Usage> {
+        let mut usage = Usage::default();
+        self.each_shard(|shard| usage = usage + shard.usage())?;
+        Ok(usage)
+    }
+
+    /// Cancels the loads of keys that start with `prefix`.
+    pub(crate) fn cancel_loads(&self, db: u8, prefix: &[u8]) -> Result<()> {
+        self.each_shard(|shard| shard.observers.cancel_loads(db, prefix))
     }
 
     pub(crate) fn counts(&self) -> Result<Counts> {

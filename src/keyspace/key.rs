@@ -42,6 +42,14 @@ pub(super) fn shard_of(hash: u64) -> usize {
     (hash >> 16) as usize % SHARDS
 }
 
+/// The same hash, as that of a key in this shard.
+///
+/// A store that uses fewer shards clears some of those bits, and its tables do not.
+#[inline(always)]
+pub(super) fn in_shard(hash: u64, shard: usize) -> u64 {
+    hash & !((SHARDS as u64 - 1) << 16) | (shard as u64) << 16
+}
+
 /// A key in a database, hashed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct KeyId<'a> {

@@ -5,7 +5,7 @@
 //! can therefore miss a thread that is just falling asleep, so sleep is bounded: the miss costs
 //! that thread one short nap. Exclusion depends only on `locked`.
 //!
-//! There is no poisoning. `tests/model.rs` checks the lock with loom.
+//! There is no poisoning. `tests/model` checks the lock with loom.
 
 #![allow(unsafe_code)]
 
@@ -47,14 +47,15 @@ impl<T> Lock<T> {
 
     #[inline(always)]
     pub(super) fn lock(&self) -> Guard<'_, T> {
-        if self.locked.swap(true, Acquire) {
+        if self.locked.compare_exchange(false, true, Acquire, Relaxed).is_err() {
             self.wait();
         }
         Guard { lock: self, unshared: PhantomData }
     }
 
     fn try_acquire(&self) -> bool {
-        !self.locked.load(Relaxed) && !self.locked.swap(true, Acquire)
+        !self.locked.load(Relaxed)
+            && self.locked.compare_exchange(false, true, Acquire, Relaxed).is_ok()
     }
 
     fn spin(&self) -> bool {

@@ -1,11 +1,13 @@
 //! The byte of each entry that belongs to the keyspace.
 //!
 //! ```text
-//! | expiring fields | stamped | . . . . | uses: 2 bits |
+//! | expiring fields | stamped | ticket: 4 bits | uses: 2 bits |
 //! ```
 
 /// Recent uses, for eviction. It starts full where nothing is evicted, so reads never write it.
 pub(super) const USES: u8 = 0b11;
+/// The serial of the entry's ticket in an eviction queue, or 0 if it has none.
+const TICKET: u8 = 0b1111 << 2;
 /// The entry has a stamp: the second of its last use.
 pub(super) const STAMPED: u8 = 1 << 6;
 /// The value has elements with deadlines of their own.
@@ -21,4 +23,15 @@ pub(super) fn is_settled(marks: u8) -> bool {
 #[inline(always)]
 pub(super) fn used(marks: u8) -> u8 {
     marks + u8::from(marks & USES != USES)
+}
+
+#[inline(always)]
+pub(super) fn serial(marks: u8) -> u8 {
+    (marks & TICKET) >> 2
+}
+
+/// The same marks, with another ticket and count of uses.
+#[inline(always)]
+pub(super) fn queued(marks: u8, serial: u8, uses: u8) -> u8 {
+    marks & !(TICKET | USES) | serial << 2 | uses
 }

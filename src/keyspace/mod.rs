@@ -5,10 +5,12 @@
 //! only then run anything that is the user's.
 
 mod background;
+mod bounds;
 mod databases;
 mod event;
 mod key;
 mod libraries;
+mod loads;
 mod lock;
 mod marks;
 mod observers;
@@ -29,12 +31,20 @@ use std::any::Any;
 use std::cell::RefCell;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock, Weak};
+use std::thread::ThreadId;
+
+use parking_lot::Mutex;
 
 use self::background::Background;
+pub use self::bounds::Eviction;
+pub(crate) use self::bounds::{Bounds, Usage};
+use self::bounds::{Budget, Keeper};
+pub use self::event::Cause;
 pub(crate) use self::event::{Class, Event};
-use self::key::SHARDS;
 pub(crate) use self::key::{DATABASES, KeyId, OwnedKey, Shards};
+use self::key::{SHARDS, in_shard};
 pub(crate) use self::libraries::{Libraries, Sources};
+pub(crate) use self::loads::{Follower, Landing, Role};
 use self::lock::{Guard, Guards, Lock, bits};
 pub(crate) use self::observers::Flag;
 use self::outbox::Post;
@@ -49,7 +59,8 @@ pub(crate) use self::wait::{Terms, Wait, thread_waker};
 use crate::clock::{Alarm, Clock, Now, Sleeper, SystemClock};
 use crate::encoding::hasher::Hasher;
 use crate::error::Result;
-use crate::object::{Limits, Rules, Stored};
+use crate::object::{Limits, Owned, Rules, Stored};
+use crate::value::Value;
 
 /// The `RefCell` lets a [`Scope`] read several keys at once. A single key's path bypasses it.
 type ShardLock = Lock<RefCell<Shard>>;
@@ -59,12 +70,17 @@ type ShardGuards<'a> = Guards<'a, RefCell<Shard>>;
 /// Hears the events of the classes that are reported, in order and outside the locks.
 type Reporter = fn(&Keyspace, &OwnedKey, Event);
 
+/// Gets each key that expires or is evicted, in order and outside the locks.
+pub(crate) type Listener = Arc<dyn Fn(Arc<Keyspace>, OwnedKey, Cause, Owned) + Send + Sync>;
+
 /// What a keyspace is made with.
 #[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) seed: Option<u64>,
     pub(crate) limits: Limits,
+    pub(crate) bounds: Bounds,
+    pub(crate) listener: Option<Listener>,
     pub(crate) tracks_idle_time: bool,
     pub(crate) works_in_background: bool,
     #[cfg(feature = "lua")]
@@ -77,6 +93,8 @@ impl Default for Settings {
             clock: Arc::new(SystemClock),
             seed: None,
             limits: Limits::default(),
+            bounds: Bounds::default(),
+            listener: None,
             tracks_idle_time: false,
             works_in_background: true,
             #[cfg(feature = "lua")]
@@ -88,6 +106,10 @@ impl Default for Settings {
 pub(crate) struct Keyspace {
     shards: [ShardLock; SHARDS],
     hasher: Hasher,
+    /// Clears the bits of a hash that would choose a shard that is not in use.
+    hash_mask: u64,
+    bounds: Mutex<Bounds>,
+    listener: Option<Listener>,
     clock: Arc<dyn Clock>,
     this: Weak<Self>,
     works_in_background: bool,
@@ -107,11 +129,19 @@ impl Keyspace {
     pub(crate) fn new(settings: Settings) -> Arc<Self> {
         let rules = Rules { limits: settings.limits, hasher: Hasher::new(settings.seed) };
         let mut rng = settings.seed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed);
-        let mut shard = || Shard::new(rules.clone(), rng.fork(), settings.tracks_idle_time);
+        let shard_count = settings.bounds.shards();
+        let budget = Budget::new(settings.bounds, shard_count).map(Arc::new);
+        let mut shard = |index| Shard {
+            keeper: budget.clone().map(Keeper::new),
+            ..Shard::new(index, &settings, rules.clone(), rng.fork())
+        };
         let keyspace = Arc::new_cyclic(|this| Self {
-            shards: std::array::from_fn(|_| Lock::new(RefCell::new(shard()))),
+            shards: std::array::from_fn(|index| Lock::new(RefCell::new(shard(index)))),
             hasher: rules.hasher.clone(),
-            clock: settings.clock,
+            hash_mask: in_shard(u64::MAX, shard_count - 1),
+            bounds: Mutex::new(settings.bounds),
+            listener: settings.listener.clone(),
+            clock: Arc::clone(&settings.clock),
             this: this.clone(),
             works_in_background: settings.works_in_background,
             active_expiry: true.into(),
@@ -130,7 +160,11 @@ impl Keyspace {
 
     #[inline(always)]
     pub(crate) fn hash(&self, name: &[u8]) -> u64 {
-        self.hasher.hash(name)
+        self.hasher.hash(name) & self.hash_mask
+    }
+
+    fn shard_count(&self) -> usize {
+        key::shard_of(self.hash_mask) + 1
     }
 
     pub(crate) fn clock(&self) -> &dyn Clock {
@@ -153,10 +187,38 @@ impl Keyspace {
         key: KeyId<'_>,
         read: impl FnOnce(Option<Stored<'_>>) -> Result<R>,
     ) -> Result<R> {
+        self.read_shard(
+            key,
+            #[inline(always)]
+            |shard, now| shard.read(key, now, read),
+        )
+    }
+
+    /// Reads a string, or else joins the load of its key. `thread` says which thread would block
+    /// in the loader, if one would.
+    #[inline(always)]
+    pub(crate) fn read_or_join_load(
+        &self,
+        key: KeyId<'_>,
+        thread: impl FnOnce() -> Option<ThreadId>,
+    ) -> Result<std::result::Result<Value, Role>> {
+        self.read_shard(key, |shard, now| {
+            let found =
+                shard.read(key, now, |stored| stored.map(Stored::copy_string).transpose())?;
+            Ok(found.ok_or_else(|| shard.observers.join_load(key, thread())))
+        })
+    }
+
+    #[inline(always)]
+    fn read_shard<R>(
+        &self,
+        key: KeyId<'_>,
+        read: impl FnOnce(&mut Shard, &Now<'_>) -> Result<R>,
+    ) -> Result<R> {
         self.check_reentry()?;
         let mut guard = self.shards[key.shard()].lock();
         let shard = guard.get_mut();
-        let result = shard.read(key, &Now::new(&*self.clock), read);
+        let result = read(shard, &Now::new(&*self.clock));
         if shard.observers.outbox.is_some() {
             self.finish(key.shard(), guard, None);
         }
@@ -177,7 +239,11 @@ impl Keyspace {
             (guard, linked) = self.lock_for_waiters(key, guard);
         }
         let shard = guard.get_mut();
-        let result = change(&mut Slot::open(shard, key, &Now::new(&*self.clock)));
+        let now = Now::new(&*self.clock);
+        let result = shard.open(key, &now, change);
+        if shard.keeper.is_some() {
+            shard.make_room(key.hash, &now);
+        }
         if shard.observers.outbox.is_some() || linked.is_some() {
             self.finish(key.shard(), guard, linked);
         }

@@ -4,14 +4,18 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Waker;
+use std::thread::ThreadId;
 
 use hashbrown::HashTable;
 
-use super::event::Event;
+use super::event::{Cause, Event};
 use super::key::{KeyId, OwnedKey, SHARDS};
+use super::loads::{Landing, Loads, Role};
 use super::lock::bits;
 use super::outbox::{Notice, Outbox};
 use super::wait::Waiter;
+use crate::object::Owned;
 
 /// Raised when a key that it is set on changes. This is what `WATCH` is made of.
 #[derive(Clone, Debug, Default)]
@@ -43,12 +47,19 @@ pub(super) struct Observers {
     pub(super) outbox: Option<Box<Outbox>>,
     /// The classes of event that are reported for every key.
     reported: u16,
+    /// Whether the store has a listener for the keys that expire or are evicted.
+    pub(super) has_listener: bool,
     keys: HashTable<Observed>,
+    loads: Loads,
     /// How many waiters need each shard in `linked`.
     link_counts: Vec<u32>,
 }
 
 impl Observers {
+    pub(super) fn new(has_listener: bool) -> Self {
+        Self { has_listener, ..Self::default() }
+    }
+
     pub(super) fn outbox(&mut self) -> &mut Outbox {
         self.outbox.get_or_insert_default()
     }
@@ -58,8 +69,9 @@ impl Observers {
         self.active
     }
 
+    #[inline]
     fn update_active(&mut self) {
-        self.active = self.reported != 0 || !self.keys.is_empty();
+        self.active = self.reported != 0 || !self.keys.is_empty() || !self.loads.is_empty();
     }
 
     pub(super) fn set_reported(&mut self, classes: u16) {
@@ -85,6 +97,7 @@ impl Observers {
 
     #[cold]
     fn tell(&mut self, key: KeyId<'_>, event: Event) {
+        self.cancel_load(key);
         self.disturb(key);
         self.report(key, event);
     }
@@ -140,6 +153,48 @@ impl Observers {
             }
         }
         self.update_active();
+    }
+
+    pub(super) fn pass_to_listener(&mut self, key: OwnedKey, cause: Cause, value: Owned) {
+        self.outbox().notices.push(Notice::Removal(key, cause, value));
+    }
+
+    #[inline]
+    pub(super) fn join_load(&mut self, key: KeyId<'_>, thread: Option<ThreadId>) -> Role {
+        self.active = true;
+        self.loads.join(key, thread)
+    }
+
+    #[inline]
+    pub(super) fn end_load(
+        &mut self,
+        key: KeyId<'_>,
+        claim: u64,
+        landing: impl FnOnce() -> Landing,
+    ) -> bool {
+        self.loads.end(key.hash, claim, landing).map(|wakers| self.after_loads(wakers)).is_some()
+    }
+
+    #[inline]
+    pub(super) fn cancel_load(&mut self, key: KeyId<'_>) {
+        if self.active && !self.loads.is_empty() {
+            let wakers = self.loads.cancel(key);
+            self.after_loads(wakers);
+        }
+    }
+
+    /// Cancels the loads of all keys in a database that start with `prefix`.
+    pub(super) fn cancel_loads(&mut self, db: u8, prefix: &[u8]) {
+        let wakers = self.loads.cancel_prefix(db, prefix);
+        self.after_loads(wakers);
+    }
+
+    #[inline]
+    fn after_loads(&mut self, wakers: Vec<Waker>) {
+        self.update_active();
+        if !wakers.is_empty() {
+            self.outbox().wakers.extend(wakers);
+        }
     }
 
     pub(super) fn set_flag(&mut self, key: KeyId<'_>, flag: &Flag) {

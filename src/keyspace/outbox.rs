@@ -5,15 +5,19 @@ use std::collections::VecDeque;
 use std::task::Waker;
 
 use parking_lot::{Mutex, ReentrantMutex};
+use smallvec::SmallVec;
 
 use super::Keyspace;
-use super::event::Event;
+use super::event::{Cause, Event};
 use super::key::{OwnedKey, Shards};
+use crate::object::Owned;
 
 /// Something that listeners must hear of, in order.
 pub(super) enum Notice {
     /// An event of a class that is reported.
     Event(OwnedKey, Event),
+    /// A key that expired or was evicted, for the store's listener.
+    Removal(OwnedKey, Cause, Owned),
 }
 
 #[derive(Default)]
@@ -26,6 +30,8 @@ pub(super) struct Outbox {
     pub(super) wakers: Vec<Waker>,
     /// Large values for the background thread to free.
     pub(super) garbage: Vec<Box<dyn Send>>,
+    /// The hashes of keys that were opened in a store that may now be over its bounds.
+    pub(super) written: SmallVec<[u64; 2]>,
     /// A shard that had no deadlines has one now.
     pub(super) wants_sampler: bool,
 }
@@ -37,6 +43,7 @@ impl Outbox {
         self.notices.append(&mut later.notices);
         self.wakers.append(&mut later.wakers);
         self.garbage.append(&mut later.garbage);
+        self.written.append(&mut later.written);
         self.wants_sampler |= later.wants_sampler;
     }
 }
@@ -60,7 +67,7 @@ impl Drop for EndRound<'_> {
 
 impl Keyspace {
     /// Queues the notices, calls `unlock`, and does the rest.
-    pub(super) fn send(&self, outbox: Outbox, unlock: impl FnOnce()) {
+    pub(super) fn send(&self, mut outbox: Outbox, unlock: impl FnOnce()) {
         let has_notices = !outbox.notices.is_empty();
         if has_notices {
             self.post.queue.lock().extend(outbox.notices);
@@ -71,6 +78,7 @@ impl Keyspace {
             let shards = Shards::NONE.with(key.hash);
             _ = self.with_scope(shards, |scope| scope.outbox().ready.push_back(key));
         }
+        self.evict_anywhere(&mut outbox.written);
         if outbox.wants_sampler {
             self.start_sampling();
         }
@@ -101,6 +109,11 @@ impl Keyspace {
             Notice::Event(key, event) => {
                 if let Some(reporter) = self.reporter.get() {
                     reporter(self, &key, event);
+                }
+            }
+            Notice::Removal(key, cause, value) => {
+                if let Some((listener, this)) = self.listener.as_ref().zip(self.this.upgrade()) {
+                    listener(this, key, cause, value);
                 }
             }
         }

@@ -6,8 +6,9 @@
 use std::sync::atomic::Ordering;
 
 use super::Keyspace;
-use super::event::Event;
-use super::key::{DATABASES, KeyId, OwnedKey, SHARDS, Shards};
+use super::bounds::{Keeper, Usage};
+use super::event::Cause;
+use super::key::{DATABASES, KeyId, OwnedKey, SHARDS, Shards, in_shard};
 use super::lock::bits;
 use super::marks;
 use super::observers::Observers;
@@ -17,7 +18,7 @@ use super::slot::{FREE_IN_BACKGROUND_FROM, Slot};
 use crate::clock::Now;
 use crate::encoding::table::{Entry, Payload, Sweeper};
 use crate::error::Result;
-use crate::object::Object;
+use crate::object::{Object, Owned, Stored};
 use crate::value::Value;
 
 /// How far the sampler has come in one shard.
@@ -28,24 +29,43 @@ struct Progress {
 }
 
 struct Reaper<'a> {
+    shard: usize,
     db: u8,
     now_ms: i64,
     counts: &'a mut Counts,
     observers: &'a mut Observers,
+    keeper: Option<&'a Keeper>,
     object_bytes: &'a mut usize,
+    /// What the keys that went had added to the count of those with deadlines.
+    expiring: Usage,
+    /// The key whose spilled value comes next, if the listener is to have it.
+    awaited: Option<OwnedKey>,
     /// The keys whose fields are due.
     due_fields: Vec<Value>,
 }
 
 impl Sweeper<Object> for Reaper<'_> {
     fn expiring(&mut self, hash: u64, entry: Entry<'_, Object>) {
-        self.counts.expired += 1;
-        self.observers.announce(KeyId { hash, db: self.db, name: entry.key() }, Event::EXPIRED);
+        let key = KeyId { hash: in_shard(hash, self.shard), db: self.db, name: entry.key() };
+        self.observers.announce(key, self.counts.count(Cause::Expired));
+        if let Some(keeper) = self.keeper {
+            self.expiring = self.expiring + keeper.expiring(Stored(entry));
+        }
+        match entry.payload() {
+            _ if !self.observers.has_listener => {}
+            Payload::Spilled(_) => self.awaited = Some(key.to_owned()),
+            Payload::Inline(_) => {
+                let value = Stored(entry).to_owned();
+                self.observers.pass_to_listener(key.to_owned(), Cause::Expired, value);
+            }
+        }
     }
 
     fn expired(&mut self, object: Object) {
         *self.object_bytes -= object.heap_bytes();
-        if object.heap_bytes() >= FREE_IN_BACKGROUND_FROM {
+        if let Some(key) = self.awaited.take() {
+            self.observers.pass_to_listener(key, Cause::Expired, Owned::Spilled(object));
+        } else if object.heap_bytes() >= FREE_IN_BACKGROUND_FROM {
             self.observers.outbox().garbage.push(Box::new(object));
         }
     }
@@ -77,16 +97,25 @@ impl Shard {
         }
         let Some(cursor) = database.table.next_due(cursor, now_ms) else { return Some(0) };
         let mut reaper = Reaper {
+            shard: self.index,
             db,
             now_ms,
+            keeper: self.keeper.as_deref(),
+            expiring: Usage::default(),
+            awaited: None,
             counts: &mut self.counts,
             observers: &mut self.observers,
             object_bytes: &mut database.object_bytes,
             due_fields: Vec::new(),
         };
+        let len = database.table.len();
         let next = database.table.sweep(cursor, now_ms, &mut reaper);
-        for name in reaper.due_fields {
-            let key = OwnedKey { hash: self.rules.hasher.hash(&name), db, name };
+        let (Reaper { expiring, due_fields, .. }, gone) = (reaper, len - database.table.len());
+        self.report_expiring(db, expiring, Usage::default());
+        self.tidy(gone * 4);
+        for name in due_fields {
+            let key =
+                OwnedKey { hash: in_shard(self.rules.hasher.hash(&name), self.index), db, name };
             if let Some((at, _)) = self.database(db).table.find(key.hash, &key.name) {
                 Slot::at(self, key.id(), now, at).expire_fields(1);
             }

@@ -5,6 +5,7 @@ use std::cell::{Cell, Ref, RefCell, RefMut};
 use smallvec::SmallVec;
 
 use super::Keyspace;
+use super::bounds::Admission;
 use super::key::{KeyId, Shards};
 use super::lock::{Guards, bits};
 use super::outbox::Outbox;
@@ -22,6 +23,7 @@ pub(crate) struct Scope<'a> {
     pub(super) now: Now<'a>,
     /// The shards' outboxes, gathered in the order of the writes.
     pub(super) outbox: RefCell<Option<Box<Outbox>>>,
+    pub(super) admission: Cell<Admission>,
     /// A user's closure is running, with a value borrowed.
     lent: Cell<bool>,
 }
@@ -39,7 +41,8 @@ impl<'a> Scope<'a> {
     #[inline(always)]
     pub(super) fn new(keyspace: &'a Keyspace, guards: Guards<'a, RefCell<Shard>>) -> Self {
         let now = Now::new(&*keyspace.clock);
-        Self { keyspace, guards, now, outbox: RefCell::new(None), lent: Cell::new(false) }
+        let (outbox, admission) = (RefCell::new(None), Cell::new(Admission::EachWrite));
+        Self { keyspace, guards, now, outbox, admission, lent: Cell::new(false) }
     }
 
     #[inline(always)]
@@ -131,7 +134,16 @@ impl<'a> Scope<'a> {
         key: KeyId<'_>,
         change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
     ) -> Result<R> {
-        self.with_shard(key.shard(), |shard| change(&mut Slot::open(shard, key, &self.now)))
+        self.with_shard(key.shard(), |shard| {
+            if shard.keeper.is_some() {
+                shard.enter_scoped(self);
+            }
+            let result = shard.open(key, &self.now, change);
+            if shard.keeper.is_some() {
+                shard.leave_scoped(self, key);
+            }
+            result
+        })
     }
 
     /// Starts fetching the keys' entries, so that their cache misses overlap.
@@ -197,7 +209,10 @@ impl<'a> Scope<'a> {
     #[cold]
     fn finish_outbox(self) {
         self.serve_waiters();
-        if let Some(outbox) = self.outbox.take() {
+        if let Some(mut outbox) = self.outbox.take() {
+            if !outbox.written.is_empty() && !self.must_evict() {
+                outbox.written.clear();
+            }
             self.keyspace.send(*outbox, || drop(self.guards));
         }
     }

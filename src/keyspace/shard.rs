@@ -2,7 +2,9 @@
 
 use std::mem;
 
-use super::event::Event;
+use super::Settings;
+use super::bounds::{Keeper, Usage};
+use super::event::{Cause, Event};
 use super::key::KeyId;
 use super::marks;
 use super::observers::Observers;
@@ -21,22 +23,29 @@ pub(crate) struct Counts {
     pub(crate) evicted: u64,
 }
 
+impl Counts {
+    /// Counts a key that went by itself, and returns the event for that.
+    #[inline]
+    pub(super) fn count(&mut self, cause: Cause) -> Event {
+        let (count, event) = match cause {
+            Cause::Expired => (&mut self.expired, Event::EXPIRED),
+            Cause::Evicted => (&mut self.evicted, Event::EVICTED),
+        };
+        *count += 1;
+        event
+    }
+}
+
 /// One shard's part of one database.
 #[derive(Clone)]
 pub(super) struct Database {
     pub(super) table: Table<Object>,
     /// What the table's spilled values own.
     pub(super) object_bytes: usize,
-}
-
-impl Database {
-    pub(super) fn new(rules: &Rules) -> Self {
-        Self { table: Table::new(rules.hasher.clone()), object_bytes: 0 }
-    }
-
-    pub(super) fn heap_bytes(&self) -> usize {
-        self.table.heap_bytes() + self.object_bytes
-    }
+    /// The number that it was made under. Eviction knows it by this, which a swap does not change.
+    pub(super) id: u8,
+    /// Its keys with deadlines, counted only where nothing else may be evicted.
+    pub(super) expiring: Usage,
 }
 
 #[repr(C)] // What every call needs comes first, next to the lock.
@@ -44,7 +53,9 @@ pub(crate) struct Shard {
     /// By number, up to the highest that has been used.
     pub(super) databases: Vec<Database>,
     pub(super) counts: Counts,
+    pub(super) keeper: Option<Box<Keeper>>,
     pub(super) observers: Observers,
+    pub(super) index: usize,
     pub(super) tracks_idle_time: bool,
     /// Whether the sampler knows that this shard has deadlines.
     pub(super) sampled: bool,
@@ -55,12 +66,14 @@ pub(crate) struct Shard {
 }
 
 impl Shard {
-    pub(super) fn new(rules: Rules, rng: fastrand::Rng, tracks_idle_time: bool) -> Self {
+    pub(super) fn new(index: usize, settings: &Settings, rules: Rules, rng: fastrand::Rng) -> Self {
         Self {
             databases: Vec::new(),
             counts: Counts::default(),
-            observers: Observers::default(),
-            tracks_idle_time,
+            keeper: None,
+            observers: Observers::new(settings.listener.is_some()),
+            index,
+            tracks_idle_time: settings.tracks_idle_time,
             sampled: false,
             rules,
             rng,
@@ -84,7 +97,15 @@ impl Shard {
     #[cold]
     fn add_databases(&mut self, last: u8) {
         self.databases.reserve_exact(usize::from(last) + 1 - self.databases.len());
-        self.databases.resize_with(usize::from(last) + 1, || Database::new(&self.rules));
+        for id in self.databases.len() as u8..=last {
+            self.databases.push(self.new_database(id));
+        }
+    }
+
+    fn new_database(&self, id: u8) -> Database {
+        let mut table = Table::new(self.rules.hasher.clone());
+        table.set_frugal(self.keeper.as_deref().is_some_and(Keeper::bounds_memory));
+        Database { table, object_bytes: 0, id, expiring: Usage::default() }
     }
 
     /// The key's entry, expired or not.
@@ -120,6 +141,23 @@ impl Shard {
         read(stored)
     }
 
+    /// Opens a key for `change`, and keeps the shard's part of the bounds up to date.
+    #[inline(always)]
+    pub(super) fn open<R>(
+        &mut self,
+        key: KeyId<'_>,
+        now: &Now<'_>,
+        change: impl FnOnce(&mut Slot<'_>) -> R,
+    ) -> R {
+        let mut slot = Slot::open(self, key, now);
+        let was_expiring = slot.is_bounded().then(|| slot.expiring());
+        let result = change(&mut slot);
+        if let Some(was_expiring) = was_expiring {
+            slot.close_within_bounds(was_expiring);
+        }
+        result
+    }
+
     /// Makes sure that the sampler comes by.
     #[inline(always)]
     pub(super) fn want_sampler(&mut self) {
@@ -131,13 +169,20 @@ impl Shard {
 
     /// Empties a database, and returns what it held.
     pub(super) fn clear(&mut self, db: u8) -> Option<Database> {
-        self.table(db)?;
+        self.observers.cancel_loads(db, b"");
+        let &Database { id, expiring, .. } = self.databases.get(usize::from(db))?;
         self.disturb_present(db, db);
-        Some(mem::replace(&mut self.databases[usize::from(db)], Database::new(&self.rules)))
+        self.report_expiring(db, expiring, Usage::default());
+        let empty = self.new_database(id);
+        let old = mem::replace(&mut self.databases[usize::from(db)], empty);
+        self.tidy(usize::MAX);
+        Some(old)
     }
 
     pub(super) fn swap(&mut self, a: u8, b: u8) {
         self.database(a.max(b));
+        self.observers.cancel_loads(a, b"");
+        self.observers.cancel_loads(b, b"");
         for (observed, holder) in [(a, a), (a, b), (b, a), (b, b)] {
             self.disturb_present(observed, holder);
         }

@@ -101,6 +101,15 @@ impl<'a> Stored<'a> {
         self.0.size() + spilled_key.unwrap_or(0) + spilled_value
     }
 
+    /// The bytes of the value alone.
+    #[inline]
+    pub(crate) fn value_bytes(self) -> usize {
+        match self.0.payload() {
+            Payload::Inline(bytes) => bytes.len(),
+            Payload::Spilled(object) => object.heap_bytes(),
+        }
+    }
+
     /// A deep copy.
     pub(crate) fn to_owned(self) -> Owned {
         match self.0.payload() {

@@ -1,9 +1,12 @@
 //! The typed API, as a user sees it.
 
 mod bitmaps;
+mod cache;
+mod expiry;
 mod hyperloglogs;
 mod list_waiters;
 mod lists;
+mod loaders;
 mod scopes;
 mod sets;
 mod strings;

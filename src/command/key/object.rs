@@ -21,6 +21,11 @@ REFCOUNT <key>
 HELP
     Print this help.";
 
+const IDLE_TIME_NOT_TRACKED: Fault = Fault::new(
+    "ERR An LFU maxmemory policy is selected, idle time not tracked. Please note that when \
+     switching between policies at runtime LRU and LFU data will take some time to adjust.",
+);
+
 const FREQUENCY_NOT_TRACKED: Fault = Fault::new(
     "ERR An LFU maxmemory policy is not selected, access frequency not tracked. Please note that \
      when switching between policies at runtime LRU and LFU data will take some time to adjust.",
@@ -40,9 +45,22 @@ pub(super) fn object_refcount(cx: &mut Context<'_>, mut args: Args<'_>) -> Outco
 }
 
 pub(super) fn object_idletime(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    Ok(cx.db.key(args.bytes()?).idle_time()?.map(|idle| idle.as_secs()).into())
+    let key = cx.db.key(args.bytes()?);
+    if counts_uses(cx) {
+        return if key.exists()? { Err(IDLE_TIME_NOT_TRACKED) } else { Ok(Reply::Nil) };
+    }
+    Ok(key.idle_time()?.map(|idle| idle.as_secs()).into())
 }
 
 pub(super) fn object_freq(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    if cx.db.key(args.bytes()?).exists()? { Err(FREQUENCY_NOT_TRACKED) } else { Ok(Reply::Nil) }
+    match cx.db.key(args.bytes()?).inspect(|slot| slot.uses())? {
+        Some(_) if !counts_uses(cx) => Err(FREQUENCY_NOT_TRACKED),
+        // Redis: a new key's count is 5.
+        uses => Ok(uses.map(|uses| 5 + i64::from(uses)).into()),
+    }
+}
+
+/// Whether an LFU policy is selected.
+fn counts_uses(cx: &Context<'_>) -> bool {
+    cx.db.scope.keyspace().bounds().counts_uses
 }

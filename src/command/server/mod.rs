@@ -1,6 +1,7 @@
 //! The commands about the server and its databases as a whole.
 
 mod config;
+mod eviction;
 mod settings;
 
 use std::time::UNIX_EPOCH;

@@ -1,6 +1,7 @@
 //! The settings that `CONFIG` knows. Each has a real effect.
 
 use super::config::{Setting, Syntax};
+use super::eviction;
 use crate::command::dispatch::Context;
 use crate::error::Result;
 use crate::keyspace::DATABASES;
@@ -42,6 +43,13 @@ pub(super) const SETTINGS: &[Setting] = &[
         syntax: Syntax::Integer(i32::MIN as i64..=i32::MAX as i64),
         get: |cx| Ok(list_size(limits(cx)?.list)),
         set: Some(|cx, size| cx.db.scope.set_limits(Limits { list: list_limit(size), ..limits(cx)? })),
+    },
+    Setting { names: &["maxmemory"], syntax: SIZE, get: eviction::max_memory, set: Some(eviction::set_max_memory) },
+    Setting {
+        names: &["maxmemory-policy"],
+        syntax: Syntax::Choice(eviction::POLICIES),
+        get: eviction::policy,
+        set: Some(eviction::set_policy),
     },
     limit!(&["proto-max-bulk-len"], Syntax::Memory(1 << 20..=i64::MAX), max_string_bytes),
     limit!(&["set-max-intset-entries"], COUNT, intset_entries),

@@ -14,7 +14,7 @@ use crate::bytes;
 use crate::encoding::prefetch::prefetch;
 
 /// Below this size an arena is cheap to compact, and chains would cost more than they save.
-const CHAINS_FROM: usize = 8 * size_of::<Chains>();
+const CHAINS_FROM: usize = 4 * size_of::<Chains>();
 const NO_HOLE: u16 = u16::MAX;
 
 /// The first hole of each size.

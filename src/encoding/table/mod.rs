@@ -23,7 +23,7 @@ mod walk;
 use self::arena::{Address, Arena};
 pub(crate) use self::entry::{Entry, EntryMut, MAX_INLINE, Meta, Payload, PayloadMut};
 use self::index::Lane;
-use self::segment::Segment;
+use self::segment::{Segment, Slack};
 pub(crate) use self::walk::Sweeper;
 use super::directory::{Directory, Prefix, top};
 use super::hasher::Hasher;
@@ -45,16 +45,50 @@ pub(crate) struct Position {
 pub(crate) struct Table<T> {
     directory: Directory<Segment<T>>,
     len: usize,
-    heap_bytes: usize,
+    /// The sizes of all entries.
+    live_bytes: usize,
+    footprint: Footprint,
+    slack: Slack,
     earliest_ms: i64,
     hasher: Hasher,
 }
 
+/// What a table's segments have allocated.
+#[derive(Clone, Copy, Default)]
+struct Footprint {
+    all: usize,
+    /// The part that is for entries, used or not.
+    arenas: usize,
+}
+
+impl Footprint {
+    fn add<T>(&mut self, segment: &Segment<T>) {
+        self.all += segment.heap_bytes();
+        self.arenas += segment.arena.capacity();
+    }
+
+    fn subtract<T>(&mut self, segment: &Segment<T>) {
+        self.all -= segment.heap_bytes();
+        self.arenas -= segment.arena.capacity();
+    }
+}
+
 impl<T> Table<T> {
     pub(crate) fn new(hasher: Hasher) -> Self {
-        let directory = Directory::new(Segment::empty(Prefix::default()));
-        let heap_bytes = directory.heap_bytes();
-        Self { directory, len: 0, heap_bytes, earliest_ms: i64::MAX, hasher }
+        Self {
+            directory: Directory::new(Segment::empty(Prefix::default())),
+            len: 0,
+            live_bytes: 0,
+            footprint: Footprint::default(),
+            slack: Slack::Generous,
+            earliest_ms: i64::MAX,
+            hasher,
+        }
+    }
+
+    /// Has the table keep little unused space, at some cost in copying.
+    pub(crate) fn set_frugal(&mut self, frugal: bool) {
+        self.slack = if frugal { Slack::Frugal } else { Slack::Generous };
     }
 
     #[inline(always)]
@@ -75,7 +109,19 @@ impl<T> Table<T> {
     /// The bytes that the table has allocated, without any that its values of `T` own. O(1).
     #[inline(always)]
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.heap_bytes
+        self.footprint.all + self.directory.heap_bytes()
+    }
+
+    /// Like [`Table::heap_bytes`], but a frugal table's unused space counts at its usual size, so
+    /// that the figure falls with every removal and not only when a segment is compacted.
+    #[inline]
+    pub(crate) fn steady_bytes(&self) -> usize {
+        match self.slack {
+            Slack::Generous => self.heap_bytes(),
+            Slack::Frugal => {
+                self.heap_bytes() - self.footprint.arenas + self.live_bytes + self.live_bytes / 8
+            }
+        }
     }
 
     #[inline(always)]
@@ -158,6 +204,7 @@ impl<T> Table<T> {
         let lane = segment.index.insert(segment.probe(hash), address);
         segment.len += 1;
         self.len += 1;
+        self.live_bytes += header.size();
         let at = Position { segment: number as u32, lane, address };
         self.write(at, header, key, meta, value);
         at
@@ -180,10 +227,13 @@ impl<T> Table<T> {
         if header.size() != old_header.size() {
             let segment = &mut self.directory[number];
             segment.arena.free(at.address, old_header.size());
-            let address = (!segment.is_sparse()).then(|| segment.arena.allocate(header.size()));
-            let Some(address) = address.flatten() else {
+            self.live_bytes -= old_header.size();
+            let fits = !segment.is_sparse(self.slack, header.size());
+            let Some(address) = fits.then(|| segment.arena.allocate(header.size())).flatten()
+            else {
                 return (self.reinsert(at, hash, key, meta, value), old);
             };
+            self.live_bytes += header.size();
             segment.index.set_address(at.lane, address);
             at.address = address;
         }
@@ -252,6 +302,7 @@ impl<T> Table<T> {
         let header = self.directory[at.segment as usize].arena.header(at.address);
         let value = if header.has_spills() { self.take_spills(at) } else { None };
         self.directory[at.segment as usize].arena.free(at.address, header.size());
+        self.live_bytes -= header.size();
         self.unindex(at, hash);
         value
     }
@@ -287,7 +338,7 @@ impl<T> Table<T> {
         let before = if header.has_spills() { arena.heap_bytes() } else { 0 };
         arena.write(at.address, header, key, &meta, value);
         if header.has_spills() {
-            self.heap_bytes += arena.heap_bytes() - before;
+            self.footprint.all += arena.heap_bytes() - before;
         }
         if let Some(deadline_ms) = meta.deadline_ms {
             self.expect_due(at, deadline_ms);
@@ -305,9 +356,9 @@ impl<T> Table<T> {
         change: impl FnOnce(&mut Segment<T>, &Hasher) -> R,
     ) -> R {
         let segment = &mut self.directory[number];
-        self.heap_bytes -= segment.heap_bytes();
+        self.footprint.subtract(segment);
         let result = change(segment, &self.hasher);
-        self.heap_bytes += segment.heap_bytes();
+        self.footprint.add(segment);
         result
     }
 
@@ -316,23 +367,22 @@ impl<T> Table<T> {
     fn grow(&mut self, number: usize, size: usize) {
         let segment = &mut self.directory[number];
         if segment.must_split(size) {
-            self.heap_bytes -= segment.heap_bytes();
-            let halves = segment.split(&self.hasher);
-            self.heap_bytes += halves[0].heap_bytes() + halves[1].heap_bytes();
-            self.heap_bytes -= self.directory.heap_bytes();
+            self.footprint.subtract(segment);
+            let halves = segment.split(&self.hasher, self.slack);
+            halves.iter().for_each(|half| self.footprint.add(half));
             self.directory.split(number, halves);
-            self.heap_bytes += self.directory.heap_bytes();
         } else if segment.len >= segment.index.capacity() {
             self.rebuild(number, |segment, hasher| segment.reindex(hasher, segment.len * 2 + 1));
         } else {
-            self.rebuild(number, |segment, _| segment.make_room(size));
+            let slack = self.slack;
+            self.rebuild(number, |segment, _| segment.make_room(size, slack));
         }
     }
 
     #[inline(always)]
     fn shrink_if_sparse(&mut self, number: usize) {
         let segment = &self.directory[number];
-        if segment.is_sparse() || (segment.len == 0 && segment.prefix.depth() > 0) {
+        if segment.is_sparse(self.slack, 0) || (segment.len == 0 && segment.prefix.depth() > 0) {
             self.shrink(number, true);
         }
     }
@@ -343,11 +393,10 @@ impl<T> Table<T> {
         while let Some(buddy) = self.directory.buddy(number)
             && self.directory[number].can_merge(&self.directory[buddy])
         {
-            self.heap_bytes -= self.directory.heap_bytes()
-                + self.directory[number].heap_bytes()
-                + self.directory[buddy].heap_bytes();
+            self.footprint.subtract(&self.directory[number]);
+            self.footprint.subtract(&self.directory[buddy]);
             number = self.directory.merge(number, buddy, |a, b| a.merge(b, &self.hasher));
-            self.heap_bytes += self.directory.heap_bytes() + self.directory[number].heap_bytes();
+            self.footprint.add(&self.directory[number]);
             merged = true;
         }
         if !merged {

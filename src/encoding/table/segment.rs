@@ -28,9 +28,25 @@ impl<T> Prefixed for Segment<T> {
     }
 }
 
-/// The arena for `live` bytes of entries, with room to grow.
-fn roomy(live: usize) -> usize {
-    live + live / 5 + 32
+/// How much unused space arenas may have. More means less copying.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Slack {
+    Generous,
+    /// So little that the entries' bytes, plus an eighth, are a close measure of the arenas'.
+    Frugal,
+}
+
+impl Slack {
+    /// The arena for `live` bytes of entries, with room to grow.
+    fn roomy(self, live: usize) -> usize {
+        live + if self == Self::Frugal { live / 8 } else { live / 5 } + 32
+    }
+
+    /// The largest arena that `live` bytes of entries may keep.
+    #[inline(always)]
+    fn most(self, live: usize) -> usize {
+        live + if self == Self::Frugal { live / 6 + 64 } else { live / 2 + 128 }
+    }
 }
 
 impl<T> Segment<T> {
@@ -58,20 +74,20 @@ impl<T> Segment<T> {
         self.len >= MAX_ENTRIES || self.arena.live_bytes() + size > MAX_BYTES
     }
 
-    /// Whether most of the arena is unused.
+    /// Whether too much of the arena is unused, even with `coming` more bytes in it.
     #[inline(always)]
-    pub(super) fn is_sparse(&self) -> bool {
-        let live = self.arena.live_bytes();
-        self.arena.capacity() > live + live / 2 + 128
+    pub(super) fn is_sparse(&self, slack: Slack, coming: usize) -> bool {
+        self.arena.capacity() > slack.most(self.arena.live_bytes() + coming)
     }
 
     /// Makes the arena able to allocate `size` bytes.
-    pub(super) fn make_room(&mut self, size: usize) {
+    pub(super) fn make_room(&mut self, size: usize, slack: Slack) {
         let (live, holes) = (self.arena.live_bytes(), self.arena.hole_bytes());
-        if holes * 8 > live {
-            self.compact(roomy(live + size));
+        let capacity = slack.roomy(live + size);
+        if holes * 2 > capacity - live - size {
+            self.compact(capacity);
         } else {
-            self.arena.grow_to(roomy(live + size).max(live + holes + size + live / 16));
+            self.arena.grow_to(capacity);
             self.arena.keep_holes();
         }
     }
@@ -126,7 +142,7 @@ impl<T> Segment<T> {
     }
 
     /// Moves the entries out, into the two halves of the prefix.
-    pub(super) fn split(&mut self, hasher: &Hasher) -> [Self; 2] {
+    pub(super) fn split(&mut self, hasher: &Hasher, slack: Slack) -> [Self; 2] {
         let (hashes, prefixes) = (self.hashes(hasher), self.prefix.halves());
         let side = |hash| usize::from(prefixes[1].contains(hash));
         let mut bytes = [0; 2];
@@ -135,8 +151,8 @@ impl<T> Segment<T> {
         }
         // Each half gets the index that it will need when its own turn to split comes.
         let entries = self.len + self.len / 16;
-        let mut halves =
-            [0, 1].map(|at| Self::sized(prefixes[at], entries, roomy(bytes[at]), self.earliest_ms));
+        let mut halves = [0, 1]
+            .map(|at| Self::sized(prefixes[at], entries, slack.roomy(bytes[at]), self.earliest_ms));
         for (hash, at) in hashes {
             halves[side(hash)].adopt(self, hash, at);
         }

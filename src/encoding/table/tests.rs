@@ -73,6 +73,7 @@ proptest! {
     #[test]
     fn it_matches_a_hash_map(seed: u64, keys in 1..9000_u32, longest in 1..400_usize) {
         let (mut map, mut model, mut rng) = (new_map(), HashMap::new(), Rng::with_seed(seed));
+        map.set_frugal(seed.is_multiple_of(2));
         for (phase, writes_in_ten) in [8, 1, 9, 0].into_iter().enumerate() {
             for _ in 0..keys * 2 {
                 let key = key(rng.u32(..keys));
@@ -97,6 +98,7 @@ proptest! {
                 prop_assert_eq!(&contents(map.get(key).unwrap()), expected);
             }
             prop_assert_eq!((map.len(), map.iter().count()), (model.len(), model.len()));
+            prop_assert_eq!(map.live_bytes, map.iter().map(Entry::size).sum::<usize>());
             let segments: usize = map.directory.segments().iter().map(Segment::heap_bytes).sum();
             prop_assert_eq!(map.heap_bytes(), segments + map.directory.heap_bytes());
         }

@@ -17,6 +17,16 @@ impl<T> Table<T> {
         })
     }
 
+    /// Where every entry is.
+    pub(crate) fn positions(&self) -> Vec<Position> {
+        let numbered = (0..).zip(self.directory.segments());
+        let positions = numbered.flat_map(|(number, segment)| {
+            let position = move |(lane, address)| Position { segment: number, lane, address };
+            segment.index.iter(Index::ALL_TAGS).map(position)
+        });
+        positions.collect()
+    }
+
     /// Visits about `count` entries from `cursor` on, and returns the next cursor, if any.
     ///
     /// A cursor is the top of a hash, and a scan starts at 0. However the table changes between

@@ -7,14 +7,15 @@ mod collection;
 mod string;
 
 pub(crate) use self::collection::Edit;
-use super::event::Event;
+use super::bounds::{Keeper, Usage};
+use super::event::{Cause, Event};
 use super::key::KeyId;
+use super::loads::Landing;
 use super::marks;
 use super::observers::Flag;
 use super::shard::{Database, Shard};
 use crate::clock::Now;
 use crate::encoding::table::{Meta, Payload, Position};
-use crate::error::Result;
 use crate::kind::Kind;
 use crate::object::{Form, Object, Owned, Rules, Stored};
 
@@ -99,13 +100,34 @@ impl<'a> Slot<'a> {
 
     #[cold]
     fn expire_key(&mut self) {
-        self.shard.counts.expired += 1;
-        self.delete_as(Event::EXPIRED, Free::InBackground);
+        self.discard(Cause::Expired);
+        self.shard.report();
+    }
+
+    /// Removes the key to make room.
+    #[inline]
+    pub(super) fn evict(mut self) {
+        let deadline_ms = self.stored().and_then(Stored::deadline_ms);
+        let has_expired = deadline_ms.is_some_and(|deadline| self.now.has_reached(deadline));
+        self.discard(if has_expired { Cause::Expired } else { Cause::Evicted });
+    }
+
+    /// Removes a key that the user did not ask to remove.
+    #[inline]
+    fn discard(&mut self, cause: Cause) {
+        self.shard.report_expiring(self.key.db, self.expiring(), Usage::default());
+        let event = self.shard.counts.count(cause);
+        if !self.shard.observers.has_listener {
+            self.delete_as(event, Free::InBackground);
+        } else if let Some((value, _)) = self.take() {
+            self.announce(event);
+            self.shard.observers.pass_to_listener(self.key.to_owned(), cause, value);
+        }
     }
 
     /// Takes up to `steps` short steps in removing the fields that are due.
     pub(super) fn expire_fields(&mut self, steps: usize) {
-        let (Some(at), now) = (self.at, self.now) else { return };
+        let (Some(at), now, was_expiring) = (self.at, self.now, self.expiring()) else { return };
         let database = self.database();
         let Some(object) = database.table.entry_mut(at).spilled() else { return };
         let (before, mut removed) = (object.heap_bytes(), 0);
@@ -125,6 +147,8 @@ impl<'a> Slot<'a> {
         if is_void {
             self.delete();
         }
+        self.shard.report_expiring(self.key.db, was_expiring, self.expiring());
+        self.shard.report();
     }
 
     /// Notes when the value's next element falls due, if any does.
@@ -142,6 +166,31 @@ impl<'a> Slot<'a> {
     #[inline(always)]
     fn database(&mut self) -> &mut Database {
         &mut self.shard.databases[usize::from(self.key.db)]
+    }
+
+    #[inline(always)]
+    pub(super) fn shard(&mut self) -> &mut Shard {
+        self.shard
+    }
+
+    #[inline(always)]
+    pub(super) fn keeper(&self) -> Option<&Keeper> {
+        self.shard.keeper.as_deref()
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_bounded(&self) -> bool {
+        self.shard.keeper.is_some()
+    }
+
+    #[inline(always)]
+    pub(super) fn key(&self) -> KeyId<'a> {
+        self.key
+    }
+
+    #[inline(always)]
+    pub(super) fn position(&self) -> Option<Position> {
+        self.at
     }
 
     #[inline(always)]
@@ -212,6 +261,17 @@ impl<'a> Slot<'a> {
         self.database().table.entry_mut(at).set_stamp(stamp(now).wrapping_sub(seconds));
     }
 
+    /// How often the key has been used lately, from 0 to 3, if it exists.
+    pub(crate) fn uses(&self) -> Option<u8> {
+        Some(self.stored()?.0.marks() & marks::USES)
+    }
+
+    /// Ends the load of this key that `claim` names, and returns whether the claim still held.
+    #[inline]
+    pub(crate) fn end_load(&mut self, claim: u64, landing: impl FnOnce() -> Landing) -> bool {
+        self.shard.observers.end_load(self.key, claim, landing)
+    }
+
     /// Tells the key's observers that it has changed.
     #[inline(always)]
     pub(crate) fn announce(&mut self, event: Event) {
@@ -230,23 +290,6 @@ impl<'a> Slot<'a> {
 
     pub(crate) fn unset_flag(&mut self, flag: &Flag) {
         self.shard.observers.unset_flag(self.key, flag);
-    }
-
-    /// Refuses a write that would add about `growth` bytes, if the store's bounds do not allow it.
-    ///
-    /// The writes of a slot ask this themselves. A call that writes several keys asks it of each
-    /// before it changes any.
-    #[inline(always)]
-    pub(crate) fn admit(&mut self, growth: usize) -> Result<()> {
-        let _ = growth;
-        Ok(())
-    }
-
-    /// Like [`Slot::admit`], for a value of `bytes` that replaces the present one.
-    #[inline(always)]
-    pub(crate) fn admit_replacement(&mut self, bytes: usize) -> Result<()> {
-        let _ = bytes;
-        Ok(())
     }
 
     /// Gives an existing key another deadline, or none. The caller announces it.
@@ -269,6 +312,7 @@ impl<'a> Slot<'a> {
     #[inline]
     pub(crate) fn delete_as(&mut self, event: Event, free: Free) -> bool {
         if !self.exists() {
+            self.shard.observers.cancel_load(self.key);
             return false;
         }
         if let Some(object) = self.remove()
@@ -336,7 +380,8 @@ impl<'a> Slot<'a> {
         let stamp = self.shard.tracks_idle_time.then(|| stamp(self.now));
         let marks = match old {
             Some(entry) => marks::used(entry.marks()) & !marks::EXPIRING_FIELDS,
-            None => marks::USES | stamp.map_or(0, |_| marks::STAMPED),
+            None if self.is_bounded() => stamp.map_or(0, |_| marks::STAMPED),
+            None => stamp.map_or(0, |_| marks::STAMPED) | marks::USES,
         };
         let meta = Meta { form: form as u8, marks, deadline_ms, stamp };
         let (at, database) = (self.at, self.database());

@@ -1,0 +1,61 @@
+//! Hearing of the keys that expire or are evicted.
+
+use std::sync::Arc;
+
+use crate::handle::{Builder, Contents, Store};
+use crate::keyspace::Cause;
+use crate::value::Value;
+
+/// A key that expired or was evicted.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Removal {
+    /// Its name.
+    pub key: Value,
+    /// Why it went.
+    pub cause: Cause,
+    /// What it held.
+    pub value: Contents,
+}
+
+impl Builder {
+    /// Calls `listener` for each key that expires or is evicted, with the key's database.
+    ///
+    /// It runs with no lock of the store held, so it may use the store; what that removes is
+    /// heard of afterwards. Calls come one at a time and in order, on the thread whose call
+    /// removed the key or on the store's own. Other threads that remove keys wait their turn, so
+    /// keep it short, and do not let it wait for them.
+    ///
+    /// Use the `&Store` that it gets: a clone of the store inside it would never be dropped.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::sync::mpsc;
+    /// use keyloft::{Cause, Contents, Store};
+    ///
+    /// let (sender, removals) = mpsc::channel();
+    /// let cache = Store::builder()
+    ///     .max_keys(1)
+    ///     .on_removal(move |_, removal| sender.send(removal).unwrap())
+    ///     .build();
+    /// cache.string("old").set("news")?;
+    /// cache.string("new").set("story")?;
+    ///
+    /// let removal = removals.try_recv().unwrap();
+    /// assert_eq!((removal.key, removal.cause), ("old".into(), Cause::Evicted));
+    /// assert_eq!(removal.value, Contents::String("news".into()));
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "eviction_listener")]
+    pub fn on_removal(
+        mut self,
+        listener: impl Fn(&Store, Removal) + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.listener = Some(Arc::new(move |keyspace, key, cause, value| {
+            let removal = Removal { key: key.name, cause, value: Contents::from_owned(value) };
+            listener(&Store { keyspace, db: key.db }, removal);
+        }));
+        self
+    }
+}

@@ -1,0 +1,11 @@
+//! What makes a store a cache: bounds, loaders, a listener and statistics.
+
+mod bounds;
+mod listener;
+mod load;
+mod prefix;
+mod stats;
+
+pub use self::listener::Removal;
+pub use self::load::Loaded;
+pub use self::stats::Stats;

@@ -1,0 +1,271 @@
+//! Choosing which of a shard's keys to evict.
+//!
+//! ```text
+//! new key --> trial queue --unused--> evicted, leaves a ghost
+//!                  | used                  | returns, and outdoes the head of the main queue
+//!                  v                       v
+//!             main queue: a used key goes round again, an unused one is evicted
+//! ```
+//!
+//! This is S3-FIFO, so a read only counts in two bits of the entry, and a scan passes through the
+//! trial queue without disturbing the rest. Two things are added. A returning key must find an
+//! unused one to displace, which keeps part of a loop that is larger than the store. And the trial
+//! queue's share grows when keys return just after leaving it, and shrinks when they return just
+//! after leaving the main queue, so that a workload which favours recent keys gets close to LRU.
+//!
+//! The queues hold tickets, not entries. A deleted key's ticket stays until it is met.
+
+use std::collections::VecDeque;
+
+use super::ghosts::Ghosts;
+use crate::encoding::table::Position;
+use crate::keyspace::marks;
+use crate::keyspace::shard::Database;
+
+const LEAST_TRIAL_SHARE: f32 = 0.005;
+const MOST_TRIAL_SHARE: f32 = 0.9;
+/// Past this share, how recently a key was used says more than how often.
+const RECENCY_SHARE: f32 = 0.12;
+/// By how many keys the trial queue grows or shrinks when one returns soon.
+const STEP: f32 = 4.0;
+/// By how many it shrinks with each key that leaves it unused.
+const LEAK: f32 = 0.03;
+/// The most keys of the main queue that a returning key is compared with.
+const MOST_RIVALS: usize = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Queue {
+    Trial,
+    Main,
+}
+
+/// The bits of a key's hash that its table uses, with its database's id and a serial in between.
+///
+/// The entry's marks hold the serial too, which tells a ticket from those of a key's earlier lives.
+#[derive(Clone, Copy)]
+struct Ticket(u64);
+
+impl Ticket {
+    const HASH: u64 = 0xffff_ffff_0000_ffff;
+
+    #[inline]
+    fn new(hash: u64, database_id: u8, serial: u8) -> Self {
+        Self(hash & Self::HASH | u64::from(database_id) << 24 | u64::from(serial) << 16)
+    }
+
+    #[inline]
+    fn find(self, databases: &[Database]) -> Option<Candidate> {
+        let db = databases.iter().position(|database| database.id == (self.0 >> 24) as u8)?;
+        let (table, mut hash) = (&databases[db].table, 0);
+        let (at, entry) = table.find_where(self.0, |entry| {
+            marks::serial(entry.marks()) == (self.0 >> 16) as u8 && {
+                hash = table.hash(entry.key());
+                (hash ^ self.0) & Self::HASH == 0
+            }
+        })?;
+        let has_deadline = entry.deadline_ms().is_some();
+        Some(Candidate { db, at, hash, marks: entry.marks(), has_deadline })
+    }
+}
+
+/// The entry that a ticket stands for.
+pub(super) struct Candidate {
+    pub(super) db: usize,
+    pub(super) at: Position,
+    /// As the table hashes it.
+    pub(super) hash: u64,
+    marks: u8,
+    has_deadline: bool,
+}
+
+impl Candidate {
+    pub(super) fn new(databases: &[Database], db: usize, at: Position, hash: u64) -> Self {
+        let entry = databases[db].table.entry(at);
+        Self { db, at, hash, marks: entry.marks(), has_deadline: entry.deadline_ms().is_some() }
+    }
+
+    fn uses(&self) -> u8 {
+        self.marks & marks::USES
+    }
+
+    #[inline]
+    fn mark(&self, databases: &mut [Database], serial: u8, uses: u8) {
+        let marks = marks::queued(self.marks, serial, uses);
+        databases[self.db].table.entry_mut(self.at).set_marks(marks);
+    }
+}
+
+/// What one look at the head of a queue came to.
+pub(super) enum Verdict {
+    Evict(Candidate),
+    /// A key had another chance, or a ticket was out of date.
+    Spared,
+    /// The key is being written, and went round again as it was.
+    Protected,
+    Empty,
+}
+
+pub(super) struct Queues {
+    tickets: [VecDeque<Ticket>; 2],
+    ghosts: Ghosts,
+    trial_share: f32,
+    last_serial: u8,
+    /// Keys without a deadline are not to be evicted.
+    needs_deadline: bool,
+}
+
+impl Queues {
+    pub(super) fn new(needs_deadline: bool) -> Self {
+        let (tickets, ghosts) = Default::default();
+        Self { tickets, ghosts, trial_share: LEAST_TRIAL_SHARE, last_serial: 0, needs_deadline }
+    }
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.tickets[0].len() + self.tickets[1].len()
+    }
+
+    /// Their memory, with the room that they are about to take, so that it grows smoothly.
+    #[inline]
+    pub(super) fn bytes(&self) -> usize {
+        let slots = |queue: &VecDeque<_>| queue.capacity().max(queue.len() + queue.len() / 8);
+        (slots(&self.tickets[0]) + slots(&self.tickets[1])) * size_of::<Ticket>()
+            + self.ghosts.bytes(self.len())
+    }
+
+    #[inline]
+    fn pop(&mut self, queue: Queue) -> Option<Ticket> {
+        let tickets = &mut self.tickets[queue as usize];
+        if tickets.capacity() > tickets.len() + tickets.len() / 2 + 16 {
+            tickets.shrink_to(tickets.len() + tickets.len() / 8);
+        }
+        tickets.pop_front()
+    }
+
+    /// Gives the entry a new ticket, at the back of a queue.
+    #[inline]
+    fn push(&mut self, queue: Queue, databases: &mut [Database], entry: &Candidate, uses: u8) {
+        self.last_serial = self.last_serial % 15 + 1;
+        entry.mark(databases, self.last_serial, uses);
+        let tickets = &mut self.tickets[queue as usize];
+        if tickets.len() == tickets.capacity() {
+            tickets.reserve_exact(tickets.len() / 8 + 2);
+        }
+        tickets.push_back(Ticket::new(entry.hash, databases[entry.db].id, self.last_serial));
+    }
+
+    /// What is left of a key's uses when it goes round the main queue again.
+    #[inline]
+    fn aged(&self, entry: &Candidate) -> u8 {
+        if self.trial_share > RECENCY_SHARE { 0 } else { entry.uses() - 1 }
+    }
+
+    #[inline]
+    fn grow_trial(&mut self, keys: f32) {
+        let share = self.trial_share + keys / (self.len() + 1) as f32;
+        self.trial_share = share.clamp(LEAST_TRIAL_SHARE, MOST_TRIAL_SHARE);
+    }
+
+    /// Queues an entry that has no ticket, if it may be evicted.
+    #[inline]
+    pub(super) fn enrol(
+        &mut self,
+        databases: &mut [Database],
+        entry: &Candidate,
+        is_nearly_full: impl FnOnce() -> bool,
+    ) {
+        if self.needs_deadline && !entry.has_deadline {
+            return;
+        }
+        let is_main = if self.ghosts.is_empty() {
+            !is_nearly_full()
+        } else {
+            self.ghosts.recall(entry.hash).is_some_and(|ghost| self.readmits(databases, ghost))
+        };
+        self.push(if is_main { Queue::Main } else { Queue::Trial }, databases, entry, entry.uses());
+    }
+
+    /// Learns from a key that has returned, and says whether it goes straight to the main queue.
+    fn readmits(&mut self, databases: &mut [Database], (queue, age): (Queue, usize)) -> bool {
+        // If keys from the main queue displaced each other, a loop would never stop missing.
+        let wins = queue == Queue::Trial && age < 2 * self.len() && self.finds_room(databases, age);
+        if age * 10 < self.len() && (wins || queue == Queue::Main) {
+            self.grow_trial(if wins { STEP } else { -STEP });
+        }
+        wins
+    }
+
+    /// Looks for an unused key at the head of the main queue.
+    ///
+    /// In a loop, `age` keys return in each turn. Together they must look at less than the whole
+    /// queue, or they would catch up with keys that have had no chance to be used.
+    fn finds_room(&mut self, databases: &mut [Database], age: usize) -> bool {
+        let rivals = self.tickets[Queue::Main as usize].len() * 7 / (10 * (age + 1));
+        for _ in 0..rivals.clamp(1, MOST_RIVALS) {
+            let head = self.tickets[Queue::Main as usize].front();
+            let rival = head.and_then(|ticket| ticket.find(databases));
+            let Some(rival) = rival.filter(|rival| rival.uses() > 0) else { return true };
+            self.pop(Queue::Main);
+            self.push(Queue::Main, databases, &rival, self.aged(&rival));
+        }
+        false
+    }
+
+    /// Looks at the head of the queue that is over its share.
+    #[inline]
+    pub(super) fn judge_next(
+        &mut self,
+        databases: &mut [Database],
+        is_protected: impl Fn(u64) -> bool,
+    ) -> Verdict {
+        let trial = self.tickets[Queue::Trial as usize].len();
+        let is_trial =
+            trial == self.len() || trial as f32 > (self.len() as f32 * self.trial_share).max(1.0);
+        let queue = if is_trial { Queue::Trial } else { Queue::Main };
+        let Some(ticket) = self.pop(queue) else { return Verdict::Empty };
+        let Some(entry) = ticket.find(databases) else { return Verdict::Spared };
+        if self.needs_deadline && !entry.has_deadline {
+            entry.mark(databases, 0, entry.uses());
+        } else if is_protected(entry.hash) {
+            self.push(Queue::Main, databases, &entry, entry.uses());
+            return Verdict::Protected;
+        } else if entry.uses() > 0 {
+            let uses = if is_trial { u8::from(entry.uses() > 1) } else { self.aged(&entry) };
+            self.push(Queue::Main, databases, &entry, uses);
+        } else {
+            if is_trial && self.trial_share > LEAST_TRIAL_SHARE {
+                self.grow_trial(-LEAK);
+            }
+            self.ghosts.fit(self.len() + 1);
+            self.ghosts.remember(entry.hash, queue);
+            return Verdict::Evict(entry);
+        }
+        Verdict::Spared
+    }
+
+    /// Looks at up to `steps` tickets and drops those that are out of date, if many must be.
+    #[inline]
+    pub(super) fn tidy(&mut self, databases: &mut [Database], live: usize, steps: usize) {
+        if self.len() > live + live / 4 + 4 {
+            self.drop_stale(databases, live, steps);
+        }
+    }
+
+    fn drop_stale(&mut self, databases: &mut [Database], live: usize, steps: usize) {
+        if live == 0 {
+            *self = Self::new(self.needs_deadline);
+        }
+        for queue in [Queue::Trial, Queue::Main] {
+            for _ in 0..steps.min(self.tickets[queue as usize].len()) {
+                match self.pop(queue).and_then(|ticket| ticket.find(databases)) {
+                    Some(entry) if self.needs_deadline && !entry.has_deadline => {
+                        entry.mark(databases, 0, entry.uses());
+                    }
+                    Some(entry) => self.push(queue, databases, &entry, entry.uses()),
+                    None => {}
+                }
+            }
+        }
+        self.ghosts.shrink(live);
+    }
+}

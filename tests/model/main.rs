@@ -1,0 +1,65 @@
+//! Model checks: loom tries every interleaving of a few threads on the crate's own shard lock.
+
+#[path = "../../src/keyspace/lock.rs"]
+mod lock;
+mod sync;
+
+use std::sync::Arc;
+
+use loom::cell::Cell;
+use loom::thread;
+
+use self::lock::{Guards, Lock};
+
+/// Runs `work` on several threads, over two locks. Loom fails on any race between accesses to a
+/// cell, and on a thread that never wakes.
+fn check(threads: usize, preemptions: usize, work: fn(&[Lock<Cell<usize>>], usize)) {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(preemptions);
+    model.check(move || {
+        let locks = Arc::new([Lock::new(Cell::new(0)), Lock::new(Cell::new(0))]);
+        let spawn = |number| {
+            let locks = Arc::clone(&locks);
+            thread::spawn(move || work(&*locks, number))
+        };
+        let others: Vec<_> = (1..threads).map(spawn).collect();
+        work(&*locks, 0);
+        others.into_iter().for_each(|other| other.join().unwrap());
+        assert_eq!(locks[0].lock().get(), threads);
+    });
+}
+
+fn increment(locks: &[Lock<Cell<usize>>], _: usize) {
+    let mut guard = locks[0].lock();
+    let count: &mut Cell<usize> = &mut guard;
+    count.set(count.get() + 1);
+}
+
+#[test]
+fn the_lock_excludes_as_it_is_built() {
+    sync::set_naps(sync::Naps::TimeOut);
+    check(2, 5, increment);
+}
+
+#[test]
+fn only_the_omitted_fence_can_lose_a_wake_up() {
+    sync::set_naps(sync::Naps::FencedAndEndless);
+    check(2, 5, increment);
+    check(3, 2, increment);
+}
+
+#[test]
+fn sets_of_locks_exclude_and_do_not_deadlock() {
+    sync::set_naps(sync::Naps::FencedAndEndless);
+    check(2, 3, |locks, number| {
+        let mut guards = Guards::lock(locks, 0b11);
+        if number == 0 {
+            let guard = guards.take(1);
+            guard.set(guard.get() + 1);
+            guards.put(1, guard);
+        }
+        for cell in lock::bits(guards.mask()).filter_map(|index| guards.get(index)) {
+            cell.set(cell.get() + 1);
+        }
+    });
+}
