@@ -20,7 +20,9 @@ pub fn differences(log: &[Exchange], read_only: &HashSet<String>) -> Vec<Differe
         let Exchange { words, name, replies, events, .. } = exchange;
         let Both { ours, theirs } = replies;
         let context = exchange.context.iter().map(|&index| &log[index].replies).collect();
-        let evidence = Evidence { name, words, ours, theirs, context, history };
+        let witnessed =
+            exchange.context.last().is_some_and(|&last| log[last].role == Role::Witness);
+        let evidence = Evidence { name, words, ours, theirs, context, witnessed, history };
         history = History::after(&evidence);
         if exchange.role != Role::Witness && !relax::agree(&evidence) {
             let signature = format!("{name}: {} for {}", sketch(ours), sketch(theirs));

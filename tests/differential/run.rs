@@ -149,7 +149,7 @@ impl<'a> Run<'a> {
             now_ms: START_MS,
             broken: false,
         };
-        let wipe = ["RESET", "FLUSHALL", "SCRIPT FLUSH", "FUNCTION FLUSH"].map(parse);
+        let wipe = ["FLUSHALL", "SCRIPT FLUSH", "FUNCTION FLUSH"].map(parse);
         for words in wipe.iter().chain([&defaults, &set_clock(START_MS)]) {
             run.tell_redis(words);
         }
@@ -318,8 +318,11 @@ impl<'a> Run<'a> {
     }
 
     fn finish(mut self) -> Vec<Exchange> {
+        self.tell_redis(&parse("RESET"));
+        self.judge.client.queue(&parse("ECHO end"));
         self.collect();
-        if self.broken_judge() {
+        // A command that Redis answers twice would put every later episode out of step.
+        if !self.read().is("end") {
             *self.judge = Judge::start();
         } else if self.listener.is_some() {
             self.collect_events();

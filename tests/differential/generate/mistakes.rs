@@ -62,6 +62,11 @@ pub fn is_safe(words: &Words, now_ms: u64) -> bool {
             (words::has(&pair[..1], "EXAT") && due(now_ms / 1000))
                 || (words::has(&pair[..1], "PXAT") && due(now_ms))
         }),
+        // Redis answers twice, with the old value and then with an error for the digest.
+        "SET" if words::has(words, "GET") => words.windows(2).all(|pair| {
+            pair[1].len() == 16
+                || !(words::has(&pair[..1], "IFDEQ") || words::has(&pair[..1], "IFDNE"))
+        }),
         // Redis reserves room for COUNT ids.
         "XAUTOCLAIM" => !after("COUNT").iter().any(|n| (100_000..=i64::MAX / 16).contains(n)),
         // Redis forgets idempotent ids in its cron, so they have to outlast the episode.

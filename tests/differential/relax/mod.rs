@@ -1,5 +1,6 @@
 //! Every way in which the comparison is less than exact, each with its reason.
 
+mod geo;
 mod inbox;
 
 use crate::run::{ADVANCE, Both};
@@ -38,6 +39,9 @@ pub const TABLE: &[Relaxation] = &[
     relax("SCAN HSCAN SSCAN ZSCAN", whole_scan, page_of_the_whole),
     // Order: unsorted, a table comes in its own order; ties under BY and ALPHA fall as qsort likes.
     relax("SORT SORT_RO", sort_weights, sorted_alike),
+    // Order: with COUNT, places at one position fall as Redis's partial sort likes.
+    relax("GEOSEARCH GEOSEARCHSTORE GEORADIUS GEORADIUS_RO", geo::places, geo::same_positions),
+    relax("GEORADIUSBYMEMBER GEORADIUSBYMEMBER_RO", geo::places, geo::same_positions),
     // Randomness: among unequal scores, a range by member depends on the skiplist's random levels.
     // The scores are made equal first.
     relax(
@@ -98,6 +102,7 @@ pub struct Evidence<'a> {
     pub theirs: &'a Frame,
     /// The replies to the plan's `before`, and then to its `witness`.
     pub context: Vec<&'a Both<Frame>>,
+    pub witnessed: bool,
     pub history: History,
 }
 
@@ -111,6 +116,7 @@ impl<'a> Evidence<'a> {
             ours,
             theirs,
             context: Vec::new(),
+            witnessed: false,
             history: History::default(),
         }
     }
@@ -152,8 +158,8 @@ pub fn agree(e: &Evidence) -> bool {
     if e.ours.is_error() || e.theirs.is_error() || e.theirs.is("QUEUED") {
         return exact(e);
     }
-    // Equal picks do not show that the right members left the set.
-    (exact(e) && e.name != "SPOP") || rule(e.name).is_some_and(|rule| (rule.agree)(e))
+    // Equal replies say nothing of a witness, which only the rule looks at.
+    (exact(e) && !e.witnessed) || rule(e.name).is_some_and(|rule| (rule.agree)(e))
 }
 
 /// Whether the notifications agree. Those of a clock jump count once each, in any order, since
