@@ -1,11 +1,15 @@
 //! Redis's data structures inside your process.
 
+#[cfg(feature = "redis")]
+mod adapter;
 mod bytes;
 mod clock;
 mod command;
 mod encoding;
 mod end;
 mod error;
+#[cfg(feature = "fake")]
+mod fake;
 mod glob;
 mod handle;
 mod keyspace;
@@ -19,6 +23,8 @@ pub use self::clock::{Alarm, Clock, ManualClock, SystemClock};
 pub use self::command::{Connection, Reply};
 pub use self::end::End;
 pub use self::error::{DecodeError, Error, Result};
+#[cfg(feature = "fake")]
+pub use self::fake::{CommandLog, FakeBuilder, FakeRedis, Fault, FaultGuard, Outage, Received};
 pub use self::handle::*;
 pub use self::keyspace::{Cause, Eviction};
 pub use self::kind::Kind;

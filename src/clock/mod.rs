@@ -3,6 +3,7 @@
 mod manual;
 mod now;
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Weak;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -31,7 +32,7 @@ pub(crate) use self::now::Now;
 ///
 /// assert!(Store::builder().clock(Tomorrow).build().now() > SystemTime::now());
 /// ```
-pub trait Clock: Send + Sync + 'static {
+pub trait Clock: Any + Send + Sync {
     /// Returns the exact time.
     fn now(&self) -> SystemTime;
 

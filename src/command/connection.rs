@@ -1,7 +1,7 @@
 //! [`Connection`]: one client of a store, with no socket.
 
+use std::fmt;
 use std::sync::Arc;
-use std::{fmt, future};
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -25,7 +25,7 @@ use crate::handle::Store;
 /// ```
 #[derive(Clone)]
 pub struct Connection {
-    client: Arc<Mutex<Client>>,
+    pub(crate) client: Arc<Mutex<Client>>,
 }
 
 impl Store {
@@ -39,12 +39,15 @@ impl Store {
     /// ```
     #[must_use]
     pub fn connect(&self) -> Connection {
-        Connection { client: Arc::new(Mutex::new(Client::new(self))) }
+        Connection { client: Arc::new(Mutex::new(Client::new(self, None))) }
     }
 }
 
 impl Connection {
     /// Runs one command, given as its name and arguments. A blocking command blocks this thread.
+    ///
+    /// A command that Redis answers several times gives an array of those replies, and one that it
+    /// does not answer gives [`Reply::Nil`]. After `QUIT`, every command gives an error.
     ///
     /// # Examples
     ///
@@ -58,10 +61,7 @@ impl Connection {
     /// ```
     #[inline]
     pub fn execute(&mut self, command: impl IntoIterator<Item: AsRef<[u8]>>) -> Reply {
-        match self.start(command) {
-            Step::Done(reply) => reply,
-            Step::Blocked(blocked) => blocked.block(),
-        }
+        self.start(command).finish()
     }
 
     /// Like [`execute`](Connection::execute), but a blocking command waits without blocking the
@@ -79,10 +79,24 @@ impl Connection {
     /// # }
     /// ```
     pub async fn execute_async(&mut self, command: impl IntoIterator<Item: AsRef<[u8]>>) -> Reply {
-        match self.start(command) {
-            Step::Done(reply) => reply,
-            Step::Blocked(mut blocked) => future::poll_fn(|cx| blocked.poll(cx)).await,
-        }
+        self.start(command).finish_async().await
+    }
+
+    /// Takes the oldest message that came unasked, or returns `None` at once if there is none.
+    ///
+    /// A connection that leaves more than 32 MiB of messages unread is closed.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let mut redis = keyloft::Store::new().connect();
+    /// redis.execute(["HELLO", "3"]);
+    /// redis.execute(["DEBUG", "PROTOCOL", "PUSH"]);
+    /// assert!(matches!(redis.try_receive(), Some(keyloft::Reply::Push(_))));
+    /// assert_eq!(redis.try_receive(), None);
+    /// ```
+    pub fn try_receive(&mut self) -> Option<Reply> {
+        self.client.lock().take_message()
     }
 
     #[inline]

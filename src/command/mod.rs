@@ -4,21 +4,23 @@
 //! only parses, calls the typed API and shapes the reply; [`dispatch`] has already taken the locks.
 
 mod bitmap;
-mod client;
+pub(crate) mod client;
 mod connection;
-mod dispatch;
+pub(crate) mod dispatch;
 mod expiry;
 mod geo;
 mod hyperloglog;
 mod key;
 mod list;
 mod reply;
+#[cfg(any(feature = "fake", feature = "redis"))]
+pub(crate) mod resp;
 mod scan;
 mod server;
 mod set;
 mod stream;
 mod string;
-mod table;
+pub(crate) mod table;
 mod transaction;
 mod zset;
 

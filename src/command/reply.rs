@@ -85,6 +85,11 @@ impl Reply {
         Self::Status(text.into())
     }
 
+    /// One reply that stands for any number: nil for none, and an array for several.
+    pub(crate) fn gather(mut replies: Vec<Self>) -> Self {
+        if replies.len() > 1 { Self::Array(replies) } else { replies.pop().into() }
+    }
+
     #[inline]
     pub(crate) fn bulk(bytes: impl Into<Value>) -> Self {
         Self::Bulk(bytes.into())

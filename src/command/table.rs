@@ -4,13 +4,15 @@ use std::sync::LazyLock;
 
 use hashbrown::HashTable;
 
+use super::Reply;
 use super::dispatch::{Args, Command, Context, Fault, Outcome};
 
 /// Every command, by the group that Redis's documentation puts it in.
-pub(super) const FAMILIES: &[(&str, &[Command])] = &[
+const FAMILIES: &[(&str, &[Command])] = &[
     ("bitmap", super::bitmap::COMMANDS),
     ("connection", super::client::COMMANDS),
     ("generic", super::key::COMMANDS),
+    ("generic", super::server::GENERIC_COMMANDS),
     ("geo", super::geo::COMMANDS),
     ("hyperloglog", super::hyperloglog::COMMANDS),
     ("list", super::list::COMMANDS),
@@ -31,21 +33,32 @@ struct Entry {
     subcommands: Vec<&'static Command>,
 }
 
+static COMMANDS: LazyLock<Vec<Command>> = LazyLock::new(|| {
+    let rows = FAMILIES.iter().flat_map(|&(group, rows)| rows.iter().map(move |row| (group, row)));
+    let place = |(index, (group, row)): (usize, (_, &Command))| {
+        let mut command = *row;
+        (command.group, command.index) = (group, index);
+        command
+    };
+    rows.enumerate().map(place).collect()
+});
+
 static ENTRIES: LazyLock<HashTable<Entry>> = LazyLock::new(|| {
     let mut entries = HashTable::new();
     for command in all().filter(|command| command.name_words == 1) {
-        let is_child = |other: &&Command| {
-            other.name.split_once('|').is_some_and(|(parent, _)| parent == command.name)
-        };
-        let entry = Entry { command, subcommands: all().filter(is_child).collect() };
+        let entry = Entry { command, subcommands: subcommands(command).collect() };
         let hash_of = |entry: &Entry| hash(entry.command.name.as_bytes());
         entries.insert_unique(hash_of(&entry), entry, hash_of);
     }
     entries
 });
 
-pub(super) fn all() -> impl Iterator<Item = &'static Command> {
-    FAMILIES.iter().flat_map(|(_, commands)| *commands)
+pub(crate) fn all() -> impl ExactSizeIterator<Item = &'static Command> {
+    COMMANDS.iter()
+}
+
+pub(super) fn subcommands(parent: &Command) -> impl Iterator<Item = &'static Command> {
+    all().filter(|other| other.name.strip_prefix(parent.name).is_some_and(|s| s.starts_with('|')))
 }
 
 /// The same in any letter case. The names are fixed, so it needs no key.
@@ -71,7 +84,7 @@ pub(super) fn find(argv: &[&[u8]]) -> Outcome<&'static Command> {
 
 /// Finds the command, and checks the number of its arguments.
 #[inline]
-pub(super) fn resolve(argv: &[&[u8]]) -> Outcome<&'static Command> {
+pub(crate) fn resolve(argv: &[&[u8]]) -> Outcome<&'static Command> {
     let command = find(argv)?;
     if command.accepts(argv.len()) { Ok(command) } else { Err(Fault::wrong_arity(command.name)) }
 }
@@ -92,6 +105,29 @@ impl Entry {
 /// The handler of a command that is only a name for its subcommands.
 pub(super) fn container(_: &mut Context<'_>, _: Args<'_>) -> Outcome {
     Err(Fault::WrongArity)
+}
+
+/// The handler of a `HELP` that lists the other subcommands of its parent.
+pub(super) fn help(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    let (parent, _) = cx.command.name.split_once('|').unwrap_or_default();
+    let names = subcommands(find(&[parent.as_bytes()])?).map(|sub| &sub.name[parent.len() + 1..]);
+    Ok(help_text(&parent.to_ascii_uppercase(), names.map(str::to_ascii_uppercase)))
+}
+
+pub(super) fn help_text(name: &str, lines: impl IntoIterator<Item: AsRef<str>>) -> Reply {
+    let heading = format!("{name} <subcommand> [<arg> [value] [opt] ...]. Subcommands are:");
+    let lines = lines.into_iter().map(|line| Reply::status(line.as_ref()));
+    Reply::array([Reply::status(&heading)].into_iter().chain(lines))
+}
+
+/// The error for a subcommand that was given the wrong arguments. It quotes `argv` as typed.
+pub(super) fn bad_subcommand(command: &Command, argv: &[&[u8]]) -> Fault {
+    let parent = command.name.split('|').next().unwrap_or_default().to_ascii_uppercase();
+    Fault::quoting(
+        "ERR unknown subcommand or wrong number of arguments for '",
+        quote(argv.get(1).copied().unwrap_or_default(), QUOTED_BYTES),
+        &format!("'. Try {parent} HELP."),
+    )
 }
 
 fn quote(text: &[u8], room: usize) -> &[u8] {

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use smallvec::SmallVec;
 
-use super::dispatch::{Args, Command, Context, Fault, Flag, Outcome, Session, command, key};
-use super::{Reply, table};
+use super::Reply;
+use super::dispatch::{Args, Command, Context, Fault, Outcome, Session, command, key};
 use crate::error::Result;
 use crate::handle::Access;
 use crate::keyspace::{self, Keyspace, OwnedKey, Scope, Shards};
@@ -36,10 +36,6 @@ impl Transaction {
         argv: &[&[u8]],
         shards: Shards,
     ) -> Reply {
-        if command.is(Flag::NoMulti) {
-            self.spoiled = true;
-            return Fault::new("ERR Command not allowed inside a transaction").into_reply("");
-        }
         self.queued.push((command, argv.iter().map(|&argument| argument.into()).collect()));
         self.shards = self.shards | shards;
         Reply::status("QUEUED")
@@ -80,10 +76,15 @@ impl Session {
     }
 
     /// Answers a command that is refused before it can run or be queued.
-    pub(super) fn refuse(&mut self, keyspace: &Keyspace, argv: &[&[u8]], why: Fault) -> Reply {
+    pub(super) fn refuse(
+        &mut self,
+        keyspace: &Keyspace,
+        command: Option<&Command>,
+        why: Fault,
+    ) -> Reply {
         let reply = why.into_reply("");
         if let Reply::Error(line) = &reply
-            && table::find(argv).is_ok_and(|command| command.name == "exec")
+            && command.is_some_and(|command| command.name == "exec")
         {
             self.transaction = None;
             self.unwatch(keyspace);

@@ -6,6 +6,7 @@
 
 mod background;
 mod bounds;
+mod census;
 mod databases;
 mod event;
 mod key;
@@ -55,7 +56,7 @@ pub(crate) use self::script_limits::ScriptLimits;
 use self::shard::Shard;
 pub(crate) use self::slot::{Edit, Free, NewDeadline, Slot};
 use self::timers::Timers;
-pub(crate) use self::wait::{Terms, Wait, thread_waker};
+pub(crate) use self::wait::{Terms, Ticket, Wait, thread_waker};
 use crate::clock::{Alarm, Clock, Now, Sleeper, SystemClock};
 use crate::encoding::hasher::Hasher;
 use crate::error::Result;

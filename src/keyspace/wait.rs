@@ -120,6 +120,10 @@ impl<R: Send + 'static> Wait<R> {
         Arc::clone(&self.call) as _
     }
 
+    pub(crate) fn ticket(&self) -> Ticket<R> {
+        Ticket(Arc::clone(&self.call))
+    }
+
     /// Is ready with the answer, or with `None` after a timeout.
     pub(crate) fn poll(&mut self, keyspace: &Keyspace, cx: &Context<'_>) -> Poll<Option<R>> {
         let poll = self.check(cx.waker());
@@ -167,6 +171,28 @@ impl<R: Send + 'static> Wait<R> {
             keyspace.end_wait(&self.waiter());
         }
         self.call.state.lock().answer.take()
+    }
+}
+
+/// Lets others than the caller see a blocked call, and end it.
+pub(crate) struct Ticket<R>(Arc<Call<R>>);
+
+impl<R: Send + 'static> Ticket<R> {
+    pub(crate) fn is_for(&self, wait: &Wait<R>) -> bool {
+        Arc::ptr_eq(&self.0, &wait.call)
+    }
+
+    pub(crate) fn is_waiting(&self) -> bool {
+        !self.0.state.lock().ended
+    }
+
+    /// Ends a call that is still waiting, with this answer or as if it had timed out.
+    pub(crate) fn interrupt(&self, scope: &Scope<'_>, answer: Option<R>) -> Result<()> {
+        scope.check(self.0.terms.shards)?;
+        if self.is_waiting() {
+            self.0.state.lock().answer = answer;
+        }
+        scope.dismiss(&(Arc::clone(&self.0) as _))
     }
 }
 

@@ -20,7 +20,7 @@ impl Login {
 
 pub(super) fn auth(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     match *args.rest() {
-        [_] if cx.server.login.lock().is_none() => {
+        [_] if cx.session.profile.login().is_none() => {
             return Err(Fault::new(
                 "ERR AUTH <password> called without any password configured for the default \
                  user. Are you sure your configuration is correct?",
@@ -34,7 +34,7 @@ pub(super) fn auth(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn log_in(cx: &mut Context<'_>, [user, password]: [&[u8]; 2]) -> Outcome<()> {
-    let is_known = match &*cx.server.login.lock() {
+    let is_known = match cx.session.profile.login() {
         Some(login) => login.user.as_bytes() == user && login.password.as_bytes() == password,
         None => user == Login::DEFAULT_USER.as_bytes(),
     };
@@ -74,14 +74,14 @@ pub(super) fn hello(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         ));
     }
     if let Some(name) = name {
-        cx.session.labels.name = name;
+        cx.session.profile.labels.lock().name = name;
     }
     cx.session.protocol = protocol;
     Ok(cx.map([
         ("server", Reply::from("redis")),
         ("version", REDIS_VERSION.into()),
         ("proto", if cx.is_resp3() { 3 } else { 2 }.into()),
-        ("id", cx.session.id.into()),
+        ("id", cx.session.profile.id.into()),
         ("mode", "standalone".into()),
         ("role", "master".into()),
         ("modules", Reply::Array(Vec::new())),

@@ -4,8 +4,8 @@ mod handshake;
 
 use self::handshake::{auth, hello};
 use super::Reply;
-use super::dispatch::{Args, Command, Context, Fault, Outcome, command};
-use super::table::container;
+use super::dispatch::{Args, Command, Context, Fault, Keyword, Outcome, command};
+use super::table::{container, help};
 use crate::value::Value;
 
 pub(crate) use self::handshake::Login;
@@ -15,6 +15,7 @@ pub(super) const COMMANDS: &[Command] = &[
     command("auth", -2, auth, "noscript loading stale fast no_auth allow_busy @connection", &[]),
     command("client", -2, container, "", &[]),
     command("client|getname", 2, client_getname, "noscript loading stale @connection", &[]),
+    command("client|help", 2, help, "loading stale @connection", &[]),
     command("client|id", 2, client_id, "noscript loading stale @connection", &[]),
     command("client|setinfo", 4, client_setinfo, "noscript loading stale @connection ?request_policy:all_nodes ?response_policy:all_succeeded", &[]),
     command("client|setname", 3, client_setname, "noscript loading stale @connection ?request_policy:all_nodes ?response_policy:all_succeeded", &[]),
@@ -47,7 +48,7 @@ fn select(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 }
 
 fn quit(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    cx.session.has_quit = true;
+    cx.session.profile.mailbox.close();
     Ok(Reply::ok())
 }
 
@@ -57,28 +58,28 @@ fn reset(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     session.transaction = None;
     session.db = 0;
     session.protocol = Default::default();
-    session.needs_auth = cx.server.login.lock().is_some();
-    session.labels.name = Value::default();
+    session.needs_auth = session.profile.login().is_some();
+    session.profile.labels.lock().name = Value::default();
     Ok(Reply::status("RESET"))
 }
 
 fn client_id(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    Ok(cx.session.id.into())
+    Ok(cx.session.profile.id.into())
 }
 
 fn client_getname(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    Ok(Some(cx.session.labels.name.clone()).filter(|name| !name.is_empty()).into())
+    Ok(Some(cx.session.profile.labels.lock().name.clone()).filter(|name| !name.is_empty()).into())
 }
 
 fn client_setname(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    cx.session.labels.name = client_name(args.bytes()?)?;
+    cx.session.profile.labels.lock().name = client_name(args.bytes()?)?;
     Ok(Reply::ok())
 }
 
 fn client_setinfo(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let [attribute, text] = args.take()?;
-    let labels = &mut cx.session.labels;
-    let target = match super::dispatch::Keyword::new(attribute).bytes() {
+    let mut labels = cx.session.profile.labels.lock();
+    let target = match Keyword::new(attribute).bytes() {
         b"LIB-NAME" => &mut labels.library,
         b"LIB-VER" => &mut labels.library_version,
         _ => return Err(Fault::quoting("ERR Unrecognized option '", attribute, "'")),
@@ -94,7 +95,8 @@ fn client_name(text: &[u8]) -> Outcome<Value> {
 /// Checks a word that `CLIENT LIST` would print.
 fn label(what: &[u8], text: &[u8]) -> Outcome<Value> {
     const RULE: &str = " cannot contain spaces, newlines or special characters.";
-    match text.iter().all(u8::is_ascii_graphic) {
+    // Redis: the check stops at a zero byte.
+    match text.iter().take_while(|&&byte| byte != 0).all(u8::is_ascii_graphic) {
         true => Ok(text.into()),
         false => Err(Fault::quoting("ERR ", what, RULE)),
     }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::task::{self, Poll};
 use std::time::Duration;
 
-use super::{Args, Context, Fault, Session};
+use super::session::Profile;
+use super::{Args, Context, Fault};
 use crate::command::Reply;
 use crate::error::Result;
 use crate::handle::{Access, Locked, Store};
-use crate::keyspace::{Scope, Shards, Terms, Wait};
+use crate::keyspace::{Scope, Shards, Terms, Ticket, Wait};
 use crate::kind::Kind;
 use crate::value::Value;
 
@@ -37,6 +38,12 @@ impl Block {
         let terms = Terms::new(kind, keys.iter().map(|key| cx.db.id(key)));
         let (on_timeout, at_once) = (cx.nil_array(), cx.nil_array());
         Self { terms, timeout, on_timeout, at_once, retry_with: None, undo: None }
+    }
+
+    /// Waits for nothing but the timeout, and then gives `reply`.
+    pub(crate) fn until_timeout(cx: &Context<'_>, timeout: Option<Duration>, reply: Reply) -> Self {
+        let keyless = Self::new(cx, Kind::String, &[], timeout);
+        Self { on_timeout: reply.clone(), at_once: reply, ..keyless }
     }
 
     /// Gives this reply, not a nil array, where the command cannot wait.
@@ -73,20 +80,21 @@ impl Block {
         let owned =
             self.retry_with.unwrap_or_else(|| args.0.iter().map(|&arg| arg.into()).collect());
         let (command, server) = (cx.command, Arc::clone(cx.server));
-        let Session { id, db, protocol, .. } = *cx.session;
-        let mut session = Session { id, db, protocol, ..Session::default() };
+        let (db, mut session) = (cx.db.db, cx.session.stand_in());
         let again = move |scope: &Scope<'_>| {
             let args: Vec<_> = owned.iter().map(Value::as_bytes).collect();
             let db = Locked::new(scope, db);
             let mut cx = Context { db, session: &mut session, server: &server, command };
             match (command.run)(&mut cx, Args(&args)) {
                 Err(Fault::Block(_)) => None,
-                outcome => Some(outcome.unwrap_or_else(|fault| fault.into_reply(command.name))),
+                outcome => Some(outcome.unwrap_or_else(|fault| cx.fail(fault, &[]))),
             }
         };
         let wait = cx.db.scope.wait(self.terms.touching(shards), self.timeout, again)?;
         let store = Store { db, ..store.clone() };
-        Ok(Blocked { store, wait, shards, on_timeout: self.on_timeout, undo: self.undo })
+        let profile = Arc::clone(&cx.session.profile);
+        profile.waits.lock().push(wait.ticket());
+        Ok(Blocked { store, profile, wait, shards, on_timeout: self.on_timeout, undo: self.undo })
     }
 }
 
@@ -99,6 +107,7 @@ impl From<Block> for Fault {
 /// A command that is waiting. Dropping it cancels the command, and nothing is lost.
 pub(crate) struct Blocked {
     store: Store,
+    profile: Arc<Profile>,
     wait: Wait<Reply>,
     shards: Shards,
     on_timeout: Reply,
@@ -119,8 +128,20 @@ impl Blocked {
 
 impl Drop for Blocked {
     fn drop(&mut self) {
+        self.profile.waits.lock().retain(|ticket| !ticket.is_for(&self.wait));
         if let Some((reply, undo)) = self.wait.cancel(&self.store.keyspace).zip(self.undo.take()) {
             self.store.put_back(self.shards, |locked| undo(locked, reply));
         }
+    }
+}
+
+impl Profile {
+    /// Ends the client's blocked commands with `reply`, or as if they had timed out. Returns
+    /// whether there were any. Every shard must be held.
+    pub(crate) fn unblock(&self, scope: &Scope<'_>, reply: Option<&Reply>) -> Result<bool> {
+        let mut waiting = std::mem::take(&mut *self.waits.lock());
+        waiting.retain(Ticket::is_waiting);
+        waiting.iter().try_for_each(|ticket| ticket.interrupt(scope, reply.cloned()))?;
+        Ok(!waiting.is_empty())
     }
 }

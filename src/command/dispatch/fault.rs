@@ -15,6 +15,10 @@ pub(crate) enum Fault {
     /// An error's whole line, with its code.
     Line(Cow<'static, [u8]>),
     WrongArity,
+    /// The subcommand does not exist, or not with these arguments.
+    BadSubcommand,
+    /// The command succeeded, with any other number of replies than one.
+    Replies(Vec<Reply>),
     /// The command found nothing, and waits where it may.
     Block(Box<Block>),
 }
@@ -44,6 +48,8 @@ impl Fault {
             Self::Refused(error) => one_line(wording(&error, name).as_bytes()),
             Self::Line(line) => one_line(&line),
             Self::WrongArity => return Self::wrong_arity(name).into_reply(name),
+            Self::BadSubcommand => return Self::SYNTAX.into_reply(name),
+            Self::Replies(replies) => return Reply::gather(replies),
             Self::Block(block) => return block.at_once,
         })
     }

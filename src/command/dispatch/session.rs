@@ -1,11 +1,16 @@
-//! What is kept for each client, and for all of a store's clients together.
+//! What is kept for each client.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::net::SocketAddr;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::mailbox::Mailbox;
+use super::stats::Calls;
+use crate::command::Reply;
 use crate::command::client::Login;
 use crate::command::transaction::{Transaction, Watch};
+use crate::keyspace::Ticket;
 use crate::value::Value;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,38 +20,82 @@ pub(crate) enum Protocol {
     Resp3,
 }
 
-/// One client's state.
-#[derive(Default)]
+/// The state of a client that only its own commands see.
 pub(crate) struct Session {
-    pub(crate) id: u64,
+    pub(crate) profile: Arc<Profile>,
     pub(crate) db: u8,
     pub(crate) protocol: Protocol,
     /// What has been queued since `MULTI`.
     pub(crate) transaction: Option<Transaction>,
     pub(crate) watch: Watch,
     pub(crate) needs_auth: bool,
-    pub(crate) has_quit: bool,
-    pub(crate) labels: Labels,
+}
+
+impl Session {
+    pub(super) fn new(profile: Arc<Profile>, db: u8) -> Self {
+        Self {
+            needs_auth: profile.login().is_some(),
+            profile,
+            db,
+            protocol: Protocol::Resp2,
+            transaction: None,
+            watch: Watch::default(),
+        }
+    }
+
+    /// A stand-in for the same client, with no transaction and nothing watched.
+    pub(crate) fn stand_in(&self) -> Self {
+        let fresh = Self::new(Arc::clone(&self.profile), self.db);
+        Self { protocol: self.protocol, needs_auth: false, ..fresh }
+    }
+}
+
+/// The state of a client that other clients can see and act on.
+pub(crate) struct Profile {
+    pub(crate) id: u64,
+    /// `None` for a client in this process.
+    pub(crate) socket: Option<Socket>,
+    pub(crate) labels: Mutex<Labels>,
+    pub(crate) mailbox: Mailbox,
+    /// Its blocked commands. The clones of one connection may have several.
+    pub(super) waits: Mutex<Vec<Ticket<Reply>>>,
+    pub(super) calls: Calls,
+}
+
+impl Profile {
+    pub(super) fn new(id: u64, socket: Option<Socket>) -> Self {
+        Self {
+            id,
+            socket,
+            labels: Mutex::default(),
+            mailbox: Mailbox::default(),
+            waits: Mutex::default(),
+            calls: Calls::default(),
+        }
+    }
+
+    /// What the client must log in with, if anything.
+    pub(crate) fn login(&self) -> Option<&Login> {
+        self.socket.as_ref()?.login.as_deref()
+    }
+
+    pub(crate) fn is_blocked(&self) -> bool {
+        self.waits.lock().iter().any(Ticket::is_waiting)
+    }
+}
+
+/// How a client reached a listener.
+pub(crate) struct Socket {
+    pub(crate) local: SocketAddr,
+    pub(crate) login: Option<Arc<Login>>,
 }
 
 /// What a client has said about itself. Empty means not said.
+///
+/// Each is printable up to its first zero byte, and must be shown in a line only that far.
 #[derive(Default)]
 pub(crate) struct Labels {
     pub(crate) name: Value,
     pub(crate) library: Value,
     pub(crate) library_version: Value,
-}
-
-/// What the clients of one store share. The store owns it, so it must not own the store.
-#[derive(Default)]
-pub(crate) struct Server {
-    last_client_id: AtomicU64,
-    pub(crate) login: Mutex<Option<Login>>,
-}
-
-impl Server {
-    pub(crate) fn new_session(&self, db: u8) -> Session {
-        let id = self.last_client_id.fetch_add(1, Ordering::Relaxed) + 1;
-        Session { id, db, ..Session::default() }
-    }
 }

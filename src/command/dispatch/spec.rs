@@ -5,6 +5,7 @@ use super::{Args, Context, KeySpec, Outcome};
 /// Gets the arguments after the command's name, or after its subcommand's.
 pub(crate) type Handler = fn(&mut Context<'_>, Args<'_>) -> Outcome;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Command {
     /// In lower case. A subcommand's is like `config|get`.
     pub(crate) name: &'static str,
@@ -16,6 +17,10 @@ pub(crate) struct Command {
     pub(crate) run: Handler,
     /// How many of the arguments are its name.
     pub(crate) name_words: usize,
+    /// The group that Redis's documentation puts it in. The table fills this in.
+    pub(crate) group: &'static str,
+    /// Its position in the table, which fills this in.
+    pub(crate) index: usize,
     flags: u32,
 }
 
@@ -38,7 +43,7 @@ pub(crate) const fn command(
         name_words += (name.as_bytes()[at] == b'|') as usize;
         at += 1;
     }
-    Command { name, arity, about, keys, run, name_words, flags }
+    Command { name, arity, about, keys, run, name_words, group: "", index: 0, flags }
 }
 
 macro_rules! flags {

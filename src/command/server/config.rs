@@ -132,3 +132,9 @@ pub(super) fn config_set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     }
     Ok(Reply::ok())
 }
+
+/// The text of one setting, if there is such a setting.
+pub(super) fn value_of(cx: &Context<'_>, name: &str) -> Result<Option<Value>> {
+    let found = names().find(|&(known, _)| known == name);
+    found.map(|(_, setting)| Ok(setting.syntax.format((setting.get)(cx)?))).transpose()
+}

@@ -1,15 +1,24 @@
 //! The commands about the server and its databases as a whole.
 
 mod config;
+mod debug;
 mod eviction;
+mod info;
+mod introspection;
 mod settings;
 
 use std::time::UNIX_EPOCH;
 
 use self::config::{config_get, config_set};
+use self::debug::debug;
+use self::info::info;
+use self::introspection::{
+    command_all, command_count, command_docs, command_getkeys, command_getkeysandflags,
+    command_info, command_list,
+};
 use super::Reply;
-use super::dispatch::{Args, Command, Context, Fault, Outcome, command};
-use super::table::container;
+use super::dispatch::{Args, Block, Command, Context, Fault, Outcome, command, key, key_after};
+use super::table::{container, help};
 use crate::keyspace::Free;
 use crate::number;
 
@@ -18,15 +27,43 @@ pub(crate) const REDIS_VERSION: &str = "8.8.0";
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
+    command("command", -1, command_all, "loading stale @connection ?nondeterministic_output_order", &[]),
+    command("command|count", 2, command_count, "loading stale @connection", &[]),
+    command("command|docs", -2, command_docs, "loading stale @connection ?nondeterministic_output_order", &[]),
+    command("command|getkeys", -3, command_getkeys, "loading stale @connection", &[]),
+    command("command|getkeysandflags", -3, command_getkeysandflags, "loading stale @connection", &[]),
+    command("command|help", 2, help, "loading stale @connection", &[]),
+    command("command|info", -2, command_info, "loading stale @connection ?nondeterministic_output_order", &[]),
+    command("command|list", -2, command_list, "loading stale @connection ?nondeterministic_output_order", &[]),
     command("config", -2, container, "", &[]),
     command("config|get", -3, config_get, "admin noscript loading stale +all", &[]),
+    command("config|help", 2, help, "loading stale", &[]),
+    command("config|resetstat", 2, config_resetstat, "admin noscript loading stale ?request_policy:all_nodes ?response_policy:all_succeeded +all", &[]),
     command("config|set", -4, config_set, "admin noscript loading stale ?request_policy:all_nodes ?response_policy:all_succeeded +all", &[]),
     command("dbsize", 1, dbsize, "readonly fast @keyspace ?request_policy:all_shards ?response_policy:agg_sum +all", &[]),
+    command("debug", -2, debug, "admin noscript loading stale", &[key_after("OBJECT", 1, "+lock")]),
     command("flushall", -1, flushall, "write @keyspace @dangerous ?request_policy:all_shards ?response_policy:all_succeeded +all", &[]),
     command("flushdb", -1, flushdb, "write @keyspace @dangerous ?request_policy:all_shards ?response_policy:all_succeeded +all", &[]),
+    command("info", -1, info, "loading stale @dangerous ?nondeterministic_output ?request_policy:all_shards ?response_policy:special +all", &[]),
+    command("memory", -2, container, "", &[]),
+    command("memory|help", 2, help, "loading stale", &[]),
+    command("memory|usage", -3, memory_usage, "readonly", &[key(2, "RO")]),
+    command("role", 1, role, "noscript loading stale fast @admin @dangerous", &[]),
     command("swapdb", 3, swapdb, "write fast @keyspace @dangerous +all", &[]),
     command("time", 1, time, "loading stale fast ?nondeterministic_output", &[]),
 ];
+
+/// Redis's documentation puts these among the generic commands.
+#[rustfmt::skip]
+pub(super) const GENERIC_COMMANDS: &[Command] = &[
+    command("wait", 3, wait, "blocking @connection ?request_policy:all_shards ?response_policy:agg_min", &[]),
+];
+
+fn config_resetstat(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    cx.db.scope.reset_counts()?;
+    cx.server.reset_stats();
+    Ok(Reply::ok())
+}
 
 fn dbsize(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     Ok(cx.db.scope.len(cx.db.db)?.into())
@@ -59,4 +96,31 @@ fn swapdb(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 fn time(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     let now = cx.db.now().duration_since(UNIX_EPOCH).unwrap_or_default();
     Ok(Reply::array([now.as_secs(), now.subsec_micros().into()].map(Reply::bulk)))
+}
+
+/// The count is exact, so `SAMPLES` is checked and has no effect.
+fn memory_usage(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let name = args.bytes()?;
+    while args.len() > 1 && args.eat("SAMPLES") {
+        usize::try_from(args.integer()?).map_err(|_| Fault::SYNTAX)?;
+    }
+    args.end()?;
+    Ok(cx.db.key(name).memory_usage()?.into())
+}
+
+fn role(_: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    Ok(Reply::Array(vec!["master".into(), 0.into(), Reply::Array(Vec::new())]))
+}
+
+/// There are no replicas, so a wait for any lasts until its timeout.
+fn wait(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let replicas = args.integer()?;
+    let ms = number::parse_i64(args.bytes()?);
+    let timeout =
+        cx.timeout(ms.ok_or(Fault::new("ERR timeout is not an integer or out of range"))?)?;
+    if replicas <= 0 {
+        Ok(0.into())
+    } else {
+        Err(Block::until_timeout(cx, timeout, 0.into()).into())
+    }
 }

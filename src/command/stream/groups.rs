@@ -1,6 +1,6 @@
 //! XGROUP: creating and removing groups and consumers.
 
-use super::{bad_subcommand, help_reply, ids, no_group};
+use super::{help_reply, ids, no_group};
 use crate::command::Reply;
 use crate::command::dispatch::{Args, Context, Fault, Outcome};
 use crate::error::Error;
@@ -29,7 +29,7 @@ fn options(cx: &Context<'_>, mut args: Args<'_>) -> Outcome<(bool, Option<u64>)>
                 ..-1 => return Err(Fault::new("ERR value for ENTRIESREAD must be positive or -1")),
                 read => entries_read = read.try_into().ok(),
             },
-            _ => return Err(bad_subcommand(cx)),
+            _ => return Err(Fault::BadSubcommand),
         }
     }
     Ok((may_create, entries_read))
@@ -41,7 +41,7 @@ pub(super) fn create(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     if !stream.is_present()? && !may_create {
         return Err(fault(Error::NoSuchKey, key, group));
     } else if args.len() > MAX_OPTION_WORDS {
-        return Err(bad_subcommand(cx));
+        return Err(Fault::BadSubcommand);
     }
     let start = if ids::until_zero(id) == b"$" { Start::End } else { ids::exact(id)?.into() };
     match stream.group(group).create_with(start, entries_read)? {
@@ -55,7 +55,7 @@ pub(super) fn setid(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let (group, (_, entries_read)) = (cx.db.stream(key).group(name), options(cx, args)?);
     group.check_quietly().map_err(|error| fault(error, key, name))?;
     if args.len() > MAX_OPTION_WORDS {
-        return Err(bad_subcommand(cx));
+        return Err(Fault::BadSubcommand);
     }
     let start =
         if ids::until_zero(id) == b"$" { Start::End } else { ids::or_extreme(id, 0)?.into() };

@@ -2,10 +2,10 @@
 
 use std::time::SystemTime;
 
-use super::{bad_subcommand, entries_reply, entry_reply, help_reply, millis, no_group, to_count};
+use super::{entries_reply, entry_reply, help_reply, millis, no_group, to_count};
 use crate::clock;
 use crate::command::Reply;
-use crate::command::dispatch::{Args, Context, Outcome};
+use crate::command::dispatch::{Args, Context, Fault, Outcome};
 use crate::error::Error;
 use crate::handle::Locked;
 use crate::handle::stream::{GroupInfo, GroupRef, PendingFilter};
@@ -43,7 +43,7 @@ pub(super) fn stream(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
             ("last-entry", last),
         ]);
     } else {
-        let count = full_count(cx, args)?;
+        let count = full_count(args)?;
         let describe =
             |info: GroupInfo| full_group(cx, &stream.group(info.name.clone()), info, count);
         let groups: Vec<_> = stream.groups()?.into_iter().map(describe).collect::<Outcome<_>>()?;
@@ -56,7 +56,7 @@ pub(super) fn stream(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 }
 
 /// Reads `FULL [COUNT count]`. `None` is no limit.
-fn full_count(cx: &Context<'_>, mut args: Args<'_>) -> Outcome<Option<usize>> {
+fn full_count(mut args: Args<'_>) -> Outcome<Option<usize>> {
     match (args.eat("FULL"), args.len(), args.eat("COUNT")) {
         (true, 0, _) => Ok(Some(DEFAULT_COUNT)),
         (true, 2, true) => Ok(match args.integer()? {
@@ -64,7 +64,7 @@ fn full_count(cx: &Context<'_>, mut args: Args<'_>) -> Outcome<Option<usize>> {
             0 => None,
             count => Some(to_count(count)),
         }),
-        _ => Err(bad_subcommand(cx)),
+        _ => Err(Fault::BadSubcommand),
     }
 }
 

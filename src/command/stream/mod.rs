@@ -118,17 +118,6 @@ fn no_group(error: Error, key: &[u8], group: &[u8]) -> Fault {
     }
 }
 
-/// What a subcommand says to an option that it does not know.
-fn bad_subcommand(cx: &Context<'_>) -> Fault {
-    let (parent, name) = cx.command.name.split_once('|').unwrap_or_default();
-    let advice = format!("'. Try {} HELP.", parent.to_ascii_uppercase());
-    Fault::quoting(
-        "ERR unknown subcommand or wrong number of arguments for '",
-        name.as_bytes(),
-        &advice,
-    )
-}
-
 /// A count or a time, in which anything negative is as good as zero.
 fn at_least_zero(number: i64) -> u64 {
     number.max(0).unsigned_abs()

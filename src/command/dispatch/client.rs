@@ -1,0 +1,183 @@
+//! [`Client`]: the path that every command takes, with or without a socket.
+
+use std::future;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::session::Socket;
+use super::stats::Calls;
+use super::{Args, Blocked, Command, Context, Fault, Flag, Outcome, Protocol, Server, Session};
+use crate::command::{Reply, table};
+use crate::handle::{Locked, Store};
+use crate::keyspace::{Keyspace, Shards};
+
+/// How far a command has got.
+pub(crate) enum Step {
+    Done(Reply),
+    /// It is done, with any other number of replies than one.
+    Several(Vec<Reply>),
+    Blocked(Box<Blocked>),
+    /// It did not run, because the connection has ended.
+    Closed,
+}
+
+impl Step {
+    /// Waits for the reply, on this thread.
+    #[inline]
+    pub(crate) fn finish(self) -> Reply {
+        match self {
+            Self::Done(reply) => reply,
+            Self::Several(replies) => Reply::gather(replies),
+            Self::Blocked(blocked) => blocked.block(),
+            Self::Closed => Reply::Error("ERR the connection is closed".into()),
+        }
+    }
+
+    pub(crate) async fn finish_async(self) -> Reply {
+        match self {
+            Self::Blocked(mut blocked) => future::poll_fn(|cx| blocked.poll(cx)).await,
+            done => done.finish(),
+        }
+    }
+}
+
+/// One client of a store.
+pub(crate) struct Client {
+    pub(crate) store: Store,
+    server: Arc<Server>,
+    pub(crate) session: Session,
+}
+
+impl Client {
+    pub(crate) fn new(store: &Store, socket: Option<Socket>) -> Self {
+        let server = Server::of(store);
+        let session = Session::new(server.register(socket), store.db);
+        Self { store: store.clone(), server, session }
+    }
+
+    /// Runs a command, or queues it if a transaction is open.
+    pub(crate) fn run(&mut self, argv: &[&[u8]]) -> Step {
+        if self.session.profile.mailbox.is_closed() {
+            return Step::Closed;
+        }
+        let command = match self.admit(argv) {
+            Ok(command) => command,
+            Err(why) => return Step::Done(self.refuse(argv, why)),
+        };
+        let Self { store, server, session } = self;
+        let mut shards = command.shards(&store.keyspace, argv);
+        if let Some(transaction) = &mut session.transaction
+            && !command.is(Flag::Unqueued)
+        {
+            return Step::Done(transaction.queue(command, argv, shards));
+        }
+        if command.is(Flag::LocksSession) {
+            shards = shards | session.shards();
+        }
+        let step = store.keyspace.with_scope(shards, |scope| {
+            let mut cx = Context { db: Locked::new(scope, session.db), session, server, command };
+            let args = Args(&argv[command.name_words..]);
+            match cx.call(args) {
+                Ok(reply) => Step::Done(reply),
+                Err(Fault::Block(block)) => match block.wait(store, &cx, args, shards) {
+                    Ok(blocked) => Step::Blocked(Box::new(blocked)),
+                    Err(error) => Step::Done(cx.fail(error.into(), argv)),
+                },
+                Err(Fault::Replies(replies)) => Step::Several(replies),
+                Err(fault) => Step::Done(cx.fail(fault, argv)),
+            }
+        });
+        step.unwrap_or_else(|error| Step::Done(Fault::from(error).into_reply(command.name)))
+    }
+
+    /// Finds the command, and decides whether this client may use it now.
+    #[inline(always)]
+    fn admit(&self, argv: &[&[u8]]) -> Outcome<&'static Command> {
+        let command = table::resolve(argv)?;
+        if command.is(Flag::NoMulti) && self.session.transaction.is_some() {
+            return Err(Fault::new("ERR Command not allowed inside a transaction"));
+        }
+        if self.session.needs_auth && !command.is(Flag::NoAuth) {
+            return Err(Fault::new("NOAUTH Authentication required."));
+        }
+        Ok(command)
+    }
+
+    /// Answers a command that is refused before it can run or be queued.
+    #[cold]
+    pub(crate) fn refuse(&mut self, argv: &[&[u8]], why: Fault) -> Reply {
+        let command = table::find(argv).ok();
+        let reply = self.session.refuse(&self.store.keyspace, command, why);
+        self.server.stats.note_refusal(command, &reply);
+        reply
+    }
+
+    /// Takes the oldest message that answers no command.
+    #[inline]
+    pub(crate) fn take_message(&self) -> Option<Reply> {
+        Some(match (self.session.profile.mailbox.take()?, self.session.protocol) {
+            (Reply::Push(items), Protocol::Resp2) => Reply::Array(items),
+            (message, _) => message,
+        })
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.session.profile.mailbox.close();
+        self.session.unwatch(&self.store.keyspace);
+        self.server.unregister(&self.session.profile);
+    }
+}
+
+impl Command {
+    /// The shards that the command needs.
+    #[inline]
+    fn shards(&self, keyspace: &Keyspace, argv: &[&[u8]]) -> Shards {
+        if self.is(Flag::LocksAll) {
+            return Shards::ALL;
+        }
+        let mut shards = Shards::NONE;
+        for spec in self.keys {
+            spec.for_each_candidate(argv, |key| shards = shards.with(keyspace.hash(key)));
+        }
+        shards
+    }
+}
+
+impl Context<'_> {
+    /// Runs a command of a transaction or a script, under the locks that are held. It never waits.
+    pub(crate) fn run_nested(&mut self, command: &'static Command, argv: &[&[u8]]) -> Reply {
+        let db = Locked::new(self.db.scope, self.session.db);
+        let mut cx = Context { db, session: self.session, server: self.server, command };
+        cx.call(Args(&argv[command.name_words..])).unwrap_or_else(|fault| cx.fail(fault, argv))
+    }
+
+    /// Calls the handler, and counts the call.
+    #[inline(always)]
+    fn call(&mut self, args: Args<'_>) -> Outcome {
+        let command = self.command;
+        let earlier_calls = self.session.profile.calls.of(command);
+        let timing = Calls::weight(earlier_calls).map(|weight| (Instant::now(), weight));
+        let outcome = (command.run)(self, args);
+        self.session.profile.calls.set(command, earlier_calls + 1);
+        if let Some((start, weight)) = timing {
+            self.server.stats.add_time(command, start.elapsed(), weight);
+        }
+        if let Ok(reply) = &outcome {
+            self.server.stats.note_reply(command, reply);
+        }
+        outcome
+    }
+
+    /// The reply of a handler that has none of its own, where it cannot wait.
+    #[cold]
+    pub(super) fn fail(&self, mut fault: Fault, argv: &[&[u8]]) -> Reply {
+        if let Fault::BadSubcommand = fault {
+            fault = table::bad_subcommand(self.command, argv);
+        }
+        let reply = fault.into_reply(self.command.name);
+        self.server.stats.note_reply(self.command, &reply);
+        reply
+    }
+}

@@ -1,0 +1,59 @@
+//! What the clients of one store share.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::SystemTime;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::session::{Profile, Socket};
+use super::stats::Stats;
+use crate::handle::Store;
+
+/// The store owns this, so it must not own the store.
+pub(crate) struct Server {
+    clients: Mutex<Clients>,
+    pub(crate) stats: Stats,
+    /// On the store's clock.
+    pub(crate) started: SystemTime,
+    /// Tells this server from any other, in 40 hexadecimal digits.
+    pub(crate) run_id: String,
+}
+
+#[derive(Default)]
+pub(crate) struct Clients {
+    pub(crate) by_id: BTreeMap<u64, Arc<Profile>>,
+    last_id: u64,
+}
+
+impl Server {
+    pub(crate) fn of(store: &Store) -> Arc<Self> {
+        store.keyspace.extension(|| Self {
+            clients: Mutex::default(),
+            stats: Stats::default(),
+            started: store.now(),
+            run_id: format!("{:032x}{:08x}", fastrand::u128(..), fastrand::u32(..)),
+        })
+    }
+
+    /// The clients that are connected. Take no shard's lock while holding this.
+    pub(crate) fn clients(&self) -> MutexGuard<'_, Clients> {
+        self.clients.lock()
+    }
+
+    pub(super) fn register(&self, socket: Option<Socket>) -> Arc<Profile> {
+        self.stats.connections.fetch_add(1, Relaxed);
+        let mut clients = self.clients();
+        clients.last_id += 1;
+        let profile = Arc::new(Profile::new(clients.last_id, socket));
+        clients.by_id.insert(profile.id, Arc::clone(&profile));
+        profile
+    }
+
+    pub(super) fn unregister(&self, profile: &Profile) {
+        let mut clients = self.clients();
+        clients.by_id.remove(&profile.id);
+        self.stats.inherit(&profile.calls);
+    }
+}

@@ -1,0 +1,10 @@
+//! Redis's wire protocol, from the server's side: requests in, replies out.
+
+mod inline;
+mod parser;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub(crate) use self::parser::{Bounds, Parser, Request, Unbounded};
+pub(crate) use self::writer::write_reply;

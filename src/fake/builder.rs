@@ -1,0 +1,206 @@
+//! [`FakeBuilder`]: a fake's settings.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::{fmt, io};
+
+use parking_lot::Mutex;
+
+use super::listener::{self, Listener};
+use super::log::Recorder;
+use super::outage::Door;
+use super::{FakeRedis, Service};
+use crate::clock::{Clock, ManualClock};
+use crate::command::client::Login;
+use crate::handle::{Builder, Store};
+
+/// The settings for a new [`FakeRedis`]. [`FakeRedis::builder`] makes one.
+#[derive(Clone)]
+#[must_use = "a builder does nothing until `start` is called"]
+pub struct FakeBuilder {
+    /// `None` until the clock or the seed is chosen.
+    settings: Option<Builder>,
+    store: Option<Store>,
+    port: u16,
+    login: Option<Login>,
+    log_capacity: usize,
+}
+
+impl Default for FakeBuilder {
+    fn default() -> Self {
+        Self { settings: None, store: None, port: 0, login: None, log_capacity: 10_000 }
+    }
+}
+
+fn default_settings() -> Builder {
+    Store::builder().clock(ManualClock::ticking()).track_idle_time(true)
+}
+
+impl FakeBuilder {
+    fn with_settings(self, change: impl FnOnce(Builder) -> Builder) -> Self {
+        Self { settings: Some(change(self.settings.unwrap_or_else(default_settings))), ..self }
+    }
+
+    /// Stops the clock, so that only [`FakeRedis::advance`] moves it.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let fake = keyloft::FakeRedis::builder().frozen().start();
+    /// assert_eq!(fake.store().now(), fake.store().now());
+    /// ```
+    pub fn frozen(self) -> Self {
+        self.clock(ManualClock::new())
+    }
+
+    /// Takes all time from `clock`. [`FakeRedis::advance`] works only with a [`ManualClock`].
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::time::UNIX_EPOCH;
+    /// use keyloft::{FakeRedis, ManualClock};
+    ///
+    /// let fake = FakeRedis::builder().clock(ManualClock::starting_at(UNIX_EPOCH)).start();
+    /// assert_eq!(fake.store().now(), UNIX_EPOCH);
+    /// ```
+    pub fn clock(self, clock: impl Clock) -> Self {
+        self.with_settings(|settings| settings.clock(clock))
+    }
+
+    /// Makes iteration order and random picks repeatable, on any machine.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let repeatable = keyloft::FakeRedis::builder().frozen().seed(7).start();
+    /// ```
+    pub fn seed(self, seed: u64) -> Self {
+        self.with_settings(|settings| settings.seed(seed))
+    }
+
+    /// Serves this store, with its own clock and seed, in place of a new one.
+    ///
+    /// Clients start in the database that `store` looks at.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let store = keyloft::Store::new();
+    /// store.string("name").set("Mina")?;
+    /// let fake = keyloft::FakeRedis::builder().store(store).start();
+    /// assert_eq!(fake.store().len(), 1);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    pub fn store(self, store: Store) -> Self {
+        Self { store: Some(store), ..self }
+    }
+
+    /// Listens on this port of 127.0.0.1. The default, 0, takes any that is free.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let first = keyloft::FakeRedis::start();
+    /// assert!(keyloft::FakeRedis::builder().port(first.port()).try_start().is_err());
+    /// ```
+    pub fn port(self, port: u16) -> Self {
+        Self { port, ..self }
+    }
+
+    /// Makes clients log in with this password, as the user `default`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let fake = keyloft::FakeRedis::builder().password("secret").start();
+    /// assert!(fake.url().starts_with("redis://:secret@127.0.0.1:"));
+    /// ```
+    #[doc(alias = "requirepass", alias = "AUTH")]
+    pub fn password(self, password: impl Into<String>) -> Self {
+        self.login(Login::DEFAULT_USER, password)
+    }
+
+    /// Makes clients log in as this user, with this password. There is no other user.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let fake = keyloft::FakeRedis::builder().login("app", "p@ss").start();
+    /// assert!(fake.url().starts_with("redis://app:p%40ss@127.0.0.1:"));
+    /// ```
+    pub fn login(self, user: impl Into<String>, password: impl Into<String>) -> Self {
+        Self { login: Some(Login { user: user.into(), password: password.into() }), ..self }
+    }
+
+    /// Keeps the latest `commands` for [`FakeRedis::commands`], in place of 10,000. Whatever the
+    /// number, the log holds at most 16 MiB of requests.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let forgetful = keyloft::FakeRedis::builder().log_capacity(0).start();
+    /// ```
+    pub fn log_capacity(self, commands: usize) -> Self {
+        Self { log_capacity: commands, ..self }
+    }
+
+    /// Starts the fake. It accepts connections by the time that this returns.
+    ///
+    /// # Panics
+    ///
+    /// Where [`try_start`](FakeBuilder::try_start) would fail.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// assert!(keyloft::FakeRedis::builder().start().store().is_empty());
+    /// ```
+    #[must_use = "the fake stops when it is dropped"]
+    #[track_caller]
+    pub fn start(self) -> FakeRedis {
+        match self.try_start() {
+            Ok(fake) => fake,
+            Err(error) => panic!("keyloft: cannot start a fake Redis: {error}"),
+        }
+    }
+
+    /// Like [`start`](FakeBuilder::start), but returns a failure.
+    ///
+    /// # Errors
+    ///
+    /// The system's, if the port is taken or no socket or thread is to be had.
+    /// [`InvalidInput`](io::ErrorKind::InvalidInput) if a store was given, and a clock or seed too.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let fake = keyloft::FakeRedis::builder().try_start()?;
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    pub fn try_start(self) -> io::Result<FakeRedis> {
+        let store = match (self.store, self.settings) {
+            (Some(store), None) => store,
+            (None, settings) => settings.unwrap_or_else(default_settings).build(),
+            (Some(_), Some(_)) => {
+                let why = "a given store has its own clock and seed; set them on its builder";
+                return Err(io::Error::new(io::ErrorKind::InvalidInput, why));
+            }
+        };
+        let service = Arc::new(Service {
+            store,
+            login: self.login.map(Arc::new),
+            faults: Arc::default(),
+            log: Mutex::new(Recorder::new(self.log_capacity)),
+        });
+        let socket = listener::reserve(SocketAddr::from((Ipv4Addr::LOCALHOST, self.port)))?;
+        let (listener, address) = Listener::start(socket, &service)?;
+        Ok(FakeRedis { door: Mutex::new(Door::Open(listener)), service, address })
+    }
+}
+
+impl fmt::Debug for FakeBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FakeBuilder").field("port", &self.port).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,298 @@
+//! One connection of the listener: bytes in, commands run, bytes out.
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+use std::task::{self, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use mio::event::Event;
+use mio::net::TcpStream;
+
+use super::Service;
+use super::buffers::{Input, Output};
+use super::faults::{Mishap, Plan};
+use crate::command::Reply;
+use crate::command::dispatch::{Blocked, Client, Fault, Profile, Socket, Step};
+use crate::command::resp::{Bounds, Parser, Request, write_reply};
+use crate::keyspace::Shards;
+
+/// A client with more than this of requests waiting is cut off, as by Redis.
+const INPUT_LIMIT: usize = 1 << 30;
+
+/// A client with more than this of replies unread has no command run until it reads some.
+const OUTPUT_LIMIT: usize = 256 << 20;
+
+/// Output beyond this is sent before more is made. Messages then wait in the mailbox.
+const BATCH: usize = 64 << 10;
+
+/// How long a connection that has ended waits for its client to read on.
+const LINGER: Duration = Duration::from_secs(1);
+
+/// What the system has said about a socket.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Readiness {
+    readable: bool,
+    hung_up: bool,
+}
+
+impl Readiness {
+    pub(super) fn note(&mut self, event: &Event) {
+        self.hung_up |= event.is_read_closed() || event.is_error();
+        self.readable |= event.is_readable();
+    }
+}
+
+/// When a connection needs its next turn, if nothing happens before.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Next {
+    Again,
+    At(Instant),
+    WhenWoken,
+}
+
+pub(super) struct Peer {
+    // A blocked command and the client go before the socket, so that whoever sees the socket close
+    // finds them gone.
+    conversation: Conversation,
+    stream: TcpStream,
+    readiness: Readiness,
+    has_sent_all: bool,
+    input: Input,
+    parser: Parser,
+    /// Once the connection has ended: how much was unsent, and until when that may stay so.
+    lingering: Option<(usize, Instant)>,
+}
+
+/// The part of a connection that deals in whole requests.
+struct Conversation {
+    /// With whether its reply is to be lost.
+    blocked: Option<(Box<Blocked>, bool)>,
+    client: Client,
+    service: Arc<Service>,
+    waker: Waker,
+    output: Output,
+    /// What is in store for the first request in the input, while that is being delayed.
+    delayed: Option<Plan>,
+}
+
+impl Peer {
+    pub(super) fn new(stream: TcpStream, service: &Arc<Service>, waker: Waker) -> io::Result<Self> {
+        stream.set_nodelay(true)?;
+        let socket = Socket { local: stream.local_addr()?, login: service.login.clone() };
+        let conversation = Conversation {
+            blocked: None,
+            client: Client::new(&service.store, Some(socket)),
+            service: Arc::clone(service),
+            waker,
+            output: Output::default(),
+            delayed: None,
+        };
+        let (readiness, input, parser, lingering) = Default::default();
+        Ok(Self { conversation, stream, readiness, has_sent_all: false, input, parser, lingering })
+    }
+
+    pub(super) fn profile(&self) -> Arc<Profile> {
+        Arc::clone(&self.conversation.client.session.profile)
+    }
+
+    /// Does what can be done without waiting. Returns `None` when the connection is over.
+    pub(super) fn serve(&mut self, news: Readiness) -> Option<Next> {
+        self.readiness.hung_up |= news.hung_up;
+        // An element must not go to a client whose leaving has yet to be reported.
+        self.readiness.readable |= news.readable || self.conversation.blocked.is_some();
+        self.conversation.client.session.profile.mailbox.watch(&self.conversation.waker);
+        self.receive();
+        if self.input.unread().len() > INPUT_LIMIT {
+            return None;
+        }
+        let next = self.run_requests();
+        let Conversation { client, output, delayed, .. } = &mut self.conversation;
+        output.flush(&mut self.stream).ok()?;
+        if client.session.profile.mailbox.is_closed() {
+            return self.linger();
+        }
+        let is_idle = next != Next::Again && output.unsent() == 0 && delayed.is_none();
+        match next {
+            _ if self.has_sent_all && is_idle => None,
+            _ if self.may_receive() => Some(Next::Again),
+            next => Some(next),
+        }
+    }
+
+    /// Lets a connection that has ended deliver its last replies, while it keeps reading them.
+    fn linger(&mut self) -> Option<Next> {
+        self.conversation.blocked = None;
+        let (unsent, now) = (self.conversation.output.unsent(), Instant::now());
+        let (_, deadline) = *self.lingering.insert(match self.lingering {
+            Some((before, deadline)) if before == unsent => (before, deadline),
+            _ => (unsent, now + LINGER),
+        });
+        (unsent > 0 && now < deadline).then_some(Next::At(deadline))
+    }
+
+    fn may_receive(&self) -> bool {
+        (self.readiness.readable || self.readiness.hung_up) && !self.has_sent_all
+    }
+
+    fn receive(&mut self) {
+        while self.may_receive() {
+            match self.input.fill(&mut self.stream) {
+                Ok((0, _)) => self.has_sent_all = true,
+                // On Unix a short read shows that nothing is left, which saves a call.
+                Ok((_, filled)) if filled || !self.readiness.hung_up => {
+                    return self.readiness.readable = filled || !cfg!(unix);
+                }
+                Ok(_) => {}
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    self.readiness = Readiness::default();
+                }
+                Err(_) => self.has_sent_all = true,
+            }
+        }
+    }
+
+    fn run_requests(&mut self) -> Next {
+        let Self { conversation, input, parser, stream, .. } = self;
+        let mut flush_at = conversation.output.unsent() + BATCH;
+        loop {
+            if self.has_sent_all && conversation.blocked.is_some() {
+                conversation.hang_up();
+            }
+            if conversation.output.unsent() >= flush_at {
+                if conversation.output.flush(stream).is_err() {
+                    conversation.hang_up();
+                }
+                flush_at = conversation.output.unsent() + BATCH;
+            }
+            if let Some(next) = conversation.hold_up() {
+                return conversation.rest(stream, next);
+            }
+            let taken = match parser.parse(input.unread(), &conversation.client) {
+                Ok(Some(request)) if request.argv.is_empty() => request.frame.len(),
+                Ok(Some(request)) => conversation.take(&request),
+                Ok(None) => return conversation.rest(stream, Next::WhenWoken),
+                Err(error) => {
+                    let reply = conversation.client.refuse(&[], error.into());
+                    conversation.write(&reply);
+                    conversation.hang_up();
+                    0
+                }
+            };
+            input.consume(taken);
+        }
+    }
+}
+
+impl Conversation {
+    fn write(&mut self, reply: &Reply) {
+        write_reply(&mut self.output.bytes, reply, self.client.session.protocol);
+    }
+
+    fn hang_up(&self) {
+        self.client.session.profile.mailbox.close();
+    }
+
+    /// Returns why no request can run now, if none can.
+    #[inline]
+    fn hold_up(&mut self) -> Option<Next> {
+        if self.client.session.profile.mailbox.is_closed() || self.output.unsent() > OUTPUT_LIMIT {
+            return Some(Next::WhenWoken);
+        }
+        if let Some((blocked, loses_reply)) = &mut self.blocked {
+            let Poll::Ready(reply) = blocked.poll(&task::Context::from_waker(&self.waker)) else {
+                return Some(Next::WhenWoken);
+            };
+            if *loses_reply {
+                self.hang_up();
+                return Some(Next::WhenWoken);
+            }
+            self.blocked = None;
+            self.write(&reply);
+        }
+        self.delayed.as_ref()?.start.filter(|&start| start > Instant::now()).map(Next::At)
+    }
+
+    /// Ends a turn by passing on messages, for as long as the socket takes them.
+    fn rest(&mut self, stream: &mut TcpStream, next: Next) -> Next {
+        let was_full = self.output.unsent() > OUTPUT_LIMIT;
+        if self.output.unsent() >= BATCH && self.output.flush(stream).is_err() {
+            self.hang_up();
+        }
+        if self.output.unsent() >= BATCH {
+            let has_room = was_full && self.output.unsent() <= OUTPUT_LIMIT;
+            return if has_room { Next::Again } else { next };
+        }
+        while let Some(message) = self.client.take_message() {
+            self.write(&message);
+            if self.output.unsent() >= BATCH {
+                return Next::Again;
+            }
+        }
+        if was_full { Next::Again } else { next }
+    }
+
+    /// Deals with a request. Returns its length, or 0 if it is delayed and must be offered again.
+    #[inline]
+    fn take(&mut self, request: &Request<'_>) -> usize {
+        if is_http(request.argv[0]) {
+            self.output = Output::default();
+            self.hang_up();
+            return request.frame.len();
+        }
+        let plan = match self.delayed.take() {
+            Some(plan) => plan,
+            None => match self.service.receive(&self.client.session, request) {
+                plan @ Plan { start: None, .. } => plan,
+                plan => {
+                    self.delayed = Some(plan);
+                    return 0;
+                }
+            },
+        };
+        // What was sent before the command came goes out before its reply.
+        while let Some(message) = self.client.take_message() {
+            self.write(&message);
+        }
+        self.run(&request.argv, plan.mishap);
+        request.frame.len()
+    }
+
+    #[inline]
+    fn run(&mut self, argv: &[&[u8]], mishap: Option<Mishap>) {
+        let loses_reply = matches!(mishap, Some(Mishap::DisconnectAfter));
+        let step = match mishap {
+            None | Some(Mishap::DisconnectAfter) => self.client.run(argv),
+            Some(Mishap::DisconnectBefore) => Step::Closed,
+            Some(Mishap::Error(line)) => {
+                Step::Done(self.client.refuse(argv, Fault::Line(line.to_vec().into())))
+            }
+        };
+        match step {
+            Step::Blocked(blocked) => self.blocked = Some((blocked, loses_reply)),
+            Step::Done(reply) if !loses_reply => self.write(&reply),
+            Step::Several(replies) if !loses_reply => replies.iter().for_each(|r| self.write(r)),
+            Step::Done(_) | Step::Several(_) | Step::Closed => self.hang_up(),
+        }
+    }
+}
+
+/// A web page can make a browser post commands to a local port. Its request gives it away.
+#[inline]
+fn is_http(name: &[u8]) -> bool {
+    name.eq_ignore_ascii_case(b"post") || name.eq_ignore_ascii_case(b"host:")
+}
+
+impl Bounds for Client {
+    #[inline]
+    fn is_stranger(&self) -> bool {
+        self.session.needs_auth
+    }
+
+    /// Redis's `proto-max-bulk-len` is at least 1 MiB, so a shorter string need not take a lock.
+    #[inline]
+    fn allows_bulk(&self, len: usize) -> bool {
+        let rules = || self.store.keyspace.with_scope(Shards::NONE.with(0), |scope| scope.rules());
+        len <= 1 << 20 || rules().flatten().is_ok_and(|rules| rules.limits.check_len(len).is_ok())
+    }
+}
