@@ -84,7 +84,7 @@ fn clients(cx: &Context<'_>, report: &mut Report) -> Result<()> {
 }
 
 fn memory(cx: &Context<'_>, report: &mut Report) -> Result<()> {
-    report.size("used_memory", cx.db.scope.heap_bytes()?);
+    report.size("used_memory", cx.db.scope.usage()?.bytes);
     for name in ["maxmemory", "maxmemory-policy"] {
         if let Some(value) = super::config::value_of(cx, name)? {
             match value.parse() {
