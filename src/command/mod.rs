@@ -9,6 +9,7 @@ mod connection;
 pub(crate) mod dispatch;
 mod expiry;
 mod geo;
+mod hash;
 mod hyperloglog;
 mod key;
 mod list;

@@ -14,6 +14,7 @@ const FAMILIES: &[(&str, &[Command])] = &[
     ("generic", super::key::COMMANDS),
     ("generic", super::server::GENERIC_COMMANDS),
     ("geo", super::geo::COMMANDS),
+    ("hash", super::hash::COMMANDS),
     ("hyperloglog", super::hyperloglog::COMMANDS),
     ("list", super::list::COMMANDS),
     ("server", super::server::COMMANDS),

@@ -10,6 +10,7 @@ pub(crate) mod database;
 mod define;
 mod expiry;
 mod geo;
+mod hash;
 mod hyperloglog;
 mod input;
 #[cfg(feature = "serde")]
@@ -36,6 +37,7 @@ pub use self::contents::Contents;
 pub use self::expiry::{Deadline, ExpireIf, Expiry, Ttl};
 pub use self::geo::GeoRef;
 pub(crate) use self::geo::{Center, SEARCH_STORED};
+pub use self::hash::{FieldExpiry, FieldsIf, HashRef};
 pub use self::hyperloglog::HyperLogLogRef;
 pub use self::input::Bytes;
 #[cfg(feature = "serde")]

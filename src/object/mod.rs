@@ -2,8 +2,10 @@
 
 pub(crate) mod bitmap;
 mod collection;
+mod deadline;
 mod form;
 pub(crate) mod geo;
+pub(crate) mod hash;
 pub(crate) mod hyperloglog;
 pub(crate) mod lcs;
 pub(crate) mod list;
@@ -16,6 +18,7 @@ mod variants;
 pub(crate) mod zset;
 
 pub(crate) use self::collection::{Collection, Variant};
+pub(crate) use self::deadline::NewDeadline;
 pub use self::form::Encoding;
 pub(crate) use self::form::Form;
 pub(crate) use self::rules::Rules;

@@ -92,6 +92,7 @@ macro_rules! object {
 
 object! {
     Stream(Box<super::stream::Stream>),
+    Hash(super::hash::Hash),
     List(super::list::List),
     Set(super::set::Set),
     ZSet(super::zset::ZSet),

@@ -3,6 +3,7 @@
 mod bitmaps;
 mod cache;
 mod expiry;
+mod hashes;
 mod hyperloglogs;
 mod list_waiters;
 mod lists;

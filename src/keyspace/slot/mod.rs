@@ -17,25 +17,11 @@ use super::shard::{Database, Shard};
 use crate::clock::Now;
 use crate::encoding::table::{Meta, Payload, Position};
 use crate::kind::Kind;
+pub(crate) use crate::object::NewDeadline;
 use crate::object::{Form, Object, Owned, Rules, Stored};
 
 /// Freeing less than this is quicker than handing it to another thread.
 pub(super) const FREE_IN_BACKGROUND_FROM: usize = 256 << 10;
-
-/// What a write does to its key's deadline.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum NewDeadline {
-    Keep,
-    Never,
-    /// In Unix milliseconds.
-    At(i64),
-}
-
-impl From<Option<i64>> for NewDeadline {
-    fn from(deadline_ms: Option<i64>) -> Self {
-        deadline_ms.map_or(Self::Never, Self::At)
-    }
-}
 
 /// Who frees a large value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,0 +1,83 @@
+//! The commands on the deadlines of fields.
+
+use super::grammar::{self, Access};
+use super::{open, type_first};
+use crate::command::Reply;
+use crate::command::dispatch::{Args, Context, Outcome};
+use crate::command::expiry::TimeForm;
+use crate::handle::FieldExpiry;
+
+const MISSING: i64 = -2;
+const NO_DEADLINE: i64 = -1;
+
+macro_rules! handlers {
+    ($($form:ident: $set:ident, $get:ident;)*) => {$(
+        pub(super) fn $set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+            expire(cx, args, TimeForm::$form)
+        }
+
+        pub(super) fn $get(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+            tell(cx, args, TimeForm::$form)
+        }
+    )*};
+}
+
+handlers! {
+    Seconds: hexpire, httl;
+    Millis: hpexpire, hpttl;
+    UnixSeconds: hexpireat, hexpiretime;
+    UnixMillis: hpexpireat, hpexpiretime;
+}
+
+fn expire(cx: &Context<'_>, mut args: Args<'_>, form: TimeForm) -> Outcome {
+    let hash = open(cx, &mut args)?;
+    let (expiry, condition, fields) = type_first(&hash, grammar::expire(cx, form, args))?;
+    Ok(codes(hash.expire_fields(fields, expiry, condition)?, 0))
+}
+
+pub(super) fn hpersist(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let hash = open(cx, &mut args)?;
+    let fields = type_first(&hash, grammar::only_fields(args))?;
+    Ok(codes(hash.persist_fields(fields)?, NO_DEADLINE))
+}
+
+fn codes(outcomes: Vec<FieldExpiry>, unchanged: i64) -> Reply {
+    Reply::array(outcomes.into_iter().map(|outcome| match outcome {
+        FieldExpiry::Missing => MISSING,
+        FieldExpiry::Unchanged => unchanged,
+        FieldExpiry::Changed => 1,
+        FieldExpiry::Removed => 2,
+    }))
+}
+
+fn tell(cx: &Context<'_>, mut args: Args<'_>, form: TimeForm) -> Outcome {
+    let hash = open(cx, &mut args)?;
+    let fields = match grammar::only_fields(args) {
+        Ok(fields) => fields,
+        // Redis: the key is read before the arguments are.
+        Err(fault) => return Err(hash.len().map_or_else(Into::into, |_| fault)),
+    };
+    Ok(Reply::Array(hash.read_deadlines(fields, |found, now| {
+        Reply::Integer(match (found, form) {
+            (None, _) => MISSING,
+            (Some(None), _) => NO_DEADLINE,
+            // Redis: a field's seconds are rounded up, where a key's go to the nearest.
+            (Some(Some(ms)), TimeForm::Seconds) => (ms - now.unix_ms() + 999) / 1000,
+            (Some(Some(ms)), TimeForm::UnixSeconds) => (ms + 999) / 1000,
+            (Some(Some(ms)), TimeForm::Millis) => ms - now.unix_ms(),
+            (Some(Some(ms)), TimeForm::UnixMillis) => ms,
+        })
+    })?))
+}
+
+pub(super) fn hgetex(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let hash = open(cx, &mut args)?;
+    let (expiry, _, fields) = type_first(&hash, grammar::access(cx, Access::Get, args))?;
+    Ok(hash.get_and_expire_many(fields, expiry)?.into())
+}
+
+pub(super) fn hsetex(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let hash = open(cx, &mut args)?;
+    let (expiry, condition, words) = grammar::access(cx, Access::Set, args)?;
+    Ok(hash.insert_pairs_if(words.as_chunks().0, condition, expiry)?.into())
+}

@@ -1,0 +1,151 @@
+//! Reading a hash, whatever its encoding.
+
+use std::sync::Arc;
+
+use fastrand::Rng;
+
+use super::large::Long;
+use super::small::Rows;
+use crate::encoding::table::{Entry, Payload, Table};
+use crate::object::sample;
+use crate::value::Value;
+
+/// One field of a hash.
+#[derive(Clone, Copy)]
+pub(crate) struct Field<'a> {
+    pub(crate) name: &'a [u8],
+    pub(crate) value: &'a [u8],
+    pub(crate) deadline_ms: Option<i64>,
+    /// The owner of `value`, if that can be shared.
+    pub(super) shared: Option<&'a Long>,
+}
+
+impl Field<'_> {
+    #[inline(always)]
+    pub(crate) fn copy_name(field: Field<'_>) -> Value {
+        field.name.into()
+    }
+
+    #[inline(always)]
+    pub(crate) fn copy_value(field: Field<'_>) -> Value {
+        field.shared.map_or_else(|| field.value.into(), |long| Arc::clone(long).into())
+    }
+
+    #[inline(always)]
+    pub(crate) fn copy_pair(field: Field<'_>) -> (Value, Value) {
+        (Self::copy_name(field), Self::copy_value(field))
+    }
+}
+
+impl<'a> From<Entry<'a, Long>> for Field<'a> {
+    #[inline(always)]
+    fn from(entry: Entry<'a, Long>) -> Self {
+        let (value, shared) = match entry.payload() {
+            Payload::Inline(value) => (value, None),
+            Payload::Spilled(long) => (&**long, Some(long)),
+        };
+        Self { name: entry.key(), value, deadline_ms: entry.deadline_ms(), shared }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum HashView<'a> {
+    Pairs(Rows<'a, 2>),
+    Timed(Rows<'a, 3>),
+    Large(&'a Table<Long>),
+}
+
+impl<'a> HashView<'a> {
+    #[inline]
+    pub(crate) fn len(self) -> usize {
+        match self {
+            Self::Pairs(rows) => rows.len(),
+            Self::Timed(rows) => rows.len(),
+            Self::Large(table) => table.len(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn get(self, name: &'a [u8]) -> Option<Field<'a>> {
+        match self {
+            Self::Pairs(rows) => Some(rows.find(name)?.1),
+            Self::Timed(rows) => Some(rows.find(name)?.1),
+            Self::Large(table) => table.get(name).map(Field::from),
+        }
+    }
+
+    /// An owned copy of a field's value, which is quicker than copying from [`get`](Self::get).
+    #[inline(always)]
+    pub(crate) fn copy_value(self, name: &[u8]) -> Option<Value> {
+        match self {
+            Self::Pairs(rows) => rows.0.find(name, 2)?.1.next_value(),
+            Self::Timed(rows) => rows.0.find(name, 3)?.1.next_value(),
+            Self::Large(table) => {
+                let entry = table.get(name)?;
+                Some(match entry.payload() {
+                    Payload::Inline(_) => entry.copy_inline(),
+                    Payload::Spilled(long) => Arc::clone(long).into(),
+                })
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn for_each(self, visit: impl FnMut(Field<'a>)) {
+        match self {
+            Self::Pairs(rows) => rows.iter_from(0).for_each(visit),
+            Self::Timed(rows) => rows.iter_from(0).for_each(visit),
+            Self::Large(table) => table.iter().map(Field::from).for_each(visit),
+        }
+    }
+
+    /// What `copy` makes of each field.
+    #[inline]
+    pub(crate) fn collect<R>(self, copy: impl Fn(Field<'a>) -> R) -> Vec<R> {
+        let mut all = Vec::with_capacity(self.len());
+        self.for_each(|field| all.push(copy(field)));
+        all
+    }
+
+    /// Visits about `count` fields from `cursor` on, and returns the next cursor: 0 at the end.
+    pub(crate) fn scan(self, cursor: u64, count: usize, mut visit: impl FnMut(Field<'a>)) -> u64 {
+        let Self::Large(table) = self else {
+            // Redis: a small hash comes whole, whatever the cursor.
+            self.for_each(visit);
+            return 0;
+        };
+        table.scan(cursor as u32, count, |entry| visit(entry.into())).map_or(0, u64::from)
+    }
+
+    pub(crate) fn random(self, rng: &mut Rng) -> Option<Field<'a>> {
+        let mut row = || rng.u64(..self.len().max(1) as u64) as usize;
+        match self {
+            Self::Pairs(rows) => rows.iter_from(row()).next(),
+            Self::Timed(rows) => rows.iter_from(row()).next(),
+            Self::Large(table) => table.random(rng).map(|(_, entry)| entry.into()),
+        }
+    }
+
+    /// Picks `count` different fields, or all if there are fewer.
+    pub(crate) fn random_distinct<R>(
+        self,
+        count: usize,
+        rng: &mut Rng,
+        copy: impl Fn(Field<'a>) -> R,
+    ) -> Vec<R> {
+        let mut picks = Vec::with_capacity(count.min(self.len()));
+        match self {
+            Self::Pairs(rows) => {
+                picks.extend(sample::among(rows.iter_from(0), rows.len(), count, rng).map(copy));
+            }
+            Self::Timed(rows) => {
+                picks.extend(sample::among(rows.iter_from(0), rows.len(), count, rng).map(copy));
+            }
+            Self::Large(table) => {
+                let entries = sample::distinct(table, count, rng).into_iter();
+                picks.extend(entries.map(Field::from).map(copy));
+            }
+        }
+        picks
+    }
+}
