@@ -3,6 +3,7 @@
 use super::stream::Entry;
 use crate::encoding::table::Payload;
 use crate::kind::Kind;
+use crate::object::hash::{Field, Hash};
 use crate::object::list::List;
 use crate::object::set::Set;
 use crate::object::stream::Stream;
@@ -40,22 +41,24 @@ impl Contents {
     /// `form` matters only for what is inline.
     pub(crate) fn copy(form: Form, value: Payload<'_, &Object>) -> Self {
         let kind = match value {
-            Payload::Inline(bytes) if form.kind() == Kind::String => {
-                return Self::String(bytes.into());
-            }
-            Payload::Spilled(Object::Shared(bytes)) => return Self::String(bytes.clone().into()),
-            Payload::Spilled(Object::Buffer(bytes)) => return Self::String(bytes.into()),
             Payload::Inline(_) => form.kind(),
             Payload::Spilled(object) => object.kind(),
         };
         match kind {
+            Kind::String => Self::String(match value {
+                Payload::Inline(bytes) => bytes.into(),
+                Payload::Spilled(Object::Shared(bytes)) => bytes.clone().into(),
+                Payload::Spilled(Object::Buffer(bytes)) => bytes.into(),
+                Payload::Spilled(_) => unreachable!("its kind was looked at"),
+            }),
+            Kind::Hash => Self::Hash(view::<Hash>(form, value).collect(Field::copy_pair)),
             Kind::List => Self::List(view::<List>(form, value).iter().map(Value::from).collect()),
             Kind::Set => Self::Set(view::<Set>(form, value).members()),
             Kind::ZSet => {
                 let members = view::<ZSet>(form, value);
                 Self::ZSet(members.copy(0..members.len(), false))
             }
-            _ => {
+            Kind::Stream => {
                 let all = StreamId::MIN..=StreamId::MAX;
                 Self::Stream(view::<Box<Stream>>(form, value).range(all, usize::MAX))
             }
