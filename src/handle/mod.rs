@@ -42,7 +42,7 @@ pub use self::hyperloglog::HyperLogLogRef;
 pub use self::input::Bytes;
 #[cfg(feature = "serde")]
 pub use self::json::Json;
-pub use self::key::{CopyOptions, KeyRef};
+pub use self::key::{CopyOptions, KeyRef, SortOptions};
 pub use self::list::{Inserted, ListRef, ListSearch};
 pub use self::locked::Locked;
 pub use self::range::{Index, IndexRange};

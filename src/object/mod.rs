@@ -12,6 +12,7 @@ pub(crate) mod list;
 mod rules;
 pub(crate) mod sample;
 pub(crate) mod set;
+pub(crate) mod sort;
 mod stored;
 pub(crate) mod stream;
 mod variants;

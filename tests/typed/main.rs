@@ -5,6 +5,7 @@ mod cache;
 mod expiry;
 mod hashes;
 mod hyperloglogs;
+mod keys;
 mod list_waiters;
 mod lists;
 mod loaders;

@@ -2,12 +2,16 @@
 
 mod deadline;
 mod object;
+mod sort;
 
 use self::deadline::{
     expire, expireat, expiretime, persist, pexpire, pexpireat, pexpiretime, pttl, ttl,
 };
 use self::object::{object_encoding, object_freq, object_help, object_idletime, object_refcount};
-use super::dispatch::{Args, Command, Context, Fault, Keyword, Outcome, command, key};
+use self::sort::sort;
+use super::dispatch::{
+    Args, Command, Context, Fault, Keyword, Outcome, command, key, unknown_keys,
+};
 use super::table::container;
 use super::{Reply, scan};
 use crate::error::Error;
@@ -41,6 +45,8 @@ pub(super) const COMMANDS: &[Command] = &[
     command("rename", 3, rename, "write @keyspace", &[key(1, "RW access delete"), key(2, "OW update")]),
     command("renamenx", 3, renamenx, "write fast @keyspace", &[key(1, "RW access delete"), key(2, "OW insert")]),
     command("scan", -2, scan, "readonly @keyspace ?nondeterministic_output ?request_policy:special ?response_policy:special +all", &[]),
+    command("sort", -2, sort, "write denyoom @set @sortedset @list @dangerous +all", &[key(1, "RO access"), unknown_keys("RO access"), unknown_keys("OW update")]),
+    command("sort_ro", -2, sort, "readonly @set @sortedset @list @dangerous +all", &[key(1, "RO access"), unknown_keys("RO access")]),
     command("touch", -2, touch, "readonly fast @keyspace ?request_policy:multi_shard ?response_policy:agg_sum", &[key(1, "RO").through(-1, 1)]),
     command("ttl", 2, ttl, "readonly fast @keyspace ?nondeterministic_output", &[key(1, "RO access")]),
     command("type", 2, kind, "readonly fast @keyspace", &[key(1, "RO")]),

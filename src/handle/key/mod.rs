@@ -1,6 +1,7 @@
 //! [`KeyRef`]: a key of any type, and the core of every other handle.
 
 mod deadline;
+mod sort;
 mod transfer;
 
 use std::borrow::Cow;
@@ -8,6 +9,7 @@ use std::fmt;
 use std::time::Duration;
 
 pub(crate) use self::deadline::change_deadline;
+pub use self::sort::SortOptions;
 pub use self::transfer::CopyOptions;
 use super::{Bytes, Locked, Source, Store};
 use crate::error::{Error, Result};

@@ -1,0 +1,41 @@
+//! `SORT`.
+
+use smallvec::SmallVec;
+
+use crate::command::Reply;
+use crate::command::dispatch::{Args, Context, Fault, Flag, Outcome, integer};
+use crate::error::Error;
+use crate::handle::SortOptions;
+
+/// Serves `SORT_RO` too, which has no `STORE`.
+pub(super) fn sort(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let key = cx.db.key(args.bytes()?);
+    let (mut options, mut destination) = (SortOptions::default(), None);
+    let mut patterns = SmallVec::<[&[u8]; 4]>::new();
+    while let Some(word) = args.keyword() {
+        match word.bytes() {
+            b"ASC" => options.descending = false,
+            b"DESC" => options.descending = true,
+            b"ALPHA" => options.by_bytes = true,
+            b"BY" => options = options.by(args.bytes()?),
+            b"GET" => patterns.push(args.bytes()?),
+            b"LIMIT" => {
+                let [skip, take] = args.take()?;
+                options.skip = integer(skip)?.max(0).try_into().unwrap_or(usize::MAX);
+                options.take = integer(take)?.try_into().ok();
+            }
+            b"STORE" if cx.command.is(Flag::Write) => destination = Some(args.bytes()?),
+            _ => return Err(Fault::SYNTAX),
+        }
+    }
+    let reply = match (destination, patterns.is_empty()) {
+        (None, true) => key.sort(options).map(Reply::from),
+        (None, false) => key.sort_and_get(options, patterns).map(Reply::from),
+        (Some(list), true) => key.sort_into(list, options).map(Reply::from),
+        (Some(list), false) => key.sort_and_get_into(list, options, patterns).map(Reply::from),
+    };
+    reply.map_err(|error| match error {
+        Error::NotAFloat => Fault::new("ERR One or more scores can't be converted into double"),
+        other => other.into(),
+    })
+}
