@@ -11,12 +11,15 @@ mod expiry;
 mod geo;
 mod hash;
 mod hyperloglog;
+#[cfg(any(feature = "lua", feature = "redis"))]
+mod inline;
 mod key;
 mod list;
 mod reply;
 #[cfg(any(feature = "fake", feature = "redis"))]
 pub(crate) mod resp;
 mod scan;
+pub(crate) mod script;
 mod server;
 mod set;
 mod stream;

@@ -21,6 +21,8 @@ mod locked;
 mod many;
 mod range;
 mod scan;
+#[cfg(feature = "lua")]
+mod script_limits;
 mod set;
 mod source;
 mod store;

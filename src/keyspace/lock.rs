@@ -10,6 +10,7 @@
 #![allow(unsafe_code)]
 
 use std::cell::UnsafeCell;
+use std::convert::Infallible;
 use std::marker::PhantomData;
 use std::mem;
 use std::ops::{Deref, DerefMut};
@@ -47,10 +48,17 @@ impl<T> Lock<T> {
 
     #[inline(always)]
     pub(super) fn lock(&self) -> Guard<'_, T> {
+        let Ok(guard) = self.lock_unless(never);
+        guard
+    }
+
+    /// Like [`Lock::lock`], but a long wait asks now and then for a `reason` to give up.
+    #[inline(always)]
+    fn lock_unless<E>(&self, reason: impl Fn() -> Option<E>) -> Result<Guard<'_, T>, E> {
         if self.locked.compare_exchange(false, true, Acquire, Relaxed).is_err() {
-            self.wait();
+            self.wait(&reason)?;
         }
-        Guard { lock: self, unshared: PhantomData }
+        Ok(Guard { lock: self, unshared: PhantomData })
     }
 
     fn try_acquire(&self) -> bool {
@@ -70,30 +78,32 @@ impl<T> Lock<T> {
     }
 
     #[cold]
-    fn wait(&self) {
+    fn wait<E>(&self, reason: &dyn Fn() -> Option<E>) -> Result<(), E> {
         if self.spin() {
-            return;
+            return Ok(());
         }
         let mut limit = FIRST_NAP;
         let mut sleepers = self.sleepers.lock();
         *sleepers += 1;
-        loop {
+        let outcome = loop {
             self.wake_wanted.store(true, Relaxed);
             sync::omitted_fence();
             if self.try_acquire() {
-                break;
+                break Ok(());
             }
             let (guard, timed_out) = sync::nap(&self.bell, sleepers, limit);
             limit = if timed_out { LONGEST_NAP.min(limit * 2) } else { FIRST_NAP };
             drop(guard);
             let acquired = if timed_out { self.try_acquire() } else { self.spin() };
+            let outcome = if acquired { Some(Ok(())) } else { reason().map(Err) };
             sleepers = self.sleepers.lock();
-            if acquired {
-                break;
+            if let Some(outcome) = outcome {
+                break outcome;
             }
-        }
+        };
         *sleepers -= 1;
         self.wake_wanted.store(*sleepers > 0, Relaxed);
+        outcome
     }
 
     /// The caller must hold the lock, and not reach the value again.
@@ -113,6 +123,11 @@ impl<T> Lock<T> {
         self.wake_wanted.store(false, Relaxed);
         self.bell.notify_one();
     }
+}
+
+/// No reason to give up waiting.
+pub(super) fn never() -> Option<Infallible> {
+    None
 }
 
 /// One lock, held.
@@ -157,11 +172,22 @@ impl<'a, T> Guards<'a, T> {
     /// Locks in index order, so that two callers cannot deadlock.
     #[inline]
     pub(super) fn lock(locks: &'a [Lock<T>], mask: u64) -> Self {
+        let Ok(guards) = Self::lock_unless(locks, mask, never);
+        guards
+    }
+
+    /// See [`Lock::lock_unless`]. On giving up, it holds none.
+    #[inline]
+    pub(super) fn lock_unless<E>(
+        locks: &'a [Lock<T>],
+        mask: u64,
+        reason: impl Fn() -> Option<E>,
+    ) -> Result<Self, E> {
         let mut guards = Self { locks, mask: 0, unshared: PhantomData };
         for index in bits(mask) {
-            guards.put(index, locks[index].lock());
+            guards.put(index, locks[index].lock_unless(&reason)?);
         }
-        guards
+        Ok(guards)
     }
 
     #[inline(always)]

@@ -280,13 +280,23 @@ impl Keyspace {
 
     /// Locks these shards, and all that their waiters need.
     #[inline(always)]
-    fn lock(&self, Shards(mut wanted): Shards) -> ShardGuards<'_> {
+    fn lock(&self, shards: Shards) -> ShardGuards<'_> {
+        let Ok(guards) = self.lock_unless(shards, lock::never);
+        guards
+    }
+
+    #[inline(always)]
+    fn lock_unless<E>(
+        &self,
+        Shards(mut wanted): Shards,
+        reason: impl Fn() -> Option<E>,
+    ) -> Result<ShardGuards<'_>, E> {
         loop {
-            let guards = Guards::lock(&self.shards, wanted);
+            let guards = Guards::lock_unless(&self.shards, wanted, &reason)?;
             let held = bits(wanted).filter_map(|index| guards.get(index));
             let needed = held.fold(wanted, |mask, shard| mask | shard.borrow().observers.linked);
             if needed == wanted {
-                return guards;
+                return Ok(guards);
             }
             wanted = needed;
         }
@@ -299,11 +309,26 @@ impl Keyspace {
         shards: Shards,
         work: impl FnOnce(&Scope<'_>) -> R,
     ) -> Result<R> {
+        let Ok(result) = self.with_scope_unless(shards, lock::never, work)?;
+        Ok(result)
+    }
+
+    /// Like [`Keyspace::with_scope`], but a long wait asks now and then for a `reason` to give up.
+    #[inline(always)]
+    pub(crate) fn with_scope_unless<R, E>(
+        &self,
+        shards: Shards,
+        reason: impl Fn() -> Option<E>,
+        work: impl FnOnce(&Scope<'_>) -> R,
+    ) -> Result<Result<R, E>> {
         self.check_reentry()?;
-        let scope = Scope::new(self, self.lock(shards));
+        let scope = match self.lock_unless(shards, reason) {
+            Ok(guards) => Scope::new(self, guards),
+            Err(reason) => return Ok(Err(reason)),
+        };
         let result = work(&scope);
         scope.finish();
-        Ok(result)
+        Ok(Ok(result))
     }
 }
 

@@ -74,7 +74,8 @@ impl Client {
         if command.is(Flag::LocksSession) {
             shards = shards | session.shards();
         }
-        let step = store.keyspace.with_scope(shards, |scope| {
+        let refusal = || server.scripts.refusal(&store.keyspace, command);
+        let step = store.keyspace.with_scope_unless(shards, refusal, |scope| {
             let mut cx = Context { db: Locked::new(scope, session.db), session, server, command };
             let args = Args(&argv[command.name_words..]);
             match cx.call(args) {
@@ -87,7 +88,11 @@ impl Client {
                 Err(fault) => Step::Done(cx.fail(fault, argv)),
             }
         });
-        step.unwrap_or_else(|error| Step::Done(Fault::from(error).into_reply(command.name)))
+        match step {
+            Ok(Ok(step)) => step,
+            Ok(Err(busy)) => Step::Done(self.refuse(argv, busy)),
+            Err(error) => Step::Done(Fault::from(error).into_reply(command.name)),
+        }
     }
 
     /// Finds the command, and decides whether this client may use it now.
@@ -100,6 +105,7 @@ impl Client {
         if self.session.needs_auth && !command.is(Flag::NoAuth) {
             return Err(Fault::new("NOAUTH Authentication required."));
         }
+        self.server.scripts.admit(&self.store.keyspace, command)?;
         Ok(command)
     }
 

@@ -9,12 +9,14 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::session::{Profile, Socket};
 use super::stats::Stats;
+use crate::command::script::Scripts;
 use crate::handle::Store;
 
 /// The store owns this, so it must not own the store.
 pub(crate) struct Server {
     clients: Mutex<Clients>,
     pub(crate) stats: Stats,
+    pub(crate) scripts: Scripts,
     /// On the store's clock.
     pub(crate) started: SystemTime,
     /// Tells this server from any other, in 40 hexadecimal digits.
@@ -32,6 +34,7 @@ impl Server {
         store.keyspace.extension(|| Self {
             clients: Mutex::default(),
             stats: Stats::default(),
+            scripts: Scripts::default(),
             started: store.now(),
             run_id: format!("{:032x}{:08x}", fastrand::u128(..), fastrand::u32(..)),
         })

@@ -29,6 +29,8 @@ pub(crate) struct Session {
     pub(crate) transaction: Option<Transaction>,
     pub(crate) watch: Watch,
     pub(crate) needs_auth: bool,
+    /// Its commands come from a script.
+    pub(crate) in_script: bool,
 }
 
 impl Session {
@@ -40,6 +42,7 @@ impl Session {
             protocol: Protocol::Resp2,
             transaction: None,
             watch: Watch::default(),
+            in_script: false,
         }
     }
 

@@ -1,6 +1,5 @@
 //! Redis's wire protocol, from the server's side: requests in, replies out.
 
-mod inline;
 mod parser;
 #[cfg(test)]
 mod tests;

@@ -13,8 +13,8 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::inline;
 use crate::command::dispatch::Fault;
+use crate::command::inline;
 use crate::number;
 
 /// The longest inline command, or line with a length.

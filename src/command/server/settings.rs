@@ -34,6 +34,16 @@ macro_rules! fixed {
 
 #[rustfmt::skip]
 pub(super) const SETTINGS: &[Setting] = &[
+    #[cfg(feature = "lua")]
+    Setting {
+        names: &["busy-reply-threshold", "lua-time-limit"],
+        syntax: COUNT,
+        get: |cx| Ok(cx.server.scripts.busy_after_ms(cx.db.scope.keyspace())),
+        set: Some(|cx, ms| {
+            cx.server.scripts.set_busy_after_ms(ms);
+            Ok(())
+        }),
+    },
     fixed!("databases", COUNT, DATABASES as i64),
     limit!(&["hash-max-listpack-entries", "hash-max-ziplist-entries"], COUNT, hash_entries),
     limit!(&["hash-max-listpack-value", "hash-max-ziplist-value"], SIZE, hash_value_bytes),

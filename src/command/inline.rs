@@ -1,4 +1,4 @@
-//! Splitting a command that was typed as one line.
+//! Splitting a command that was typed as one line, or a script's shebang.
 
 use std::ops::Range;
 

@@ -1,0 +1,110 @@
+//! Scripts and functions. The commands are always in the table, but only the feature `lua` can run
+//! them.
+
+#[cfg(not(feature = "lua"))]
+mod absent;
+#[cfg(feature = "lua")]
+mod lua;
+
+#[cfg(not(feature = "lua"))]
+use self::absent as engine;
+pub(crate) use self::engine::Scripts;
+#[cfg(feature = "snapshot")]
+pub(crate) use self::engine::restore_libraries;
+#[cfg(feature = "lua")]
+use self::lua as engine;
+use super::Reply;
+use super::dispatch::{Args, Command, Context, Fault, Outcome, command, key};
+use super::table::container;
+
+/// The handler, or without the feature, one that says what is missing.
+macro_rules! lua {
+    ($file:ident :: $handler:ident) => {{
+        #[cfg(feature = "lua")]
+        let handler = lua::$file::$handler;
+        #[cfg(not(feature = "lua"))]
+        let handler = absent::refuse;
+        handler
+    }};
+}
+
+#[rustfmt::skip]
+pub(super) const COMMANDS: &[Command] = &[
+    command("eval", -3, lua!(eval::eval), "noscript stale skip_monitor no_mandatory_keys @scripting +all", &[key(2, "RW access update").counted(1)]),
+    command("eval_ro", -3, lua!(eval::eval), "readonly noscript stale skip_monitor no_mandatory_keys @scripting +all", &[key(2, "RO access").counted(1)]),
+    command("evalsha", -3, lua!(eval::evalsha), "noscript stale skip_monitor no_mandatory_keys @scripting +all", &[key(2, "RW access update").counted(1)]),
+    command("evalsha_ro", -3, lua!(eval::evalsha), "readonly noscript stale skip_monitor no_mandatory_keys @scripting +all", &[key(2, "RO access").counted(1)]),
+    command("fcall", -3, lua!(function::fcall), "noscript stale skip_monitor no_mandatory_keys @scripting +all", &[key(2, "RW access update").counted(1)]),
+    command("fcall_ro", -3, lua!(function::fcall), "readonly noscript stale skip_monitor no_mandatory_keys @scripting +all", &[key(2, "RO access").counted(1)]),
+    command("function", -2, container, "", &[]),
+    command("function|delete", 3, lua!(function::function_delete), "write noscript @scripting ?request_policy:all_shards ?response_policy:all_succeeded +all", &[]),
+    command("function|flush", -2, lua!(function::function_flush), "write noscript @scripting ?request_policy:all_shards ?response_policy:all_succeeded +all", &[]),
+    command("function|kill", 2, lua!(function::function_kill), "noscript allow_busy @scripting ?request_policy:all_shards ?response_policy:one_succeeded", &[]),
+    command("function|list", -2, lua!(function::function_list), "noscript @scripting ?nondeterministic_output_order +all", &[]),
+    command("function|load", -3, lua!(function::function_load), "write denyoom noscript @scripting ?request_policy:all_shards ?response_policy:all_succeeded +all", &[]),
+    command("function|stats", 2, lua!(function::function_stats), "noscript allow_busy @scripting ?nondeterministic_output ?request_policy:all_shards ?response_policy:special", &[]),
+    command("script", -2, container, "", &[]),
+    command("script|exists", -3, lua!(eval::script_exists), "noscript @scripting ?request_policy:all_shards ?response_policy:agg_logical_and +all", &[]),
+    command("script|flush", -2, lua!(eval::script_flush), "noscript @scripting ?request_policy:all_nodes ?response_policy:all_succeeded +all", &[]),
+    command("script|kill", 2, lua!(eval::script_kill), "noscript allow_busy @scripting ?request_policy:all_shards ?response_policy:one_succeeded", &[]),
+    command("script|load", 3, lua!(eval::script_load), "noscript stale @scripting ?request_policy:all_nodes ?response_policy:all_succeeded +all", &[]),
+    command("function|help", 2, |_, _| help(FUNCTION_HELP), "loading stale @scripting", &[]),
+    command("script|debug", 3, script_debug, "noscript @scripting", &[]),
+    command("script|help", 2, |_, _| help(SCRIPT_HELP), "loading stale @scripting", &[]),
+];
+
+/// What `FUNCTION RESTORE` does about the libraries that exist.
+#[cfg(any(feature = "lua", feature = "snapshot"))]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Restore {
+    Append,
+    Replace,
+    #[cfg(feature = "snapshot")]
+    Flush,
+}
+
+const SCRIPT_HELP: &str = "\
+SCRIPT <subcommand> [<arg> [value] [opt] ...]. Subcommands are:
+EXISTS <sha1> [<sha1> ...]
+    Say which of these scripts are cached.
+FLUSH [ASYNC|SYNC]
+    Forget every script.
+KILL
+    Stop the running script, unless it has written.
+LOAD <script>
+    Compile and cache a script, and return its digest.
+HELP
+    Print this help.";
+
+const FUNCTION_HELP: &str = "\
+FUNCTION <subcommand> [<arg> [value] [opt] ...]. Subcommands are:
+LOAD [REPLACE] <code>
+    Add a library.
+DELETE <library>
+    Remove a library.
+LIST [LIBRARYNAME <pattern>] [WITHCODE]
+    Describe the libraries and their functions.
+STATS
+    Describe the running function, and count the libraries and functions.
+KILL
+    Stop the running function, unless it has written.
+FLUSH [ASYNC|SYNC]
+    Remove every library.
+DUMP
+    Return a payload that holds every library.
+RESTORE <payload> [FLUSH|APPEND|REPLACE]
+    Add the libraries in a payload.
+HELP
+    Print this help.";
+
+fn help(text: &str) -> Outcome {
+    Ok(Reply::array(text.lines().map(Reply::status)))
+}
+
+fn script_debug(_: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    match args.keyword().ok_or(Fault::SYNTAX)?.bytes() {
+        b"NO" => Ok(Reply::ok()),
+        b"YES" | b"SYNC" => Err(Fault::new("ERR keyloft has no Lua debugger")),
+        _ => Err(Fault::new("ERR Use SCRIPT DEBUG YES/SYNC/NO")),
+    }
+}
