@@ -106,7 +106,7 @@ impl<'a> Listpack<'a> {
         let tags = &self.0[rest.end + len..][..len];
         let (wanted, size) = (u8x16::splat(tag(needle)), size_byte(needle));
         let hits_in = |chunk: &[u8]| {
-            let chunk = u8x16::new(*chunk.first_chunk().expect("a whole chunk"));
+            let chunk = u8x16::from(*chunk.first_chunk().expect("a whole chunk"));
             chunk.simd_eq(wanted).to_bitmask()
         };
         for base in (0..len).step_by(32) {
@@ -276,7 +276,7 @@ fn total(sizes: &[u8]) -> Option<usize> {
     let (mut sum, mut largest) = (0, u8x16::splat(0));
     for chunk in chunks {
         sum += usize::from(chunk.iter().map(|&size| u16::from(size)).sum::<u16>());
-        largest = largest.max(u8x16::new(*chunk));
+        largest = largest.max(u8x16::from(*chunk));
     }
     let mut long = largest.simd_eq(u8x16::splat(LONG)).any();
     for &size in tail {

@@ -115,7 +115,7 @@ impl Leaf {
         let wanted = u8x16::splat(slot as u8);
         let mut matches = 0;
         for (at, &part) in self.head.order.as_chunks().0.iter().enumerate() {
-            matches |= u64::from(u8x16::new(part).simd_eq(wanted).to_bitmask()) << (at * 16);
+            matches |= u64::from(u8x16::from(part).simd_eq(wanted).to_bitmask()) << (at * 16);
         }
         matches.trailing_zeros() as usize
     }

@@ -27,7 +27,7 @@ struct Bucket([u8; 32]);
 impl Bucket {
     #[inline(always)]
     fn tags(&self) -> u8x16 {
-        u8x16::new(std::array::from_fn(|at| self.0[at]))
+        u8x16::from(std::array::from_fn(|at| self.0[at]))
     }
 
     #[inline(always)]
