@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Reply;
 use super::dispatch::{Args, Block, Command, Context, Fault, Outcome, command, integer, key};
+use super::many_pop::ManyPop;
 use crate::end::End;
 use crate::handle::{Access, Inserted, ListSearch, list};
 use crate::kind::Kind;
@@ -199,38 +200,18 @@ fn blocking_pop(cx: &mut Context<'_>, mut args: Args<'_>, end: End) -> Outcome {
 }
 
 fn lmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    Ok(ManyPop::parse(args)?.run(cx)?.unwrap_or_else(|| cx.nil_array()))
+    Ok(pop_many(cx, &ManyPop::parse(args, end)?)?.unwrap_or_else(|| cx.nil_array()))
 }
 
-fn blmpop(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    // Redis: the timeout comes first, but is read last.
-    let mut timeout = Args(args.slice(1)?);
-    let (pop, timeout) = (ManyPop::parse(args)?, timeout.timeout(cx)?);
-    pop.run(cx)?.ok_or_else(|| block_to_pop(cx, pop.keys, pop.end, timeout))
+fn blmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (pop, timeout) = ManyPop::parse_blocking(cx, args, end)?;
+    pop_many(cx, &pop)?.ok_or_else(|| block_to_pop(cx, pop.keys, pop.end, timeout))
 }
 
-/// What `LMPOP` and `BLMPOP` ask for.
-struct ManyPop<'a> {
-    keys: &'a [&'a [u8]],
-    end: End,
-    count: usize,
-}
-
-impl<'a> ManyPop<'a> {
-    fn parse(mut args: Args<'a>) -> Outcome<Self> {
-        let key_count = args.count(1, "ERR numkeys should be greater than 0")?;
-        let mut pop = Self { keys: args.slice(key_count)?, end: end(&mut args)?, count: 1 };
-        if args.eat("COUNT") {
-            pop.count = args.count(1, "ERR count should be greater than 0")?;
-        }
-        args.end().map(|()| pop)
-    }
-
-    fn run(&self, cx: &Context<'_>) -> Outcome<Option<Reply>> {
-        let keys = self.keys.iter().map(|key| cx.db.id(key));
-        let popped = list::pop_first(&cx.db, keys, self.end, self.count)?;
-        Ok(popped.map(|(key, elements)| Reply::Array(vec![key.into(), elements.into()])))
-    }
+fn pop_many(cx: &Context<'_>, pop: &ManyPop<'_>) -> Outcome<Option<Reply>> {
+    let keys = pop.keys.iter().map(|key| cx.db.id(key));
+    let popped = list::pop_first(&cx.db, keys, pop.end, pop.count)?;
+    Ok(popped.map(|(key, elements)| Reply::Array(vec![key.into(), elements.into()])))
 }
 
 /// Waits for a pop, whose reply is a key and then an element or an array of them.

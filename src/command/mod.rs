@@ -15,6 +15,7 @@ mod hyperloglog;
 mod inline;
 mod key;
 mod list;
+mod many_pop;
 mod reply;
 #[cfg(any(feature = "fake", feature = "redis"))]
 pub(crate) mod resp;

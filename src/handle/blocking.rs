@@ -4,9 +4,25 @@ use std::future;
 use std::time::Duration;
 
 use super::source::Access;
-use super::{Locked, Store};
+use super::{KeyRef, Locked, Store};
 use crate::error::Result;
-use crate::keyspace::{Scope, Shards, Terms, Wait};
+use crate::keyspace::{OwnedKey, Scope, Shards, Terms, Wait};
+
+/// What a waiter tries whenever one of its keys changes.
+pub(super) trait Attempt<R>:
+    FnMut(&Locked<'_>) -> Result<Option<R>> + Send + 'static
+{
+}
+
+impl<R, F: FnMut(&Locked<'_>) -> Result<Option<R>> + Send + 'static> Attempt<R> for F {}
+
+impl KeyRef<'_> {
+    /// The keys to wait on: this one, and then `others`.
+    pub(super) fn keys(&self, others: impl IntoIterator<Item: AsRef<[u8]>>) -> Vec<OwnedKey> {
+        let others = others.into_iter().map(|name| self.source().id(name.as_ref()).to_owned());
+        std::iter::once(self.id().to_owned()).chain(others).collect()
+    }
+}
 
 /// A call that has its answer, or is queued for one.
 enum Started<R> {

@@ -391,7 +391,7 @@ impl<T: Codec, S: Source> GeoRef<'_, T, S> {
         score: GeoScore,
         event: Event,
     ) -> Result<usize> {
-        self.as_zset().derive_into(destination, event, |set| {
+        self.as_zset().derive_into(destination, event, |set, _| {
             let scored = |place: Place| match score {
                 GeoScore::Position => (place.member, place.score),
                 GeoScore::Distance => (place.member, place.distance),

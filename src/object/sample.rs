@@ -18,6 +18,23 @@ pub(crate) fn check_bytes(limits: &Limits, bytes: usize) -> Result<()> {
     if bytes > limit { Err(Error::TooLarge { limit }) } else { Ok(()) }
 }
 
+/// Collects up to `count` picks, unless they would pass the size limit.
+pub(crate) fn repeating<T>(
+    limits: &Limits,
+    count: usize,
+    pick: impl FnMut() -> Option<T>,
+    bytes_of: impl Fn(&T) -> usize,
+) -> Result<Vec<T>> {
+    check_repeats(limits, count)?;
+    let (mut picks, mut bytes) = (Vec::with_capacity(count), 0);
+    for pick in std::iter::from_fn(pick).take(count) {
+        bytes += bytes_of(&pick);
+        check_bytes(limits, bytes)?;
+        picks.push(pick);
+    }
+    Ok(picks)
+}
+
 /// Picks `count` of `items`, or all if there are fewer, and keeps their order. Takes O(N) time.
 pub(crate) fn among<T>(
     items: impl Iterator<Item = T>,

@@ -3,6 +3,7 @@
 mod bitmaps;
 mod cache;
 mod expiry;
+mod geo;
 mod hashes;
 mod hyperloglogs;
 mod keys;
@@ -11,4 +12,5 @@ mod lists;
 mod loaders;
 mod scopes;
 mod sets;
+mod sorted_sets;
 mod strings;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::members;
 use crate::command::Reply;
 use crate::command::dispatch::{Args, Block, Context, Fault, Outcome};
+use crate::command::many_pop::ManyPop;
 use crate::handle::restore_popped;
 use crate::object::zset::Scored;
 use crate::{End, Kind, Value, number};
@@ -50,49 +51,29 @@ fn blocking_pop(cx: &Context<'_>, mut args: Args<'_>, end: End) -> Outcome {
     Err(block(cx, keys, timeout))
 }
 
-/// The arguments of `ZMPOP`.
-struct MultiPop<'a> {
-    keys: &'a [&'a [u8]],
-    end: End,
-    count: usize,
-}
-
-impl<'a> MultiPop<'a> {
-    fn parse(mut args: Args<'a>) -> Outcome<Self> {
-        let keys = args.count(1, "ERR numkeys should be greater than 0")?;
-        let keys = args.slice(keys)?;
-        let end = match args.keyword().ok_or(Fault::SYNTAX)?.bytes() {
-            b"MIN" => End::Front,
-            b"MAX" => End::Back,
-            _ => return Err(Fault::SYNTAX),
-        };
-        let count = if args.eat("COUNT") {
-            args.count(1, "ERR count should be greater than 0")?
-        } else {
-            1
-        };
-        args.end()?;
-        Ok(Self { keys, end, count })
-    }
-
-    fn run(&self, cx: &Context<'_>) -> Outcome<Option<Reply>> {
-        let popped = cx.db.zset(self.keys[0]).pop_any(&self.keys[1..], self.end, self.count)?;
-        Ok(popped.map(|(key, entries)| {
-            let pair =
-                |(member, score): Scored| Reply::Array(vec![member.into(), cx.double(score)]);
-            Reply::Array(vec![key.into(), Reply::array(entries.into_iter().map(pair))])
-        }))
-    }
-}
-
 pub(super) fn zmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    Ok(MultiPop::parse(args)?.run(cx)?.unwrap_or_else(|| cx.nil_array()))
+    Ok(pop_many(cx, &ManyPop::parse(args, end)?)?.unwrap_or_else(|| cx.nil_array()))
 }
 
-pub(super) fn bzmpop(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    let mut timeout = Args(args.slice(1)?);
-    let (pop, timeout) = (MultiPop::parse(args)?, timeout.timeout(cx)?);
-    pop.run(cx)?.ok_or_else(|| block(cx, pop.keys, timeout))
+pub(super) fn bzmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let (pop, timeout) = ManyPop::parse_blocking(cx, args, end)?;
+    pop_many(cx, &pop)?.ok_or_else(|| block(cx, pop.keys, timeout))
+}
+
+fn end(args: &mut Args<'_>) -> Outcome<End> {
+    match args.keyword().ok_or(Fault::SYNTAX)?.bytes() {
+        b"MIN" => Ok(End::Front),
+        b"MAX" => Ok(End::Back),
+        _ => Err(Fault::SYNTAX),
+    }
+}
+
+fn pop_many(cx: &Context<'_>, pop: &ManyPop<'_>) -> Outcome<Option<Reply>> {
+    let popped = cx.db.zset(pop.keys[0]).pop_any(&pop.keys[1..], pop.end, pop.count)?;
+    let pair = |(member, score): Scored| Reply::Array(vec![member.into(), cx.double(score)]);
+    Ok(popped.map(|(key, entries)| {
+        Reply::Array(vec![key.into(), Reply::array(entries.into_iter().map(pair))])
+    }))
 }
 
 fn block(cx: &Context<'_>, keys: &[&[u8]], timeout: Option<Duration>) -> Fault {

@@ -10,19 +10,13 @@ pub(super) fn zrandmember(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     if args.is_empty() {
         return Ok(set.random()?.map(|(member, _)| member).into());
     }
-    let count = args.integer()?;
-    if count == i64::MIN {
-        return Err(Fault::new(
-            "ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807",
-        ));
-    }
+    let (repeats, count) = args.signed_count()?;
     let with_scores = args.eat("WITHSCORES");
     args.end()?;
-    if with_scores && count.abs() > i64::MAX / 2 {
+    if with_scores && count as u64 >= 1 << 62 {
         return Err(Fault::new("ERR value is out of range"));
     }
-    let wanted = count.unsigned_abs().try_into().unwrap_or(usize::MAX);
-    let picks = if count < 0 { set.random_with_repeats(wanted) } else { set.random_many(wanted) };
+    let picks = if repeats { set.random_with_repeats(count) } else { set.random_many(count) };
     Ok(members(cx, picks?, with_scores))
 }
 

@@ -8,16 +8,12 @@ use crate::end::End;
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;
+use crate::handle::blocking::Attempt;
 use crate::handle::codec::decode_found;
 use crate::handle::{Access, Codec, Locked};
 use crate::keyspace::{OwnedKey, Shards, Terms};
 use crate::kind::Kind;
 use crate::value::Value;
-
-/// What a waiter tries whenever one of its keys changes.
-trait Attempt<R>: FnMut(&Locked<'_>) -> Result<Option<R>> + Send + 'static {}
-
-impl<R, F: FnMut(&Locked<'_>) -> Result<Option<R>> + Send + 'static> Attempt<R> for F {}
 
 /// These wait for at most `timeout`, by the store's clock or in real time, or with `None` for
 /// ever. Those who wait on one key are served in the order in which they came.
@@ -280,12 +276,6 @@ impl<T: Codec> ListRef<'_, T> {
             put_back(locked, &key, &elements, end)
         };
         self.source().block_async(terms, timeout, attempt, undo).await
-    }
-
-    /// This key, and then `others`.
-    fn keys(&self, others: impl IntoIterator<Item: AsRef<[u8]>>) -> Vec<OwnedKey> {
-        let others = others.into_iter().map(|name| self.source().id(name.as_ref()).to_owned());
-        std::iter::once(self.id().to_owned()).chain(others).collect()
     }
 }
 

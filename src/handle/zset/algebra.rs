@@ -8,6 +8,7 @@ use crate::error::Error;
 use crate::error::Result;
 use crate::handle::{Codec, Locked, Source};
 use crate::keyspace::{Event, KeyId};
+use crate::kind::Kind;
 use crate::object::zset::{self, Operand, Operation, Weighting};
 
 /// In these methods any key may also hold a plain set, whose members all score 1. An absent key
@@ -288,7 +289,7 @@ fn read<R>(
     keys: &[KeyId<'_>],
     read: impl FnOnce(&[Operand<'_>]) -> Result<R>,
 ) -> Result<R> {
-    locked.scope.read_many(keys, |values| {
+    locked.scope.read_many_of(&[Kind::ZSet, Kind::Set], keys, |values| {
         read(&values.iter().copied().map(Operand::of).collect::<Result<SmallVec<[_; 4]>>>()?)
     })
 }

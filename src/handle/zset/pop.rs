@@ -7,8 +7,9 @@ use crate::end::End;
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;
-use crate::handle::{Access, Codec, Locked, Source};
-use crate::keyspace::{Edit, Event, KeyId, Terms};
+use crate::handle::blocking::Attempt;
+use crate::handle::{Codec, Locked, Source};
+use crate::keyspace::{Edit, Event, KeyId, OwnedKey, Terms};
 use crate::kind::Kind;
 use crate::number;
 use crate::object::Collection;
@@ -102,7 +103,7 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
 
     /// Pops up to `count` members from this set or, if it is absent, from the first of `others`
     /// that is not. The front has the lowest scores. Returns the key with the members, or `None`
-    /// if every key is absent or `count` is 0.
+    /// if every key is absent.
     ///
     /// # Errors
     ///
@@ -172,7 +173,7 @@ impl<T: Codec> ZSetRef<'_, T> {
         &self,
         timeout: impl Into<Option<Duration>>,
     ) -> Result<Option<(T::Item, f64)>> {
-        self.blocking_pop_any(NO_OTHERS, End::Front, 1, timeout).map(only)
+        self.blocking_pop(End::Front, timeout.into())
     }
 
     /// Like [`blocking_pop_min`](Self::blocking_pop_min), for the highest score.
@@ -194,11 +195,11 @@ impl<T: Codec> ZSetRef<'_, T> {
         &self,
         timeout: impl Into<Option<Duration>>,
     ) -> Result<Option<(T::Item, f64)>> {
-        self.blocking_pop_any(NO_OTHERS, End::Back, 1, timeout).map(only)
+        self.blocking_pop(End::Back, timeout.into())
     }
 
     /// Like [`pop_any`](Self::pop_any), but waits as [`blocking_pop_min`](Self::blocking_pop_min)
-    /// does. With a `count` of 0 it returns `None` at once.
+    /// does.
     ///
     /// # Errors
     ///
@@ -221,8 +222,8 @@ impl<T: Codec> ZSetRef<'_, T> {
         count: usize,
         timeout: impl Into<Option<Duration>>,
     ) -> Result<Option<Popped<T::Item>>> {
-        let (terms, attempt) = self.plan(others, end, count);
-        decode_popped::<T>(self.source().block(terms, patience(count, timeout.into()), attempt)?)
+        let (terms, attempt) = popping(self.keys(others), end, count);
+        decode_popped::<T>(self.source().block(terms, timeout.into(), attempt)?)
     }
 
     /// Like [`blocking_pop_min`](Self::blocking_pop_min), as a future for any runtime. Dropping
@@ -247,7 +248,7 @@ impl<T: Codec> ZSetRef<'_, T> {
         &self,
         timeout: impl Into<Option<Duration>>,
     ) -> Result<Option<(T::Item, f64)>> {
-        self.pop_any_async(NO_OTHERS, End::Front, 1, timeout).await.map(only)
+        self.pop_async(End::Front, timeout.into()).await
     }
 
     /// Like [`pop_min_async`](Self::pop_min_async), for the highest score.
@@ -271,7 +272,7 @@ impl<T: Codec> ZSetRef<'_, T> {
         &self,
         timeout: impl Into<Option<Duration>>,
     ) -> Result<Option<(T::Item, f64)>> {
-        self.pop_any_async(NO_OTHERS, End::Back, 1, timeout).await.map(only)
+        self.pop_async(End::Back, timeout.into()).await
     }
 
     /// Like [`blocking_pop_any`](Self::blocking_pop_any), as a future that loses nothing when it
@@ -300,44 +301,39 @@ impl<T: Codec> ZSetRef<'_, T> {
         count: usize,
         timeout: impl Into<Option<Duration>>,
     ) -> Result<Option<Popped<T::Item>>> {
-        let ((terms, attempt), timeout) =
-            (self.plan(others, end, count), patience(count, timeout.into()));
+        let (terms, attempt) = popping(self.keys(others), end, count);
         let undo = |locked: &Locked<'_>, (key, entries): Popped<Value>| {
             restore_popped(locked, &key, entries)
         };
-        decode_popped::<T>(self.source().block_async(terms, timeout, attempt, undo).await?)
+        decode_popped::<T>(self.source().block_async(terms, timeout.into(), attempt, undo).await?)
     }
 
-    /// What a blocking pop waits for, and what it tries each time.
-    fn plan<K: IntoIterator<Item: AsRef<[u8]>>>(
+    // A busy queue has a member, and then these two have no waiter to set up.
+
+    fn blocking_pop(&self, end: End, timeout: Option<Duration>) -> Result<Option<(T::Item, f64)>> {
+        match self.pop(end)? {
+            None => self.blocking_pop_any(NO_OTHERS, end, 1, timeout).map(only),
+            found => Ok(found),
+        }
+    }
+
+    async fn pop_async(
         &self,
-        others: K,
         end: End,
-        count: usize,
-    ) -> (
-        Terms,
-        impl FnMut(&Locked<'_>) -> Result<Option<Popped<Value>>> + Send + use<K, T> + 'static,
-    ) {
-        let mut names = vec![Value::from(self.id().name)];
-        names.extend(others.into_iter().map(|name| Value::from(name.as_ref())));
-        let terms = Terms::new(Kind::ZSet, names.iter().map(|name| self.source().id(name)));
-        (terms, attempt(names, end, count))
+        timeout: Option<Duration>,
+    ) -> Result<Option<(T::Item, f64)>> {
+        if let Some(found) = self.pop(end)? {
+            return Ok(Some(found));
+        }
+        self.pop_any_async(NO_OTHERS, end, 1, timeout).await.map(only)
     }
 }
 
 const NO_OTHERS: [&str; 0] = [];
 
-fn attempt(
-    names: Vec<Value>,
-    end: End,
-    count: usize,
-) -> impl FnMut(&Locked<'_>) -> Result<Option<Popped<Value>>> + Send {
-    move |locked| pop_first(locked, names.iter().map(|name| locked.id(name)), end, count)
-}
-
-/// A pop of no members has nothing to wait for.
-fn patience(count: usize, timeout: Option<Duration>) -> Option<Duration> {
-    if count == 0 { Some(Duration::ZERO) } else { timeout }
+fn popping(keys: Vec<OwnedKey>, end: End, count: usize) -> (Terms, impl Attempt<Popped<Value>>) {
+    let terms = Terms::new(Kind::ZSet, keys.iter().map(OwnedKey::id));
+    (terms, move |locked: &Locked<'_>| pop_first(locked, keys.iter().map(OwnedKey::id), end, count))
 }
 
 #[inline]
@@ -366,7 +362,7 @@ fn pop_first<'k>(
         let popped = locked
             .scope
             .open(key, |slot| slot.edit(|set, edit| Ok(take(set, edit, end, count))))?;
-        if let Some(entries) = popped.filter(|entries| !entries.is_empty()) {
+        if let Some(entries) = popped {
             return Ok(Some((key.name.into(), entries)));
         }
     }

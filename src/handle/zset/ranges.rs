@@ -8,8 +8,8 @@ use crate::error::Error;
 use crate::error::Result;
 use crate::handle::{Codec, IndexRange, Source};
 use crate::keyspace::Event;
-use crate::object::Collection;
-use crate::object::zset::{Scored, ZSet, ZSetView};
+use crate::object::zset::{self, Scored, ZSet, ZSetView};
+use crate::object::{Collection, Limits};
 
 impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     /// Returns the members at `ranks` with their scores, lowest first. A negative rank counts from
@@ -165,8 +165,12 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
         selection: Selection<'_>,
     ) -> Result<usize> {
         selection.check()?;
-        self.derive_into(destination.as_ref(), Event::zset("zrangestore"), |set| {
-            Ok(set.copy(selection.resolve(set), false))
+        self.derive_into(destination.as_ref(), Event::zset("zrangestore"), |set, limits| {
+            let mut entries = copy_selected(set, &selection);
+            if !(selection.is_by_rank() && entries.len() > limits.zset_entries) {
+                zset::pass_through_listpack(&mut entries, limits);
+            }
+            Ok(entries)
         })
     }
 
@@ -204,11 +208,13 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
         &self,
         destination: &[u8],
         event: Event,
-        derive: impl FnOnce(ZSetView<'_>) -> Result<Vec<Scored>>,
+        derive: impl FnOnce(ZSetView<'_>, &Limits) -> Result<Vec<Scored>>,
     ) -> Result<usize> {
         let destination = self.source().id(destination);
         self.source().lock_keys(&[self.id(), destination], |locked| {
-            let entries = locked.scope.read(self.id(), |stored| derive(super::view_of(stored)?))?;
+            let limits = locked.scope.limits()?;
+            let entries =
+                locked.scope.read(self.id(), |stored| derive(super::view_of(stored)?, &limits))?;
             super::store(locked, destination, entries, event)
         })
     }

@@ -157,6 +157,10 @@ impl<'a> Selection<'a> {
         })
     }
 
+    pub(super) fn is_by_rank(&self) -> bool {
+        matches!(self.by, By::Ranks(_))
+    }
+
     pub(super) fn removal_event(&self) -> &'static str {
         match self.by {
             By::Ranks(_) => "zremrangebyrank",

@@ -9,7 +9,7 @@ use super::{ZSetRef, decode_scored, view_of};
 use crate::error::Error;
 use crate::error::Result;
 use crate::handle::{Codec, Cursor, Page, ScanOptions, Source, scan};
-use crate::object::sample;
+use crate::object::Limits;
 use crate::object::zset::ZSetView;
 
 impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
@@ -32,7 +32,7 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     /// ```
     #[doc(alias = "ZRANDMEMBER")]
     pub fn random(&self) -> Result<Option<(T::Item, f64)>> {
-        let pick = self.pick(0, |set, rng| set.random(rng))?;
+        let pick = self.pick(|set, rng, _| Ok(set.random(rng)))?;
         pick.map(|(member, score)| Ok((T::decode(member)?, score))).transpose()
     }
 
@@ -53,14 +53,14 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     pub fn random_many(&self, count: usize) -> Result<Vec<(T::Item, f64)>> {
-        decode_scored::<T>(self.pick(0, |set, rng| set.random_distinct(count, rng))?)
+        decode_scored::<T>(self.pick(|set, rng, _| Ok(set.random_distinct(count, rng)))?)
     }
 
     /// Returns `count` independent picks, or none if the key is absent. Takes O(count log n) time.
     ///
     /// # Errors
     ///
-    /// [`Error::WrongType`], or [`Error::TooLarge`] if the picks would pass the size limit.
+    /// [`Error::WrongType`], or [`Error::TooLarge`] if the picks would pass 512 MiB.
     ///
     /// # Examples
     ///
@@ -73,7 +73,7 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     /// ```
     pub fn random_with_repeats(&self, count: usize) -> Result<Vec<(T::Item, f64)>> {
         decode_scored::<T>(
-            self.pick(count, |set, rng| (0..count).map_while(|_| set.random(rng)).collect())?,
+            self.pick(|set, rng, limits| set.random_with_repeats(count, rng, limits))?,
         )
     }
 
@@ -133,16 +133,15 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
         Ok(Page::new(decode_scored::<T>(entries)?, next))
     }
 
-    /// Reads the set with the store's random numbers, for up to so many `repeats`.
-    fn pick<R>(&self, repeats: usize, pick: impl FnOnce(ZSetView<'_>, &mut Rng) -> R) -> Result<R> {
+    /// Reads the set with the store's random numbers.
+    fn pick<R>(
+        &self,
+        pick: impl FnOnce(ZSetView<'_>, &mut Rng, &Limits) -> Result<R>,
+    ) -> Result<R> {
         self.open(|slot| {
-            let allowed = sample::check_repeats(&slot.rules().limits, repeats);
+            let limits = slot.rules().limits;
             let (stored, rng) = slot.read_with_rng();
-            let set = view_of(stored)?;
-            if set.len() > 0 {
-                allowed?;
-            }
-            Ok(pick(set, rng))
+            pick(view_of(stored)?, rng, &limits)
         })
     }
 }

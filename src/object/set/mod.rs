@@ -182,14 +182,7 @@ impl<'a> SetView<'a> {
         limits: &Limits,
     ) -> Result<Vec<Value>> {
         let count = if self.len() == 0 { 0 } else { count };
-        sample::check_repeats(limits, count)?;
-        let (mut picks, mut bytes) = (Vec::with_capacity(count), 0);
-        for member in (0..count).map_while(|_| self.random(rng)) {
-            bytes += member.len();
-            sample::check_bytes(limits, bytes)?;
-            picks.push(member);
-        }
-        Ok(picks)
+        sample::repeating(limits, count, || self.random(rng), |member| member.len())
     }
 
     /// Returns about `count` members from `cursor` on, and the next cursor or else 0.

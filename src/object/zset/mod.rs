@@ -22,7 +22,7 @@ pub(crate) use self::algebra::{Operand, Operation, intersection_len};
 pub(crate) use self::update::{Outcome, Update};
 pub use self::update::{ScoreIf, Upserted};
 pub(crate) use self::view::ZSetView;
-use super::{Collection, Encoding, Form, Rules};
+use super::{Collection, Encoding, Form, Limits, Rules};
 use crate::encoding::listpack::{Listpack, ListpackBuf};
 use crate::encoding::skiplist::SkipList;
 use crate::end::End;
@@ -52,6 +52,16 @@ fn pack_score(score: f64) -> [u8; 8] {
 #[inline(always)]
 fn unpack_score(bytes: &[u8]) -> f64 {
     f64::from_le_bytes(*bytes.first_chunk().expect("a score has 8 bytes"))
+}
+
+/// Redis: a copy whose length is not known beforehand starts as a listpack, so the members that
+/// fit in one lose the sign of a zero.
+pub(crate) fn pass_through_listpack(entries: &mut [Scored], limits: &Limits) {
+    let fitting =
+        entries.iter_mut().take_while(|(member, _)| member.len() <= limits.zset_value_bytes);
+    fitting
+        .take(limits.zset_entries)
+        .for_each(|(_, score)| *score = unpack_score(&pack_score(*score)));
 }
 
 impl ZSet {

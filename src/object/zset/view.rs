@@ -9,7 +9,8 @@ use fastrand::Rng;
 use super::{Scored, unpack_score};
 use crate::encoding::listpack::{self, Listpack};
 use crate::encoding::skiplist::{self, SkipList};
-use crate::object::sample;
+use crate::error::Result;
+use crate::object::{Limits, sample};
 
 #[derive(Clone, Copy)]
 pub(crate) enum ZSetView<'a> {
@@ -182,6 +183,16 @@ impl<'a> ZSetView<'a> {
         let (member, score) =
             self.at((self.len() > 0).then(|| rng.u64(..self.len() as u64))? as usize);
         Some((member.into(), score))
+    }
+
+    pub(crate) fn random_with_repeats(
+        self,
+        count: usize,
+        rng: &mut Rng,
+        limits: &Limits,
+    ) -> Result<Vec<Scored>> {
+        let count = if self.len() == 0 { 0 } else { count };
+        sample::repeating(limits, count, || self.random(rng), |(member, _)| member.len())
     }
 
     /// Picks `count` different members, or all if there are fewer.
