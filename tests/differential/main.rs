@@ -19,6 +19,7 @@
 
 mod audit;
 mod compare;
+mod crowd;
 mod episode;
 mod generate;
 mod grammar;
@@ -37,4 +38,10 @@ use settings::Settings;
 #[ignore = "needs redis-server 8.8"]
 fn one_connection_cannot_tell_keyloft_from_redis() {
     single::run(&Settings::from_env(100_000));
+}
+
+#[test]
+#[ignore = "needs redis-server 8.8"]
+fn several_connections_cannot_tell_keyloft_from_redis() {
+    crowd::run(&Settings::from_env(15_000));
 }

@@ -14,8 +14,7 @@ use super::words::{Words, parse};
 /// An empty store, whose clock stands at [`START_MS`].
 #[derive(Debug)]
 pub struct Local {
-    /// The store.
-    pub store: Store,
+    store: Store,
     clock: ManualClock,
 }
 
@@ -33,6 +32,12 @@ impl Local {
         Session { connection: self.store.connect(), panicked: false }
     }
 
+    /// Serves the store on a free port.
+    #[cfg(feature = "fake")]
+    pub fn listen(&self) -> keyloft::FakeRedis {
+        keyloft::FakeRedis::builder().store(self.store.clone()).start()
+    }
+
     /// Moves the clock on.
     pub fn advance(&self, ms: u64) {
         self.clock.advance(Duration::from_millis(ms));
@@ -47,9 +52,10 @@ pub struct Session {
 }
 
 impl Session {
-    /// Runs a command to its end, and returns its replies.
+    /// Runs a command to its end, and returns its replies and any messages.
     pub fn send(&mut self, words: &Words) -> Vec<Frame> {
-        Vec::from_iter(self.guarded(|connection| Some(connection.execute(words))))
+        let reply = self.guarded(|connection| Some(connection.execute(words)));
+        reply.into_iter().chain(self.messages()).collect()
     }
 
     /// Runs a command, and cancels it if it blocks.
@@ -65,7 +71,7 @@ impl Session {
 
     /// Takes the messages that have arrived.
     pub fn messages(&mut self) -> Vec<Frame> {
-        Vec::new()
+        std::iter::from_fn(|| self.connection.try_receive()).map(|reply| frame(&reply)).collect()
     }
 
     /// Whether any command has panicked.
@@ -75,7 +81,7 @@ impl Session {
 
     fn guarded(&mut self, run: impl FnOnce(&mut Connection) -> Option<Reply>) -> Option<Frame> {
         match panic::catch_unwind(AssertUnwindSafe(|| run(&mut self.connection))) {
-            Ok(reply) => reply.map(|reply| self.frame(&reply)),
+            Ok(reply) => reply.map(|reply| frame(&reply)),
             Err(cause) => {
                 self.panicked = true;
                 let text = cause.downcast_ref::<String>().map(String::as_str);
@@ -84,34 +90,33 @@ impl Session {
             }
         }
     }
+}
 
-    fn frame(&self, reply: &Reply) -> Frame {
-        let list = |shape, items: &[Reply]| {
-            Frame::List(shape, items.iter().map(|item| self.frame(item)).collect())
-        };
-        let flat = |pairs: &[(Reply, Reply)]| -> Vec<Reply> {
-            pairs.iter().flat_map(|(key, value)| [key.clone(), value.clone()]).collect()
-        };
-        match reply {
-            Reply::Status(text) => Frame::Status(text.to_vec()),
-            Reply::Error(text) => Frame::Error(text.to_vec()),
-            Reply::Integer(value) => Frame::Integer(*value),
-            Reply::Bulk(bytes) => Frame::Bulk(bytes.to_vec()),
-            Reply::Nil => Frame::Nil,
-            Reply::NilArray => Frame::NilArray,
-            Reply::Array(items) => list(Shape::Array, items),
-            Reply::Map(pairs) => list(Shape::Map, &flat(pairs)),
-            Reply::Set(items) => list(Shape::Set, items),
-            Reply::Push(items) => list(Shape::Push, items),
-            Reply::Double(value) => Frame::Double(digits(*value)),
-            Reply::Boolean(value) => Frame::Boolean(*value),
-            Reply::BigNumber(text) => Frame::BigNumber(text.to_vec()),
-            Reply::Verbatim { format, text } => Frame::Verbatim([format, &b":"[..], text].concat()),
-            Reply::Attributed { attributes, reply } => {
-                list(Shape::Attribute, &[flat(attributes), vec![(**reply).clone()]].concat())
-            }
-            other => panic!("no frame for {other:?}"),
+fn frame(reply: &Reply) -> Frame {
+    let list =
+        |shape, items: &[Reply]| Frame::List(shape, items.iter().map(|item| frame(item)).collect());
+    let flat = |pairs: &[(Reply, Reply)]| -> Vec<Reply> {
+        pairs.iter().flat_map(|(key, value)| [key.clone(), value.clone()]).collect()
+    };
+    match reply {
+        Reply::Status(text) => Frame::Status(text.to_vec()),
+        Reply::Error(text) => Frame::Error(text.to_vec()),
+        Reply::Integer(value) => Frame::Integer(*value),
+        Reply::Bulk(bytes) => Frame::Bulk(bytes.to_vec()),
+        Reply::Nil => Frame::Nil,
+        Reply::NilArray => Frame::NilArray,
+        Reply::Array(items) => list(Shape::Array, items),
+        Reply::Map(pairs) => list(Shape::Map, &flat(pairs)),
+        Reply::Set(items) => list(Shape::Set, items),
+        Reply::Push(items) => list(Shape::Push, items),
+        Reply::Double(value) => Frame::Double(digits(*value)),
+        Reply::Boolean(value) => Frame::Boolean(*value),
+        Reply::BigNumber(text) => Frame::BigNumber(text.to_vec()),
+        Reply::Verbatim { format, text } => Frame::Verbatim([format, &b":"[..], text].concat()),
+        Reply::Attributed { attributes, reply } => {
+            list(Shape::Attribute, &[flat(attributes), vec![(**reply).clone()]].concat())
         }
+        other => panic!("no frame for {other:?}"),
     }
 }
 

@@ -1,0 +1,146 @@
+//! The test with several connections, over sockets to `FakeRedis`.
+//!
+//! The two sides move in lockstep. Redis takes each step first, and once it has settled, what its
+//! clients have received is what keyloft's clients wait for. No step depends on a timing.
+
+mod busy;
+mod cast;
+mod stage;
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use self::cast::{CLIENTS, JUMP_MS, Step, VOLATILE};
+use self::stage::Stage;
+use crate::generate::SOCIAL;
+use crate::relax::{self, Evidence, INBOX};
+use crate::report::{Report, brief, contrast};
+use crate::settings::Settings;
+use crate::shrink::cut;
+use crate::support::START_MS;
+use crate::support::client::Client;
+use crate::support::frame::{Frame, Shape};
+use crate::support::local::Local;
+use crate::support::redis::{Redis, set_clock};
+use crate::support::words::{self, Words, parse, spell};
+
+/// How long keyloft may take over what Redis has done, before it counts as a difference.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// The same while a difference is being shrunk, where a mistake only makes the transcript worse.
+const HASTE: Duration = Duration::from_millis(60);
+
+pub fn run(settings: &Settings) {
+    let mut rng = fastrand::Rng::with_seed(settings.seed);
+    let mut report = Report::default();
+    busy::compare(&mut report);
+    while report.commands < settings.commands && report.distinct() < settings.differences {
+        let mut steps = cast::episode(&mut rng);
+        let Err(failure) = play(&steps, PATIENCE, &mut report) else { continue };
+        steps.truncate(failure.step + 1);
+        report.note(failure.signature.clone(), || {
+            let mut shortest = failure.transcript;
+            cut(steps, |trial| match play(trial, HASTE, &mut Report::default()) {
+                Err(again) if again.signature == failure.signature => {
+                    shortest = again.transcript;
+                    true
+                }
+                _ => false,
+            });
+            shortest
+        });
+    }
+    let scope: Vec<_> = SOCIAL.split_whitespace().map(|name| name.replace('|', " ")).collect();
+    report.conclude(&scope.iter().map(String::as_str).collect());
+}
+
+struct Failure {
+    step: usize,
+    signature: String,
+    transcript: String,
+}
+
+fn play(steps: &[Step], patience: Duration, report: &mut Report) -> Result<(), Failure> {
+    let mut redis = Redis::start();
+    redis.control.call("DEBUG SET-ACTIVE-EXPIRE 0");
+    let mut theirs = Stage::new(redis.port, redis.control.share(), patience);
+    let local = Local::default();
+    let fake = local.listen();
+    // keyloft uses up client ids until its next one is Redis's, so that ids compare exactly.
+    let control_id = theirs.control.call("CLIENT ID").integer();
+    while local.connect().send(&parse("CLIENT ID"))[0].integer().map(|id| id + 1) < control_id {}
+    let control = Client::connect(fake.port()).expect("a connection");
+    let mut ours = Stage::new(fake.port(), control, patience);
+
+    let (mut transcript, mut now_ms) = (String::new(), START_MS);
+    let last = Step::Send(0, Vec::new());
+    for (index, step) in steps.iter().chain([&last]).enumerate() {
+        theirs.fill_seats();
+        ours.fill_seats();
+        let mut pipeline = &[][..];
+        let (mut sender, mut name) = (None, String::new());
+        match step {
+            Step::Send(client, _) if theirs.is_blocked(*client) => continue,
+            Step::Send(client, commands) => {
+                (sender, pipeline) = (Some(*client), commands);
+                theirs.send(*client, commands);
+                ours.send(*client, commands);
+                for words in commands {
+                    writeln!(transcript, "{client}> {}", spell(words)).unwrap();
+                    name = words::name(words);
+                }
+            }
+            Step::HangUp(client) => {
+                theirs.hang_up(*client);
+                ours.hang_up(*client);
+                writeln!(transcript, "# {client} hangs up").unwrap();
+            }
+            Step::Advance => {
+                now_ms += JUMP_MS;
+                theirs.control.call(&spell(&set_clock(now_ms)));
+                local.advance(JUMP_MS);
+                theirs.expire(VOLATILE);
+                writeln!(transcript, "@advance {JUMP_MS}").unwrap();
+            }
+        }
+        redis.settle();
+        let expected = theirs.inboxes([0; CLIENTS]);
+        let got = ours.inboxes(expected.each_ref().map(Vec::len));
+        let fail = |what: &str, ours: String, theirs: String, transcript: &str| Failure {
+            step: index,
+            signature: format!("{name}: {what}"),
+            transcript: format!("{transcript}# {what}\n{}", contrast(&ours, &theirs)),
+        };
+        for (client, (got, expected)) in got.into_iter().zip(expected).enumerate() {
+            let own = sender == Some(client);
+            report.compared += expected.len();
+            if own && let Some((got, expected)) = got.last().zip(expected.last()) {
+                pipeline.iter().for_each(|words| report.count(&words::name(words), got, expected));
+            }
+            let [got, expected] = [got, expected].map(|inbox| Frame::List(Shape::Array, inbox));
+            if !agree(if own { pipeline } else { &[] }, &got, &expected) {
+                let what = if own { "the sender's inbox" } else { "another inbox" };
+                let transcript = format!("{transcript}# client {client}\n");
+                return Err(fail(what, got.to_string(), expected.to_string(), &transcript));
+            }
+            for frame in expected.items() {
+                writeln!(transcript, "{client}< {}", brief(frame)).unwrap();
+            }
+        }
+        let expected = theirs.census();
+        let got = ours.await_census(&expected);
+        if got != expected {
+            return Err(fail("the census", got.join(" "), expected.join(" "), &transcript));
+        }
+    }
+    Ok(())
+}
+
+/// Whether two inboxes agree, as a whole or frame by frame under the rule of a command just sent.
+fn agree(pipeline: &[Words], ours: &Frame, theirs: &Frame) -> bool {
+    let by_rule = |name: &str, ours, theirs| relax::agree(&Evidence::bare(name, ours, theirs));
+    let names: Vec<_> = pipeline.iter().map(|words| words::name(words)).collect();
+    let mut pairs = ours.items().iter().zip(theirs.items());
+    by_rule(INBOX, ours, theirs)
+        || (ours.items().len() == theirs.items().len()
+            && pairs.all(|(a, b)| a == b || names.iter().any(|name| by_rule(name, a, b))))
+}
