@@ -3,6 +3,7 @@
 //! Each episode picks a few groups of commands and a small world of keys and members, so that its
 //! commands keep meeting each other's data.
 
+mod lua;
 mod mistakes;
 mod pools;
 mod scripts;

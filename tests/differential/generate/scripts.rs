@@ -47,31 +47,19 @@ impl Generator<'_> {
     fn script(&mut self) -> String {
         let shebangs = ["#!lua\n", "#!lua flags=no-writes\n", "#!lua flags=other\n", "#!other\n"];
         let shebang = if self.chance(10) { self.pick(&shebangs) } else { "" };
-        let script = format!("{shebang}{}", self.body());
+        let script = format!("{shebang}{}", self.lua());
         self.scripts.0.push(script.clone());
         script
     }
 
     fn library(&mut self) -> String {
-        let (name, run, read) = (self.pick(&["first", "second"]), self.body(), self.body());
+        let (name, run, read) = (self.pick(&["first", "second"]), self.lua(), self.lua());
         format!(
             "#!lua name={name}\n\
              redis.register_function('{name}_run', function(KEYS, ARGV) {run} end)\n\
              redis.register_function{{function_name='{name}_read', flags={{'no-writes'}}, \
              callback=function(KEYS, ARGV) {read} end}}"
         )
-    }
-
-    /// Lua statements that may use `KEYS` and `ARGV`.
-    fn body(&mut self) -> String {
-        self.pick(&[
-            "return {KEYS[1], ARGV[1], #ARGV}",
-            "return redis.call('GET', KEYS[1])",
-            "return redis.pcall('INCRBY', KEYS[1], ARGV[1])",
-            "redis.call('RPUSH', KEYS[2], ARGV[2]) return redis.call('LRANGE', KEYS[2], 0, -1)",
-            "return redis.call('TYPE', KEYS[1])",
-        ])
-        .into()
     }
 
     #[cfg(feature = "lua")]
@@ -83,6 +71,6 @@ impl Generator<'_> {
 
     #[cfg(not(feature = "lua"))]
     fn digest(&mut self) -> String {
-        unreachable!("without Lua, keyloft lists no command that takes a digest")
+        "0".repeat(40)
     }
 }

@@ -172,15 +172,15 @@ pub(super) fn register_function(stack: &mut Stack<'_>) -> Result {
     let Registration { name, description, flags, .. } = match stack.argument_count() {
         1 => by_name(stack),
         2 => by_position(stack),
-        _ => Err(refuse(stack, "wrong number of arguments to redis.register_function")),
+        _ => Err(stack.bare_error("wrong number of arguments to redis.register_function")),
     }?;
     let name = name.unwrap_or_default();
     if !shebang::is_name(&name) {
-        return Err(refuse(stack, BAD_NAME));
+        return Err(stack.bare_error(BAD_NAME));
     }
     let mut registered = stack.host().state().registered.iter().flatten();
     if registered.any(|function| function.name.eq_ignore_ascii_case(&name)) {
-        return Err(refuse(stack, "Function already exists in the library"));
+        return Err(stack.bare_error("Function already exists in the library"));
     }
     let function = Function { name, description, flags, code: stack.keep() };
     stack.host().state().registered.get_or_insert_default().push(function);
@@ -190,14 +190,14 @@ pub(super) fn register_function(stack: &mut Stack<'_>) -> Result {
 fn text_at(stack: &mut Stack<'_>, at: Slot, argument: &str) -> Result<Option<Value>> {
     let text = to_text(stack.get(at)).map(|text| Value::from(&*text));
     let why = || format!("{argument} redis.register_function must be a string");
-    text.map(Some).ok_or_else(|| refuse(stack, &why()))
+    text.map(Some).ok_or_else(|| stack.bare_error(why()))
 }
 
 /// Leaves the function on top.
 fn by_position(stack: &mut Stack<'_>) -> Result<Registration> {
     let name = text_at(stack, 1, "first argument to")?;
     if stack.argument(2) != Item::Function {
-        return Err(refuse(stack, "second argument to redis.register_function must be a function"));
+        return Err(stack.bare_error("second argument to redis.register_function must be a function"));
     }
     stack.push_copy(2)?;
     Ok(Registration { name, ..Registration::default() })
@@ -208,15 +208,15 @@ fn by_name(stack: &mut Stack<'_>) -> Result<Registration> {
     if stack.argument(1) != Item::Table {
         let why = "calling redis.register_function with a single argument is only applicable to \
                    Lua table (representing named arguments).";
-        return Err(refuse(stack, why));
+        return Err(stack.bare_error(why));
     }
     let mut registration = Registration::default();
     stack.for_each(1, |stack, key, value| registration.read(stack, key, value))?;
     match (&registration.name, &registration.callback_field) {
         (None, _) => {
-            Err(refuse(stack, "redis.register_function must get a function name argument"))
+            Err(stack.bare_error("redis.register_function must get a function name argument"))
         }
-        (_, None) => Err(refuse(stack, "redis.register_function must get a callback argument")),
+        (_, None) => Err(stack.bare_error("redis.register_function must get a callback argument")),
         (_, Some(field)) => {
             stack.push_string(field)?;
             stack.look_up(1);
@@ -229,7 +229,7 @@ impl Registration {
     fn read(&mut self, stack: &mut Stack<'_>, key: Slot, value: Slot) -> Result {
         let Some(field) = to_text(stack.get(key)).map(|field| Value::from(&*field)) else {
             let why = "named argument key given to redis.register_function is not a string";
-            return Err(refuse(stack, why));
+            return Err(stack.bare_error(why));
         };
         match (&until_nul(&field).to_ascii_lowercase()[..], stack.get(value)) {
             (b"function_name", _) => {
@@ -241,15 +241,15 @@ impl Registration {
             (b"callback", Item::Function) => self.callback_field = Some(field),
             (b"callback", _) => {
                 let why = "callback argument given to redis.register_function must be a function";
-                return Err(refuse(stack, why));
+                return Err(stack.bare_error(why));
             }
             (b"flags", Item::Table) => self.flags = read_flags(stack, value)?,
             (b"flags", _) => {
                 let why = "flags argument to redis.register_function must be a table representing \
                            function flags";
-                return Err(refuse(stack, why));
+                return Err(stack.bare_error(why));
             }
-            _ => return Err(refuse(stack, "unknown argument given to redis.register_function")),
+            _ => return Err(stack.bare_error("unknown argument given to redis.register_function")),
         }
         Ok(())
     }
@@ -264,7 +264,7 @@ fn read_flags(stack: &mut Stack<'_>, list: Slot) -> Result<Flags> {
             Item::String(name) => flags.with(&until_nul(name).to_ascii_lowercase()),
             _ => None,
         };
-        flags = known.ok_or_else(|| refuse(stack, "unknown flag given"))?;
+        flags = known.ok_or_else(|| stack.bare_error("unknown flag given"))?;
         stack.pop();
     }
     Ok(flags)
