@@ -8,6 +8,7 @@ pub(crate) mod listpack;
 pub(crate) mod log;
 pub(crate) mod prefetch;
 pub(crate) mod quicklist;
+mod search;
 pub(crate) mod skiplist;
 mod slack;
 pub(crate) mod sorted_map;

@@ -12,6 +12,8 @@
 use std::borrow::Borrow;
 use std::collections::VecDeque;
 
+use super::search;
+
 const CHUNK: usize = 64;
 
 /// A deque with no more room than this is not worth shrinking.
@@ -92,7 +94,8 @@ impl<K: Ord + Clone, V> SortedMap<K, V> {
         if items.back().is_none_or(|(last, _)| last.borrow() < key) {
             return Some((at, Err(items.len())));
         }
-        Some((at, items.binary_search_by(|(other, _)| other.borrow().cmp(key))))
+        let index = search::partition_point(items.len(), |index| items[index].0.borrow() < key);
+        Some((at, if items[index].0.borrow() == key { Ok(index) } else { Err(index) }))
     }
 
     #[inline]
@@ -182,7 +185,7 @@ impl<K: Ord + Clone, V> SortedMap<K, V> {
         let (_, value) = if index == 0 { items.pop_front() } else { items.remove(index) }?;
         self.len -= 1;
         // The first of several chunks is usually on its way to being empty.
-        let sparse = !leads_others && items.capacity() > SMALL.max(items.len() * 3);
+        let sparse = !leads_others && items.capacity() > SMALL.max(items.len() * 5 / 2);
         if sparse || (items.is_empty() && self.len > 0) {
             self.release(at);
         }
@@ -195,7 +198,7 @@ impl<K: Ord + Clone, V> SortedMap<K, V> {
         let items = &mut self.chunks[at].items;
         self.slots -= items.capacity();
         if !items.is_empty() || self.len == 0 {
-            items.shrink_to(SMALL.max(items.len() * 3 / 2));
+            items.shrink_to(SMALL.max(items.len() * 5 / 4));
             self.slots += items.capacity();
             return;
         }

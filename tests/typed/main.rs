@@ -13,4 +13,5 @@ mod loaders;
 mod scopes;
 mod sets;
 mod sorted_sets;
+mod streams;
 mod strings;

@@ -1,6 +1,6 @@
 //! XGROUP: creating and removing groups and consumers.
 
-use super::{help_reply, ids, no_group};
+use super::{ids, no_group};
 use crate::command::Reply;
 use crate::command::dispatch::{Args, Context, Fault, Outcome};
 use crate::error::Error;
@@ -78,14 +78,4 @@ pub(super) fn delconsumer(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let [key, group, consumer] = args.take()?;
     let dropped = cx.db.stream(key).group(group).consumer(consumer).destroy();
     Ok(dropped.map_err(|error| fault(error, key, group))?.unwrap_or(0).into())
-}
-
-pub(super) fn help(_: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    Ok(help_reply(
-        "XGROUP CREATE <key> <group> <id|$> [MKSTREAM] [ENTRIESREAD <count>]\n\
-         XGROUP CREATECONSUMER <key> <group> <consumer>\n\
-         XGROUP DELCONSUMER <key> <group> <consumer>\n\
-         XGROUP DESTROY <key> <group>\n\
-         XGROUP SETID <key> <group> <id|$> [ENTRIESREAD <count>]",
-    ))
 }

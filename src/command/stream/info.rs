@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use super::{entries_reply, entry_reply, help_reply, millis, no_group, to_count};
+use super::{entries_reply, entry_reply, millis, no_group, to_count};
 use crate::clock;
 use crate::command::Reply;
 use crate::command::dispatch::{Args, Context, Fault, Outcome};
@@ -132,12 +132,4 @@ pub(super) fn consumers(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
             ])
         },
     )))
-}
-
-pub(super) fn help(_: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    Ok(help_reply(
-        "XINFO CONSUMERS <key> <group>\n\
-         XINFO GROUPS <key>\n\
-         XINFO STREAM <key> [FULL [COUNT <count>]]",
-    ))
 }

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use super::Reply;
 use super::dispatch::{Command, Context, Fault, command, key, key_after};
-use super::table::container;
+use super::table::{container, help};
 use crate::error::Error;
 use crate::handle::stream::{Entry, Removal};
 use crate::stream_id::StreamId;
@@ -34,12 +34,12 @@ pub(super) const COMMANDS: &[Command] = &[
     command("xgroup|createconsumer", 5, groups::createconsumer, "write denyoom @stream", &[key(2, "RW insert")]),
     command("xgroup|delconsumer", 5, groups::delconsumer, "write @stream", &[key(2, "RW delete")]),
     command("xgroup|destroy", 4, groups::destroy, "write @stream", &[key(2, "RW delete")]),
-    command("xgroup|help", 2, groups::help, "loading stale @stream", &[]),
+    command("xgroup|help", 2, help, "loading stale @stream", &[]),
     command("xgroup|setid", -5, groups::setid, "write @stream", &[key(2, "RW update")]),
     command("xinfo", -2, container, "", &[]),
     command("xinfo|consumers", 4, info::consumers, "readonly @stream ?nondeterministic_output", &[key(2, "RO access")]),
     command("xinfo|groups", 3, info::groups, "readonly @stream", &[key(2, "RO access")]),
-    command("xinfo|help", 2, info::help, "loading stale @stream", &[]),
+    command("xinfo|help", 2, help, "loading stale @stream", &[]),
     command("xinfo|stream", -3, info::stream, "readonly @stream", &[key(2, "RO access")]),
     command("xlen", 2, entries::xlen, "readonly fast @stream", &[key(1, "RO")]),
     command("xnack", -7, pending::xnack, "write fast @stream", &[key(1, "RW update")]),
@@ -133,8 +133,4 @@ fn to_duration(ms: i64) -> Duration {
 
 fn millis(span: Duration) -> Reply {
     Reply::Integer(span.as_millis().try_into().unwrap_or(i64::MAX))
-}
-
-fn help_reply(text: &str) -> Reply {
-    Reply::array(text.lines().map(Reply::status))
 }

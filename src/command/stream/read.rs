@@ -168,7 +168,7 @@ fn place_in_group(id: &[u8]) -> Outcome<Option<StreamId>> {
 }
 
 pub(super) fn xreadgroup(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let Request { options, block, reader, keys, ids } = Request::parse(cx, args)?;
+    let Request { mut options, block, reader, keys, ids } = Request::parse(cx, args)?;
     let [group, consumer] = reader.ok_or(Fault::new("ERR Missing GROUP option for XREADGROUP"))?;
     let mut places = SmallVec::<[_; 4]>::new();
     for (&key, &id) in keys.iter().zip(ids) {
@@ -182,7 +182,11 @@ pub(super) fn xreadgroup(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     for (&key, place) in keys.iter().zip(places) {
         let consumer = cx.db.stream(key).group(group).consumer(consumer);
         let entries = match place {
-            Some(after) => entries_reply(cx, consumer.read_pending(after, options.count)?),
+            Some(after) => {
+                // Redis: reading pending entries turns CLAIM off for the keys that follow.
+                options.claim_idle = None;
+                entries_reply(cx, consumer.read_pending(after, options.count)?)
+            }
             None => match consumer.read(options)? {
                 batch if batch.is_empty() => continue,
                 batch => Reply::array(

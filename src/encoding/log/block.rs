@@ -14,7 +14,7 @@
 use std::ops::Range;
 
 use crate::bytes;
-use crate::encoding::varint;
+use crate::encoding::{search, varint};
 use crate::number::parse_i64;
 use crate::stream_id::StreamId;
 use crate::value::Value;
@@ -177,7 +177,7 @@ impl Block {
     /// Counts the leading entries whose ids pass `test`.
     #[inline]
     pub(super) fn partition_point(&self, test: impl Fn(StreamId) -> bool) -> usize {
-        self.starts.partition_point(|&start| test(self.entry_at(start).id))
+        search::partition_point(self.len(), |index| test(self.entry_at(self.starts[index]).id))
     }
 
     #[inline]
