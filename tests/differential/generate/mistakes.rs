@@ -67,6 +67,12 @@ pub fn is_safe(words: &Words, now_ms: u64) -> bool {
             pair[1].len() == 16
                 || !(words::has(&pair[..1], "IFDEQ") || words::has(&pair[..1], "IFDNE"))
         }),
+        // Redis wraps a number of replicas that does not fit in 32 bits.
+        "WAIT" => {
+            words.get(1).and_then(|n| number::<i64>(n)).is_none_or(|n| i32::try_from(n).is_ok())
+        }
+        // Redis quotes an unknown argument as it is, and so breaks its own protocol.
+        "FUNCTION LIST" => !words.iter().any(|word| word.contains(&b'\n')),
         // Redis reserves room for COUNT ids.
         "XAUTOCLAIM" => !after("COUNT").iter().any(|n| (100_000..=i64::MAX / 16).contains(n)),
         // Redis forgets idempotent ids in its cron, so they have to outlast the episode.

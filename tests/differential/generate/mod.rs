@@ -169,6 +169,10 @@ impl<'a> Generator<'a> {
                 }
             }
         }
+        if self.chance(10) {
+            // OBJECT FREQ answers only under this policy.
+            self.push_line("CONFIG SET maxmemory-policy allkeys-lfu");
+        }
         if mode == Mode::Notifying {
             let classes = self.pick(&["EA", "EA", "KA", "EAn", "EAnoc", "EAm", "KEg$lz", "Eshxt"]);
             self.push(words!["CONFIG", "SET", "notify-keyspace-events", classes]);

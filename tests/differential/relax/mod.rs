@@ -2,10 +2,11 @@
 
 mod geo;
 mod inbox;
+mod server;
 
 use crate::run::{ADVANCE, Both};
 use crate::support::frame::Frame;
-use crate::support::words::{self, Words, has, listed, number, position};
+use crate::support::words::{self, Words, has, listed, number};
 use crate::words;
 
 /// A rule for the commands whose replies may differ from Redis's.
@@ -28,7 +29,8 @@ const fn relax(
 /// All the relaxations. Any other reply, and any error, has to be Redis's to the byte.
 pub const TABLE: &[Relaxation] = &[
     // Order: a hash table's depends on its hash function. Small encodings keep Redis's order.
-    relax("KEYS CONFIG|GET FUNCTION|LIST", alone, any_order),
+    relax("KEYS CONFIG|GET", alone, any_order),
+    relax("FUNCTION|LIST", alone, |e| by_name(e.ours) == by_name(e.theirs)),
     relax("PUBSUB|CHANNELS PUBSUB|SHARDCHANNELS", alone, any_order),
     relax("HGETALL HKEYS HVALS SMEMBERS SINTER SUNION SDIFF", encodings, any_order_from_a_table),
     // Order: a client's patterns, channels and tracked keys are in tables too.
@@ -60,19 +62,26 @@ pub const TABLE: &[Relaxation] = &[
     relax("OBJECT|IDLETIME OBJECT|FREQ", alone, same_outline),
     // Allocator: how long a string Redis embeds depends on the size of its key and header.
     // And a list that shrinks stays a quicklist there until its nodes happen to be down to one.
-    relax("OBJECT|ENCODING", string_length, |e| embedded_or_not(e) || packed_sooner(e)),
+    // Order: with a low limit on intsets, a set that is filled from a table outgrows it or not,
+    // as integers or words come first.
+    relax("OBJECT|ENCODING", string_length, |e| {
+        embedded_or_not(e) || packed_sooner(e) || filled_otherwise(e)
+    }),
     // Allocator: bytes of memory, and the nodes of Redis's radix tree.
     relax("MEMORY|USAGE", alone, same_outline),
     relax("XINFO|STREAM", alone, |e| equal_but_for(e, &["radix-tree-nodes"])),
     // Format: a value has many right payloads. Each side's are restored into both.
     relax("DUMP FUNCTION|DUMP", alone, same_outline),
     // Identity: client ids, modules and the server's figures are its own.
-    relax("CLIENT|ID INFO", alone, same_outline),
+    relax("CLIENT|ID", alone, same_outline),
+    relax("ROLE", alone, |e| same_outline(e) && e.ours.items()[0] == e.theirs.items()[0]),
     relax("HELLO", alone, |e| equal_but_for(e, &["id", "modules"])),
     relax("CLIENT|INFO CLIENT|LIST", alone, inbox::same_clients),
-    // Scope: keyloft has fewer commands than Redis.
+    // Scope: keyloft has fewer commands and figures than Redis.
     relax("COMMAND|COUNT", alone, same_outline),
-    relax("COMMAND COMMAND|LIST", alone, fewer_commands),
+    relax("COMMAND COMMAND|INFO", alone, server::fewer_commands),
+    relax("COMMAND|LIST", server::every_name, server::fewer_names),
+    relax("INFO", alone, server::fewer_fields),
 ];
 
 /// How far Redis's clock runs ahead while it drops what has expired.
@@ -129,6 +138,8 @@ pub struct History {
     scrambled: bool,
     /// A list has lost elements or bytes.
     shrunk: bool,
+    /// The limit on intsets has been lowered.
+    small_intsets: bool,
 }
 
 impl History {
@@ -138,6 +149,8 @@ impl History {
         History {
             scrambled: e.history.scrambled || (listed(SET_STORES, e.name) && reads_a_table(e)),
             shrunk: e.history.shrunk || listed(SHRINKERS, e.name),
+            small_intsets: e.history.small_intsets
+                || (e.name == "CONFIG SET" && has(e.words, "set-max-intset-entries")),
         }
     }
 }
@@ -213,6 +226,13 @@ fn equal_but_for(e: &Evidence, fields: &[&str]) -> bool {
 fn any_order(e: &Evidence) -> bool {
     let width = if listed("HGETALL CONFIG|GET", e.name) { 2 } else { 1 };
     e.ours.sorted(width) == e.theirs.sorted(width)
+}
+
+/// Sorts the libraries, and the functions in each: the lists whose elements are all lists.
+fn by_name(reply: &Frame) -> Frame {
+    let Frame::List(shape, items) = reply else { return reply.clone() };
+    let list = Frame::List(*shape, items.iter().map(by_name).collect());
+    if items.iter().all(|item| matches!(item, Frame::List(..))) { list.sorted(1) } else { list }
 }
 
 fn encodings(words: &Words) -> Plan {
@@ -291,23 +311,29 @@ fn sort_pattern(words: &Words) -> Option<&Vec<u8>> {
 fn sort_weights(words: &Words) -> Plan {
     let Some(pattern) = sort_pattern(words) else { return Plan::default() };
     let mut plan = preceded_by([encoding(&words[1])]);
+    let stores: Vec<_> = words.windows(2).filter(|pair| has(&pair[..1], "STORE")).collect();
     if has(words, "ALPHA") && pattern.contains(&b'*') {
-        let stores = words.windows(2).filter(|pair| has(&pair[..1], "STORE"));
-        plan.repair = stores.map(|pair| words!["DEL", pair[1]]).collect();
+        plan.repair = stores.iter().map(|pair| words!["DEL", pair[1]]).collect();
         // The same sort, showing the weights in place of the elements, has no ties to break.
         let mut weights = words!["SORT_RO", words[1], "BY", pattern, "GET", pattern, "ALPHA"];
         weights.extend(has(words, "DESC").then(|| b"DESC".to_vec()));
         plan.before.extend((weights != *words).then_some(weights));
     }
+    if has(words, "LIMIT") && stores.is_empty() && !has(words, EVERYTHING) {
+        plan.before.push([words.clone(), words!["LIMIT", "0", EVERYTHING]].concat());
+    }
     plan
 }
 
 fn sorted_alike(e: &Evidence) -> bool {
-    let Some(pattern) = sort_pattern(e.words) else { return false };
     let unsorted = e.words.windows(2).any(|pair| has(&pair[..1], "BY") && !pair[1].contains(&b'*'));
     let tied = e.context.get(1).is_some_and(|weights| !distinct(weights.theirs.items().to_vec()));
-    let loose = if unsorted { reads_a_table(e) } else { tied && pattern.contains(&b'*') };
-    let cut = has(e.words, "LIMIT") && e.ours.items().len() == e.theirs.items().len();
+    let loose = if unsorted { reads_a_table(e) } else { tied && has(e.words, "ALPHA") };
+    let cut_from = |whole: &&Both<Frame>| {
+        e.ours.items().len() == e.theirs.items().len()
+            && within(e.ours.items(), whole.theirs.items())
+    };
+    let cut = has(e.words, "LIMIT") && e.context.last().is_some_and(cut_from);
     loose && matches!(e.ours, Frame::List(..)) && (cut || any_order(e))
 }
 
@@ -370,14 +396,11 @@ fn embedded_or_not(e: &Evidence) -> bool {
     e.ours.is("embstr") && e.theirs.is("raw") && length + e.words[2].len() as i64 > ALWAYS_FITS
 }
 
-fn packed_sooner(e: &Evidence) -> bool {
-    e.history.shrunk && e.ours.is("listpack") && e.theirs.is("quicklist")
+fn filled_otherwise(e: &Evidence) -> bool {
+    let mixed = |found: &Frame| found.is("listpack") || found.is("hashtable");
+    e.history.scrambled && e.history.small_intsets && mixed(e.ours) && mixed(e.theirs)
 }
 
-fn fewer_commands(e: &Evidence) -> bool {
-    let names = |reply: &Frame| -> Vec<Frame> {
-        reply.items().iter().map(|entry| entry.items().first().unwrap_or(entry).clone()).collect()
-    };
-    let unfiltered = position(e.words, "FILTERBY").is_none();
-    within(&names(e.ours), &names(e.theirs)) && !(unfiltered && e.ours.items().is_empty())
+fn packed_sooner(e: &Evidence) -> bool {
+    e.history.shrunk && e.ours.is("listpack") && e.theirs.is("quicklist")
 }
