@@ -153,7 +153,7 @@ impl View {
         let paired = listed("HGETALL HSCAN ZSCAN CONFIG|GET", &name) && !has(words, "NOVALUES");
         let width = if paired { 2 } else { 1 };
         match (self, reply) {
-            (View::Exact, Frame::List(..)) if name == "HELLO" => Frame::remark("greeting"),
+            (_, Frame::List(..)) if name == "HELLO" => Frame::remark("greeting"),
             (View::Exact, _) => reply.clone(),
             (View::Sorted, Frame::List(shape, page)) if name.ends_with("SCAN") => {
                 Frame::List(*shape, page.iter().map(|part| part.sorted(width)).collect())

@@ -16,7 +16,8 @@ const JSON: &str = r#"{ } [ ] [ ] : , , "a" "b" "" "\\n" "\\u00e9" "\\ud83d\\ude
 const MSGPACK: &str = r"\0 \1 \2 \127 \128 \129 \130 \144 \145 \146 \160 \161a \162 \192 \193 \194 \195
     \196 \202 \203 \204 \205 \206 \207 \208 \209 \210 \211 \217 \218\0 \219\0\0\0 \220\0 \221\0\0\0
     \222\0 \223\0\0\0 \224 \255 \64\1\2\3";
-const LAYOUTS: &str = r"< > ! !2 !4 !3 b B h H i I i1 i2 I3 i7 i8 I8 i12 i0 i40 l L T f d x s c c0 c2 \32 z";
+const LAYOUTS: &str =
+    r"< > ! !2 !4 !3 b B h H i I i1 i2 I3 i7 i8 I8 i12 i0 i40 l L T f d x s c c0 c2 \32 z";
 const PATTERNS: &str = r"a a b c 1 . . %a %d %s %w %p %A %S %z %% %. % [ab] [^a] [a-c] [%d_] []] [a-] [^]
     [ ] ( ( ) ) () (a) (.) (%a+) * * + + - - ? ? ^ $ %b() %bab %b %f[%w] %f[^a] %f %1 %2 %0 \32 \0";
 const TEXTS: &str = r"a a a b b c ab 1 23 ( ) \32 . - ] _ % A ^ $ \0";
@@ -134,7 +135,8 @@ impl Generator<'_> {
             6 => format!("cmsgpack.pack({value}, {})", self.lua_scalar()),
             7 => format!("cmsgpack.unpack(cmsgpack.pack({value}))"),
             8 | 9 => {
-                let (name, limit) = (self.word("unpack unpack_one unpack_limit"), self.word("0 1 2"));
+                let (name, limit) =
+                    (self.word("unpack unpack_one unpack_limit"), self.word("0 1 2"));
                 format!("cmsgpack.{name}({}, {limit}, {small})", self.jumble(MSGPACK, 8))
             }
             10 | 11 => {
@@ -197,7 +199,8 @@ impl Generator<'_> {
     /// An attempt to reach or change what a script may not.
     fn lua_misdeed(&mut self) -> String {
         let table = self.word("_G redis string math cjson table os getmetatable('')");
-        let name = self.word("io print require dofile loadfile getfenv setfenv newproxy debug absent");
+        let name =
+            self.word("io print require dofile loadfile getfenv setfenv newproxy debug absent");
         let misdeeds = [
             format!("{table}.field = 1"),
             format!("rawset({table}, 'field', 1)"),

@@ -15,26 +15,38 @@ pub fn fewer_names(e: &Evidence) -> bool {
     e.ours.sorted(1).items().iter().eq(theirs.items().iter().filter(|name| known.contains(name)))
 }
 
-/// Each command or subcommand that keyloft describes is described as Redis does.
+/// Each command or subcommand that keyloft describes is described as Redis does, but for prose.
 pub fn fewer_commands(e: &Evidence) -> bool {
-    fn rows(commands: &Frame) -> Vec<&[Frame]> {
+    fn rows(commands: &Frame) -> Vec<Vec<Frame>> {
         let described = commands.items().iter().filter_map(|entry| entry.items().split_last());
-        described.flat_map(|(subcommands, row)| [vec![row], rows(subcommands)].concat()).collect()
+        let with_subcommands = |(subcommands, row): (_, &[Frame])| {
+            [vec![row.iter().map(without_notes).collect()], rows(subcommands)].concat()
+        };
+        described.flat_map(with_subcommands).collect()
     }
-    let by_name = e.words.len() > 2;
-    let complete = !by_name || e.ours.items().len() == e.theirs.items().len();
+    let found =
+        |reply: &Frame| Vec::from_iter(reply.items().iter().map(|entry| *entry != Frame::Nil));
+    let complete = e.words.len() <= 2 || found(e.ours) == found(e.theirs);
     complete && !e.ours.items().is_empty() && within(&rows(e.ours), &rows(e.theirs))
+}
+
+fn without_notes(frame: &Frame) -> Frame {
+    let Frame::List(shape, items) = frame else { return frame.clone() };
+    let notes = if frame.field("notes").is_some() { 2 } else { 0 };
+    Frame::List(*shape, items[notes..].iter().map(without_notes).collect())
 }
 
 /// Each section and field of keyloft's INFO is one of Redis's.
 pub fn fewer_fields(e: &Evidence) -> bool {
+    // keyloft's version, and the fields that come and go with errors and keys.
+    let own =
+        |name: &str| ["keyloft_", "errorstat_", "db"].iter().any(|start| name.starts_with(start));
     let names = |info: &Frame| -> Vec<String> {
         let text = info.text();
-        let names =
-            text.trim_start_matches("txt:").lines().filter_map(|line| line.split(':').next());
-        // keyloft's version, and the fields that come and go with errors and keys.
-        names
-            .filter(|name| !name.starts_with("errorstat_") && !name.starts_with("db"))
+        let lines = text.trim_start_matches("txt:").lines();
+        lines
+            .filter_map(|line| line.split(':').next())
+            .filter(|name| !own(name))
             .map(Into::into)
             .collect()
     };

@@ -197,7 +197,9 @@ fn text_at(stack: &mut Stack<'_>, at: Slot, argument: &str) -> Result<Option<Val
 fn by_position(stack: &mut Stack<'_>) -> Result<Registration> {
     let name = text_at(stack, 1, "first argument to")?;
     if stack.argument(2) != Item::Function {
-        return Err(stack.bare_error("second argument to redis.register_function must be a function"));
+        return Err(
+            stack.bare_error("second argument to redis.register_function must be a function")
+        );
     }
     stack.push_copy(2)?;
     Ok(Registration { name, ..Registration::default() })
