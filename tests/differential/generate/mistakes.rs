@@ -80,6 +80,9 @@ pub fn is_safe(words: &Words, now_ms: u64) -> bool {
             words::has(&pair[..1], "IDMP-DURATION")
                 && number(&pair[1]).is_some_and(|s: u8| (1..100).contains(&s))
         }),
+        // A stream that is out of ids refuses an idempotent XADD, but Redis counts its producer
+        // until its cron comes by.
+        "XADD" | "XSETID" => !words.iter().any(|word| word.starts_with(b"18446744073709551615-18")),
         _ => true,
     }
 }
