@@ -43,6 +43,19 @@ impl<'a> Intset<'a> {
         (0..self.len()).map(move |index| self.get(index))
     }
 
+    /// Like [`Intset::search`], for an integer that is at `start` or after it, and likely near.
+    #[inline(always)]
+    pub(crate) fn search_from(self, start: usize, integer: i64) -> Result<usize, usize> {
+        for index in start..start + 4 {
+            if index == self.len() || self.get(index) > integer {
+                return Err(index);
+            } else if self.get(index) == integer {
+                return Ok(index);
+            }
+        }
+        self.search(integer)
+    }
+
     /// Where `integer` is, or else where it would go.
     #[inline]
     pub(crate) fn search(self, integer: i64) -> Result<usize, usize> {
@@ -95,7 +108,12 @@ impl IntsetBuf {
 
     /// Returns whether `integer` is new.
     pub(crate) fn insert(&mut self, integer: i64) -> bool {
-        let Err(index) = self.view().search(integer) else { return false };
+        // Ids tend to ascend, and so do the members of another intset.
+        let (view, len) = (self.view(), self.view().len());
+        let is_last = len == 0 || view.get(len - 1) < integer;
+        let Err(index) = (if is_last { Err(len) } else { view.search(integer) }) else {
+            return false;
+        };
         let width = width_of(integer).max(self.view().width);
         if width > self.view().width {
             *self = Self::pack(self.view().iter(), width);

@@ -80,14 +80,6 @@ impl Quicklist {
     }
 
     #[inline(always)]
-    pub(crate) fn peek(&self, end: End) -> Option<&[u8]> {
-        match end {
-            End::Front => self.nodes.front()?.iter().next(),
-            End::Back => self.nodes.back()?.iter().next_back(),
-        }
-    }
-
-    #[inline(always)]
     fn index_of(&self, node: &Node) -> usize {
         node.first.wrapping_sub(self.nodes[0].first)
     }
@@ -168,18 +160,20 @@ impl Quicklist {
         &mut self.nodes[number]
     }
 
+    /// Does nothing to an empty list.
+    ///
+    /// Returning the value would copy it at every layer on its way up, and each copy stalls.
     #[inline(always)]
-    pub(crate) fn pop(&mut self, end: End) -> Option<Value> {
-        let node = self.node_at(end)?;
+    pub(crate) fn pop_into(&mut self, end: End, popped: &mut Value) {
+        let Some(node) = self.node_at(end) else { return };
         let before = node.weight();
-        let value = node.pop(end);
+        node.pop_into(end, popped);
         let after = node.weight();
         self.len -= 1;
         self.weight -= before - after;
         if after == 0 || self.is_sparse() {
             self.shrink_end(end);
         }
-        value
     }
 
     /// Drops `count` elements from `end`.

@@ -77,16 +77,17 @@ impl Node {
         }
     }
 
+    /// The node must not be empty.
     #[inline(always)]
-    pub(super) fn pop(&mut self, end: End) -> Option<Value> {
+    pub(super) fn pop_into(&mut self, end: End, popped: &mut Value) {
         let mut rest = self.iter();
         let value = match end {
             End::Front => rest.next_value(),
             End::Back => rest.next_back_value(),
-        }?;
+        };
+        *popped = value.expect("no node is empty");
         let kept = rest.span();
         self.release(end, 1, self.elements.len() - (kept.end - kept.start));
-        Some(value)
     }
 
     /// Drops `count` elements from `end`.

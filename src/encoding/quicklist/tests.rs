@@ -71,7 +71,9 @@ proptest! {
                     model.insert(if end == End::Front { 0 } else { model.len() }, element);
                 },
                 Edit::Pop(end, count) => for _ in 0..count {
-                    assert_eq!(list.pop(end).map(Vec::from), pop(&mut model, end));
+                    let mut popped = Value::default();
+                    list.pop_into(end, &mut popped);
+                    assert_eq!(popped, pop(&mut model, end).unwrap_or_default());
                 },
                 Edit::Discard(end, count) => {
                     list.discard(end, count.min(len));
@@ -118,6 +120,6 @@ fn nodes_merge_after_removals() {
 #[test]
 fn a_short_list_gives_back_what_was_popped() {
     let mut list: Quicklist = std::iter::repeat_n(&[7; 16][..], 2000).collect();
-    (0..1980).for_each(|_| drop(list.pop(End::Front)));
+    (0..1980).for_each(|_| list.pop_into(End::Front, &mut Value::default()));
     assert!(list.heap_bytes() < 3000, "{}", list.heap_bytes());
 }

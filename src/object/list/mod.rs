@@ -148,17 +148,17 @@ impl List {
         self.settle(limit);
     }
 
+    /// The list must not be empty.
     #[inline(always)]
-    pub(crate) fn pop(&mut self, end: End, limit: ListLimit) -> Option<Value> {
+    pub(crate) fn pop_into(&mut self, end: End, popped: &mut Value, limit: ListLimit) {
         match self {
-            Self::Packed(pack) => pop_packed(pack, end),
+            Self::Packed(pack) => pop_packed(pack, end, popped),
             Self::Chained(chain) => {
+                chain.elements.pop_into(end, popped);
                 if let Some(size) = &mut chain.size {
-                    *size -= entry_size(chain.elements.peek(end)?);
+                    *size -= entry_size(popped);
                 }
-                let value = chain.elements.pop(end);
                 self.settle(limit);
-                value
             }
         }
     }
@@ -274,12 +274,10 @@ fn push_packed(pack: &mut ListpackBuf, end: End, elements: &[&[u8]]) {
 }
 
 #[inline(never)]
-fn pop_packed(pack: &mut ListpackBuf, end: End) -> Option<Value> {
-    let view = ListView::Packed(pack.view());
-    let range = view.at(end, 1);
-    let value = view.get(range.start)?;
+fn pop_packed(pack: &mut ListpackBuf, end: End, popped: &mut Value) {
+    let range = ListView::Packed(pack.view()).at(end, 1);
+    *popped = pack.view().iter_from(range.start).next_value().unwrap_or_default();
     pack.remove(range);
-    Some(value)
 }
 
 impl Chain {

@@ -44,6 +44,16 @@ impl Operation {
     /// The result as a set, in the encoding and the order that Redis gives it.
     pub(crate) fn build(self, sets: &[SetView<'_>], rules: &Rules) -> Set {
         match self {
+            Self::Intersection
+                if sets.iter().min_by_key(|set| set.len()).is_some_and(is_intset) =>
+            {
+                let mut integers = Vec::new();
+                walk_intersection(sets, |member| {
+                    integers.extend(member.integer());
+                    true
+                });
+                from_integers(integers, rules)
+            }
             Self::Intersection => Set::from_distinct(&self.members(sets, rules), rules),
             Self::Union => union(sets, rules),
             Self::Difference if is_quicker_to_probe(sets) => {
@@ -82,7 +92,8 @@ pub(crate) fn intersection_len(sets: &[SetView<'_>], limit: usize) -> usize {
 fn walk_intersection<'a>(sets: &[SetView<'a>], mut visit: impl FnMut(Member<'a>) -> bool) {
     let mut sets = SmallVec::<[_; 4]>::from_slice(sets);
     sets.sort_by_key(|set| set.len());
-    sets[0].walk(|member| !sets[1..].iter().all(|set| set.has(member)) || visit(member));
+    let mut others = Probe::all(&sets[1..]);
+    sets[0].walk(|member| !others.iter_mut().all(|other| other.has(member)) || visit(member));
 }
 
 fn walk_difference<'a>(
@@ -90,8 +101,32 @@ fn walk_difference<'a>(
     others: &[SetView<'_>],
     mut visit: impl FnMut(Member<'a>) -> bool,
 ) {
-    let others: SmallVec<[_; 4]> = others.iter().filter(|other| other.len() > 0).collect();
-    set.walk(|member| others.iter().any(|other| other.has(member)) || visit(member));
+    let mut others = Probe::all(others);
+    others.retain(|other| other.set.len() > 0);
+    set.walk(|member| others.iter_mut().any(|other| other.has(member)) || visit(member));
+}
+
+/// A set in which the members of one other set are looked for, in that set's order.
+struct Probe<'a> {
+    set: SetView<'a>,
+    /// An intset's members ascend, so each search of another intset goes on from the last.
+    next: usize,
+}
+
+impl<'a> Probe<'a> {
+    fn all(sets: &[SetView<'a>]) -> SmallVec<[Self; 4]> {
+        sets.iter().map(|&set| Self { set, next: 0 }).collect()
+    }
+
+    #[inline(always)]
+    fn has(&mut self, member: Member<'_>) -> bool {
+        let (SetView::Integers(integers), Member::Integer(integer)) = (self.set, member) else {
+            return self.set.has(member);
+        };
+        let place = integers.search_from(self.next, integer);
+        self.next = place.map_or_else(|index| index, |index| index + 1);
+        place.is_ok()
+    }
 }
 
 /// Whether looking for each of the first set's members in the others beats removing all of theirs.
@@ -104,6 +139,14 @@ fn is_quicker_to_probe(sets: &[SetView<'_>]) -> bool {
 
 fn is_intset(set: &SetView<'_>) -> bool {
     matches!(set, SetView::Integers(_))
+}
+
+fn from_integers(integers: Vec<i64>, rules: &Rules) -> Set {
+    let mut set = Set::Integers(IntsetBuf::from_iter(integers));
+    if set.view().len() > rules.limits.intset_entries {
+        set.upgrade(rules);
+    }
+    set
 }
 
 fn union(sets: &[SetView<'_>], rules: &Rules) -> Set {
@@ -119,13 +162,7 @@ fn union(sets: &[SetView<'_>], rules: &Rules) -> Set {
         _ if sets.iter().all(is_intset) => {
             let mut integers = Vec::new();
             sets.iter().for_each(|set| set.each(|member| integers.extend(member.integer())));
-            let integers = IntsetBuf::from_iter(integers);
-            let is_too_long = integers.view().len() > limits.intset_entries;
-            result = Set::Integers(integers);
-            if is_too_long {
-                result.upgrade(rules);
-            }
-            return result;
+            return from_integers(integers, rules);
         }
         _ => {}
     }

@@ -169,7 +169,9 @@ impl<'a> SetView<'a> {
             }
             _ => {
                 let indexes = sample::among(0..self.len(), self.len(), count, rng);
-                indexes.filter_map(|index| self.nth(index)).collect()
+                let mut picks = Vec::with_capacity(count);
+                picks.extend(indexes.filter_map(|index| self.nth(index)));
+                picks
             }
         }
     }
