@@ -170,13 +170,15 @@ impl<'a> Iter<'a> {
     /// An owned copy of the next element, which is quicker than copying what `next` returns.
     #[inline(always)]
     pub(crate) fn next_value(&mut self) -> Option<Value> {
-        self.step().map(|(start, len)| Value::copy_prefix(&self.bytes[start..], len))
+        let (start, len) = self.step()?;
+        Some(Value::copy_prefix(&self.bytes[start..], len))
     }
 
     /// An owned copy of the last element.
     #[inline(always)]
     pub(crate) fn next_back_value(&mut self) -> Option<Value> {
-        self.step_back().map(|(start, len)| Value::copy_prefix(&self.bytes[start..], len))
+        let (start, len) = self.step_back()?;
+        Some(Value::copy_prefix(&self.bytes[start..], len))
     }
 
     /// Passes the next element, and returns its offset and length.
