@@ -102,7 +102,7 @@ pub(super) struct Probe {
 
 /// One lane of one bucket.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Lane(u16);
+pub(super) struct Lane(pub(super) u16);
 
 impl Lane {
     #[inline(always)]

@@ -30,11 +30,31 @@ use super::hasher::Hasher;
 use crate::bytes;
 
 /// Where an entry is, until the table next changes.
+///
+/// It is one word, because loading three fields at once stalls just after storing them apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Position {
-    segment: u32,
-    lane: Lane,
-    address: Address,
+pub(crate) struct Position(u64);
+
+impl Position {
+    #[inline(always)]
+    fn new(segment: usize, lane: Lane, address: Address) -> Self {
+        Self((segment as u64) << 32 | u64::from(lane.0) << 16 | u64::from(address.0))
+    }
+
+    #[inline(always)]
+    fn segment(self) -> usize {
+        (self.0 >> 32) as usize
+    }
+
+    #[inline(always)]
+    fn lane(self) -> Lane {
+        Lane((self.0 >> 16) as u16)
+    }
+
+    #[inline(always)]
+    fn address(self) -> Address {
+        Address(self.0 as u16)
+    }
 }
 
 /// A map from byte strings to short byte strings, or to values of `T`.
@@ -143,7 +163,7 @@ impl<T> Table<T> {
             #[inline(always)]
             |lane, address| {
                 let entry = segment.arena.entry(address);
-                accept(entry).then_some((Position { segment: number as u32, lane, address }, entry))
+                accept(entry).then_some((Position::new(number, lane, address), entry))
             },
         )
     }
@@ -171,12 +191,12 @@ impl<T> Table<T> {
 
     #[inline(always)]
     pub(crate) fn entry(&self, at: Position) -> Entry<'_, T> {
-        self.directory[at.segment as usize].arena.entry(at.address)
+        self.directory[at.segment()].arena.entry(at.address())
     }
 
     #[inline(always)]
     pub(crate) fn entry_mut(&mut self, at: Position) -> EntryMut<'_, T> {
-        self.directory[at.segment as usize].arena.entry_mut(at.address)
+        self.directory[at.segment()].arena.entry_mut(at.address())
     }
 
     /// Adds an entry for `key`, which must be absent.
@@ -205,7 +225,7 @@ impl<T> Table<T> {
         segment.len += 1;
         self.len += 1;
         self.live_bytes += header.size();
-        let at = Position { segment: number as u32, lane, address };
+        let at = Position::new(number, lane, address);
         self.write(at, header, key, meta, value);
         at
     }
@@ -221,12 +241,12 @@ impl<T> Table<T> {
         value: Payload<'_, T>,
     ) -> (Position, Option<T>) {
         let header = Arena::plan(key, &meta, &value);
-        let number = at.segment as usize;
-        let old_header = self.directory[number].arena.header(at.address);
+        let number = at.segment();
+        let old_header = self.directory[number].arena.header(at.address());
         let old = if old_header.has_spills() { self.take_spills(at) } else { None };
         if header.size() != old_header.size() {
             let segment = &mut self.directory[number];
-            segment.arena.free(at.address, old_header.size());
+            segment.arena.free(at.address(), old_header.size());
             self.live_bytes -= old_header.size();
             let fits = !segment.is_sparse(self.slack, header.size());
             let Some(address) = fits.then(|| segment.arena.allocate(header.size())).flatten()
@@ -234,8 +254,8 @@ impl<T> Table<T> {
                 return (self.reinsert(at, hash, key, meta, value), old);
             };
             self.live_bytes += header.size();
-            segment.index.set_address(at.lane, address);
-            at.address = address;
+            segment.index.set_address(at.lane(), address);
+            at = Position::new(number, at.lane(), address);
         }
         self.write(at, header, key, meta, value);
         (at, old)
@@ -252,9 +272,9 @@ impl<T> Table<T> {
         value: Payload<'_, T>,
     ) -> Position {
         // The value may have deadlines of its own, which only the segment remembers.
-        let earliest_ms = self.directory[at.segment as usize].earliest_ms;
+        let earliest_ms = self.directory[at.segment()].earliest_ms;
         self.unindex(at, hash);
-        self.shrink_if_sparse(at.segment as usize);
+        self.shrink_if_sparse(at.segment());
         let at = self.insert(hash, key, meta, value);
         self.expect_due(at, earliest_ms);
         at
@@ -292,16 +312,16 @@ impl<T> Table<T> {
     #[inline]
     pub(crate) fn remove(&mut self, at: Position, hash: u64) -> Option<T> {
         let value = self.unlink(at, hash);
-        self.shrink_if_sparse(at.segment as usize);
+        self.shrink_if_sparse(at.segment());
         value
     }
 
     /// Removes an entry and moves no other.
     #[inline(always)]
     fn unlink(&mut self, at: Position, hash: u64) -> Option<T> {
-        let header = self.directory[at.segment as usize].arena.header(at.address);
+        let header = self.directory[at.segment()].arena.header(at.address());
         let value = if header.has_spills() { self.take_spills(at) } else { None };
-        self.directory[at.segment as usize].arena.free(at.address, header.size());
+        self.directory[at.segment()].arena.free(at.address(), header.size());
         self.live_bytes -= header.size();
         self.unindex(at, hash);
         value
@@ -309,8 +329,8 @@ impl<T> Table<T> {
 
     #[inline(always)]
     fn unindex(&mut self, at: Position, hash: u64) {
-        let segment = &mut self.directory[at.segment as usize];
-        segment.index.remove(segment.probe(hash), at.lane);
+        let segment = &mut self.directory[at.segment()];
+        segment.index.remove(segment.probe(hash), at.lane());
         segment.len -= 1;
         self.len -= 1;
     }
@@ -318,7 +338,7 @@ impl<T> Table<T> {
     /// Notes that the entry, or something in its value, falls due at `due_ms`.
     #[inline(always)]
     pub(crate) fn expect_due(&mut self, at: Position, due_ms: i64) {
-        let segment = &mut self.directory[at.segment as usize];
+        let segment = &mut self.directory[at.segment()];
         if due_ms < segment.earliest_ms {
             segment.earliest_ms = due_ms;
             self.earliest_ms = self.earliest_ms.min(due_ms);
@@ -334,9 +354,9 @@ impl<T> Table<T> {
         meta: Meta,
         value: Payload<'_, T>,
     ) {
-        let arena = &mut self.directory[at.segment as usize].arena;
+        let arena = &mut self.directory[at.segment()].arena;
         let before = if header.has_spills() { arena.heap_bytes() } else { 0 };
-        arena.write(at.address, header, key, &meta, value);
+        arena.write(at.address(), header, key, &meta, value);
         if header.has_spills() {
             self.footprint.all += arena.heap_bytes() - before;
         }
@@ -346,7 +366,7 @@ impl<T> Table<T> {
     }
 
     fn take_spills(&mut self, at: Position) -> Option<T> {
-        self.rebuild(at.segment as usize, |segment, _| segment.arena.take_spills(at.address))
+        self.rebuild(at.segment(), |segment, _| segment.arena.take_spills(at.address()))
     }
 
     /// Changes one segment, and counts what that allocated or freed.

@@ -21,7 +21,7 @@ impl<T> Table<T> {
     pub(crate) fn positions(&self) -> Vec<Position> {
         let numbered = (0..).zip(self.directory.segments());
         let positions = numbered.flat_map(|(number, segment)| {
-            let position = move |(lane, address)| Position { segment: number, lane, address };
+            let position = move |(lane, address)| Position::new(number as usize, lane, address);
             segment.index.iter(Index::ALL_TAGS).map(position)
         });
         positions.collect()
@@ -74,7 +74,7 @@ impl<T> Table<T> {
             }
         }
         let (lane, address) = segments[number].index.random(rng);
-        let at = Position { segment: number as u32, lane, address };
+        let at = Position::new(number, lane, address);
         Some((at, self.entry(at)))
     }
 
@@ -118,7 +118,7 @@ impl<T> Table<T> {
             let entry = segment.arena.entry(address);
             match entry.deadline_ms().unwrap_or(i64::MAX) {
                 deadline_ms if deadline_ms <= now_ms => {
-                    due.push(Position { segment: number as u32, lane, address });
+                    due.push(Position::new(number, lane, address));
                 }
                 deadline_ms => earliest_ms = earliest_ms.min(deadline_ms).min(sweeper.kept(entry)),
             }

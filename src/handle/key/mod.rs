@@ -6,6 +6,7 @@ mod transfer;
 
 use std::borrow::Cow;
 use std::fmt;
+use std::mem::ManuallyDrop;
 use std::time::Duration;
 
 pub(crate) use self::deadline::change_deadline;
@@ -91,7 +92,10 @@ impl KeyRef<'_> {
 impl<'a, S: Source> KeyRef<'a, S> {
     #[inline(always)]
     pub(crate) fn new(source: &'a S, name: Bytes<'a>) -> Self {
-        Self { hash: source.keyspace().hash(&name), source: Cow::Borrowed(source), name }
+        // With nothing to drop should hashing panic, the name stays in registers.
+        let name = ManuallyDrop::new(name);
+        let hash = source.keyspace().hash(&name);
+        Self { hash, source: Cow::Borrowed(source), name: ManuallyDrop::into_inner(name) }
     }
 
     /// The same key, borrowed.
