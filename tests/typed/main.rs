@@ -11,6 +11,8 @@ mod list_waiters;
 mod lists;
 mod loaders;
 mod scopes;
+#[cfg(feature = "lua")]
+mod scripts;
 mod sets;
 mod sorted_sets;
 mod streams;

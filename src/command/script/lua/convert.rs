@@ -1,10 +1,13 @@
 //! Redis's conversions between replies and Lua's values.
 
+use super::until_nul;
 use super::vm::{Item, Raise, Result, Slot, Stack, to_i64};
-use super::{MAX_NESTING, until_nul};
 use crate::command::reply::{Reply, one_line};
 use crate::number;
 use crate::value::Value;
+
+/// Whoever gets a reply walks it recursively, perhaps on a small stack.
+const MAX_NESTING: usize = 256;
 
 /// Pushes a table with one field, such as `{ok = "PONG"}`.
 pub(super) fn push_tagged<'a>(

@@ -108,6 +108,17 @@ impl Engine {
     }
 
     pub(super) fn run(&mut self, cx: &mut Context<'_>, call: Invocation<'_>) -> Outcome {
+        let scope = cx.db.scope;
+        // Redis: a full store refuses a script's first write or none, so that it never stops halfway.
+        scope.as_one_call(|| {
+            if call.flags.is_some_and(Flags::allow_oom) {
+                scope.admit_everything();
+            }
+            self.run_admitted(cx, call)
+        })
+    }
+
+    fn run_admitted(&mut self, cx: &mut Context<'_>, call: Invocation<'_>) -> Outcome {
         let Invocation { code, name, flags, keys, args, function } = call;
         let forbids_writes = flags.is_some_and(Flags::forbid_writes);
         if cx.command.is(Flag::ReadOnly) && flags.is_some() && !forbids_writes {

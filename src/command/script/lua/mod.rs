@@ -33,7 +33,7 @@ use self::eval::Cache;
 pub(crate) use self::function::restore_libraries;
 use self::library::Registry;
 
-/// How deep a reply, a JSON text or a MessagePack value may nest.
+/// How deep a JSON text or a MessagePack value may nest.
 const MAX_NESTING: usize = 1000;
 
 /// A store's scripts and functions.

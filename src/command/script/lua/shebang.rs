@@ -4,7 +4,7 @@ use super::until_nul;
 use crate::command::dispatch::{Fault, Outcome};
 use crate::command::inline;
 
-/// A set of the flags in [`Flags::NAMES`]. Only the first changes anything in one process.
+/// A set of the flags in [`Flags::NAMES`]. Only the first two mean anything in one process.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Flags(u8);
 
@@ -20,6 +20,10 @@ impl Flags {
 
     pub(super) fn forbid_writes(self) -> bool {
         self.0 & 1 != 0
+    }
+
+    pub(super) fn allow_oom(self) -> bool {
+        self.0 & 2 != 0
     }
 
     pub(super) fn names(self) -> impl Iterator<Item = &'static str> {

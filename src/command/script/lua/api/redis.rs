@@ -9,7 +9,7 @@ use crate::command::script::lua::convert::{number_argument, push_reply, push_tag
 use crate::command::script::lua::sandbox::Flavor;
 use crate::command::script::lua::vm::{Item, Native, Raise, Result, Slot, Stack, to_i64, to_text};
 use crate::command::script::lua::{digest, library, until_nul};
-use crate::command::{Reply, table};
+use crate::command::table;
 use crate::value::Value;
 
 /// A command counts as this many instructions, since some take long.
@@ -106,10 +106,10 @@ fn with_argv<R>(
 /// Pushes the command's reply, and returns whether it succeeded.
 fn run_command(stack: &mut Stack<'_>) -> Result<bool> {
     stack.spend(COMMAND_WORK)?;
-    let reply = with_argv(stack, |stack, argv| stack.host().call(argv));
-    let reply = reply.unwrap_or_else(|why| Reply::Error(format!("ERR {why}").into()));
-    push_reply(stack, &reply)?;
-    Ok(!reply.is_error())
+    match with_argv(stack, |stack, argv| stack.host().call(argv)) {
+        Ok(reply) => push_reply(stack, &reply).map(|_| !reply.is_error()),
+        Err(why) => push_error(stack, format!("ERR {why}")).map(|_| false),
+    }
 }
 
 fn call(stack: &mut Stack<'_>) -> Result {
