@@ -59,7 +59,10 @@ pub(super) fn xnack(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         match Keyword::new(word).bytes() {
             b"FORCE" => force = true,
             b"IDS" if !args.is_empty() => {
-                let count = args.count(1, "ERR numids must be a positive integer")?;
+                const BAD_COUNT: &str = "ERR numids must be a positive integer";
+                let count = args.count(1, BAD_COUNT)?;
+                // Redis: this count, unlike XACKDEL's, must fit a C `int`.
+                i32::try_from(count).map_err(|_| Fault::new(BAD_COUNT))?;
                 let miscounted = |_| Fault::new("ERR number of IDs doesn't match numids");
                 texts = Some(args.slice(count).map_err(miscounted)?);
             }
