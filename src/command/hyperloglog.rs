@@ -11,7 +11,11 @@ pub(super) const COMMANDS: &[Command] = &[
 ];
 
 fn pfadd(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    Ok(cx.db.hyperloglog(args.bytes()?).insert_many(args.rest())?.into())
+    let sketch = cx.db.hyperloglog(args.bytes()?);
+    Ok(match args.rest() {
+        [element] => sketch.insert(element)?.into(),
+        elements => sketch.insert_many(elements)?.into(),
+    })
 }
 
 fn pfcount(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {

@@ -54,19 +54,31 @@ pub(super) const COMMANDS: &[Command] = &[
 ];
 
 fn del(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    Ok(cx.db.delete_many(args.rest())?.into())
+    Ok(match args.rest() {
+        [key] => cx.db.key(key).delete()?.into(),
+        keys => cx.db.delete_many(keys)?.into(),
+    })
 }
 
 fn unlink(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    Ok(cx.db.unlink_many(args.rest())?.into())
+    Ok(match args.rest() {
+        [key] => cx.db.key(key).unlink()?.into(),
+        keys => cx.db.unlink_many(keys)?.into(),
+    })
 }
 
 fn exists(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    Ok(cx.db.count_existing(args.rest())?.into())
+    Ok(match args.rest() {
+        [key] => cx.db.key(key).exists()?.into(),
+        keys => cx.db.count_existing(keys)?.into(),
+    })
 }
 
 fn touch(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    Ok(cx.db.touch_many(args.rest())?.into())
+    Ok(match args.rest() {
+        [key] => cx.db.key(key).touch()?.into(),
+        keys => cx.db.touch_many(keys)?.into(),
+    })
 }
 
 fn kind(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {

@@ -10,7 +10,9 @@ use crate::handle::SortOptions;
 /// Serves `SORT_RO` too, which has no `STORE`.
 pub(super) fn sort(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let key = cx.db.key(args.bytes()?);
-    let (mut options, mut destination) = (SortOptions::default(), None);
+    let repeatable = cx.session.in_script;
+    let mut options = SortOptions { repeatable, upgrades_zset: true, ..SortOptions::default() };
+    let mut destination = None;
     let mut patterns = SmallVec::<[&[u8]; 4]>::new();
     while let Some(word) = args.keyword() {
         match word.bytes() {

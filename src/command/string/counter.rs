@@ -69,10 +69,8 @@ impl Operand for LongDouble {
 
     fn reply(self, cx: &Context<'_>) -> Reply {
         let text = self.format();
-        match cx.is_resp3().then(|| text.parse()) {
-            Some(Ok(number)) => Reply::Double(number),
-            _ => text.into(),
-        }
+        let double = cx.is_resp3().then(|| text.parse().ok()).flatten();
+        double.map_or_else(|| text.into(), Reply::Double)
     }
 }
 

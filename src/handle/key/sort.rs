@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::KeyRef;
 use crate::error::{Error, Result};
 use crate::handle::{Access, Locked, Source};
-use crate::keyspace::{Event, KeyId, Shards};
+use crate::keyspace::{Event, KeyId, Shards, Slot};
 use crate::kind::Kind;
 use crate::object::Stored;
 use crate::object::list::List;
@@ -31,6 +31,8 @@ pub struct SortOptions<'a> {
     pub(crate) take: Option<usize>,
     /// A set that is to be left unsorted is put in the order of its bytes instead.
     pub(crate) repeatable: bool,
+    /// Redis: its `SORT` leaves a sorted set encoded as a skiplist, even if it then fails.
+    pub(crate) upgrades_zset: bool,
 }
 
 impl<'a> SortOptions<'a> {
@@ -249,6 +251,9 @@ fn with_patterns<R>(
 }
 
 fn sorted(locked: &Locked<'_>, key: KeyId<'_>, mut options: SortOptions<'_>) -> Result<Vec<Value>> {
+    if options.upgrades_zset {
+        locked.open_key(key, upgrade_zset)?;
+    }
     let elements = locked.read_key(key, |stored| {
         let Some(stored) = stored else { return Ok(Vec::new()) };
         if options.unsorted && options.repeatable && stored.kind() == Kind::Set {
@@ -274,6 +279,16 @@ fn sorted(locked: &Locked<'_>, key: KeyId<'_>, mut options: SortOptions<'_>) -> 
     } else {
         sort::by_number(&elements, weight, window, descending)
     }
+}
+
+fn upgrade_zset(slot: &mut Slot<'_>) -> Result<()> {
+    if slot.stored().is_some_and(|stored| stored.kind() == Kind::ZSet) {
+        slot.edit(|zset: &mut ZSet, edit| {
+            zset.upgrade(edit.rules);
+            Ok(())
+        })?;
+    }
+    Ok(())
 }
 
 /// Copies the elements that `options` give if nothing is compared.

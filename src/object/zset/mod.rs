@@ -90,7 +90,7 @@ impl ZSet {
     }
 
     #[cold]
-    fn upgrade(&mut self, rules: &Rules) {
+    pub(crate) fn upgrade(&mut self, rules: &Rules) {
         if let Self::Packed(_) = self {
             let list = SkipList::from_sorted(rules.hasher.clone(), self.view().all());
             *self = Self::Large(Box::new(list));

@@ -67,6 +67,10 @@ pub const TABLE: &[Relaxation] = &[
     relax("OBJECT|ENCODING", string_length, |e| {
         embedded_or_not(e) || packed_sooner(e) || filled_otherwise(e)
     }),
+    // Allocator: a transaction's queue shares a value with the key that it was written to.
+    relax("OBJECT|REFCOUNT", alone, same_outline),
+    // Format: in RESP3 Redis prints all the digits of 80 bits, and `Reply::Double` holds 64.
+    relax("INCREX", alone, same_doubles),
     // Allocator: bytes of memory, and the nodes of Redis's radix tree.
     relax("MEMORY|USAGE", alone, same_outline),
     relax("XINFO|STREAM", alone, |e| equal_but_for(e, &["radix-tree-nodes"])),
@@ -200,6 +204,17 @@ fn exact(e: &Evidence) -> bool {
 
 fn same_outline(e: &Evidence) -> bool {
     e.ours.outline() == e.theirs.outline()
+}
+
+fn same_doubles(e: &Evidence) -> bool {
+    let doubles = |reply: &Frame| -> Option<Vec<f64>> {
+        let double = |item: &Frame| match item {
+            Frame::Double(digits) => number(digits),
+            _ => None,
+        };
+        reply.items().iter().map(double).collect()
+    };
+    doubles(e.ours).is_some_and(|ours| ours.len() == 2 && Some(ours) == doubles(e.theirs))
 }
 
 fn within<T: PartialEq>(part: &[T], whole: &[T]) -> bool {
