@@ -6,6 +6,7 @@ use keyloft::{
 };
 
 #[test]
+#[expect(clippy::reversed_empty_ranges, reason = "a negative index counts from the end")]
 fn latest_items_and_a_queue() -> Result<()> {
     let store = Store::new();
     let posts = store.list("posts");
@@ -65,6 +66,7 @@ fn an_element_that_cannot_be_decoded_is_not_lost_and_jams_nothing() -> Result<()
 }
 
 #[test]
+#[expect(clippy::reversed_empty_ranges, reason = "a negative index counts from the end")]
 fn edits_match_a_deque_across_upgrades_and_downgrades() -> Result<()> {
     let mut rng = fastrand::Rng::with_seed(1);
     for limit in [ListLimit::Bytes(8192), ListLimit::Entries(16)] {

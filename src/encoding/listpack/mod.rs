@@ -73,11 +73,6 @@ impl<'a> Listpack<'a> {
         iter
     }
 
-    #[inline]
-    pub(crate) fn get(self, index: usize) -> Option<&'a [u8]> {
-        self.iter_from(index).next()
-    }
-
     /// Finds the first `needle` whose index is a multiple of `stride`.
     ///
     /// Returns that index, and the elements after it.

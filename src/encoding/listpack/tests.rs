@@ -18,13 +18,13 @@ fn check(pack: Listpack<'_>, model: &[Vec<u8>], at: usize) {
     assert!(pack.iter().rev().eq(model.iter().rev()));
     assert!(pack.iter_from(at).eq(model.iter().skip(at)));
     assert_eq!(pack.iter().nth_back(at), model.iter().nth_back(at).map(Vec::as_slice));
-    assert_eq!(pack.iter_from(at).next_value().as_deref(), pack.get(at));
+    assert_eq!(pack.iter_from(at).next_value().as_deref(), model.get(at).map(Vec::as_slice));
     assert_eq!(pack.iter().next_back_value().as_deref(), model.last().map(Vec::as_slice));
     for stride in 1..=3 {
         let needle = model.get(at).map_or(&b"absent"[..], Vec::as_slice);
         let index = (0..model.len()).step_by(stride).find(|&index| model[index] == needle);
         let found = pack.find(needle, stride).map(|(index, mut rest)| (index, rest.next()));
-        assert_eq!(found, index.map(|index| (index, pack.get(index + 1))));
+        assert_eq!(found, index.map(|index| (index, model.get(index + 1).map(Vec::as_slice))));
     }
     let rebuilt: ListpackBuf = pack.iter().collect();
     assert_eq!(rebuilt.view(), pack, "the bytes depend only on the elements");

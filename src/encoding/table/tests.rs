@@ -132,7 +132,7 @@ fn random_picks_are_fair_across_uneven_segments() {
     assert_eq!(map.directory.segments().len(), 3);
     let (mut rng, mut picks) = (Rng::with_seed(2), [0_usize; 3]);
     for _ in 0..41_000 {
-        picks[map.random(&mut rng).unwrap().0.segment as usize] += 1;
+        picks[map.random(&mut rng).unwrap().0.segment()] += 1;
     }
     for (segment, picks) in map.directory.segments().iter().zip(picks) {
         assert!(picks.abs_diff(segment.len * 10) < 500, "{picks} picks of {}", segment.len);

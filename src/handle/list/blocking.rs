@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::error::Result;
 use crate::handle::blocking::Attempt;
 use crate::handle::codec::decode_found;
-use crate::handle::{Access, Codec, Locked};
+use crate::handle::{Codec, Locked};
 use crate::keyspace::{OwnedKey, Shards, Terms};
 use crate::kind::Kind;
 use crate::value::Value;
