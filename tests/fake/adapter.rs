@@ -21,7 +21,9 @@ fn pipe(lines: &[&str]) -> redis::Pipeline {
 fn values_and_errors_are_those_that_come_through_a_socket() {
     let kinds = "string integer double bignum null array set map attrib verbatim true";
     let mut lines: Vec<_> = kinds.split(' ').map(|kind| format!("DEBUG PROTOCOL {kind}")).collect();
-    lines.extend(["SET a x", "PING", "INCR a", "LPUSH a 1", "NOPE", "BLPOP b 0.001"].map(String::from));
+    lines.extend(
+        ["SET a x", "PING", "INCR a", "LPUSH a 1", "NOPE", "BLPOP b 0.001"].map(String::from),
+    );
     let fake = FakeRedis::start();
     let (mut remote, mut local) = (connect(&fake), Store::new().connect());
     for hello in ["HELLO 2", "HELLO 3"] {

@@ -93,7 +93,10 @@ fn every_type_of_reply_is_spelled_as_redis_spells_it() {
         resp2.check(&format!("DEBUG PROTOCOL {kind}"), &two.replace('|', "\r\n"));
         resp3.check(&format!("DEBUG PROTOCOL {kind}"), &three.replace('|', "\r\n"));
     }
-    resp3.check("DEBUG PROTOCOL attrib", "|1\r\n$14\r\nkey-popularity\r\n*2\r\n$7\r\nkey:123\r\n:90");
+    resp3.check(
+        "DEBUG PROTOCOL attrib",
+        "|1\r\n$14\r\nkey-popularity\r\n*2\r\n$7\r\nkey:123\r\n:90",
+    );
 }
 
 #[test]
@@ -177,8 +180,8 @@ fn sixty_four_fakes_run_at_once_and_share_nothing() {
         for _ in 0..64 {
             threads.spawn(|| {
                 let fake = FakeRedis::builder().try_start();
-all_started.wait();
-Wire::to(&fake.unwrap()).check("INCR visits", ":1");
+                all_started.wait();
+                Wire::to(&fake.unwrap()).check("INCR visits", ":1");
             });
         }
     });

@@ -73,7 +73,10 @@ fn advancing_moves_time_and_idle_time() {
     fake.advance(Duration::from_millis(7500));
     wire.check("TIME", "*2\r\n$4\r\n1007\r\n$6\r\n500000").check("OBJECT IDLETIME a", ":7");
     let line = format!("{:?}", fake.store().connect().execute(["DEBUG", "OBJECT", "a"]));
-    assert!(line.contains(" encoding:int ") && line.contains(" lru:1000 lru_seconds_idle:7"), "{line}");
+    assert!(
+        line.contains(" encoding:int ") && line.contains(" lru:1000 lru_seconds_idle:7"),
+        "{line}"
+    );
 }
 
 #[test]
