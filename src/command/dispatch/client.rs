@@ -179,8 +179,10 @@ impl Context<'_> {
     /// The reply of a handler that has none of its own, where it cannot wait.
     #[cold]
     pub(super) fn fail(&self, mut fault: Fault, argv: &[&[u8]]) -> Reply {
-        if let Fault::BadSubcommand = fault {
-            fault = table::bad_subcommand(self.command, argv);
+        match fault {
+            Fault::BadSubcommand => fault = table::bad_subcommand(self.command, argv),
+            Fault::EndingInName(start) => fault = Fault::quoting(start, argv[0], ""),
+            _ => {}
         }
         let reply = fault.into_reply(self.command.name);
         self.server.stats.note_reply(self.command, &reply);

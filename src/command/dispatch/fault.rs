@@ -17,6 +17,8 @@ pub(crate) enum Fault {
     WrongArity,
     /// The subcommand does not exist, or not with these arguments.
     BadSubcommand,
+    /// An error's line, up to the command's name as the client spelled it.
+    EndingInName(&'static str),
     /// The command succeeded, with any other number of replies than one.
     Replies(Vec<Reply>),
     /// The command found nothing, and waits where it may.
@@ -49,6 +51,7 @@ impl Fault {
             Self::Line(line) => one_line(&line),
             Self::WrongArity => return Self::wrong_arity(name).into_reply(name),
             Self::BadSubcommand => return Self::SYNTAX.into_reply(name),
+            Self::EndingInName(start) => one_line([start, name].concat().as_bytes()),
             Self::Replies(replies) => return Reply::gather(replies),
             Self::Block(block) => return block.at_once,
         })

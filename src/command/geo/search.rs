@@ -106,7 +106,7 @@ impl<'a> Request<'a> {
     }
 
     /// Checks that the options go together.
-    fn search(&self, dialect: Dialect, name: &str) -> Outcome<(Center<'a>, GeoSearch)> {
+    fn search(&self, dialect: Dialect) -> Outcome<(Center<'a>, GeoSearch)> {
         if self.destination.is_some() && self.has_details() {
             let what = if dialect == Dialect::Radius {
                 "STORE option in GEORADIUS"
@@ -118,9 +118,12 @@ impl<'a> Request<'a> {
             )
             .into());
         }
-        let missing = |choice| format!("ERR exactly one of {choice} can be specified for {name}");
-        let center = self.center.ok_or_else(|| missing("FROMMEMBER or FROMLONLAT"))?;
-        let search = self.circle.or(self.rectangle).ok_or_else(|| missing("BYRADIUS and BYBOX"))?;
+        let center = self.center.ok_or(Fault::EndingInName(
+            "ERR exactly one of FROMMEMBER or FROMLONLAT can be specified for ",
+        ))?;
+        let search = self.circle.or(self.rectangle).ok_or(Fault::EndingInName(
+            "ERR exactly one of BYRADIUS and BYBOX can be specified for ",
+        ))?;
         let search = self.order.map_or(search, |order| order(search));
         Ok(match (self.count, self.any) {
             (None, false) => (center, search),
@@ -164,7 +167,7 @@ fn run<'a>(
     let (set, mut request) = (cx.db.geo(args.bytes()?), Request::default());
     let parsed = read_start(&mut request, &mut args)
         .and_then(|()| request.read_options(args, dialect))
-        .and_then(|()| request.search(dialect, cx.command.name));
+        .and_then(|()| request.search(dialect));
     // Redis: the key's type is checked first, and each member where it is named.
     if parsed.is_err() || request.named.len() > 1 {
         set.check_centers(&request.named).map_err(refusal)?;
