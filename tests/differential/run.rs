@@ -168,7 +168,7 @@ impl<'a> Run<'a> {
 
     /// Sends a command to both sides, amid whatever its comparison needs.
     fn send(&mut self, words: Words, role: Role) -> usize {
-        let Plan { before, witness, repair } = relax::plan(&words);
+        let Plan { before, witness, mut repair, repair_on } = relax::plan(&words);
         let mut context: Vec<_> = before.into_iter().map(|w| self.send(w, Role::Probe)).collect();
         let index = self.exchange(words, role);
         self.mark(index);
@@ -177,6 +177,9 @@ impl<'a> Run<'a> {
             self.mark(witness);
             context.push(witness);
         }
+        let ours = &self.log[index].replies.ours;
+        let applies = |code: &str| ours.is_error() && ours.bytes().starts_with(code.as_bytes());
+        repair.extend(repair_on.and_then(|(code, words)| applies(code).then_some(words)));
         for words in repair {
             self.send(words, Role::Probe);
         }

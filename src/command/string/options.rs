@@ -42,7 +42,7 @@ impl<'a> Lifetime<'a> {
     }
 }
 
-/// A condition as a client spells it, which may have a digest that is not one.
+/// A comparison as a client spells it, which may have a digest that is not one.
 #[derive(Clone, Copy)]
 pub(super) enum Guard<'a> {
     Plain(SetIf<'a>),
@@ -105,6 +105,7 @@ impl Condition for Guard<'_> {
 /// Every option of the family. Each command refuses those that it does not have.
 #[derive(Default)]
 pub(super) struct Options<'a> {
+    pub(super) presence: Option<SetIf<'a>>,
     pub(super) guard: Option<Guard<'a>>,
     pub(super) lifetime: Option<Lifetime<'a>>,
     pub(super) get: bool,
@@ -115,20 +116,24 @@ impl<'a> Options<'a> {
     pub(super) fn read(mut args: Args<'a>) -> Outcome<Self> {
         let mut options = Self::default();
         while let Some(word) = args.keyword() {
-            let guard = match word.bytes() {
+            let is_consistent = match word.bytes() {
                 b"GET" => {
                     options.get = true;
-                    continue;
+                    true
                 }
-                b"NX" => Some(Guard::Plain(SetIf::Absent)),
-                b"XX" => Some(Guard::Plain(SetIf::Present)),
-                word => Guard::read_comparison(word, &mut args),
-            };
-            let is_consistent = if let Some(new) = guard {
-                options.guard.replace(new).is_none_or(|old| old.is_same_option(new))
-            } else {
-                let new = Lifetime::read(word.bytes(), &mut args).ok_or(Fault::SYNTAX)?;
-                options.lifetime.replace(new).is_none_or(|old| old.is_same_option(new))
+                word @ (b"NX" | b"XX") => {
+                    let new = if word == b"NX" { SetIf::Absent } else { SetIf::Present };
+                    options.presence.replace(new).is_none_or(|old| old == new)
+                }
+                // Redis: `NX` or `XX` may follow a comparison, but not come before one.
+                word @ [b'I', b'F', ..] if options.presence.is_none() => {
+                    let new = Guard::read_comparison(word, &mut args).ok_or(Fault::SYNTAX)?;
+                    options.guard.replace(new).is_none_or(|old| old.is_same_option(new))
+                }
+                word => {
+                    let new = Lifetime::read(word, &mut args).ok_or(Fault::SYNTAX)?;
+                    options.lifetime.replace(new).is_none_or(|old| old.is_same_option(new))
+                }
             };
             if !is_consistent {
                 return Err(Fault::SYNTAX);
@@ -144,5 +149,13 @@ impl<'a> Options<'a> {
             Some(Lifetime::Persist) => Err(Fault::SYNTAX),
             Some(lifetime) => lifetime.resolve(cx),
         }
+    }
+}
+
+impl Condition for &Options<'_> {
+    #[inline]
+    fn holds(self, stored: Option<Stored<'_>>) -> Result<bool> {
+        Ok(self.presence.unwrap_or_default().holds(stored)?
+            && self.guard.map_or(Ok(true), |guard| guard.holds(stored))?)
     }
 }

@@ -17,11 +17,10 @@ pub(super) fn set(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     }
     let options = Options::read(args)?;
     let expiry = options.expiry_of_write(cx)?;
-    let guard = options.guard.unwrap_or(Guard::Plain(SetIf::Always));
     if options.get {
-        Ok(string.replace_when(value, guard, expiry).map_err(Guard::fault)?.1.into())
+        Ok(string.replace_when(value, &options, expiry).map_err(Guard::fault)?.1.into())
     } else {
-        Ok(string.set_when(value, guard, expiry).map_err(Guard::fault)?.then(Reply::ok).into())
+        Ok(string.set_when(value, &options, expiry).map_err(Guard::fault)?.then(Reply::ok).into())
     }
 }
 
@@ -51,7 +50,7 @@ pub(super) fn getset(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 
 pub(super) fn getex(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let string = cx.db.string(args.bytes()?);
-    let Options { guard: None, get: false, lifetime } = Options::read(args)? else {
+    let Options { presence: None, guard: None, get: false, lifetime } = Options::read(args)? else {
         return Err(Fault::SYNTAX);
     };
     let expiry = match lifetime {
@@ -108,12 +107,10 @@ pub(super) fn msetex(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     i32::try_from(count).or(Err(Fault::new(BAD_COUNT)))?;
     let pairs = args.slice(count * 2).or(Err(Fault::new("ERR wrong number of key-value pairs")))?;
     let options = Options::read(args)?;
-    let condition = match (options.guard, options.get) {
-        (None, false) => SetIf::Always,
-        (Some(Guard::Plain(condition @ (SetIf::Absent | SetIf::Present))), false) => condition,
-        _ => return Err(Fault::SYNTAX),
-    };
-    set_pairs(cx, pairs, condition, options.expiry_of_write(cx)?)
+    if options.guard.is_some() || options.get {
+        return Err(Fault::SYNTAX);
+    }
+    set_pairs(cx, pairs, options.presence.unwrap_or_default(), options.expiry_of_write(cx)?)
 }
 
 fn set_pairs(cx: &Context<'_>, words: &[&[u8]], condition: SetIf<'_>, expiry: Expiry) -> Outcome {

@@ -25,6 +25,7 @@ pub fn places(words: &Words) -> Plan {
         before: vec![scored(source)],
         witness: stored.map(|key| scored(key)),
         repair: stored.map(|key| words!["DEL", key]).into_iter().collect(),
+        ..Plan::default()
     }
 }
 

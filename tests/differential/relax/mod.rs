@@ -76,6 +76,8 @@ pub const TABLE: &[Relaxation] = &[
     relax("XINFO|STREAM", alone, |e| equal_but_for(e, &["radix-tree-nodes"])),
     // Format: a value has many right payloads. Each side's are restored into both.
     relax("DUMP FUNCTION|DUMP", alone, same_outline),
+    // Atomicity: when PFADD comes upon damage, Redis keeps the elements before; keyloft keeps none.
+    relax("PFADD", drop_if_damaged, exact),
     // Identity: client ids, modules and the server's figures are its own.
     relax("CLIENT|ID", alone, same_outline),
     relax("ROLE", alone, |e| same_outline(e) && e.ours.items()[0] == e.theirs.items()[0]),
@@ -105,6 +107,8 @@ pub struct Plan {
     pub witness: Option<Words>,
     /// Sent last, to bring the two sides' data back in step.
     pub repair: Vec<Words>,
+    /// Added to the repair if keyloft's reply is an error with this code.
+    pub repair_on: Option<(&'static str, Words)>,
 }
 
 /// What a rule has to go on.
@@ -192,6 +196,11 @@ fn alone(_: &Words) -> Plan {
 
 fn preceded_by(before: impl IntoIterator<Item = Words>) -> Plan {
     Plan { before: before.into_iter().collect(), ..Plan::default() }
+}
+
+fn drop_if_damaged(words: &Words) -> Plan {
+    let repair_on = (words.len() > 3).then(|| ("INVALIDOBJ", words!["DEL", words[1]]));
+    Plan { repair_on, ..Plan::default() }
 }
 
 fn encoding(key: &[u8]) -> Words {
@@ -390,6 +399,7 @@ fn pop_and_restore(words: &Words) -> Plan {
         before: vec![words!["SMEMBERS", key], words!["COPY", key, "unpopped"]],
         witness: Some(words!["SMEMBERS", key]),
         repair: vec![encoding(key), words!["PEXPIRETIME", key], words!["RENAME", "unpopped", key]],
+        ..Plan::default()
     }
 }
 
