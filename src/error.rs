@@ -23,6 +23,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// ```
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
+#[repr(usize)] // With only whole words in it, a `Result` stays in registers instead of being copied.
 pub enum Error {
     /// The key holds another type of value.
     #[error("expected a {expected}, found a {found}")]

@@ -7,6 +7,7 @@ use std::fmt;
 /// As in Redis, bitmaps and HyperLogLogs are strings, and a geo set is a sorted set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+#[repr(usize)] // For the sake of `Error`.
 pub enum Kind {
     /// Bytes.
     String,

@@ -48,11 +48,16 @@ impl Value {
     #[inline]
     pub(crate) fn copy_from(source: &[u8]) -> Self {
         if source.len() > INLINE {
-            return Self(Repr::Copied(source.into()));
+            return Self::copy_long(source);
         }
         let mut window = [0; INLINE];
         bytes::copy(&mut window[..source.len()], source);
         Self::inline(window, source.len())
+    }
+
+    #[inline(always)]
+    pub(crate) fn copy_long(source: &[u8]) -> Self {
+        Self(Repr::Copied(source.into()))
     }
 
     /// Copies the first `len` bytes of `source`.
@@ -69,7 +74,8 @@ impl Value {
                 Self::inline(window, len)
             }
             Some(wide) if len <= INLINE => Self::inline(*wide, len),
-            _ => Self::copy_from(&source[..len]),
+            _ if len > INLINE => Self::copy_long(&source[..len]),
+            _ => Self::inline(padded(source), len),
         }
     }
 
@@ -127,6 +133,14 @@ impl Value {
         let text = str::from_utf8(self).map_err(|why| Error::decode::<T>(self.clone(), why))?;
         text.parse().map_err(|why| Error::decode::<T>(self.clone(), why))
     }
+}
+
+/// Fewer bytes than a window, and then zeros.
+#[cold]
+fn padded(source: &[u8]) -> [u8; INLINE] {
+    let mut window = [0; INLINE];
+    bytes::copy(&mut window[..source.len()], source);
+    window
 }
 
 impl Default for Value {

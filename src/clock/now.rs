@@ -1,52 +1,55 @@
 //! [`Now`]: the one instant that a call, a transaction or a script sees.
 
 use std::cell::Cell;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::{Clock, to_unix_ms};
+use super::Clock;
 
-const UNREAD: i64 = i64::MIN;
+const UNREAD: u64 = u64::MAX;
 
 /// Reads the clock when it is first needed, and then stands still.
+///
+/// Every call makes one, so it is only two words.
 pub(crate) struct Now<'a> {
-    clock: &'a dyn Clock,
-    unix_ms: Cell<i64>,
-    extra_micros: Cell<u16>,
+    clock: &'a Arc<dyn Clock>,
+    unix_micros: Cell<u64>,
 }
 
 impl<'a> Now<'a> {
     #[inline(always)]
-    pub(crate) fn new(clock: &'a dyn Clock) -> Self {
-        Self { clock, unix_ms: Cell::new(UNREAD), extra_micros: Cell::new(0) }
+    pub(crate) fn new(clock: &'a Arc<dyn Clock>) -> Self {
+        Self { clock, unix_micros: Cell::new(UNREAD) }
+    }
+
+    #[inline]
+    fn unix_micros(&self) -> u64 {
+        if self.unix_micros.get() == UNREAD {
+            self.unix_micros.set(read(&**self.clock));
+        }
+        self.unix_micros.get()
     }
 
     #[inline]
     pub(crate) fn unix_ms(&self) -> i64 {
-        if self.unix_ms.get() == UNREAD {
-            self.read();
-        }
-        self.unix_ms.get()
+        (self.unix_micros() / 1000) as i64
     }
 
     /// The same instant, to the microsecond.
     pub(crate) fn time(&self) -> SystemTime {
-        let whole = super::from_unix_ms(self.unix_ms());
-        let extra = std::time::Duration::from_micros(self.extra_micros.get().into());
-        whole.checked_add(extra).unwrap_or(whole)
-    }
-
-    fn read(&self) {
-        let time = self.clock.now().max(UNIX_EPOCH);
-        let micros = time.duration_since(UNIX_EPOCH).map_or(0, |since| since.subsec_micros());
-        // `i64::MAX` stands for "never", which must not come.
-        self.unix_ms.set(to_unix_ms(time).unwrap_or(i64::MAX).min(i64::MAX - 1));
-        self.extra_micros.set((micros % 1000) as u16);
+        UNIX_EPOCH + Duration::from_micros(self.unix_micros())
     }
 
     /// Whether the deadline has come. Avoids the exact clock where it can.
     #[inline(always)]
     pub(crate) fn has_reached(&self, deadline_ms: i64) -> bool {
-        !(self.unix_ms.get() == UNREAD && self.clock.is_distant(deadline_ms))
+        !(self.unix_micros.get() == UNREAD && self.clock.is_distant(deadline_ms))
             && deadline_ms <= self.unix_ms()
     }
+}
+
+/// A time before 1970 reads as 1970, and one past the year 500,000 as about that.
+fn read(clock: &dyn Clock) -> u64 {
+    let since = clock.now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    since.as_secs().min(UNREAD / 1_000_000 - 1) * 1_000_000 + u64::from(since.subsec_micros())
 }

@@ -56,9 +56,14 @@ impl Prefix {
 }
 
 /// The part of a hash that orders it among segments.
+///
+/// It is bent, so that low values come up about twice as often as high ones. Evenly filled
+/// segments would all grow and split together: memory would swing, and none could reuse the
+/// allocation that another had outgrown.
 #[inline(always)]
 pub(crate) fn top(hash: u64) -> u32 {
-    (hash >> 32) as u32
+    let even = hash >> 32;
+    (even - (((even * (even ^ 0xffff_ffff)) >> 36) * 5)) as u32
 }
 
 /// What a [`Directory`] holds.

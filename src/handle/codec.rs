@@ -198,7 +198,10 @@ numbers!(|number: f32| number.to_string(); f32);
 /// Decodes what a call may have found.
 #[inline(always)]
 pub(super) fn decode_found<C: Codec>(found: Option<Value>) -> Result<Option<C::Item>> {
-    found.map(C::decode).transpose()
+    match found {
+        Some(bytes) => Ok(Some(C::decode(bytes)?)),
+        None => Ok(None),
+    }
 }
 
 /// Decodes elements that have left the store. If one is bad, the error carries them all.

@@ -1,5 +1,6 @@
 //! [`Bytes`]: a key or an encoded value, borrowed where it can be.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Deref;
 
@@ -8,7 +9,7 @@ use crate::value::Value;
 /// A key, or an encoded value, that may be borrowed or owned.
 ///
 /// You rarely name this type. Where a method takes `impl Into<Bytes>`, pass a `&str`, `&[u8]`,
-/// `String`, `Vec<u8>` or [`Value`], or a reference to any of them. None of them is copied.
+/// `String`, `Vec<u8>` or [`Value`], or a reference to any of them.
 #[derive(Clone)]
 pub struct Bytes<'a>(Repr<'a>);
 
@@ -19,13 +20,19 @@ enum Repr<'a> {
     Value(Value),
 }
 
-impl Bytes<'_> {
+impl<'a> Bytes<'a> {
     pub(super) fn into_owned(self) -> Bytes<'static> {
-        Bytes(match self.0 {
-            Repr::Borrowed(bytes) => Repr::Value(bytes.into()),
-            Repr::Vec(bytes) => Repr::Vec(bytes),
-            Repr::Value(bytes) => Repr::Value(bytes),
-        })
+        self.into_cow().into_owned().into()
+    }
+
+    /// A form that never points into itself, and so can stay in registers.
+    #[inline(always)]
+    pub(super) fn into_cow(self) -> Cow<'a, [u8]> {
+        match self.0 {
+            Repr::Borrowed(bytes) => Cow::Borrowed(bytes),
+            Repr::Vec(bytes) => Cow::Owned(bytes),
+            Repr::Value(bytes) => Cow::Owned(bytes.into()),
+        }
     }
 }
 

@@ -186,10 +186,17 @@ impl Locked<'_> {
         for batch in keys.chunks(BATCH) {
             self.scope.prefetch(batch);
             for &key in batch {
-                self.scope.read(key, |stored| {
-                    values.push(shape(stored.and_then(|stored| stored.copy_string().ok())));
-                    Ok(())
-                })?;
+                self.scope.read(
+                    key,
+                    #[inline(always)]
+                    |stored| {
+                        values.push(shape(match stored {
+                            Some(stored) => stored.copy_string().ok(),
+                            None => None,
+                        }));
+                        Ok(())
+                    },
+                )?;
             }
         }
         Ok(values)

@@ -127,7 +127,7 @@ impl Scope<'_> {
         self.check(Shards::ALL)?;
         for index in 0..SHARDS {
             self.visit_live((index, db), &mut visit, |table, offer| {
-                table.iter().map(Stored).for_each(offer);
+                table.for_each(|entry| offer(Stored(entry)));
             })?;
         }
         Ok(())

@@ -10,8 +10,10 @@ use std::thread::ThreadId;
 use hashbrown::HashTable;
 use parking_lot::Mutex;
 
-use super::key::{KeyId, OwnedKey};
+use super::key::KeyId;
 use crate::value::Value;
+
+const LONGEST_REUSED_NAME: usize = 256;
 
 /// How a load ended, for those who waited.
 #[derive(Clone)]
@@ -29,6 +31,15 @@ pub(crate) struct Flight(Mutex<FlightState>);
 struct FlightState {
     landing: Option<Landing>,
     wakers: Vec<Waker>,
+}
+
+impl Flight {
+    /// Returns the wakers of those who waited.
+    pub(super) fn land(&self, landing: Landing) -> Vec<Waker> {
+        let mut state = self.0.lock();
+        state.landing = Some(landing);
+        std::mem::take(&mut state.wakers)
+    }
 }
 
 /// One caller's wait for a load.
@@ -64,8 +75,11 @@ pub(crate) enum Role {
     Recursive,
 }
 
+#[derive(Default)]
 struct Load {
-    key: OwnedKey,
+    hash: u64,
+    db: u8,
+    name: Vec<u8>,
     claim: u64,
     /// The thread that is blocked in the loader, unless that is a future.
     thread: Option<ThreadId>,
@@ -73,73 +87,86 @@ struct Load {
 }
 
 impl Load {
-    fn land(self, landing: impl FnOnce() -> Landing) -> Vec<Waker> {
-        let Some(flight) = self.flight else { return Vec::new() };
-        let mut state = flight.0.lock();
-        state.landing = Some(landing());
-        std::mem::take(&mut state.wakers)
+    #[inline]
+    fn is_of(&self, key: KeyId<'_>) -> bool {
+        self.hash == key.hash && self.db == key.db && self.name == key.name
     }
 }
 
-/// The loads of one shard. Each method that ends some returns the wakers of those who waited.
+/// The loads of one shard. Each method that ends some returns those that somebody waits for.
 #[derive(Default)]
 pub(super) struct Loads {
-    loads: HashTable<Load>,
+    /// Most often there is one load at a time. It has this place, whose allocation it reuses,
+    /// and which is free while its claim is 0.
+    first: Load,
+    others: HashTable<Load>,
     last_claim: u64,
 }
 
 impl Loads {
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        self.loads.is_empty()
+        self.first.claim == 0 && self.others.is_empty()
     }
 
     #[inline]
     pub(super) fn join(&mut self, key: KeyId<'_>, thread: Option<ThreadId>) -> Role {
-        match self.loads.find_mut(key.hash, |load| load.key.id() == key) {
-            Some(load) if thread.is_some() && load.thread == thread => Role::Recursive,
-            Some(load) => {
-                let flight = Arc::clone(load.flight.get_or_insert_default());
-                Role::Follower(Follower { flight, seat: None })
-            }
-            None => {
-                self.last_claim += 1;
-                let load =
-                    Load { key: key.to_owned(), claim: self.last_claim, thread, flight: None };
-                self.loads.insert_unique(key.hash, load, |load| load.key.hash);
-                Role::Leader(self.last_claim)
-            }
+        if !self.is_empty()
+            && let Some(role) = self.follow(key, thread)
+        {
+            return role;
         }
+        let load = if self.first.claim == 0 && key.name.len() <= LONGEST_REUSED_NAME {
+            &mut self.first
+        } else {
+            self.others.insert_unique(key.hash, Load::default(), |load| load.hash).into_mut()
+        };
+        self.last_claim += 1;
+        (load.hash, load.db, load.claim, load.thread) = (key.hash, key.db, self.last_claim, thread);
+        load.name.clear();
+        load.name.extend_from_slice(key.name);
+        Role::Leader(self.last_claim)
     }
 
-    #[inline]
-    fn take(&mut self, hash: u64, is_it: impl Fn(&Load) -> bool) -> Option<Load> {
-        let (load, _) = self.loads.find_entry(hash, is_it).ok()?.remove();
-        if self.loads.capacity() > 16 + self.loads.len() * 8 {
-            self.loads.shrink_to_fit(|load| load.key.hash);
+    fn follow(&mut self, key: KeyId<'_>, thread: Option<ThreadId>) -> Option<Role> {
+        let first = Some(&mut self.first).filter(|load| load.claim != 0 && load.is_of(key));
+        let load = first.or_else(|| self.others.find_mut(key.hash, |load| load.is_of(key)))?;
+        if thread.is_some() && load.thread == thread {
+            return Some(Role::Recursive);
         }
-        Some(load)
+        let flight = Arc::clone(load.flight.get_or_insert_default());
+        Some(Role::Follower(Follower { flight, seat: None }))
+    }
+
+    /// Ends the load that `is_it` picks. Returns `None` if there is none.
+    #[inline]
+    fn take(&mut self, hash: u64, is_it: impl Fn(&Load) -> bool) -> Option<Option<Arc<Flight>>> {
+        if self.first.claim != 0 && is_it(&self.first) {
+            self.first.claim = 0;
+            return Some(self.first.flight.take());
+        }
+        let (load, _) = self.others.find_entry(hash, is_it).ok()?.remove();
+        if self.others.capacity() > 16 + self.others.len() * 8 {
+            self.others.shrink_to_fit(|load| load.hash);
+        }
+        Some(load.flight)
     }
 
     /// Ends a load. Returns `None` if its claim had been cancelled.
     #[inline]
-    pub(super) fn end(
-        &mut self,
-        hash: u64,
-        claim: u64,
-        landing: impl FnOnce() -> Landing,
-    ) -> Option<Vec<Waker>> {
-        Some(self.take(hash, |load| load.claim == claim)?.land(landing))
+    pub(super) fn end(&mut self, hash: u64, claim: u64) -> Option<Option<Arc<Flight>>> {
+        self.take(hash, |load| load.claim == claim)
     }
 
-    pub(super) fn cancel(&mut self, key: KeyId<'_>) -> Vec<Waker> {
-        let load = self.take(key.hash, |load| load.key.id() == key);
-        load.map_or_else(Vec::new, |load| load.land(|| Landing::Abandoned))
+    pub(super) fn cancel(&mut self, key: KeyId<'_>) -> Option<Arc<Flight>> {
+        self.take(key.hash, |load| load.is_of(key))?
     }
 
-    pub(super) fn cancel_prefix(&mut self, db: u8, prefix: &[u8]) -> Vec<Waker> {
-        let loads =
-            self.loads.extract_if(|load| load.key.db == db && load.key.name.starts_with(prefix));
-        loads.flat_map(|load| load.land(|| Landing::Abandoned)).collect()
+    pub(super) fn cancel_prefix(&mut self, db: u8, prefix: &[u8]) -> Vec<Arc<Flight>> {
+        let is_hit = |load: &Load| load.db == db && load.name.starts_with(prefix);
+        let others = self.others.extract_if(|load| is_hit(load));
+        let mut flights: Vec<_> = others.filter_map(|load| load.flight).collect();
+        flights.extend(self.take(self.first.hash, is_hit).flatten());
+        flights
     }
 }

@@ -19,6 +19,12 @@ pub(super) fn is_settled(marks: u8) -> bool {
     marks & (USES | STAMPED | EXPIRING_FIELDS) == USES
 }
 
+/// Whether a use of the entry has at most a count to add to, its own deadline aside.
+#[inline(always)]
+pub(super) fn is_plain(marks: u8) -> bool {
+    marks & (STAMPED | EXPIRING_FIELDS) == 0
+}
+
 /// The marks after one more use.
 #[inline(always)]
 pub(super) fn used(marks: u8) -> u8 {

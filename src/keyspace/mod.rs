@@ -6,6 +6,7 @@
 
 mod background;
 mod bounds;
+mod carry;
 mod census;
 mod databases;
 mod event;
@@ -40,6 +41,7 @@ use self::background::Background;
 pub use self::bounds::Eviction;
 pub(crate) use self::bounds::{Bounds, Usage};
 use self::bounds::{Budget, Keeper};
+use self::carry::carry;
 pub use self::event::Cause;
 pub(crate) use self::event::{Class, Event};
 pub(crate) use self::key::{DATABASES, KeyId, OwnedKey, Shards};
@@ -203,11 +205,22 @@ impl Keyspace {
         key: KeyId<'_>,
         thread: impl FnOnce() -> Option<ThreadId>,
     ) -> Result<std::result::Result<Value, Role>> {
-        self.read_shard(key, |shard, now| {
-            let found =
-                shard.read(key, now, |stored| stored.map(Stored::copy_string).transpose())?;
-            Ok(found.ok_or_else(|| shard.observers.join_load(key, thread())))
-        })
+        self.read_shard(
+            key,
+            #[inline(always)]
+            |shard, now| {
+                let found = shard.read(
+                    key,
+                    now,
+                    #[inline(always)]
+                    |stored| Stored::copy_found_string(stored),
+                )?;
+                Ok(match found {
+                    Some(value) => Ok(value),
+                    None => Err(shard.observers.join_load(key, thread())),
+                })
+            },
+        )
     }
 
     #[inline(always)]
@@ -219,11 +232,17 @@ impl Keyspace {
         self.check_reentry()?;
         let mut guard = self.shards[key.shard()].lock();
         let shard = guard.get_mut();
-        let result = read(shard, &Now::new(&*self.clock));
-        if shard.observers.outbox.is_some() {
-            self.finish(key.shard(), guard, None);
-        }
-        result
+        let result = read(shard, &Now::new(&self.clock));
+        let has_outbox = shard.observers.outbox.is_some();
+        carry(
+            result,
+            #[inline(always)]
+            || {
+                if has_outbox {
+                    self.finish(key.shard(), guard, None)
+                }
+            },
+        )
     }
 
     /// Opens one key, to change it or to look at it without using it.
@@ -239,16 +258,22 @@ impl Keyspace {
         if guard.get_mut().observers.linked != 0 {
             (guard, linked) = self.lock_for_waiters(key, guard);
         }
-        let shard = guard.get_mut();
-        let now = Now::new(&*self.clock);
-        let result = shard.open(key, &now, change);
-        if shard.keeper.is_some() {
-            shard.make_room(key.hash, &now);
-        }
-        if shard.observers.outbox.is_some() || linked.is_some() {
-            self.finish(key.shard(), guard, linked);
-        }
-        result
+        let now = Now::new(&self.clock);
+        let result = guard.get_mut().open(key, &now, change);
+        carry(
+            result,
+            #[inline(always)]
+            || {
+                let mut guard = guard;
+                let shard = guard.get_mut();
+                if shard.keeper.is_some() {
+                    shard.make_room(key.hash, &now);
+                }
+                if shard.observers.outbox.is_some() || linked.is_some() {
+                    self.finish(key.shard(), guard, linked);
+                }
+            },
+        )
     }
 
     /// Adds the shards that serving the key's waiters takes, if it has any.
@@ -327,8 +352,11 @@ impl Keyspace {
             Err(reason) => return Ok(Err(reason)),
         };
         let result = work(&scope);
-        scope.finish();
-        Ok(Ok(result))
+        Ok(Ok(carry(
+            result,
+            #[inline(always)]
+            || scope.finish(),
+        )))
     }
 }
 

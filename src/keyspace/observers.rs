@@ -11,7 +11,7 @@ use hashbrown::HashTable;
 
 use super::event::{Cause, Event};
 use super::key::{KeyId, OwnedKey, SHARDS};
-use super::loads::{Landing, Loads, Role};
+use super::loads::{Flight, Landing, Loads, Role};
 use super::lock::bits;
 use super::outbox::{Notice, Outbox};
 use super::wait::Waiter;
@@ -172,28 +172,33 @@ impl Observers {
         claim: u64,
         landing: impl FnOnce() -> Landing,
     ) -> bool {
-        self.loads.end(key.hash, claim, landing).map(|wakers| self.after_loads(wakers)).is_some()
+        let Some(flight) = self.loads.end(key.hash, claim) else { return false };
+        self.update_active();
+        if let Some(flight) = flight {
+            self.outbox().wakers.extend(flight.land(landing()));
+        }
+        true
     }
 
     #[inline]
     pub(super) fn cancel_load(&mut self, key: KeyId<'_>) {
         if self.active && !self.loads.is_empty() {
-            let wakers = self.loads.cancel(key);
-            self.after_loads(wakers);
+            let flight = self.loads.cancel(key);
+            self.abandon(flight);
         }
     }
 
     /// Cancels the loads of all keys in a database that start with `prefix`.
     pub(super) fn cancel_loads(&mut self, db: u8, prefix: &[u8]) {
-        let wakers = self.loads.cancel_prefix(db, prefix);
-        self.after_loads(wakers);
+        let flights = self.loads.cancel_prefix(db, prefix);
+        self.abandon(flights);
     }
 
-    #[inline]
-    fn after_loads(&mut self, wakers: Vec<Waker>) {
+    #[cold]
+    fn abandon(&mut self, flights: impl IntoIterator<Item = Arc<Flight>>) {
         self.update_active();
-        if !wakers.is_empty() {
-            self.outbox().wakers.extend(wakers);
+        for flight in flights {
+            self.outbox().wakers.extend(flight.land(Landing::Abandoned));
         }
     }
 

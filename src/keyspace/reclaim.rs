@@ -158,7 +158,7 @@ impl Scope<'_> {
 impl Keyspace {
     /// Removes all that is due, slice by slice. Returns whether any deadlines remain.
     pub(crate) fn reclaim(&self) -> Result<bool> {
-        let now_ms = Now::new(&*self.clock).unix_ms();
+        let now_ms = Now::new(&self.clock).unix_ms();
         let mut progress = [Progress::default(); SHARDS];
         let (mut unfinished, mut has_deadlines) = (Shards::ALL.0, false);
         // Taking the shards in turn leaves each one free most of the time.

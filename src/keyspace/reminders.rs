@@ -69,7 +69,7 @@ impl Keyspace {
     pub(super) fn fire_reminders(&self) -> Option<Instant> {
         let reminders = &self.timers.reminders;
         reminders.first_ms()?;
-        let now_ms = Now::new(&*self.clock).unix_ms();
+        let now_ms = Now::new(&self.clock).unix_ms();
         for key in reminders.take_due(now_ms) {
             let rouse = |slot: &mut super::Slot<'_>| {
                 slot.rouse();

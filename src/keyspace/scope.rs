@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::Keyspace;
 use super::bounds::Admission;
+use super::carry::carry;
 use super::key::{KeyId, Shards};
 use super::lock::{Guards, bits};
 use super::outbox::Outbox;
@@ -15,7 +16,7 @@ use crate::clock::Now;
 use crate::encoding::table::Table;
 use crate::error::{Error, Result};
 use crate::kind::Kind;
-use crate::object::{Limits, Stored};
+use crate::object::{Limits, Object, Stored};
 
 pub(crate) struct Scope<'a> {
     pub(super) keyspace: &'a Keyspace,
@@ -40,7 +41,7 @@ impl Drop for EndLoan<'_> {
 impl<'a> Scope<'a> {
     #[inline(always)]
     pub(super) fn new(keyspace: &'a Keyspace, guards: Guards<'a, RefCell<Shard>>) -> Self {
-        let now = Now::new(&*keyspace.clock);
+        let now = Now::new(&keyspace.clock);
         let (outbox, admission) = (RefCell::new(None), Cell::new(Admission::EachWrite));
         Self { keyspace, guards, now, outbox, admission, lent: Cell::new(false) }
     }
@@ -80,10 +81,15 @@ impl<'a> Scope<'a> {
     ) -> Result<R> {
         let mut shard = self.cell(index)?.try_borrow_mut().map_err(|_| Error::Reentrant)?;
         let result = change(&mut shard);
-        if shard.observers.outbox.is_some() {
-            self.gather(shard);
-        }
-        result
+        carry(
+            result,
+            #[inline(always)]
+            || {
+                if shard.observers.outbox.is_some() {
+                    self.gather(shard);
+                }
+            },
+        )
     }
 
     #[cold]
@@ -124,7 +130,11 @@ impl<'a> Scope<'a> {
         key: KeyId<'_>,
         read: impl FnOnce(Option<Stored<'_>>) -> Result<R>,
     ) -> Result<R> {
-        self.with_shard(key.shard(), |shard| shard.read(key, &self.now, read))
+        self.with_shard(
+            key.shard(),
+            #[inline(always)]
+            |shard| shard.read(key, &self.now, read),
+        )
     }
 
     /// See [`Keyspace::open`].
@@ -134,30 +144,45 @@ impl<'a> Scope<'a> {
         key: KeyId<'_>,
         change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
     ) -> Result<R> {
-        self.with_shard(key.shard(), |shard| {
-            if shard.keeper.is_some() {
-                shard.enter_scoped(self);
-            }
-            let result = shard.open(key, &self.now, change);
-            if shard.keeper.is_some() {
-                shard.leave_scoped(self, key);
-            }
-            result
-        })
+        self.with_shard(
+            key.shard(),
+            #[inline(always)]
+            |shard| {
+                if shard.keeper.is_some() {
+                    shard.enter_scoped(self);
+                }
+                let result = shard.open(key, &self.now, change);
+                carry(
+                    result,
+                    #[inline(always)]
+                    || {
+                        if shard.keeper.is_some() {
+                            shard.leave_scoped(self, key)
+                        }
+                    },
+                )
+            },
+        )
     }
 
     /// Starts fetching the keys' entries, so that their cache misses overlap.
     #[inline]
     pub(crate) fn prefetch(&self, keys: &[KeyId<'_>]) {
-        for step in [Table::prefetch_index, Table::prefetch_entry] {
-            for key in keys {
-                if let Some(Ok(shard)) = self.guards.get(key.shard()).map(RefCell::try_borrow)
-                    && let Some(table) = shard.table(key.db)
-                {
-                    step(table, key.hash);
-                }
+        // Shards are alike, and this many keys in each are likely to be in the cache already.
+        let is_large = |key| self.with_table(key, Table::len) > Some(1500);
+        if keys.len() > 1 && is_large(keys[0]) {
+            for &key in keys {
+                self.with_table(key, |table| table.prefetch_index(key.hash));
+            }
+            for &key in keys {
+                self.with_table(key, |table| table.prefetch_entry(key.hash));
             }
         }
+    }
+
+    #[inline(always)]
+    fn with_table<R>(&self, key: KeyId<'_>, look: impl FnOnce(&Table<Object>) -> R) -> Option<R> {
+        self.guards.get(key.shard())?.try_borrow().ok()?.table(key.db).map(look)
     }
 
     /// Reads several keys at once. `read` must not change any key.

@@ -4,6 +4,7 @@ use std::mem;
 
 use super::Settings;
 use super::bounds::{Keeper, Usage};
+use super::carry::carry;
 use super::event::{Cause, Event};
 use super::key::KeyId;
 use super::marks;
@@ -122,16 +123,30 @@ impl Shard {
         now: &Now<'_>,
         read: impl FnOnce(Option<Stored<'_>>) -> R,
     ) -> R {
-        let table = self.databases.get(usize::from(key.db)).map(|database| &database.table);
-        let stored = match table.and_then(|table| table.find(key.hash, key.name)) {
-            Some((_, entry))
-                if marks::is_settled(entry.marks())
+        let db = usize::from(key.db);
+        let found = match self.databases.get(db) {
+            Some(database) => database.table.find(key.hash, key.name),
+            None => None,
+        };
+        let stored = match found {
+            Some((at, entry))
+                if marks::is_plain(entry.marks())
                     && entry.deadline_ms().is_none_or(|deadline| !now.has_reached(deadline)) =>
             {
                 self.counts.hits += 1;
-                Some(Stored(entry))
+                if marks::is_settled(entry.marks()) {
+                    Some(Stored(entry))
+                } else {
+                    let marks = marks::used(entry.marks());
+                    let mut entry = self.databases[db].table.entry_mut(at);
+                    entry.set_marks(marks);
+                    Some(Stored(entry.into_entry()))
+                }
             }
-            Some((at, _)) => Slot::at(self, key, now, at).into_read(),
+            Some((at, _)) => {
+                let at = Slot::at(self, key, now, at).finish_read();
+                at.map(|at| Stored(self.databases[db].table.entry(at)))
+            }
             None => {
                 self.counts.misses += 1;
                 self.observers.remark(key, Event::MISS);
@@ -152,10 +167,15 @@ impl Shard {
         let mut slot = Slot::open(self, key, now);
         let was_expiring = slot.is_bounded().then(|| slot.expiring());
         let result = change(&mut slot);
-        if let Some(was_expiring) = was_expiring {
-            slot.close_within_bounds(was_expiring);
-        }
-        result
+        carry(
+            result,
+            #[inline(always)]
+            || {
+                if let Some(was_expiring) = was_expiring {
+                    slot.close_within_bounds(was_expiring);
+                }
+            },
+        )
     }
 
     /// Makes sure that the sampler comes by.

@@ -24,7 +24,7 @@ pub(super) struct Timeout {
 }
 
 impl Timeout {
-    pub(super) fn has_passed(self, clock: &dyn Clock) -> bool {
+    pub(super) fn has_passed(self, clock: &Arc<dyn Clock>) -> bool {
         self.instant <= Instant::now() || Now::new(clock).has_reached(self.unix_ms)
     }
 }
@@ -81,7 +81,7 @@ impl Keyspace {
         loop {
             let firsts = self.timers.firsts();
             let is_due = |waiter: &&Arc<dyn Waiter>| {
-                waiter.timeout().is_some_and(|timeout| timeout.has_passed(&*self.clock))
+                waiter.timeout().is_some_and(|timeout| timeout.has_passed(&self.clock))
             };
             match firsts.iter().flatten().find(is_due) {
                 Some(waiter) => self.end_wait(waiter),

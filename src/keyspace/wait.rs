@@ -155,7 +155,7 @@ impl<R: Send + 'static> Wait<R> {
             }
             match self.call.timeout {
                 None => thread::park(),
-                Some(timeout) if timeout.has_passed(&*keyspace.clock) => {
+                Some(timeout) if timeout.has_passed(&keyspace.clock) => {
                     return self.cancel(keyspace);
                 }
                 Some(timeout) => {

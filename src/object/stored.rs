@@ -78,7 +78,16 @@ impl<'a> Stored<'a> {
         match self.0.payload() {
             Payload::Inline(_) if self.form().kind() == Kind::String => Ok(self.0.copy_inline()),
             Payload::Spilled(Object::Shared(bytes)) => Ok(Arc::clone(bytes).into()),
-            _ => self.string().map(Value::from),
+            _ => Ok(Value::copy_long(self.string()?)),
+        }
+    }
+
+    /// [`Stored::copy_string`], for a key that may be absent.
+    #[inline(always)]
+    pub(crate) fn copy_found_string(found: Option<Stored<'_>>) -> Result<Option<Value>> {
+        match found {
+            Some(stored) => Ok(Some(stored.copy_string()?)),
+            None => Ok(None),
         }
     }
 

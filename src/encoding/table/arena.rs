@@ -182,10 +182,17 @@ impl<T> Arena<T> {
         if let Some(id) = header.key_spill(entry) {
             self.spills.take(id);
         }
-        match self.spills.take(header.value_spill(entry)?) {
-            Spill::Value(value) => Some(value),
-            _ => unreachable!("the entry names a value"),
-        }
+        self.take_value(at)
+    }
+
+    /// Takes the entry's spilled value, if it has one, and leaves it two meaningless bytes inline.
+    pub(super) fn take_value(&mut self, at: Address) -> Option<T> {
+        let (header, entry) = (self.header(at), &mut self.bytes[at.offset()..]);
+        let Spill::Value(value) = self.spills.take(header.value_spill(entry)?) else {
+            unreachable!("the entry names a value")
+        };
+        header.unspill_value(entry);
+        Some(value)
     }
 
     /// Moves an entry here from `source`, which is about to be dropped. There must be room.

@@ -125,6 +125,12 @@ impl Header {
         (self.flags() & SPILLED_VALUE != 0).then(|| field(entry, self.value_offset()))
     }
 
+    /// Marks the entry's value as inline.
+    pub(super) fn unspill_value(self, entry: &mut [u8]) {
+        let header = self.0 & !(u32::from(SPILLED_VALUE) << 16);
+        entry[..HEADER].copy_from_slice(&header.to_le_bytes());
+    }
+
     /// Writes a whole entry with this header.
     #[inline(always)]
     pub(super) fn write(self, entry: &mut [u8], meta: &Meta, key: &[u8], value: &[u8]) {
@@ -173,6 +179,15 @@ impl<'a, T> Entry<'a, T> {
             None => &self.bytes[self.header.key_offset()..self.header.value_offset()],
             Some(id) => self.spills.key(id),
         }
+    }
+
+    /// Whether the key is `key`, and inline.
+    #[inline(always)]
+    pub(super) fn has_inline_key(self, key: &[u8]) -> bool {
+        let start = self.header.key_offset();
+        self.header.key_len() == key.len()
+            && self.header.flags() & SPILLED_KEY == 0
+            && bytes::equal(&self.bytes[start..start + key.len()], key)
     }
 
     /// An owned copy of the key.

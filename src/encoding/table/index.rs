@@ -116,6 +116,12 @@ impl Lane {
     }
 }
 
+pub(super) enum Glance {
+    Candidate(Lane, Address),
+    Absent,
+    Unsure,
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Index {
     buckets: Box<[Bucket]>,
@@ -145,6 +151,18 @@ impl Index {
     #[inline(always)]
     fn after(&self, bucket: usize) -> usize {
         if bucket + 1 == self.buckets.len() { 0 } else { bucket + 1 }
+    }
+
+    /// Looks no further than the first candidate in the home bucket, which settles most searches.
+    #[inline(always)]
+    pub(super) fn glance(&self, probe: Probe) -> Glance {
+        let home = self.home(probe);
+        let Some(bucket) = self.buckets.get(home) else { return Glance::Absent };
+        match bucket.lanes_tagged(probe.tag).next() {
+            Some(lane) => Glance::Candidate(Lane::new(home, lane), bucket.address(lane)),
+            None if bucket.passed() == 0 => Glance::Absent,
+            None => Glance::Unsure,
+        }
     }
 
     /// Offers each candidate to `check`, and returns its first answer.
@@ -220,6 +238,16 @@ impl Index {
         for bucket in &mut self.buckets {
             for lane in bucket.lanes_within(&Self::ALL_TAGS) {
                 bucket.set_address(lane, moved(bucket.address(lane)));
+            }
+        }
+    }
+
+    /// Visits every entry. This compiles to a tighter loop than [`Index::iter`].
+    #[inline(always)]
+    pub(super) fn for_each(&self, mut visit: impl FnMut(Lane, Address)) {
+        for (at, bucket) in self.buckets.iter().enumerate() {
+            for lane in bucket.lanes_within(&Self::ALL_TAGS) {
+                visit(Lane::new(at, lane), bucket.address(lane));
             }
         }
     }

@@ -22,7 +22,7 @@ mod walk;
 
 use self::arena::{Address, Arena};
 pub(crate) use self::entry::{Entry, EntryMut, MAX_INLINE, Meta, Payload, PayloadMut};
-use self::index::Lane;
+use self::index::{Glance, Lane};
 use self::segment::{Segment, Slack};
 pub(crate) use self::walk::Sweeper;
 use super::directory::{Directory, Prefix, top};
@@ -139,14 +139,36 @@ impl<T> Table<T> {
         match self.slack {
             Slack::Generous => self.heap_bytes(),
             Slack::Frugal => {
-                self.heap_bytes() - self.footprint.arenas + self.live_bytes + self.live_bytes / 8
+                self.heap_bytes() - self.footprint.arenas
+                    + self.live_bytes
+                    + self.live_bytes / 8
+                    + 256
             }
         }
     }
 
     #[inline(always)]
     pub(crate) fn find(&self, hash: u64, key: &[u8]) -> Option<(Position, Entry<'_, T>)> {
-        self.find_where(hash, |entry| bytes::equal(entry.key(), key))
+        let number = self.directory.route(top(hash));
+        let segment = &self.directory[number];
+        match segment.index.glance(segment.probe(hash)) {
+            Glance::Candidate(lane, address) => {
+                let entry = segment.arena.entry(address);
+                if entry.has_inline_key(key) {
+                    return Some((Position::new(number, lane, address), entry));
+                }
+            }
+            Glance::Absent => return None,
+            Glance::Unsure => {}
+        }
+        let at = self.search(hash, key)?;
+        Some((at, self.entry(at)))
+    }
+
+    /// Out of line, so that what is inlined of a lookup has no loop and keeps to its registers.
+    #[cold]
+    fn search(&self, hash: u64, key: &[u8]) -> Option<Position> {
+        Some(self.find_where(hash, |entry| bytes::equal(entry.key(), key))?.0)
     }
 
     /// Finds an entry that may have this hash, and that `accept` takes.
@@ -184,7 +206,7 @@ impl<T> Table<T> {
     #[inline(always)]
     pub(crate) fn prefetch_entry(&self, hash: u64) {
         let segment = &self.directory[self.directory.route(top(hash))];
-        if let Some(address) = segment.index.find(segment.probe(hash), |_, address| Some(address)) {
+        if let Glance::Candidate(_, address) = segment.index.glance(segment.probe(hash)) {
             segment.arena.prefetch(address);
         }
     }
@@ -200,7 +222,7 @@ impl<T> Table<T> {
     }
 
     /// Adds an entry for `key`, which must be absent.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(
         &mut self,
         hash: u64,
@@ -209,29 +231,29 @@ impl<T> Table<T> {
         value: Payload<'_, T>,
     ) -> Position {
         let header = Arena::plan(key, &meta, &value);
-        let mut number = self.directory.route(top(hash));
-        let address = loop {
+        let at = loop {
+            let number = self.directory.route(top(hash));
             let segment = &mut self.directory[number];
             if segment.len < segment.index.capacity()
                 && let Some(address) = segment.arena.allocate(header.size())
             {
-                break address;
+                segment.len += 1;
+                break Position::new(
+                    number,
+                    segment.index.insert(segment.probe(hash), address),
+                    address,
+                );
             }
             self.grow(number, header.size());
-            number = self.directory.route(top(hash));
         };
-        let segment = &mut self.directory[number];
-        let lane = segment.index.insert(segment.probe(hash), address);
-        segment.len += 1;
         self.len += 1;
         self.live_bytes += header.size();
-        let at = Position::new(number, lane, address);
         self.write(at, header, key, meta, value);
         at
     }
 
     /// Rewrites the entry for `key`. Returns where it is now, and its old value if that was spilled.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn replace(
         &mut self,
         mut at: Position,
@@ -280,6 +302,16 @@ impl<T> Table<T> {
         at
     }
 
+    /// Gives the entry another deadline in place, and returns `false` if it has none to replace.
+    #[inline(always)]
+    pub(crate) fn move_deadline(&mut self, at: Position, deadline_ms: i64) -> bool {
+        let moved = self.entry_mut(at).overwrite_deadline(deadline_ms);
+        if moved {
+            self.expect_due(at, deadline_ms);
+        }
+        moved
+    }
+
     /// Gives the entry for `key` another deadline, or none, and returns where it is now.
     #[inline]
     pub(crate) fn set_deadline(
@@ -289,27 +321,36 @@ impl<T> Table<T> {
         key: &[u8],
         deadline_ms: Option<i64>,
     ) -> Position {
-        if let Some(deadline_ms) = deadline_ms
-            && self.entry_mut(at).overwrite_deadline(deadline_ms)
-        {
-            self.expect_due(at, deadline_ms);
-            return at;
+        if deadline_ms.is_some_and(|deadline_ms| self.move_deadline(at, deadline_ms)) {
+            at
+        } else {
+            self.rewrite_with_deadline(at, hash, key, deadline_ms)
         }
+    }
+
+    fn rewrite_with_deadline(
+        &mut self,
+        at: Position,
+        hash: u64,
+        key: &[u8],
+        deadline_ms: Option<i64>,
+    ) -> Position {
         let entry = self.entry(at);
         let meta = Meta { deadline_ms, ..entry.meta() };
         let mut buffer = [0; MAX_INLINE];
-        if let Payload::Inline(value) = entry.payload() {
+        let value = if let Payload::Inline(value) = entry.payload() {
             let copy = &mut buffer[..value.len()];
             bytes::copy(copy, value);
-            return self.replace(at, hash, key, meta, Payload::Inline(copy)).0;
-        }
-        let (at, value) = self.replace(at, hash, key, meta, Payload::Inline(&[0; 2]));
-        let value = value.expect("the value was spilled");
-        self.replace(at, hash, key, meta, Payload::Spilled(value)).0
+            Payload::Inline(&*copy)
+        } else {
+            let arena = &mut self.directory[at.segment()].arena;
+            Payload::Spilled(arena.take_value(at.address()).expect("the value is spilled"))
+        };
+        self.replace(at, hash, key, meta, value).0
     }
 
     /// Removes an entry, and returns its value if that was spilled.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(&mut self, at: Position, hash: u64) -> Option<T> {
         let value = self.unlink(at, hash);
         self.shrink_if_sparse(at.segment());
@@ -392,7 +433,7 @@ impl<T> Table<T> {
             halves.iter().for_each(|half| self.footprint.add(half));
             self.directory.split(number, halves);
         } else if segment.len >= segment.index.capacity() {
-            self.rebuild(number, |segment, hasher| segment.reindex(hasher, segment.len * 2 + 1));
+            self.rebuild(number, |segment, hasher| segment.grow_index(hasher));
         } else {
             let slack = self.slack;
             self.rebuild(number, |segment, _| segment.make_room(size, slack));

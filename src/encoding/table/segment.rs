@@ -37,15 +37,19 @@ pub(super) enum Slack {
 }
 
 impl Slack {
-    /// The arena for `live` bytes of entries, with room to grow.
+    /// The arena for `live` bytes of entries, with room to grow. A small one grows faster.
     fn roomy(self, live: usize) -> usize {
-        live + if self == Self::Frugal { live / 8 } else { live / 5 } + 32
+        live + match self {
+            Self::Generous => (live / 6).max((live / 2 + 128).min(4096)),
+            Self::Frugal => live / 8 + 64,
+        }
     }
 
-    /// The largest arena that `live` bytes of entries may keep.
+    /// The largest arena that `live` bytes of entries may keep. The constant lets one entry come
+    /// and go without a rebuild.
     #[inline(always)]
     fn most(self, live: usize) -> usize {
-        live + if self == Self::Frugal { live / 6 + 64 } else { live / 2 + 128 }
+        live + 512 + if self == Self::Frugal { live / 6 } else { live - live / 4 }
     }
 }
 
@@ -94,7 +98,7 @@ impl<T> Segment<T> {
 
     /// Gives back what the entries no longer need, keeping some room if more may come.
     pub(super) fn shrink(&mut self, hasher: &Hasher, keep_room: bool) {
-        if self.index.capacity() > self.len * 3 {
+        if self.index.capacity() > self.len * 3 + 128 || self.len == 0 {
             self.reindex(hasher, self.len + self.len / 4);
         }
         let live = self.arena.live_bytes();
@@ -108,12 +112,16 @@ impl<T> Segment<T> {
         self.arena.keep_holes();
     }
 
-    pub(super) fn reindex(&mut self, hasher: &Hasher, capacity: usize) {
-        self.arena.prefetch_all();
+    pub(super) fn grow_index(&mut self, hasher: &Hasher) {
+        // A small index is little memory, and most of its cost is in being rebuilt.
+        self.reindex(hasher, (self.len * 2).max((self.len * 4 + 1).min(512)));
+    }
+
+    fn reindex(&mut self, hasher: &Hasher, capacity: usize) {
         let mut index = Index::with_capacity(capacity.min(MAX_ENTRIES));
-        self.index.iter(Index::ALL_TAGS).for_each(|(_, at)| {
-            index.insert(self.probe(hasher.hash(self.arena.entry(at).key())), at);
-        });
+        for (hash, at) in self.hashes(hasher) {
+            index.insert(self.probe(hash), at);
+        }
         self.index = index;
     }
 
@@ -121,7 +129,7 @@ impl<T> Segment<T> {
     fn hashes(&self, hasher: &Hasher) -> Vec<(u64, Address)> {
         self.arena.prefetch_all();
         let mut hashes = Vec::with_capacity(self.len);
-        self.index.iter(Index::ALL_TAGS).for_each(|(_, at)| {
+        self.index.for_each(|_, at| {
             hashes.push((hasher.hash(self.arena.entry(at).key()), at));
         });
         hashes

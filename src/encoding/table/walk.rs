@@ -17,6 +17,15 @@ impl<T> Table<T> {
         })
     }
 
+    /// Visits every entry, in the order of [`Table::iter`] and faster.
+    #[inline(always)]
+    pub(crate) fn for_each<'a>(&'a self, mut visit: impl FnMut(Entry<'a, T>)) {
+        for segment in self.directory.segments() {
+            segment.arena.prefetch_all();
+            segment.index.for_each(|_, address| visit(segment.arena.entry(address)));
+        }
+    }
+
     /// Where every entry is.
     pub(crate) fn positions(&self) -> Vec<Position> {
         let numbered = (0..).zip(self.directory.segments());
@@ -114,7 +123,7 @@ impl<T> Table<T> {
         let (next, mut earliest_ms) = (segment.prefix.end(), i64::MAX);
         let mut due = SmallVec::<[Position; 32]>::new();
         segment.arena.prefetch_all();
-        segment.index.iter(Index::ALL_TAGS).for_each(|(lane, address)| {
+        segment.index.for_each(|lane, address| {
             let entry = segment.arena.entry(address);
             match entry.deadline_ms().unwrap_or(i64::MAX) {
                 deadline_ms if deadline_ms <= now_ms => {

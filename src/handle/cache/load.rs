@@ -6,10 +6,11 @@ use std::task::{Context, Poll};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
+use crate::encoding::table::MAX_INLINE;
 use crate::error::{Error, Result};
 use crate::handle::codec::decode_found;
-use crate::handle::{Codec, Encode, Expiry, KeyRef, StringRef};
-use crate::keyspace::{Event, Follower, Landing, NewDeadline, Role, thread_waker};
+use crate::handle::{Codec, Encode, Expiry, KeyRef, StringRef, string};
+use crate::keyspace::{Follower, Landing, Role, thread_waker};
 use crate::object::Stored;
 use crate::value::Value;
 
@@ -170,33 +171,44 @@ struct Claim<'a> {
 }
 
 impl Claim<'_> {
+    /// Stores what was loaded, and returns what the caller is to get.
     #[inline]
     fn settle<T, V: Encode<T>>(self, loaded: Loaded<V>) -> Result<Option<Value>> {
-        match &loaded {
-            Loaded::Nothing => self.store(None, None),
-            Loaded::Value(value) => self.store(Some(&value.encode()?), None),
-            Loaded::WithTtl(value, ttl) => self.store(Some(&value.encode()?), Some(*ttl)),
-        }
+        let (value, ttl) = match &loaded {
+            Loaded::Nothing => (None, None),
+            Loaded::Value(value) => (Some(value.encode()?), None),
+            Loaded::WithTtl(value, ttl) => (Some(value.encode()?), Some(*ttl)),
+        };
+        let mut kept = None;
+        self.store(value.as_deref(), ttl, &mut kept)?;
+        Ok(kept.or_else(|| value.as_deref().map(Value::from)))
     }
 
-    fn store(mut self, bytes: Option<&[u8]>, ttl: Option<Duration>) -> Result<Option<Value>> {
+    /// `kept` gets the key's value, where that is not just a copy of `bytes`.
+    fn store(
+        mut self,
+        bytes: Option<&[u8]>,
+        ttl: Option<Duration>,
+        kept: &mut Option<Value>,
+    ) -> Result<()> {
         let number = self.number.take().expect("a claim is settled once");
-        self.key.open(|slot| {
-            if !slot.end_load(number, || Landing::Loaded(bytes.map(Value::from))) {
-                let written = slot.stored().map(Stored::copy_string).transpose()?;
-                return Ok(written.or_else(|| bytes.map(Value::from)));
-            }
-            let Some(bytes) = bytes.filter(|_| ttl != Some(Duration::ZERO)) else {
-                return Ok(bytes.map(Value::from));
-            };
-            let deadline = ttl.map_or(Expiry::Never, Expiry::After).resolve(slot.now())?;
-            slot.set_string(bytes, deadline)?;
-            slot.announce(Event::SET);
-            if deadline != NewDeadline::Never {
-                slot.announce(Event::EXPIRE);
-            }
-            slot.stored().map(Stored::copy_string).transpose()
-        })
+        self.key.open(
+            #[inline(always)]
+            |slot| {
+                if slot.end_load(number, || Landing::Loaded(bytes.map(Value::from))) {
+                    let Some(bytes) = bytes.filter(|_| ttl != Some(Duration::ZERO)) else {
+                        return Ok(());
+                    };
+                    let deadline = ttl.map_or(Expiry::Never, Expiry::After).resolve(slot.now())?;
+                    string::set(slot, bytes, deadline)?;
+                    if bytes.len() <= MAX_INLINE {
+                        return Ok(());
+                    }
+                }
+                *kept = Stored::copy_found_string(slot.stored())?;
+                Ok(())
+            },
+        )
     }
 }
 

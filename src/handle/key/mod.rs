@@ -6,7 +6,6 @@ mod transfer;
 
 use std::borrow::Cow;
 use std::fmt;
-use std::mem::ManuallyDrop;
 use std::time::Duration;
 
 pub(crate) use self::deadline::change_deadline;
@@ -33,7 +32,7 @@ use crate::object::{Collection, Encoding, Stored};
 #[must_use = "a handle does nothing until one of its methods is called"]
 pub struct KeyRef<'a, S: Source = Store> {
     source: Cow<'a, S>,
-    name: Bytes<'a>,
+    name: Cow<'a, [u8]>,
     hash: u64,
 }
 
@@ -84,7 +83,7 @@ impl KeyRef<'_> {
     /// ```
     pub fn into_owned(self) -> KeyRef<'static> {
         let source = Cow::Owned(self.source.into_owned());
-        KeyRef { source, name: self.name.into_owned(), hash: self.hash }
+        KeyRef { source, name: Cow::Owned(self.name.into_owned()), hash: self.hash }
     }
 }
 
@@ -92,10 +91,8 @@ impl KeyRef<'_> {
 impl<'a, S: Source> KeyRef<'a, S> {
     #[inline(always)]
     pub(crate) fn new(source: &'a S, name: Bytes<'a>) -> Self {
-        // With nothing to drop should hashing panic, the name stays in registers.
-        let name = ManuallyDrop::new(name);
-        let hash = source.keyspace().hash(&name);
-        Self { hash, source: Cow::Borrowed(source), name: ManuallyDrop::into_inner(name) }
+        let name = name.into_cow();
+        Self { hash: source.keyspace().hash(&name), source: Cow::Borrowed(source), name }
     }
 
     /// The same key, borrowed.
@@ -179,7 +176,8 @@ impl<'a, S: Source> KeyRef<'a, S> {
     }
 
     pub(super) fn describe(&self, handle: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct(handle).field("key", &self.name).field("database", &self.id().db).finish()
+        let name = Bytes::from(self.name());
+        f.debug_struct(handle).field("key", &name).field("database", &self.id().db).finish()
     }
 }
 
@@ -314,7 +312,10 @@ impl<S: Source> KeyRef<'_, S> {
     #[doc(alias = "DEL")]
     #[inline]
     pub fn delete(&self) -> Result<bool> {
-        self.open(|slot| Ok(slot.delete()))
+        self.open(
+            #[inline(always)]
+            |slot| Ok(slot.delete()),
+        )
     }
 
     /// Like [`delete`](KeyRef::delete), in O(1) time: the store's thread frees a large value.

@@ -55,7 +55,10 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     #[doc(alias = "GET")]
     #[inline]
     pub fn get(&self) -> Result<Option<T::Item>> {
-        decode_found::<T>(self.lookup(|stored| stored.map(Stored::copy_string).transpose())?)
+        decode_found::<T>(self.lookup(
+            #[inline(always)]
+            |stored| Stored::copy_found_string(stored),
+        )?)
     }
 
     /// Lends the bytes to `read`, without copying them. Returns `None` if the key is absent.
@@ -76,10 +79,13 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     /// ```
     #[inline]
     pub fn read<R>(&self, read: impl FnOnce(&[u8]) -> R) -> Result<Option<R>> {
-        self.lookup(|stored| {
-            let bytes = stored.map(Stored::string).transpose()?;
-            Ok(bytes.map(|bytes| self.source().lend(|| read(bytes))))
-        })
+        self.lookup(
+            #[inline(always)]
+            |stored| {
+                let bytes = stored.map(Stored::string).transpose()?;
+                Ok(bytes.map(|bytes| self.source().lend(|| read(bytes))))
+            },
+        )
     }
 
     /// Makes the key this string, whatever it held, with no deadline.
@@ -100,7 +106,10 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     #[inline]
     pub fn set(&self, value: impl Encode<T>) -> Result<()> {
         let value = value.encode()?;
-        self.open(|slot| set(slot, &value, NewDeadline::Never))
+        self.open(
+            #[inline(always)]
+            |slot| set(slot, &value, NewDeadline::Never),
+        )
     }
 
     /// Like [`set`](StringRef::set), and the key expires after `ttl`.
@@ -120,13 +129,16 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     #[inline]
     pub fn set_with_ttl(&self, value: impl Encode<T>, ttl: Duration) -> Result<()> {
         let value = value.encode()?;
-        self.open(|slot| set(slot, &value, Expiry::After(ttl).resolve_positive(slot.now())?))
+        self.open(
+            #[inline(always)]
+            |slot| set(slot, &value, Expiry::After(ttl).resolve_positive(slot.now())?),
+        )
     }
 }
 
 /// Makes the key a string, and announces that and any deadline.
 #[inline(always)]
-fn set(slot: &mut Slot<'_>, value: &[u8], deadline: NewDeadline) -> Result<()> {
+pub(super) fn set(slot: &mut Slot<'_>, value: &[u8], deadline: NewDeadline) -> Result<()> {
     slot.set_string(value, deadline)?;
     slot.announce(Event::SET);
     if let NewDeadline::At(_) = deadline {

@@ -13,7 +13,7 @@ use crate::object::Stored;
 /// What an entry takes besides its key and value: header, deadline, index, ticket and ghost.
 const ENTRY_BYTES: usize = 40;
 /// What a table with one key takes besides its entry.
-const TABLE_BYTES: usize = 320;
+const TABLE_BYTES: usize = 512;
 
 /// Where a scope stands in letting writes in.
 ///

@@ -82,7 +82,7 @@ impl Budget {
             limit: Usage { keys: or_none(bounds.max_keys), bytes: or_none(bounds.max_bytes) },
             eviction: bounds.eviction(),
             shards,
-            credit: (or_none(bounds.max_bytes) / shards / 256).min(1 << 20),
+            credit: (bounds.max_bytes.unwrap_or(0) / shards / 256).min(1 << 20),
             used: Total::default(),
             expiring: Total::default(),
         })

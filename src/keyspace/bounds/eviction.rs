@@ -20,6 +20,7 @@ const FEWEST_TO_CHOOSE_FROM: usize = 8;
 /// How a turn at evicting from one shard ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Turn {
+    Done,
     Progressed,
     Stuck,
 }
@@ -35,6 +36,15 @@ impl Shard {
         })
     }
 
+    /// Like [`Shard::usage`], without the work of adding up bytes that nothing bounds.
+    #[inline(always)]
+    fn bounded_usage(&self) -> Usage {
+        if self.keeper.as_deref().is_some_and(Keeper::bounds_memory) {
+            return self.usage();
+        }
+        Usage { keys: self.databases.iter().map(|database| database.table.len()).sum(), bytes: 0 }
+    }
+
     /// How many of the shard's keys may be evicted.
     #[inline]
     fn candidates(&self) -> usize {
@@ -48,7 +58,7 @@ impl Shard {
     /// Tells the budget what the shard uses.
     #[inline]
     pub(in crate::keyspace) fn report(&mut self) {
-        let mut usage = self.usage();
+        let mut usage = self.bounded_usage();
         let Some(Keeper { budget, reported, .. }) = self.keeper.as_deref_mut() else { return };
         if reported.bytes.checked_sub(usage.bytes).is_some_and(|spare| spare <= budget.credit) {
             usage.bytes = reported.bytes;
@@ -62,6 +72,7 @@ impl Shard {
     }
 
     /// Notes that keys with deadlines, which took `old`, now take `new`.
+    #[inline]
     pub(in crate::keyspace) fn report_expiring(&mut self, db: u8, old: Usage, new: Usage) {
         if let Some(keeper) = &self.keeper
             && old != new
@@ -87,7 +98,7 @@ impl Shard {
     fn is_store_over(&self) -> bool {
         self.keeper.as_ref().is_some_and(|keeper| {
             let others = keeper.budget.used.get().less(keeper.reported);
-            (others + self.usage()).exceeds(keeper.budget.limit)
+            (others + self.bounded_usage()).exceeds(keeper.budget.limit)
         })
     }
 
@@ -123,7 +134,7 @@ impl Shard {
                     let key = KeyId { hash: in_shard(hash, index), db: db as u8, name: &name };
                     Slot::at(self, key, now, at).evict();
                     if !self.is_store_over() {
-                        return Turn::Progressed;
+                        return Turn::Done;
                     }
                 }
             }
@@ -135,13 +146,12 @@ impl Shard {
     /// Ends a write to one key: evicts what this shard can, and leaves the rest for later.
     #[inline(never)]
     pub(in crate::keyspace) fn make_room(&mut self, hash: u64, now: &Now<'_>) {
-        let mut is_over = self.is_store_over();
-        while is_over && self.candidates() >= FEWEST_TO_CHOOSE_FROM && self.has_its_share() {
-            let turn = self.evict(64, &[hash], now);
-            is_over = self.is_store_over();
-            if turn == Turn::Stuck {
-                break;
-            }
+        let mut turn = if self.is_store_over() { Turn::Progressed } else { Turn::Done };
+        while turn == Turn::Progressed
+            && self.candidates() >= FEWEST_TO_CHOOSE_FROM
+            && self.has_its_share()
+        {
+            turn = self.evict(64, &[hash], now);
         }
         self.tidy(2);
         let Some(keeper) = &mut self.keeper else { return };
@@ -186,6 +196,7 @@ impl Keeper {
         Box::new(Self { budget, reported: Usage::default(), admitted: false, queues })
     }
 
+    #[inline]
     pub(in crate::keyspace) fn bounds_memory(&self) -> bool {
         self.budget.limit.bytes < usize::MAX
     }

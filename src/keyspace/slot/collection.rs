@@ -6,6 +6,7 @@ use super::{NewDeadline, Slot};
 use crate::clock::Now;
 use crate::encoding::table::{MAX_INLINE, Payload, PayloadMut};
 use crate::error::{Error, Result};
+use crate::keyspace::carry::carry;
 use crate::keyspace::event::Event;
 use crate::keyspace::key::KeyId;
 use crate::keyspace::marks;
@@ -125,17 +126,21 @@ impl Slot<'_> {
         let (key, now, unannounced) = (self.key, self.now, self.at.is_none());
         let result = edit(collection, &mut Edit { rules, rng, now, observers, key, unannounced });
         let (after, is_void) = (collection.heap_bytes(), collection.is_void());
-        let next_due_ms = collection.next_due_ms();
-
-        if let Some(collection) = thawed {
-            self.freeze(collection, result.is_ok());
-        } else {
+        let (next_due_ms, is_ok) = (collection.next_due_ms(), result.is_ok());
+        if thawed.is_none() {
             database.object_bytes = database.object_bytes - before + after;
-            if is_void || next_due_ms.is_some() || !marks::is_settled(marks) {
-                self.settle(is_void, next_due_ms);
-            }
         }
-        result
+        carry(
+            result,
+            #[inline(always)]
+            || {
+                if let Some(collection) = thawed {
+                    self.freeze(collection, is_ok);
+                } else if is_void || next_due_ms.is_some() || !marks::is_settled(marks) {
+                    self.settle(is_void, next_due_ms);
+                }
+            },
+        )
     }
 
     #[inline(never)]

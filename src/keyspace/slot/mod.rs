@@ -60,12 +60,12 @@ impl<'a> Slot<'a> {
     }
 
     /// Finishes a read that has more to do than count a hit.
-    #[inline(never)]
-    pub(super) fn into_read(mut self) -> Option<Stored<'a>> {
+    #[cold]
+    pub(super) fn finish_read(mut self) -> Option<Position> {
         self.remove_what_is_due();
         self.count_lookup();
         self.touch();
-        Some(Stored(self.shard.table(self.key.db)?.entry(self.at?)))
+        self.at
     }
 
     #[cold]
@@ -295,7 +295,6 @@ impl<'a> Slot<'a> {
         self.delete_as(Event::DEL, Free::Now)
     }
 
-    #[inline]
     pub(crate) fn delete_as(&mut self, event: Event, free: Free) -> bool {
         if !self.exists() {
             self.shard.observers.cancel_load(self.key);
@@ -357,6 +356,26 @@ impl<'a> Slot<'a> {
 
     #[inline(always)]
     fn write_quietly(&mut self, form: Form, value: Payload<'_, Object>, deadline: NewDeadline) {
+        match value {
+            Payload::Inline(bytes) => self.write_inline(form, bytes, deadline),
+            Payload::Spilled(object) => self.write_spilled(form, object, deadline),
+        }
+    }
+
+    // Each of these two has the code for its own sort of value, and none for the other's.
+
+    #[inline(never)]
+    fn write_inline(&mut self, form: Form, bytes: &[u8], deadline: NewDeadline) {
+        self.write_entry(form, Payload::Inline(bytes), deadline);
+    }
+
+    #[inline(never)]
+    fn write_spilled(&mut self, form: Form, object: Object, deadline: NewDeadline) {
+        self.write_entry(form, Payload::Spilled(object), deadline);
+    }
+
+    #[inline(always)]
+    fn write_entry(&mut self, form: Form, value: Payload<'_, Object>, deadline: NewDeadline) {
         let (key, old) = (self.key, self.stored().map(|stored| stored.0));
         let deadline_ms = match deadline {
             NewDeadline::Keep => old.and_then(|entry| entry.deadline_ms()),

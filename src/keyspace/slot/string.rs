@@ -42,19 +42,24 @@ impl Slot<'_> {
     #[inline(always)]
     fn overwrite(&mut self, form: Form, value: &[u8], deadline: NewDeadline) -> bool {
         let Some(at) = self.at else { return false };
-        let entry = self.database().table.entry_mut(at);
+        let table = &mut self.database().table;
+        let entry = table.entry_mut(at);
         let old = entry.as_entry();
-        let keeps_deadline = match deadline {
+        let same_shape = match deadline {
             NewDeadline::Keep => true,
             NewDeadline::Never => old.deadline_ms().is_none(),
-            NewDeadline::At(_) => false,
+            NewDeadline::At(_) => old.deadline_ms().is_some(),
         };
-        if keeps_deadline
+        if same_shape
             && old.form() == form as u8
             && marks::is_settled(old.marks())
             && let Some(target) = entry.inline().filter(|target| target.len() == value.len())
         {
             bytes::copy(target, value);
+            if let NewDeadline::At(deadline_ms) = deadline {
+                table.move_deadline(at, deadline_ms);
+                self.shard.want_sampler();
+            }
             return true;
         }
         false

@@ -91,11 +91,11 @@ impl<'a> HashView<'a> {
     }
 
     #[inline]
-    pub(crate) fn for_each(self, visit: impl FnMut(Field<'a>)) {
+    pub(crate) fn for_each(self, mut visit: impl FnMut(Field<'a>)) {
         match self {
             Self::Pairs(rows) => rows.iter_from(0).for_each(visit),
             Self::Timed(rows) => rows.iter_from(0).for_each(visit),
-            Self::Large(table) => table.iter().map(Field::from).for_each(visit),
+            Self::Large(table) => table.for_each(|entry| visit(entry.into())),
         }
     }
 

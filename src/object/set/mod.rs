@@ -132,7 +132,7 @@ impl<'a> SetView<'a> {
                 let mut rest = pack.iter();
                 members.extend((0..pack.len()).map(|_| rest.next_value().unwrap_or_default()));
             }
-            Self::Table(table) => table.iter().for_each(|entry| members.push(entry.copy_key())),
+            Self::Table(table) => table.for_each(|entry| members.push(entry.copy_key())),
         }
         members
     }
