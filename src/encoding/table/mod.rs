@@ -443,7 +443,9 @@ impl<T> Table<T> {
     #[inline(always)]
     fn shrink_if_sparse(&mut self, number: usize) {
         let segment = &self.directory[number];
-        if segment.is_sparse(self.slack, 0) || (segment.len == 0 && segment.prefix.depth() > 0) {
+        if segment.is_sparse(self.slack, 0)
+            || segment.len == 0 && (segment.prefix.depth() > 0 || self.slack == Slack::Frugal)
+        {
             self.shrink(number, true);
         }
     }
