@@ -155,7 +155,8 @@ fn members_with_equal_hashes_stay_apart() {
 #[test]
 fn memory_is_small_in_any_order_of_insertion_and_comes_back() {
     const LEN: u32 = 20_000;
-    let orders: [(&str, fn(u32) -> f64); 4] = [
+    type Score = fn(u32) -> f64;
+    let orders: [(&str, Score); 4] = [
         ("random", |id| fastrand::Rng::with_seed(id.into()).f64()),
         ("ascending", |id| id.into()),
         ("descending", |id| -f64::from(id)),
