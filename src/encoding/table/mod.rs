@@ -142,7 +142,7 @@ impl<T> Table<T> {
                 self.heap_bytes() - self.footprint.arenas
                     + self.live_bytes
                     + self.live_bytes / 8
-                    + 256
+                    + self.footprint.arenas.min(256)
             }
         }
     }

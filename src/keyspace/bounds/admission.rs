@@ -14,6 +14,7 @@ use crate::object::Stored;
 const ENTRY_BYTES: usize = 40;
 /// What a table with one key takes besides its entry.
 const TABLE_BYTES: usize = 512;
+const EMPTY_TABLE_BYTES: usize = 128;
 
 /// Where a scope stands in letting writes in.
 ///
@@ -30,7 +31,8 @@ impl Keeper {
     /// Lets `growth` in, for keys that will then take `total`, of which `expiring` has deadlines.
     fn admit(&mut self, growth: Usage, total: Usage, expiring: Usage) -> Result<()> {
         let budget = &*self.budget;
-        if (total + Usage { keys: 0, bytes: TABLE_BYTES }).exceeds(budget.limit) {
+        let tables = TABLE_BYTES + EMPTY_TABLE_BYTES * budget.shards;
+        if (total + Usage { keys: 0, bytes: tables }).exceeds(budget.limit) {
             return Err(Error::OutOfMemory);
         }
         if budget.eviction != Eviction::AnyKey && !self.admitted {

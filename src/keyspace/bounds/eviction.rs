@@ -298,7 +298,7 @@ impl Keyspace {
                         let steps = (shard.candidates() / FEWEST_TO_CHOOSE_FROM).clamp(1, 64);
                         turn = shard.evict(steps, protected, &scope.now);
                     }
-                    shard.report();
+                    shard.tidy(2);
                     Ok((turn, !shard.must_evict()))
                 })
             })??;

@@ -246,7 +246,7 @@ impl Queues {
     /// Looks at up to `steps` tickets and drops those that are out of date, if many must be.
     #[inline]
     pub(super) fn tidy(&mut self, databases: &mut [Database], live: usize, steps: usize) {
-        if self.len() > live + live / 4 + 4 {
+        if self.len() > live + live / 4 + 4 || live == 0 {
             self.drop_stale(databases, live, steps);
         }
     }
