@@ -1,6 +1,6 @@
 //! [`Connection`]: one client of a store, with no socket.
 
-use std::fmt;
+use std::{array, fmt};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -101,8 +101,16 @@ impl Connection {
 
     #[inline]
     fn start<A: AsRef<[u8]>>(&self, command: impl IntoIterator<Item = A>) -> Step {
-        let arguments: SmallVec<[A; 8]> = command.into_iter().collect();
-        let argv: SmallVec<[&[u8]; 8]> = arguments.iter().map(A::as_ref).collect();
+        // Arrays of a fixed size let the compiler take a literal command apart in place.
+        let mut command = command.into_iter().fuse();
+        let head: [Option<A>; 6] = array::from_fn(|_| command.next());
+        let words = head.each_ref().map(|word| word.as_ref().map_or(&[][..], A::as_ref));
+        let Some(next) = command.next() else {
+            let argv = &words[..head.iter().flatten().count()];
+            return self.client.lock().run(argv);
+        };
+        let tail: SmallVec<[A; 16]> = [next].into_iter().chain(command).collect();
+        let argv: SmallVec<[_; 24]> = words.into_iter().chain(tail.iter().map(A::as_ref)).collect();
         self.client.lock().run(&argv)
     }
 }

@@ -21,6 +21,8 @@ pub(crate) struct Server {
     pub(crate) started: SystemTime,
     /// Tells this server from any other, in 40 hexadecimal digits.
     pub(crate) run_id: String,
+    /// What `list-max-listpack-size` was last set to, since several numbers mean one limit.
+    pub(crate) list_size: Mutex<Option<i64>>,
 }
 
 #[derive(Default)]
@@ -35,6 +37,7 @@ impl Server {
             clients: Mutex::default(),
             stats: Stats::default(),
             scripts: Scripts::default(),
+            list_size: Mutex::default(),
             started: store.now(),
             run_id: format!("{:032x}{:08x}", fastrand::u128(..), fastrand::u32(..)),
         })

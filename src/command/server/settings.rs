@@ -51,8 +51,11 @@ pub(super) const SETTINGS: &[Setting] = &[
     Setting {
         names: &["list-max-listpack-size", "list-max-ziplist-size"],
         syntax: Syntax::Integer(i32::MIN as i64..=i32::MAX as i64),
-        get: |cx| Ok(list_size(limits(cx)?.list)),
-        set: Some(|cx, size| cx.db.scope.set_limits(Limits { list: list_limit(size), ..limits(cx)? })),
+        get: |cx| Ok(cx.server.list_size.lock().unwrap_or(list_size(limits(cx)?.list))),
+        set: Some(|cx, size| {
+            *cx.server.list_size.lock() = Some(size);
+            cx.db.scope.set_limits(Limits { list: list_limit(size), ..limits(cx)? })
+        }),
     },
     Setting { names: &["maxmemory"], syntax: SIZE, get: eviction::max_memory, set: Some(eviction::set_max_memory) },
     Setting {
