@@ -26,10 +26,10 @@ impl Batch<'_> {
         let (mut parser, mut client) = (Parser::default(), connection.client.lock());
         while !self.packed.is_empty() {
             let request = parser.parse(self.packed, &Unbounded).ok().flatten();
-            let request = request.filter(|request| !request.argv.is_empty());
+            let request = request.filter(|request| !request.is_empty());
             let request = request.ok_or((ErrorKind::Client, "not a command"))?;
             self.packed = &self.packed[request.frame.len()..];
-            match client.run(&request.argv) {
+            match request.with_argv(|argv| client.run(argv)) {
                 Step::Blocked(blocked) => return Ok(Some(blocked)),
                 Step::Closed => return Err(closed()),
                 step => self.replies.push(step.finish()),
@@ -48,7 +48,7 @@ impl Connection {
             let Arg::Simple(bytes) = arg else { return None };
             argv.push(bytes);
         }
-        (!argv.is_empty()).then(|| self.client.lock().run(&argv))
+        (!argv.is_empty()).then(|| self.run(&argv))
     }
 
     fn run_packed(&self, packed: &[u8]) -> RedisResult<Vec<Reply>> {

@@ -1,14 +1,14 @@
 //! [`Connection`]: one client of a store, with no socket.
 
-use std::{array, fmt};
 use std::sync::Arc;
+use std::{array, fmt};
 
-use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::Reply;
 use super::dispatch::{Client, Step};
 use crate::handle::Store;
+use crate::keyspace::Lock;
 
 /// One client of a [`Store`], which takes Redis's commands and gives Redis's replies.
 ///
@@ -25,7 +25,7 @@ use crate::handle::Store;
 /// ```
 #[derive(Clone)]
 pub struct Connection {
-    pub(crate) client: Arc<Mutex<Client>>,
+    pub(crate) client: Arc<Lock<Client>>,
 }
 
 impl Store {
@@ -39,7 +39,7 @@ impl Store {
     /// ```
     #[must_use]
     pub fn connect(&self) -> Connection {
-        Connection { client: Arc::new(Mutex::new(Client::new(self, None))) }
+        Connection { client: Arc::new(Lock::new(Client::new(self, None))) }
     }
 }
 
@@ -99,7 +99,7 @@ impl Connection {
         self.client.lock().take_message()
     }
 
-    #[inline]
+    #[inline(always)]
     fn start<A: AsRef<[u8]>>(&self, command: impl IntoIterator<Item = A>) -> Step {
         // Arrays of a fixed size let the compiler take a literal command apart in place.
         let mut command = command.into_iter().fuse();
@@ -107,11 +107,17 @@ impl Connection {
         let words = head.each_ref().map(|word| word.as_ref().map_or(&[][..], A::as_ref));
         let Some(next) = command.next() else {
             let argv = &words[..head.iter().flatten().count()];
-            return self.client.lock().run(argv);
+            return self.run(argv);
         };
         let tail: SmallVec<[A; 16]> = [next].into_iter().chain(command).collect();
         let argv: SmallVec<[_; 24]> = words.into_iter().chain(tail.iter().map(A::as_ref)).collect();
-        self.client.lock().run(&argv)
+        self.run(&argv)
+    }
+
+    #[inline(always)]
+    pub(crate) fn run(&self, argv: &[&[u8]]) -> Step {
+        let mut client = self.client.lock();
+        client.run(argv)
     }
 }
 

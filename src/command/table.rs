@@ -31,6 +31,9 @@ const QUOTED_BYTES: usize = 128;
 
 /// A command, with its subcommands if it has any.
 struct Entry {
+    spelling: Spelling,
+    /// The bits of the spelling in which upper and lower case differ.
+    case_bits: [u64; 2],
     command: &'static Command,
     subcommands: Vec<&'static Command>,
 }
@@ -48,9 +51,12 @@ static COMMANDS: LazyLock<Vec<Command>> = LazyLock::new(|| {
 static ENTRIES: LazyLock<HashTable<Entry>> = LazyLock::new(|| {
     let mut entries = HashTable::new();
     for command in all().filter(|command| command.name_words == 1) {
-        let entry = Entry { command, subcommands: subcommands(command).collect() };
-        let hash_of = |entry: &Entry| hash(entry.command.name.as_bytes());
-        entries.insert_unique(hash_of(&entry), entry, hash_of);
+        let spelling = Spelling::of(command.name.as_bytes());
+        let upper = Spelling::of(command.name.to_ascii_uppercase().as_bytes());
+        let case_bits = [0, 1].map(|end| spelling.ends[end] ^ upper.ends[end]);
+        let subcommands = subcommands(command).collect();
+        let entry = Entry { spelling, case_bits, command, subcommands };
+        entries.insert_unique(spelling.hash(), entry, |entry: &Entry| entry.spelling.hash());
     }
     entries
 });
@@ -63,21 +69,45 @@ pub(super) fn subcommands(parent: &Command) -> impl Iterator<Item = &'static Com
     all().filter(|other| other.name.strip_prefix(parent.name).is_some_and(|s| s.starts_with('|')))
 }
 
-/// The same in any letter case. The names are fixed, so it needs no key.
-#[inline(always)]
-fn hash(name: &[u8]) -> u64 {
-    let folded =
-        name.iter().fold(0, |hash: u64, &byte| hash.rotate_left(5) ^ u64::from(byte | 0x20));
-    let product = folded.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    product ^ product >> 32
+/// A name's length and both its ends, which compare in a few steps. Up to 16 bytes, that is all of it.
+#[derive(Clone, Copy, PartialEq)]
+struct Spelling {
+    ends: [u64; 2],
+    len: usize,
+}
+
+impl Spelling {
+    #[inline(always)]
+    fn of(name: &[u8]) -> Self {
+        let ends = if let Some((first, last)) = name.first_chunk().zip(name.last_chunk()) {
+            [u64::from_le_bytes(*first), u64::from_le_bytes(*last)]
+        } else if let Some((first, last)) = name.first_chunk().zip(name.last_chunk()) {
+            [u32::from_le_bytes(*first).into(), u32::from_le_bytes(*last).into()]
+        } else if let Some((first, last)) = name.first_chunk().zip(name.last_chunk()) {
+            [u16::from_le_bytes(*first).into(), u16::from_le_bytes(*last).into()]
+        } else {
+            [name.first().map_or(0, |&only| only.into()), 0]
+        };
+        Self { ends, len: name.len() }
+    }
+
+    /// The same in any letter case. The names are fixed, so it needs no key.
+    #[inline(always)]
+    fn hash(self) -> u64 {
+        const LOWER: u64 = u64::from_le_bytes([0x20; 8]);
+        let folded = (self.ends[0] | LOWER) ^ (self.ends[1] | LOWER).rotate_left(29);
+        let product = folded.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        product ^ product >> 32
+    }
 }
 
 /// Finds the command or subcommand that the arguments name, without checking their number.
-#[inline]
-pub(super) fn find(argv: &[&[u8]]) -> Outcome<&'static Command> {
+#[inline(always)]
+pub(crate) fn find(argv: &[&[u8]]) -> Outcome<&'static Command> {
     let name = argv.first().copied().unwrap_or_default();
-    let is_named = |entry: &Entry| name.eq_ignore_ascii_case(entry.command.name.as_bytes());
-    let Some(entry) = ENTRIES.find(hash(name), is_named) else { return Err(unknown(name, argv)) };
+    let spelling = Spelling::of(name);
+    let found = ENTRIES.find(spelling.hash(), |entry| entry.is_named(name, spelling));
+    let Some(entry) = found else { return Err(unknown(name, argv)) };
     match argv.get(1) {
         Some(word) if !entry.subcommands.is_empty() => entry.subcommand(word),
         _ => Ok(entry.command),
@@ -85,13 +115,20 @@ pub(super) fn find(argv: &[&[u8]]) -> Outcome<&'static Command> {
 }
 
 /// Finds the command, and checks the number of its arguments.
-#[inline]
+#[inline(always)]
 pub(crate) fn resolve(argv: &[&[u8]]) -> Outcome<&'static Command> {
     let command = find(argv)?;
     if command.accepts(argv.len()) { Ok(command) } else { Err(Fault::wrong_arity(command.name)) }
 }
 
 impl Entry {
+    #[inline(always)]
+    fn is_named(&self, name: &[u8], Spelling { ends: [first, last], len }: Spelling) -> bool {
+        let lower = Spelling { ends: [first | self.case_bits[0], last | self.case_bits[1]], len };
+        lower == self.spelling
+            && (len <= 16 || name.eq_ignore_ascii_case(self.command.name.as_bytes()))
+    }
+
     fn subcommand(&self, word: &[u8]) -> Outcome<&'static Command> {
         let parent = self.command.name;
         let is_named = |command: &&Command| {
@@ -148,4 +185,23 @@ fn unknown(name: &[u8], argv: &[&[u8]]) -> Fault {
     Fault::Line(
         [b"ERR unknown command '", quote(name, QUOTED_BYTES), lead, &quoted].concat().into(),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_found_in_any_case_and_with_no_other_change() {
+        let found = |name: &[u8]| find(&[name]).ok().map(|command| command.name);
+        for name in all().filter(|command| command.name_words == 1).map(|command| command.name) {
+            assert_eq!(found(name.to_ascii_uppercase().as_bytes()), Some(name));
+            for (at, bit) in (0..name.len()).flat_map(|at| (0..8).map(move |bit| (at, bit))) {
+                let mut changed = name.as_bytes().to_vec();
+                changed[at] ^= 1 << bit;
+                let is_same = changed.eq_ignore_ascii_case(name.as_bytes());
+                assert_eq!(found(&changed) == Some(name), is_same, "{}", changed.escape_ascii());
+            }
+        }
+    }
 }

@@ -232,7 +232,7 @@ impl Recorder {
         let (mut parser, mut frames) = (Parser::default(), &*self.frames.make_contiguous());
         let commands = self.entries.iter().filter_map(|entry| {
             let request = parser.parse(frames.split_off(..entry.len)?, &Unbounded).ok()??;
-            Some(Received::new(entry.client, entry.db, &request.argv))
+            Some(request.with_argv(|argv| Received::new(entry.client, entry.db, argv)))
         });
         CommandLog { commands: commands.collect(), dropped: self.dropped }
     }

@@ -26,7 +26,6 @@ pub use self::outage::Outage;
 use crate::clock::ManualClock;
 use crate::command::client::Login;
 use crate::command::dispatch::Session;
-use crate::command::resp::Request;
 use crate::handle::Store;
 
 /// A Redis server for a test, inside the test's own process.
@@ -67,13 +66,13 @@ struct Service {
 impl Service {
     /// Logs a request, and decides what goes wrong with it.
     #[inline]
-    fn receive(&self, session: &Session, request: &Request<'_>) -> Plan {
+    fn receive(&self, session: &Session, frame: &[u8], argv: &[&[u8]]) -> Plan {
         let (client, db) = (session.profile.id, session.db);
-        self.log.lock().record(client, db, request.frame);
+        self.log.lock().record(client, db, frame);
         if self.faults.is_empty() {
             return Plan::default();
         }
-        self.faults.plan(&Received::new(client, db, &request.argv))
+        self.faults.plan(&Received::new(client, db, argv))
     }
 }
 

@@ -13,7 +13,7 @@ use super::buffers::{Input, Output};
 use super::faults::{Mishap, Plan};
 use crate::command::Reply;
 use crate::command::dispatch::{Blocked, Client, Fault, Profile, Socket, Step};
-use crate::command::resp::{Bounds, Parser, Request, write_reply};
+use crate::command::resp::{Bounds, Parser, write_reply};
 use crate::keyspace::Shards;
 
 /// A client with more than this of requests waiting is cut off, as by Redis.
@@ -169,8 +169,10 @@ impl Peer {
                 return conversation.rest(stream, next);
             }
             let taken = match parser.parse(input.unread(), &conversation.client) {
-                Ok(Some(request)) if request.argv.is_empty() => request.frame.len(),
-                Ok(Some(request)) => conversation.take(&request),
+                Ok(Some(request)) if request.is_empty() => request.frame.len(),
+                Ok(Some(request)) => {
+                    request.with_argv(|argv| conversation.take(request.frame, argv))
+                }
                 Ok(None) => return conversation.rest(stream, Next::WhenWoken),
                 Err(error) => {
                     let reply = conversation.client.refuse(&[], error.into());
@@ -234,15 +236,15 @@ impl Conversation {
 
     /// Deals with a request. Returns its length, or 0 if it is delayed and must be offered again.
     #[inline]
-    fn take(&mut self, request: &Request<'_>) -> usize {
-        if is_http(request.argv[0]) {
+    fn take(&mut self, frame: &[u8], argv: &[&[u8]]) -> usize {
+        if is_http(argv[0]) {
             self.output = Output::default();
             self.hang_up();
-            return request.frame.len();
+            return frame.len();
         }
         let plan = match self.delayed.take() {
             Some(plan) => plan,
-            None => match self.service.receive(&self.client.session, request) {
+            None => match self.service.receive(&self.client.session, frame, argv) {
                 plan @ Plan { start: None, .. } => plan,
                 plan => {
                     self.delayed = Some(plan);
@@ -254,8 +256,8 @@ impl Conversation {
         while let Some(message) = self.client.take_message() {
             self.write(&message);
         }
-        self.run(&request.argv, plan.mishap);
-        request.frame.len()
+        self.run(argv, plan.mishap);
+        frame.len()
     }
 
     #[inline]

@@ -179,7 +179,7 @@ impl Access for Locked<'_> {
         self.db
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_key<R>(
         &self,
         key: KeyId<'_>,
@@ -189,7 +189,7 @@ impl Access for Locked<'_> {
         self.scope.read(key, read)
     }
 
-    #[inline]
+    #[inline(always)]
     fn open_key<R>(
         &self,
         key: KeyId<'_>,

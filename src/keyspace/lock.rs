@@ -23,7 +23,7 @@ const FIRST_NAP: Duration = Duration::from_micros(200);
 const LONGEST_NAP: Duration = Duration::from_millis(50);
 
 #[repr(C, align(128))] // The value starts in the flag's cache line, and shares none with another.
-pub(super) struct Lock<T> {
+pub(crate) struct Lock<T> {
     locked: AtomicBool,
     /// Asks the next release to wake a sleeper. Written only under `sleepers`.
     wake_wanted: AtomicBool,
@@ -36,7 +36,7 @@ pub(super) struct Lock<T> {
 unsafe impl<T: Send> Sync for Lock<T> {}
 
 impl<T> Lock<T> {
-    pub(super) fn new(value: T) -> Self {
+    pub(crate) fn new(value: T) -> Self {
         Self {
             locked: AtomicBool::new(false),
             wake_wanted: AtomicBool::new(false),
@@ -47,7 +47,7 @@ impl<T> Lock<T> {
     }
 
     #[inline(always)]
-    pub(super) fn lock(&self) -> Guard<'_, T> {
+    pub(crate) fn lock(&self) -> Guard<'_, T> {
         let Ok(guard) = self.lock_unless(never);
         guard
     }
@@ -131,7 +131,7 @@ pub(super) fn never() -> Option<Infallible> {
 }
 
 /// One lock, held.
-pub(super) struct Guard<'a, T> {
+pub(crate) struct Guard<'a, T> {
     lock: &'a Lock<T>,
     unshared: PhantomData<*mut T>,
 }

@@ -95,5 +95,8 @@ fn a_list_size_reads_back_as_it_was_set() {
     let fake = FakeRedis::start();
     let mut wire = Wire::to(&fake);
     wire.check("CONFIG SET list-max-ziplist-size -9", "+OK");
-    wire.check("CONFIG GET list-max-listpack-size", "*2\r\n$22\r\nlist-max-listpack-size\r\n$2\r\n-9");
+    wire.check(
+        "CONFIG GET list-max-listpack-size",
+        "*2\r\n$22\r\nlist-max-listpack-size\r\n$2\r\n-9",
+    );
 }

@@ -75,19 +75,25 @@ impl Client {
             shards = shards | session.shards();
         }
         let refusal = || server.scripts.refusal(&store.keyspace, command);
-        let step = store.keyspace.with_scope_unless(shards, refusal, |scope| {
-            let mut cx = Context { db: Locked::new(scope, session.db), session, server, command };
-            let args = Args(&argv[command.name_words..]);
-            match cx.call(args) {
-                Ok(reply) => Step::Done(reply),
-                Err(Fault::Block(block)) => match block.wait(store, &cx, args, shards) {
-                    Ok(blocked) => Step::Blocked(Box::new(blocked)),
-                    Err(error) => Step::Done(cx.fail(error.into(), argv)),
-                },
-                Err(Fault::Replies(replies)) => Step::Several(replies),
-                Err(fault) => Step::Done(cx.fail(fault, argv)),
-            }
-        });
+        let step = store.keyspace.with_scope_unless(
+            shards,
+            refusal,
+            #[inline(always)]
+            |scope| {
+                let mut cx =
+                    Context { db: Locked::new(scope, session.db), session, server, command };
+                let args = Args(&argv[command.name_words..]);
+                match cx.call(args) {
+                    Ok(reply) => Step::Done(reply),
+                    Err(Fault::Block(block)) => match block.wait(store, &cx, args, shards) {
+                        Ok(blocked) => Step::Blocked(Box::new(blocked)),
+                        Err(error) => Step::Done(cx.fail(error.into(), argv)),
+                    },
+                    Err(Fault::Replies(replies)) => Step::Several(replies),
+                    Err(fault) => Step::Done(cx.fail(fault, argv)),
+                }
+            },
+        );
         match step {
             Ok(Ok(step)) => step,
             Ok(Err(busy)) => Step::Done(self.refuse(argv, busy)),
@@ -138,14 +144,18 @@ impl Drop for Client {
 
 impl Command {
     /// The shards that the command needs.
-    #[inline]
+    #[inline(always)]
     fn shards(&self, keyspace: &Keyspace, argv: &[&[u8]]) -> Shards {
         if self.is(Flag::LocksAll) {
             return Shards::ALL;
         }
         let mut shards = Shards::NONE;
         for spec in self.keys {
-            spec.for_each_candidate(argv, |key| shards = shards.with(keyspace.hash(key)));
+            spec.for_each_candidate(
+                argv,
+                #[inline(always)]
+                |key| shards = shards.with(keyspace.hash(key)),
+            );
         }
         shards
     }

@@ -103,11 +103,13 @@ impl KeySpec {
     }
 
     /// Visits every argument that the command may use as one of these keys.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn for_each_candidate(&self, argv: &[&[u8]], mut visit: impl FnMut(&[u8])) {
         match (self.start, self.run) {
             (Start::At(at), Run::Range { last: 0, .. }) => {
-                argv.get(at).into_iter().for_each(|key| visit(key))
+                if let Some(key) = argv.get(at) {
+                    visit(key);
+                }
             }
             // The word may come twice, or be the value of an option, so all that follows counts.
             (Start::After(..), _) => {

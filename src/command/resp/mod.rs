@@ -5,5 +5,5 @@ mod parser;
 mod tests;
 mod writer;
 
-pub(crate) use self::parser::{Bounds, Parser, Request, Unbounded};
+pub(crate) use self::parser::{Bounds, Parser, Unbounded};
 pub(crate) use self::writer::write_reply;

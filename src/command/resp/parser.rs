@@ -8,10 +8,9 @@
 //! The parser copies no bulk string and looks at no byte twice, and a declared length reserves
 //! nothing.
 
+use std::array;
 use std::borrow::Cow;
 use std::ops::Range;
-
-use smallvec::SmallVec;
 
 use crate::command::dispatch::Fault;
 use crate::command::inline;
@@ -57,10 +56,33 @@ impl From<ProtocolError> for Fault {
 
 /// One whole request.
 pub(crate) struct Request<'a> {
-    /// Empty for a blank line or a count of zero, which get no reply.
-    pub(crate) argv: SmallVec<[&'a [u8]; 12]>,
     /// The bytes that it came as.
     pub(crate) frame: &'a [u8],
+    text: &'a [u8],
+    /// Where each argument is in `text`.
+    arguments: &'a [Range<usize>],
+}
+
+impl Request<'_> {
+    /// Whether it is a blank line or a count of zero, which get no reply.
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.arguments.is_empty()
+    }
+
+    /// Lends the command's name and arguments.
+    #[inline(always)]
+    pub(crate) fn with_argv<R>(&self, work: impl FnOnce(&[&[u8]]) -> R) -> R {
+        let argument = |range: &Range<usize>| &self.text[range.clone()];
+        let (few, many): ([&[u8]; 6], Vec<_>);
+        work(if self.arguments.len() <= 6 {
+            few = array::from_fn(|at| self.arguments.get(at).map_or(&[][..], argument));
+            &few[..self.arguments.len()]
+        } else {
+            many = self.arguments.iter().map(argument).collect();
+            &many
+        })
+    }
 }
 
 /// How far it has got with one request. Positions count from that request's first byte.
@@ -88,18 +110,19 @@ impl Parser {
         input: &'a [u8],
         bounds: &impl Bounds,
     ) -> Result<Option<Request<'a>>, ProtocolError> {
+        if self.at == 0 {
+            self.arguments.clear();
+            self.arguments.shrink_to(1024);
+        }
         let Some(&first) = input.first() else { return Ok(None) };
         let is_inline = first != b'*';
         if !(if is_inline { self.read_inline(input) } else { self.read_bulks(input, bounds) })? {
             return Ok(None);
         }
         let text = if is_inline { &self.unquoted } else { input };
-        let argv = self.arguments.iter().map(|range| &text[range.clone()]).collect();
         let frame = &input[..self.at];
         (self.at, self.searched) = (0, 0);
-        self.arguments.clear();
-        self.arguments.shrink_to(1024);
-        Ok(Some(Request { argv, frame }))
+        Ok(Some(Request { frame, text, arguments: &self.arguments }))
     }
 
     fn read_inline(&mut self, input: &[u8]) -> Result<bool, ProtocolError> {

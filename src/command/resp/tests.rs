@@ -12,7 +12,9 @@ fn parse(input: &[u8], step: usize) -> Parsed {
             match parser.parse(&input[start..end], &Unbounded) {
                 Ok(Some(request)) => {
                     start += request.frame.len();
-                    requests.push(request.argv.iter().map(|word| word.to_vec()).collect());
+                    requests.push(
+                        request.with_argv(|argv| argv.iter().map(|word| word.to_vec()).collect()),
+                    );
                 }
                 Ok(None) => break,
                 Err(error) => return (requests, Some(Fault::from(error).into_reply(""))),

@@ -25,6 +25,18 @@ macro_rules! limit {
     };
 }
 
+/// A setting for something that keyloft never does. It can be set only to the word for that.
+macro_rules! always {
+    ($name:literal, $word:literal) => {
+        Setting {
+            names: &[$name],
+            syntax: Syntax::Choice(&[$word]),
+            get: |_| Ok(0),
+            set: Some(|_, _| Ok(())),
+        }
+    };
+}
+
 /// A setting that cannot change.
 macro_rules! fixed {
     ($name:literal, $syntax:expr, $value:expr) => {
@@ -34,6 +46,7 @@ macro_rules! fixed {
 
 #[rustfmt::skip]
 pub(super) const SETTINGS: &[Setting] = &[
+    always!("appendonly", "no"),
     #[cfg(feature = "lua")]
     Setting {
         names: &["busy-reply-threshold", "lua-time-limit"],
@@ -65,6 +78,7 @@ pub(super) const SETTINGS: &[Setting] = &[
         set: Some(eviction::set_policy),
     },
     limit!(&["proto-max-bulk-len"], Syntax::Memory(1 << 20..=i64::MAX), max_string_bytes),
+    always!("save", ""),
     limit!(&["set-max-intset-entries"], COUNT, intset_entries),
     limit!(&["set-max-listpack-entries"], COUNT, set_entries),
     limit!(&["set-max-listpack-value"], COUNT, set_value_bytes),
