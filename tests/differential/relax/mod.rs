@@ -62,6 +62,7 @@ pub const TABLE: &[Relaxation] = &[
     relax("OBJECT|IDLETIME OBJECT|FREQ", alone, same_outline),
     // Allocator: how long a string Redis embeds depends on the size of its key and header.
     // And a list that shrinks stays a quicklist there until its nodes happen to be down to one.
+    // So does a list that SORT stores, if it is within a few bytes of the limit.
     // Order: with a low limit on intsets, a set that is filled from a table outgrows it or not,
     // as integers or words come first.
     relax("OBJECT|ENCODING", string_length, |e| {
@@ -144,7 +145,7 @@ impl<'a> Evidence<'a> {
 pub struct History {
     /// A small set has taken its order from a table.
     scrambled: bool,
-    /// A list has lost elements or bytes.
+    /// A list has lost elements or bytes, or was stored by SORT.
     shrunk: bool,
     /// The limit on intsets has been lowered.
     small_intsets: bool,
@@ -153,7 +154,7 @@ pub struct History {
 impl History {
     pub fn after(e: &Evidence) -> History {
         const SHRINKERS: &str = "LPOP RPOP LMPOP LMOVE RPOPLPUSH LREM LTRIM LSET \
-            BLPOP BRPOP BLMPOP BLMOVE BRPOPLPUSH EVAL";
+            BLPOP BRPOP BLMPOP BLMOVE BRPOPLPUSH SORT EVAL";
         History {
             scrambled: e.history.scrambled || (listed(SET_STORES, e.name) && reads_a_table(e)),
             shrunk: e.history.shrunk || listed(SHRINKERS, e.name),
@@ -343,7 +344,7 @@ fn sort_weights(words: &Words) -> Plan {
         weights.extend(has(words, "DESC").then(|| b"DESC".to_vec()));
         plan.before.extend((weights != *words).then_some(weights));
     }
-    if has(words, "LIMIT") && stores.is_empty() && !has(words, EVERYTHING) {
+    if has(&words[2..], "LIMIT") && stores.is_empty() && !has(words, EVERYTHING) {
         plan.before.push([words.clone(), words!["LIMIT", "0", EVERYTHING]].concat());
     }
     plan
