@@ -64,6 +64,13 @@ impl Prefixed for Segment {
     }
 }
 
+/// The cells that a segment gets for every 8 entries when it grows. A small index gets more,
+/// since rebuilding it often would cost more than its cells do.
+#[inline(always)]
+fn cells_for_8(prefix: Prefix) -> u32 {
+    if prefix.depth() < 3 { 18 } else { 13 }
+}
+
 impl Segment {
     /// Spreads sorted entries over `homes` cells.
     fn new(prefix: Prefix, entries: &[Cell], homes: usize) -> Self {
@@ -83,11 +90,9 @@ impl Segment {
         segment
     }
 
-    /// A segment with room to grow. A small index gets more, since rebuilding it often would
-    /// cost more than its cells do.
+    /// A segment with room to grow.
     fn roomy(prefix: Prefix, entries: &[Cell]) -> Self {
-        let cells_for_8 = if prefix.depth() < 3 { 18 } else { 13 };
-        Self::new(prefix, entries, entries.len() * cells_for_8 / 8 + 4)
+        Self::new(prefix, entries, entries.len() * cells_for_8(prefix) as usize / 8 + 4)
     }
 
     #[inline(always)]
@@ -236,7 +241,7 @@ impl Index {
         }
         segment.cells[at] = Cell::FREE;
         segment.len -= 1;
-        if segment.len * 5 / 2 + 8 < segment.homes {
+        if segment.len * (cells_for_8(segment.prefix) + 2) / 8 + 8 < segment.homes {
             self.shrink(number);
         }
     }

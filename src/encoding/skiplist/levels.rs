@@ -9,7 +9,7 @@ use super::leaf::{Leaf, stride_for};
 use super::{Place, SLOTS, SkipList};
 
 /// Neighbours merge when they have no more entries than this between them.
-const MERGED: usize = 52;
+const MERGED: usize = 54;
 
 impl SkipList {
     /// Puts a member in its leaf, but not in the index.

@@ -434,21 +434,25 @@ impl<T, S: Source> ZSetRef<'_, T, S> {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     fn update(&self, member: &Bytes<'_>, update: Update, condition: ScoreIf) -> Result<Outcome> {
         let (score, event) = match update {
             Update::Set(score) => (score, "zadd"),
             Update::Add(amount) => (amount, "zincr"),
         };
         check_score(score)?;
-        self.write_to(member.len() + MEMBER_OVERHEAD, |set: &mut ZSet, edit| {
-            edit.rules.limits.check_len(member.len())?;
-            let outcome = set.update(member, update, condition, edit.rules)?;
-            if outcome.is_change() {
-                edit.announce(Event::zset(event));
-            }
-            Ok(outcome)
-        })
+        self.write_to(
+            member.len() + MEMBER_OVERHEAD,
+            #[inline(always)]
+            |set: &mut ZSet, edit| {
+                edit.rules.limits.check_len(member.len())?;
+                let outcome = set.update(member, update, condition, edit.rules)?;
+                if outcome.is_change() {
+                    edit.announce(Event::zset(event));
+                }
+                Ok(outcome)
+            },
+        )
     }
 
     fn set_scores(
