@@ -1,0 +1,122 @@
+//! What a store really has on the heap, by a counting allocator. That counts for the whole
+//! process, so the tests here take turns.
+
+use std::alloc::System;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use cap::Cap;
+use fastrand::Rng;
+use keyloft::{ManualClock, Result, Store};
+
+#[global_allocator]
+static HEAP: Cap<System> = Cap::new(System, usize::MAX);
+
+static BYTES: [u8; 20_000] = [b'x'; _];
+
+fn take_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Writes to one key of a random type, and returns about how many bytes that was.
+fn write_something(store: &Store, rng: &mut Rng, longest: usize) -> Result<usize> {
+    let (kind, number) = (rng.u8(..8), rng.u32(..100_000));
+    let key = format!("{kind}:{number}");
+    let scale = rng.usize(1..=longest);
+    let value = &BYTES[..rng.usize(..=scale)];
+    let count = if rng.u8(..50) == 0 { rng.u32(..300) } else { rng.u32(1..5) };
+    let item = &value[..value.len().min(40)];
+    match kind {
+        0 | 1 => return store.string(&key).set(value).map(|()| key.len() + value.len()),
+        2 => {
+            store.string(&key).set_with_ttl(value, Duration::from_secs(60))?;
+            return Ok(key.len() + value.len());
+        }
+        3 => _ = store.list(&key).push_back_many((0..count).map(|_| item))?,
+        4 => _ = store.hash(&key).insert_many((0..count).map(|at| (at.to_string(), item)))?,
+        5 => _ = store.set(&key).insert_many((0..count).map(|at| format!("member {at}")))?,
+        6 => _ = store.zset(&key).insert_many((0..count).map(|at| (at, f64::from(at))))?,
+        _ => (0..count).try_for_each(|_| store.stream(&key).add([("field", item)]).map(drop))?,
+    }
+    Ok(count as usize * 8)
+}
+
+#[test]
+fn a_memory_bound_holds_and_is_used() {
+    let _turn = take_turn();
+    for (budget, longest) in [(1 << 20, 60), (2 << 20, 600), (4 << 20, BYTES.len())] {
+        let before = HEAP.allocated();
+        let store = Store::builder().max_memory(budget).seed(1).clock(ManualClock::new()).build();
+        thread::scope(|threads| {
+            for seed in 0..4 {
+                let (store, mut rng, mut written) = (&store, Rng::with_seed(seed), 0);
+                threads.spawn(move || {
+                    while written < budget * 10 / 4 {
+                        written += write_something(store, &mut rng, longest).unwrap();
+                    }
+                });
+            }
+        });
+        let percent = (HEAP.allocated() - before) * 100 / budget;
+        println!("{percent}% of {budget} bytes, with values of up to {longest}");
+        assert!((85..=105).contains(&percent), "{percent}% of {budget} bytes");
+    }
+}
+
+#[test]
+fn the_count_of_bytes_follows_the_heap() {
+    let _turn = take_turn();
+    let (store, mut rng) = (Store::builder().seed(1).build(), Rng::with_seed(1));
+    let before = HEAP.allocated();
+    (0..20_000).for_each(|_| _ = write_something(&store, &mut rng, 600).unwrap());
+    let (counted, real) = (store.stats().bytes, HEAP.allocated() - before);
+    assert!(counted.abs_diff(real) < real / 100, "counted {counted} of {real}");
+}
+
+#[test]
+fn deleting_nine_tenths_gives_back_four_fifths() {
+    type Change = fn(&Store, &str) -> Result<()>;
+    let structures: [(&str, Change, Change); 6] = [
+        ("keys", |s, item| s.string(item).set(item), |s, item| s.key(item).delete().map(drop)),
+        (
+            "long keys",
+            |s, item| s.string(item).set([0; 300]),
+            |s, item| s.key(item).delete().map(drop),
+        ),
+        (
+            "hash",
+            |s, item| s.hash("k").insert(item, item).map(drop),
+            |s, item| s.hash("k").remove(item).map(drop),
+        ),
+        (
+            "set",
+            |s, item| s.set("k").insert(item).map(drop),
+            |s, item| s.set("k").remove(item).map(drop),
+        ),
+        (
+            "zset",
+            |s, item| s.zset("k").insert(item, 1.0).map(drop),
+            |s, item| s.zset("k").remove(item).map(drop),
+        ),
+        (
+            "list",
+            |s, item| s.list("k").push_back(item).map(drop),
+            |s, _| s.list("k").pop_front().map(drop),
+        ),
+    ];
+    let _turn = take_turn();
+    let mut items: Vec<_> = (0..60_000).map(|number| format!("{number:016}")).collect();
+    for (name, add, remove) in structures {
+        let store = Store::builder().seed(1).build();
+        let before = HEAP.allocated();
+        items.iter().try_for_each(|item| add(&store, item)).unwrap();
+        let full = HEAP.allocated() - before;
+        Rng::with_seed(1).shuffle(&mut items);
+        items[6000..].iter().try_for_each(|item| remove(&store, item)).unwrap();
+        let left = HEAP.allocated() - before;
+        println!("{name}: {left} of {full} bytes are left");
+        assert!(left <= full / 5, "{name}: {left} of {full} bytes are left");
+    }
+}
