@@ -202,7 +202,10 @@ impl<'a> Generator<'a> {
             // It would level the scores that this episode is about.
             return;
         }
-        let scriptable = command.group != "scripting" && !is_relaxed(&command.name);
+        // In Lua, a RESP3 set of statuses is keyed by tables, so its order depends on addresses.
+        let scriptable = command.group != "scripting"
+            && command.name != "COMMAND GETKEYSANDFLAGS"
+            && !is_relaxed(&command.name);
         if scriptable && self.menu.wanted.iter().any(|c| c.name == "EVAL") && self.chance(3) {
             words = if is_safe(&words, self.now_ms) { self.in_a_script(words) } else { words };
         }

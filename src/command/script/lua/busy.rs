@@ -22,6 +22,12 @@ const RUNNING: u8 = 1;
 const HAS_WRITTEN: u8 = 2;
 const KILLED: u8 = 3;
 
+const UNKILLABLE: Fault = Fault::new(
+    "UNKILLABLE Sorry the script already executed write commands against the dataset. You can \
+     either wait the script termination or kill the server in a hard way using the SHUTDOWN NOSAVE \
+     command.",
+);
+
 #[derive(Default)]
 pub(super) struct Activity {
     /// Enters and leaves `IDLE` only under `running`.
@@ -84,25 +90,6 @@ impl Activity {
         self.phase.load(Relaxed) == HAS_WRITTEN
             || self.phase.compare_exchange(RUNNING, HAS_WRITTEN, Relaxed, Relaxed).is_ok()
     }
-
-    pub(super) fn kill(&self, flavor: Flavor) -> Outcome {
-        let slot = self.running.lock();
-        let running =
-            slot.as_ref().ok_or(Fault::new("NOTBUSY No scripts in execution right now."))?;
-        let phase = match running.flavor() == flavor {
-            true => self.phase.compare_exchange(RUNNING, KILLED, Relaxed, Relaxed),
-            false => Err(self.phase.load(Relaxed)),
-        };
-        match phase {
-            Err(HAS_WRITTEN) => Err(Fault::new(
-                "UNKILLABLE Sorry the script already executed write commands against the dataset. \
-                 You can either wait the script termination or kill the server in a hard way using \
-                 the SHUTDOWN NOSAVE command.",
-            )),
-            _ if running.flavor() != flavor => Err(running.busy()),
-            _ => Ok(Reply::ok()),
-        }
-    }
 }
 
 impl Scripts {
@@ -118,14 +105,29 @@ impl Scripts {
         *self.activity.busy_after.lock() = Some(Duration::from_millis(ms.unsigned_abs()));
     }
 
-    /// The `BUSY` error, if a script is past the threshold. One that is being killed is as good as
-    /// over, so that a command sent after `SCRIPT KILL` waits for it, as in Redis.
-    fn busy(&self, keyspace: &Keyspace) -> Option<Fault> {
+    /// Whether a script is past the threshold. One that is being killed is as good as over, so
+    /// that a command sent after `SCRIPT KILL` waits for it, as in Redis.
+    pub(super) fn is_overdue(&self, keyspace: &Keyspace, running: &Running) -> bool {
         let threshold = self.busy_after(keyspace);
+        !threshold.is_zero() && !self.activity.is_killed() && running.started.elapsed() >= threshold
+    }
+
+    fn busy(&self, keyspace: &Keyspace) -> Option<Fault> {
         let slot = self.activity.running.lock();
-        let running =
-            slot.as_ref().filter(|_| !threshold.is_zero() && !self.activity.is_killed())?;
-        (running.started.elapsed() >= threshold).then(|| running.busy())
+        slot.as_ref().filter(|running| self.is_overdue(keyspace, running)).map(Running::busy)
+    }
+
+    /// Kills an overdue script. A younger one began after this command was let in.
+    pub(super) fn kill(&self, keyspace: &Keyspace, flavor: Flavor) -> Outcome {
+        let Activity { phase, running, .. } = &*self.activity;
+        let slot = running.lock();
+        let running = slot.as_ref().filter(|running| self.is_overdue(keyspace, running));
+        let running = running.ok_or(Fault::new("NOTBUSY No scripts in execution right now."))?;
+        if running.flavor() != flavor && phase.load(Relaxed) != HAS_WRITTEN {
+            return Err(running.busy());
+        }
+        phase.compare_exchange(RUNNING, KILLED, Relaxed, Relaxed).or(Err(UNKILLABLE))?;
+        Ok(Reply::ok())
     }
 
     /// Why a command that is waiting for its locks should stop waiting.

@@ -118,5 +118,5 @@ pub(crate) fn script_flush(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome 
 }
 
 pub(crate) fn script_kill(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    cx.server.scripts.activity.kill(Flavor::Eval)
+    cx.server.scripts.kill(cx.db.scope.keyspace(), Flavor::Eval)
 }

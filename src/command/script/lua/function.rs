@@ -3,7 +3,7 @@
 use std::iter;
 use std::time::Duration;
 
-use super::busy::{FunctionCall, Running};
+use super::busy::FunctionCall;
 use super::engine::{Invocation, split_keys};
 use super::library::{Function, Library, Registry};
 use super::sandbox::Flavor;
@@ -97,7 +97,7 @@ pub(crate) fn function_flush(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcom
 }
 
 pub(crate) fn function_kill(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    cx.server.scripts.activity.kill(Flavor::Function)
+    cx.server.scripts.kill(cx.db.scope.keyspace(), Flavor::Function)
 }
 
 pub(crate) fn function_list(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
@@ -139,15 +139,14 @@ pub(crate) fn function_stats(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     let scripts = &cx.server.scripts;
     // This command holds no shard, so a function may start, and lock the registry, at any time.
     let (running, (libraries, functions)) = loop {
-        match scripts.activity.running() {
-            Some(Running { started, function: Some(FunctionCall { name, command, counts }) }) => {
-                let duration = (started.elapsed().as_millis() as i64).into();
-                let fields: [(_, Reply); 3] =
-                    [("name", name.into()), ("command", command.into()), ("duration_ms", duration)];
-                break (cx.map(fields), counts);
-            }
-            Some(script) => return Err(script.busy()),
-            None => {}
+        let running = scripts.activity.running();
+        if let Some(running) = running.filter(|it| scripts.is_overdue(cx.db.scope.keyspace(), it)) {
+            let busy = running.busy();
+            let FunctionCall { name, command, counts } = running.function.ok_or(busy)?;
+            let duration = (running.started.elapsed().as_millis() as i64).into();
+            let fields: [(_, Reply); 3] =
+                [("name", name.into()), ("command", command.into()), ("duration_ms", duration)];
+            break (cx.map(fields), counts);
         }
         if let Some(mut slot) = scripts.registry.try_lock_for(Duration::from_millis(1)) {
             break (Reply::Nil, Registry::current(&mut slot, cx)?.counts());

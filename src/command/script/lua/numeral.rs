@@ -18,6 +18,12 @@ pub(super) fn write(out: &mut Vec<u8>, number: f64, digits: usize) {
     if whole as f64 == size && whole < 10_u64.pow(digits as u32) {
         return out.extend(itoa::Buffer::new().format(whole).bytes());
     }
+    // Where the shortest form has few enough digits, rounding would only add zeros to it.
+    let mut buffer = zmij::Buffer::new();
+    let shortest = buffer.format_finite(size);
+    if size >= 1e-4 && shortest.len() <= digits + 1 && !shortest.contains('e') {
+        return out.extend(shortest.bytes());
+    }
     let scientific = format!("{size:.*e}", digits - 1);
     let (mantissa, exponent) = scientific.split_once('e').unwrap_or_default();
     let exponent: i32 = exponent.parse().unwrap_or_default();
