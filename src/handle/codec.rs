@@ -68,6 +68,15 @@ pub trait Codec {
     fn decode_all(all: Vec<Value>) -> Result<Vec<Self::Item>> {
         all.into_iter().map(Self::decode).collect()
     }
+
+    /// Decodes all the members that one read of a sorted set returned.
+    ///
+    /// # Errors
+    ///
+    /// As for [`decode`](Codec::decode).
+    fn decode_scored(all: Vec<(Value, f64)>) -> Result<Vec<(Self::Item, f64)>> {
+        all.into_iter().map(|(member, score)| Ok((Self::decode(member)?, score))).collect()
+    }
 }
 
 /// What can be written through a handle whose elements are `C`.
@@ -108,6 +117,11 @@ impl Codec for Value {
 
     #[inline(always)]
     fn decode_all(all: Vec<Value>) -> Result<Vec<Self>> {
+        Ok(all)
+    }
+
+    #[inline(always)]
+    fn decode_scored(all: Vec<(Value, f64)>) -> Result<Vec<(Self, f64)>> {
         Ok(all)
     }
 }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{ZSetRef, decode_scored};
+use super::ZSetRef;
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;
@@ -257,7 +257,7 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
             read(locked, keys, |operands| operation.apply(operands))
         })?;
         zset::sort(&mut entries);
-        decode_scored::<T>(entries)
+        T::decode_scored(entries)
     }
 
     pub(crate) fn combine_into(

@@ -507,8 +507,3 @@ fn store(locked: &Locked<'_>, key: KeyId<'_>, entries: Vec<Scored>, event: Event
 fn check_score(score: f64) -> Result<()> {
     if score.is_nan() { Err(Error::NotAFloat) } else { Ok(()) }
 }
-
-#[inline]
-fn decode_scored<C: Codec>(entries: Vec<Scored>) -> Result<Vec<(C::Item, f64)>> {
-    entries.into_iter().map(|(member, score)| Ok((C::decode(member)?, score))).collect()
-}

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{ZSetRef, decode_scored};
+use super::ZSetRef;
 use crate::end::End;
 #[cfg(doc)]
 use crate::error::Error;
@@ -383,7 +383,7 @@ fn batch(entries: &[Scored]) -> Vec<Value> {
 
 /// Decodes members that have left the store. If one is bad, the error carries them all.
 fn decode_taken<C: Codec>(entries: Vec<Scored>) -> Result<Vec<(C::Item, f64)>> {
-    decode_scored::<C>(entries.clone()).map_err(|error| error.with_batch(batch(&entries)))
+    C::decode_scored(entries.clone()).map_err(|error| error.with_batch(batch(&entries)))
 }
 
 fn decode_popped<C: Codec>(popped: Option<Popped<Value>>) -> Result<Option<Popped<C::Item>>> {

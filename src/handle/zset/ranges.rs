@@ -2,7 +2,7 @@
 
 use std::ops::RangeBounds;
 
-use super::{ByteRange, Selection, ZSetRef, decode_scored};
+use super::{ByteRange, Selection, ZSetRef};
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;
@@ -117,7 +117,7 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     #[inline]
     pub fn select(&self, selection: Selection<'_>) -> Result<Vec<(T::Item, f64)>> {
         selection.check()?;
-        decode_scored::<T>(self.read(|set| copy_selected(set, &selection))?)
+        T::decode_scored(self.read(|set| copy_selected(set, &selection))?)
     }
 
     /// Returns how many members are selected. Takes O(log n) time.

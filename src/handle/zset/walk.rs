@@ -4,7 +4,7 @@ use std::iter::FusedIterator;
 
 use fastrand::Rng;
 
-use super::{ZSetRef, decode_scored, view_of};
+use super::{ZSetRef, view_of};
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;
@@ -53,7 +53,7 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     pub fn random_many(&self, count: usize) -> Result<Vec<(T::Item, f64)>> {
-        decode_scored::<T>(self.pick(|set, rng, _| Ok(set.random_distinct(count, rng)))?)
+        T::decode_scored(self.pick(|set, rng, _| Ok(set.random_distinct(count, rng)))?)
     }
 
     /// Returns `count` independent picks, or none if the key is absent. Takes O(count log n) time.
@@ -72,9 +72,7 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     pub fn random_with_repeats(&self, count: usize) -> Result<Vec<(T::Item, f64)>> {
-        decode_scored::<T>(
-            self.pick(|set, rng, limits| set.random_with_repeats(count, rng, limits))?,
-        )
+        T::decode_scored(self.pick(|set, rng, limits| set.random_with_repeats(count, rng, limits))?)
     }
 
     /// Iterates over the members and their scores, in no order, locking only for short steps.
@@ -130,7 +128,7 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
                 entries.extend(glob.matches(member).then(|| (member.into(), score)));
             })
         })?;
-        Ok(Page::new(decode_scored::<T>(entries)?, next))
+        Ok(Page::new(T::decode_scored(entries)?, next))
     }
 
     /// Reads the set with the store's random numbers.
