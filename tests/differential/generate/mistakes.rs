@@ -7,7 +7,9 @@ use crate::support::words::{self, Words, listed, number, position};
 impl Generator<'_> {
     /// Drops, repeats, reorders or replaces arguments.
     pub(super) fn spoil(&mut self, command: &Command, mut words: Words) -> Words {
-        if listed("DEBUG CONFIG|SET CONFIG|GET COMMAND COMMAND|INFO", &command.name) {
+        if listed("DEBUG CONFIG|SET CONFIG|GET COMMAND COMMAND|INFO", &command.name)
+            || command.name.contains("GETKEYS")
+        {
             // Their arguments name further commands and settings, of which keyloft has only some.
             return words;
         }

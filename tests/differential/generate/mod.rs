@@ -204,6 +204,7 @@ impl<'a> Generator<'a> {
         }
         // In Lua, a RESP3 set of statuses is keyed by tables, so its order depends on addresses.
         let scriptable = command.group != "scripting"
+            && !command.name.starts_with("COMMAND")
             && command.name != "COMMAND GETKEYSANDFLAGS"
             && !is_relaxed(&command.name);
         if scriptable && self.menu.wanted.iter().any(|c| c.name == "EVAL") && self.chance(3) {

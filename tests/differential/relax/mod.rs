@@ -41,9 +41,9 @@ pub const TABLE: &[Relaxation] = &[
     relax("SCAN HSCAN SSCAN ZSCAN", whole_scan, page_of_the_whole),
     // Order: unsorted, a table comes in its own order; ties under BY and ALPHA fall as qsort likes.
     relax("SORT SORT_RO", sort_weights, sorted_alike),
-    // Order: with COUNT, places at one position fall as Redis's partial sort likes.
-    relax("GEOSEARCH GEOSEARCHSTORE GEORADIUS GEORADIUS_RO", geo::places, geo::same_positions),
-    relax("GEORADIUSBYMEMBER GEORADIUSBYMEMBER_RO", geo::places, geo::same_positions),
+    // Order: with COUNT, places that are equally far fall as Redis's partial sort likes.
+    relax("GEOSEARCH GEOSEARCHSTORE GEORADIUS GEORADIUS_RO", geo::places, geo::same_distances),
+    relax("GEORADIUSBYMEMBER GEORADIUSBYMEMBER_RO", geo::places, geo::same_distances),
     // Randomness: among unequal scores, a range by member depends on the skiplist's random levels.
     // The scores are made equal first.
     relax(
