@@ -130,6 +130,13 @@ pub enum Error {
     #[error("the store was called from a closure that runs under one of its locks")]
     Reentrant,
 
+    /// A subscription left too much unread, and has ended. The messages were dropped.
+    #[error("the subscription was cut off for leaving more than {limit} bytes unread")]
+    CutOff {
+        /// How much may be left unread, in bytes.
+        limit: usize,
+    },
+
     /// A value could not be turned into bytes.
     #[error("could not encode the value: {0}")]
     Encode(Box<str>),

@@ -26,7 +26,7 @@ pub use self::error::{DecodeError, Error, Result};
 #[cfg(feature = "fake")]
 pub use self::fake::{CommandLog, FakeBuilder, FakeRedis, Fault, FaultGuard, Outage, Received};
 pub use self::handle::*;
-pub use self::keyspace::{Cause, Eviction};
+pub use self::keyspace::{Cause, Eviction, Message, Notifications};
 pub use self::kind::Kind;
 pub use self::object::bitmap::{BitField, BitFieldOp, BitOp, BitOverflow};
 pub use self::object::geo::{Coordinates, DistanceUnit, GeoScore, GeoSearch, Place};

@@ -4,9 +4,9 @@
 
 mod value;
 
-use std::{future, io};
+use std::io;
 
-use redis::{Arg, Cmd, ErrorKind, Pipeline, RedisError, RedisFuture, RedisResult, Value};
+use redis::{Arg, Cmd, ErrorKind, Pipeline, RedisFuture, RedisResult, Value};
 use smallvec::SmallVec;
 
 use self::value::convert;
@@ -31,8 +31,7 @@ impl Batch<'_> {
             self.packed = &self.packed[request.frame.len()..];
             match request.with_argv(|argv| client.run(argv)) {
                 Step::Blocked(blocked) => return Ok(Some(blocked)),
-                Step::Closed => return Err(closed()),
-                step => self.replies.push(step.finish()),
+                step => self.replies.push(reply_of(step)?),
             }
         }
         Ok(None)
@@ -54,22 +53,26 @@ impl Connection {
     fn run_packed(&self, packed: &[u8]) -> RedisResult<Vec<Reply>> {
         let mut batch = Batch { packed, replies: Vec::new() };
         while let Some(blocked) = batch.proceed(self)? {
-            batch.replies.push(blocked.block());
+            batch.replies.push(reply_of(self.finish(Step::Blocked(blocked)))?);
         }
         Ok(batch.replies)
     }
 
     async fn run_packed_async(&self, packed: &[u8]) -> RedisResult<Vec<Reply>> {
         let mut batch = Batch { packed, replies: Vec::new() };
-        while let Some(mut blocked) = batch.proceed(self)? {
-            batch.replies.push(future::poll_fn(|cx| blocked.poll(cx)).await);
+        while let Some(blocked) = batch.proceed(self)? {
+            batch.replies.push(reply_of(self.finish_async(Step::Blocked(blocked)).await)?);
         }
         Ok(batch.replies)
     }
 }
 
-fn closed() -> RedisError {
-    io::Error::from(io::ErrorKind::BrokenPipe).into()
+#[inline]
+fn reply_of(step: Step) -> RedisResult<Reply> {
+    match step {
+        Step::Closed => Err(io::Error::from(io::ErrorKind::BrokenPipe).into()),
+        step => Ok(step.into_reply()),
+    }
 }
 
 fn first(replies: Vec<Reply>) -> RedisResult<Value> {
@@ -101,8 +104,7 @@ fn wanted(replies: Vec<Reply>, skipped: usize, count: usize) -> RedisResult<Vec<
 impl redis::ConnectionLike for Connection {
     fn req_command(&mut self, cmd: &Cmd) -> RedisResult<Value> {
         match self.start_unpacked(cmd) {
-            Some(Step::Closed) => Err(closed()),
-            Some(step) => convert(step.finish()),
+            Some(step) => convert(reply_of(self.finish(step))?),
             None => self.req_packed_command(&cmd.get_packed_command()),
         }
     }
@@ -152,8 +154,7 @@ impl redis::aio::ConnectionLike for Connection {
     fn req_packed_command<'a>(&'a mut self, cmd: &'a Cmd) -> RedisFuture<'a, Value> {
         Box::pin(async move {
             match self.start_unpacked(cmd) {
-                Some(Step::Closed) => Err(closed()),
-                Some(step) => convert(step.finish_async().await),
+                Some(step) => convert(reply_of(self.finish_async(step).await)?),
                 None => first(self.run_packed_async(&cmd.get_packed_command()).await?),
             }
         })

@@ -1,12 +1,13 @@
 //! [`Connection`]: one client of a store, with no socket.
 
 use std::sync::Arc;
-use std::{array, fmt};
+use std::time::Duration;
+use std::{array, fmt, future};
 
 use smallvec::SmallVec;
 
 use super::Reply;
-use super::dispatch::{Client, Step};
+use super::dispatch::{Client, Fault, Profile, Step};
 use crate::handle::Store;
 use crate::keyspace::Lock;
 
@@ -61,7 +62,7 @@ impl Connection {
     /// ```
     #[inline]
     pub fn execute(&mut self, command: impl IntoIterator<Item: AsRef<[u8]>>) -> Reply {
-        self.start(command).finish()
+        self.finish(self.start(command)).into_reply()
     }
 
     /// Like [`execute`](Connection::execute), but a blocking command waits without blocking the
@@ -79,12 +80,13 @@ impl Connection {
     /// # }
     /// ```
     pub async fn execute_async(&mut self, command: impl IntoIterator<Item: AsRef<[u8]>>) -> Reply {
-        self.start(command).finish_async().await
+        self.finish_async(self.start(command)).await.into_reply()
     }
 
     /// Takes the oldest message that came unasked, or returns `None` at once if there is none.
     ///
-    /// A connection that leaves more than 32 MiB of messages unread is closed.
+    /// Those are published messages, invalidations and the lines of `MONITOR`. A connection that
+    /// leaves more than 32 MiB of them unread is closed, and its last message is an error.
     ///
     /// # Examples
     ///
@@ -96,7 +98,77 @@ impl Connection {
     /// assert_eq!(redis.try_receive(), None);
     /// ```
     pub fn try_receive(&mut self) -> Option<Reply> {
-        self.client.lock().take_message()
+        let client = self.client.lock();
+        client.server.tracking.broadcast();
+        client.take_message()
+    }
+
+    /// Like [`try_receive`](Connection::try_receive), but blocks this thread until a message comes.
+    ///
+    /// Returns `None` once the store's clock or real time has passed `timeout`; a timeout of `None`
+    /// waits for ever. A connection that has ended gives an error.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use keyloft::{Reply, Store};
+    ///
+    /// let store = Store::new();
+    /// let mut redis = store.connect();
+    /// redis.execute(["SUBSCRIBE", "news"]);
+    /// std::thread::spawn(move || store.publish("news", "hello"));
+    /// assert_eq!(redis.receive(None), Some(Reply::from(vec!["message", "news", "hello"])));
+    /// ```
+    pub fn receive(&mut self, timeout: impl Into<Option<Duration>>) -> Option<Reply> {
+        let (store, profile) = self.parts();
+        let found = profile.mailbox.wait(&store.keyspace, timeout.into(), || self.look(&profile));
+        found.unwrap_or_else(|error| Some(Fault::from(error).into_reply("")))
+    }
+
+    /// Like [`receive`](Connection::receive), without blocking the thread. It works on any
+    /// runtime, and dropping the future loses no message.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() {
+    /// let mut redis = keyloft::Store::new().connect();
+    /// assert_eq!(redis.receive_async(std::time::Duration::from_millis(1)).await, None);
+    /// # }
+    /// ```
+    pub async fn receive_async(&mut self, timeout: impl Into<Option<Duration>>) -> Option<Reply> {
+        let ((store, profile), timeout) = (self.parts(), timeout.into());
+        let found = profile.mailbox.wait_async(&store.keyspace, timeout, || self.look(&profile));
+        found.await.unwrap_or_else(|error| Some(Fault::from(error).into_reply("")))
+    }
+
+    fn parts(&self) -> (Store, Arc<Profile>) {
+        let client = self.client.lock();
+        (client.store.clone(), Arc::clone(&client.session.profile))
+    }
+
+    fn look(&mut self, profile: &Profile) -> Option<Reply> {
+        let has_ended = profile.mailbox.is_closed();
+        self.try_receive().or_else(|| has_ended.then(Reply::closed))
+    }
+
+    /// Waits on this thread until the command is no longer blocked.
+    #[inline]
+    pub(crate) fn finish(&self, mut step: Step) -> Step {
+        while let Step::Blocked(blocked) = &mut step {
+            let reply = blocked.block();
+            step = blocked.conclude(reply, |argv| self.client.lock().run(argv));
+        }
+        step
+    }
+
+    pub(crate) async fn finish_async(&self, mut step: Step) -> Step {
+        while let Step::Blocked(blocked) = &mut step {
+            let reply = future::poll_fn(|cx| blocked.poll(cx)).await;
+            step = blocked.conclude(reply, |argv| self.client.lock().run(argv));
+        }
+        step
     }
 
     #[inline(always)]

@@ -16,6 +16,7 @@ mod inline;
 mod key;
 mod list;
 mod many_pop;
+mod pubsub;
 mod reply;
 #[cfg(any(feature = "fake", feature = "redis"))]
 pub(crate) mod resp;

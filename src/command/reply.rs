@@ -85,6 +85,11 @@ impl Reply {
         Self::Status(text.into())
     }
 
+    /// What a command gets whose connection has ended.
+    pub(crate) fn closed() -> Self {
+        Self::Error("ERR the connection is closed".into())
+    }
+
     /// One reply that stands for any number: nil for none, and an array for several.
     pub(crate) fn gather(mut replies: Vec<Self>) -> Self {
         if replies.len() > 1 { Self::Array(replies) } else { replies.pop().into() }

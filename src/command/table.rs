@@ -17,6 +17,7 @@ const FAMILIES: &[(&str, &[Command])] = &[
     ("hash", super::hash::COMMANDS),
     ("hyperloglog", super::hyperloglog::COMMANDS),
     ("list", super::list::COMMANDS),
+    ("pubsub", super::pubsub::COMMANDS),
     ("scripting", super::script::COMMANDS),
     ("server", super::server::COMMANDS),
     ("stream", super::stream::COMMANDS),

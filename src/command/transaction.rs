@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use smallvec::SmallVec;
 
 use super::Reply;
-use super::dispatch::{Args, Command, Context, Fault, Outcome, Session, command, key};
+use super::dispatch::{Args, Command, Context, Fault, Outcome, Session, Step, command, key};
 use crate::error::Result;
 use crate::handle::Access;
 use crate::keyspace::{self, Keyspace, OwnedKey, Scope, Shards};
@@ -30,6 +30,14 @@ pub(crate) struct Transaction {
 }
 
 impl Transaction {
+    pub(super) fn len(&self) -> usize {
+        self.queued.len()
+    }
+
+    pub(super) fn may_write(&self) -> bool {
+        self.queued.iter().any(|(command, _)| command.may_write())
+    }
+
     pub(super) fn queue(
         &mut self,
         command: &'static Command,
@@ -51,6 +59,11 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
+    /// How many keys are watched, and the flag that says whether any has changed.
+    pub(super) fn summary(&self) -> (usize, Option<keyspace::Flag>) {
+        (self.keys.len(), self.changed.clone())
+    }
+
     pub(super) fn shards(&self) -> Shards {
         Shards::of(self.keys.iter().map(OwnedKey::id))
     }
@@ -123,9 +136,22 @@ fn exec(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     if changed {
         return Ok(cx.nil_array());
     }
-    Ok(Reply::array(transaction.queued.iter().map(|(command, argv)| {
-        cx.run_nested(command, &argv.iter().map(Value::as_bytes).collect::<SmallVec<[_; 8]>>())
-    })))
+    let mut replies = Vec::with_capacity(transaction.len());
+    cx.session.in_exec = true;
+    for (command, argv) in &transaction.queued {
+        let argv: SmallVec<[_; 8]> = argv.iter().map(Value::as_bytes).collect();
+        match cx.run_nested(command, &argv) {
+            Step::Several(several) if several.len() > 1 => replies.extend(several),
+            step => replies.push(step.into_reply()),
+        }
+    }
+    cx.session.in_exec = false;
+    if replies.len() == transaction.len() {
+        return Ok(Reply::Array(replies));
+    }
+    // Redis: the array has room for one reply a command, and `SUBSCRIBE a b` spills over its end.
+    let spilled = replies.split_off(transaction.len());
+    Err(Fault::Replies([Reply::Array(replies)].into_iter().chain(spilled).collect()))
 }
 
 fn discard(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {

@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::task::{self, Poll, Waker};
 use std::time::{Duration, Instant};
 
@@ -78,7 +79,12 @@ struct Conversation {
 impl Peer {
     pub(super) fn new(stream: TcpStream, service: &Arc<Service>, waker: Waker) -> io::Result<Self> {
         stream.set_nodelay(true)?;
-        let socket = Socket { local: stream.local_addr()?, login: service.login.clone() };
+        let socket = Socket {
+            local: stream.local_addr()?,
+            peer: stream.peer_addr()?,
+            login: service.login.clone(),
+            heard_ms: service.store.keyspace.now_ms().into(),
+        };
         let conversation = Conversation {
             blocked: None,
             client: Client::new(&service.store, Some(socket)),
@@ -101,7 +107,15 @@ impl Peer {
         // An element must not go to a client whose leaving has yet to be reported.
         self.readiness.readable |= news.readable || self.conversation.blocked.is_some();
         self.conversation.client.session.profile.mailbox.watch(&self.conversation.waker);
+        let unread = self.input.unread().len();
         self.receive();
+        let Client { store, server, session } = &self.conversation.client;
+        if let Some(socket) = &session.profile.socket
+            && self.input.unread().len() > unread
+        {
+            socket.heard_ms.store(store.keyspace.now_ms(), Ordering::Relaxed);
+        }
+        server.tracking.broadcast();
         if self.input.unread().len() > INPUT_LIMIT {
             return None;
         }
@@ -191,6 +205,14 @@ impl Conversation {
         write_reply(&mut self.output.bytes, reply, self.client.session.protocol);
     }
 
+    /// What was sent before a command runs, or while it waits, goes out before its reply.
+    #[inline]
+    fn write_messages(&mut self) {
+        while let Some(message) = self.client.take_message() {
+            self.write(&message);
+        }
+    }
+
     fn hang_up(&self) {
         self.client.session.profile.mailbox.close();
     }
@@ -201,22 +223,25 @@ impl Conversation {
         if self.client.session.profile.mailbox.is_closed() || self.output.unsent() > OUTPUT_LIMIT {
             return Some(Next::WhenWoken);
         }
-        if let Some((blocked, loses_reply)) = &mut self.blocked {
+        while let Some((blocked, loses_reply)) = &mut self.blocked {
             let Poll::Ready(reply) = blocked.poll(&task::Context::from_waker(&self.waker)) else {
                 return Some(Next::WhenWoken);
             };
-            if *loses_reply {
-                self.hang_up();
+            let loses_reply = *loses_reply;
+            let (blocked, _) = self.blocked.take()?;
+            self.write_messages();
+            let step = blocked.conclude(reply, |argv| self.client.run(argv));
+            self.follow(step, loses_reply);
+            if self.client.session.profile.mailbox.is_closed() {
                 return Some(Next::WhenWoken);
             }
-            self.blocked = None;
-            self.write(&reply);
         }
         self.delayed.as_ref()?.start.filter(|&start| start > Instant::now()).map(Next::At)
     }
 
     /// Ends a turn by passing on messages, for as long as the socket takes them.
     fn rest(&mut self, stream: &mut TcpStream, next: Next) -> Next {
+        self.client.server.tracking.broadcast();
         let was_full = self.output.unsent() > OUTPUT_LIMIT;
         if self.output.unsent() >= BATCH && self.output.flush(stream).is_err() {
             self.hang_up();
@@ -252,10 +277,7 @@ impl Conversation {
                 }
             },
         };
-        // What was sent before the command came goes out before its reply.
-        while let Some(message) = self.client.take_message() {
-            self.write(&message);
-        }
+        self.write_messages();
         self.run(argv, plan.mishap);
         frame.len()
     }
@@ -270,6 +292,11 @@ impl Conversation {
                 Step::Done(self.client.refuse(argv, Fault::Line(line.to_vec().into())))
             }
         };
+        self.follow(step, loses_reply);
+    }
+
+    #[inline]
+    fn follow(&mut self, step: Step, loses_reply: bool) {
         match step {
             Step::Blocked(blocked) => self.blocked = Some((blocked, loses_reply)),
             Step::Done(reply) if !loses_reply => self.write(&reply),

@@ -19,6 +19,7 @@ mod key;
 pub(crate) mod list;
 mod locked;
 mod many;
+mod pubsub;
 mod range;
 mod scan;
 #[cfg(feature = "lua")]
@@ -47,6 +48,7 @@ pub use self::json::Json;
 pub use self::key::{CopyOptions, KeyRef, SortOptions};
 pub use self::list::{Inserted, ListRef, ListSearch};
 pub use self::locked::Locked;
+pub use self::pubsub::Subscription;
 pub use self::range::{Index, IndexRange};
 pub use self::scan::{Cursor, Page, ScanOptions};
 pub use self::set::SetRef;

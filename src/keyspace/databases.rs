@@ -1,8 +1,11 @@
 //! Work on whole databases, and on the settings that every shard holds.
 
+use std::sync::Arc;
+
 use super::bounds::Usage;
 use super::key::{DATABASES, KeyId, SHARDS, Shards};
 use super::marks;
+use super::observers::Tracker;
 use super::scope::Scope;
 use super::shard::{Counts, Shard};
 use super::slot::Free;
@@ -34,9 +37,9 @@ impl Scope<'_> {
         self.each_shard(|shard| shard.rules.limits = limits)
     }
 
-    /// Chooses the classes of event that go to the store's reporter.
-    pub(crate) fn set_reported(&self, classes: u16) -> Result<()> {
-        self.each_shard(|shard| shard.observers.set_reported(classes))
+    /// Chooses who hears of every change to any key.
+    pub(crate) fn set_tracker(&self, tracker: Option<Arc<dyn Tracker>>) -> Result<()> {
+        self.each_shard(|shard| shard.observers.set_tracker(tracker.clone()))
     }
 
     /// Counts a database's keys, with those that have expired but are not yet reclaimed.
@@ -79,6 +82,10 @@ impl Scope<'_> {
         let databases = db.map_or(0..DATABASES as u8, |db| db..db + 1);
         let mut old = Vec::new();
         self.each_shard(|shard| old.extend(databases.clone().filter_map(|db| shard.clear(db))))?;
+        self.with_shard(0, |shard| {
+            shard.observers.announce_flush();
+            Ok(())
+        })?;
         if free == Free::InBackground && old.iter().any(|database| !database.table.is_empty()) {
             self.outbox().garbage.push(Box::new(old));
         }

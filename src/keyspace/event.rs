@@ -37,13 +37,6 @@ pub(crate) enum Class {
     Silent,
 }
 
-impl Class {
-    /// The class as a member of a set of classes.
-    pub(crate) const fn bit(self) -> u16 {
-        1 << self as u16
-    }
-}
-
 macro_rules! constructors {
     ($($function:ident => $class:ident),*) => {$(
         pub(crate) const fn $function(name: &'static str) -> Self {

@@ -17,6 +17,8 @@ mod lock;
 mod marks;
 mod observers;
 mod outbox;
+pub(crate) mod pubsub;
+mod recency;
 mod reclaim;
 mod reentry;
 mod reminders;
@@ -50,8 +52,10 @@ pub(crate) use self::libraries::{Libraries, Sources};
 pub(crate) use self::loads::{Follower, Landing, Role};
 pub(crate) use self::lock::Lock;
 use self::lock::{Guard, Guards, bits};
-pub(crate) use self::observers::Flag;
+pub(crate) use self::observers::{Flag, Tracker};
 use self::outbox::Post;
+use self::pubsub::Registry;
+pub use self::pubsub::{Message, Notifications};
 pub(crate) use self::reentry::or_panic;
 pub(crate) use self::scope::Scope;
 #[cfg(feature = "lua")]
@@ -71,9 +75,6 @@ type ShardLock = Lock<RefCell<Shard>>;
 type ShardGuard<'a> = Guard<'a, RefCell<Shard>>;
 type ShardGuards<'a> = Guards<'a, RefCell<Shard>>;
 
-/// Hears the events of the classes that are reported, in order and outside the locks.
-type Reporter = fn(&Keyspace, &OwnedKey, Event);
-
 /// Gets each key that expires or is evicted, in order and outside the locks.
 pub(crate) type Listener = Arc<dyn Fn(Arc<Keyspace>, OwnedKey, Cause, Owned) + Send + Sync>;
 
@@ -85,6 +86,7 @@ pub(crate) struct Settings {
     pub(crate) limits: Limits,
     pub(crate) bounds: Bounds,
     pub(crate) listener: Option<Listener>,
+    pub(crate) notifications: Notifications,
     pub(crate) tracks_idle_time: bool,
     pub(crate) works_in_background: bool,
     #[cfg(feature = "lua")]
@@ -99,6 +101,7 @@ impl Default for Settings {
             limits: Limits::default(),
             bounds: Bounds::default(),
             listener: None,
+            notifications: Notifications::NONE,
             tracks_idle_time: false,
             works_in_background: true,
             #[cfg(feature = "lua")]
@@ -124,7 +127,7 @@ pub(crate) struct Keyspace {
     pub(crate) libraries: Libraries,
     #[cfg(feature = "lua")]
     pub(crate) script_limits: ScriptLimits,
-    reporter: OnceLock<Reporter>,
+    pub(crate) registry: Arc<Registry>,
     /// What the layers above keep for each store.
     extension: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
@@ -155,9 +158,13 @@ impl Keyspace {
             libraries: Libraries::default(),
             #[cfg(feature = "lua")]
             script_limits: settings.script_limits,
-            reporter: OnceLock::new(),
+            registry: Arc::default(),
             extension: OnceLock::new(),
         });
+        if settings.notifications != Notifications::NONE {
+            _ = keyspace
+                .with_scope(Shards::ALL, |all| all.set_notifications(settings.notifications));
+        }
         keyspace.clock.attach(Alarm(keyspace.this.clone()));
         keyspace
     }

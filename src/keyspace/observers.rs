@@ -14,6 +14,7 @@ use super::key::{KeyId, OwnedKey, SHARDS};
 use super::loads::{Flight, Landing, Loads, Role};
 use super::lock::bits;
 use super::outbox::{Notice, Outbox};
+use super::pubsub::Notifier;
 use super::wait::Waiter;
 use crate::object::Owned;
 
@@ -25,6 +26,15 @@ impl Flag {
     pub(crate) fn is_raised(&self) -> bool {
         self.0.load(Ordering::Acquire)
     }
+}
+
+/// Hears of every change, under the lock of the shard that changed. It adds to `wakers` those that
+/// are to be woken afterwards.
+pub(crate) trait Tracker: Send + Sync {
+    fn key_changed(&self, name: &[u8], wakers: &mut Vec<Waker>);
+
+    /// A database has been emptied, or all have.
+    fn flushed(&self, wakers: &mut Vec<Waker>);
 }
 
 /// The observers of one key.
@@ -45,14 +55,14 @@ pub(super) struct Observers {
     pub(super) linked: u64,
     /// What is left to do once the lock is released.
     pub(super) outbox: Option<Box<Outbox>>,
-    /// The classes of event that are reported for every key.
-    reported: u16,
     /// Whether the store has a listener for the keys that expire or are evicted.
     pub(super) has_listener: bool,
     keys: HashTable<Observed>,
     loads: Loads,
     /// How many waiters need each shard in `linked`.
     link_counts: Vec<u32>,
+    notifier: Option<Box<Notifier>>,
+    tracker: Option<Arc<dyn Tracker>>,
 }
 
 impl Observers {
@@ -71,12 +81,38 @@ impl Observers {
 
     #[inline]
     fn update_active(&mut self) {
-        self.active = self.reported != 0 || !self.keys.is_empty() || !self.loads.is_empty();
+        self.active = self.notifier.is_some()
+            || self.tracker.is_some()
+            || !self.keys.is_empty()
+            || !self.loads.is_empty();
     }
 
-    pub(super) fn set_reported(&mut self, classes: u16) {
-        self.reported = classes;
+    pub(super) fn notifier(&self) -> Option<&Notifier> {
+        self.notifier.as_deref()
+    }
+
+    pub(super) fn set_notifier(&mut self, notifier: Option<Box<Notifier>>) {
+        self.notifier = notifier;
         self.update_active();
+    }
+
+    pub(super) fn set_tracker(&mut self, tracker: Option<Arc<dyn Tracker>>) {
+        self.tracker = tracker;
+        self.update_active();
+    }
+
+    /// Names one of the fields that the hash's next event is about.
+    #[inline(always)]
+    pub(super) fn note_field(&mut self, name: &[u8]) {
+        if self.active
+            && let Some(notifier) = &mut self.notifier
+        {
+            notifier.note_field(name);
+        }
+    }
+
+    pub(super) fn announce_flush(&mut self) {
+        self.tell_tracker(|tracker, wakers| tracker.flushed(wakers));
     }
 
     /// Tells everyone that the key has changed.
@@ -99,13 +135,30 @@ impl Observers {
     fn tell(&mut self, key: KeyId<'_>, event: Event) {
         self.cancel_load(key);
         self.disturb(key);
+        self.tell_tracker(|tracker, wakers| tracker.key_changed(key.name, wakers));
         self.report(key, event);
     }
 
     #[cold]
     fn report(&mut self, key: KeyId<'_>, event: Event) {
-        if self.reported & event.class.bit() != 0 {
-            self.outbox().notices.push(Notice::Event(key.to_owned(), event));
+        if let Some(notifier) = &mut self.notifier {
+            let mut wakers = Vec::new();
+            notifier.notify(key, event, &mut wakers);
+            self.wake_later(wakers);
+        }
+    }
+
+    fn tell_tracker(&mut self, tell: impl FnOnce(&dyn Tracker, &mut Vec<Waker>)) {
+        if let Some(tracker) = &self.tracker {
+            let mut wakers = Vec::new();
+            tell(&**tracker, &mut wakers);
+            self.wake_later(wakers);
+        }
+    }
+
+    fn wake_later(&mut self, mut wakers: Vec<Waker>) {
+        if !wakers.is_empty() {
+            self.outbox().wakers.append(&mut wakers);
         }
     }
 
@@ -156,7 +209,7 @@ impl Observers {
     }
 
     pub(super) fn pass_to_listener(&mut self, key: OwnedKey, cause: Cause, value: Owned) {
-        self.outbox().notices.push(Notice::Removal(key, cause, value));
+        self.outbox().notices.push(Notice(key, cause, value));
     }
 
     #[inline]

@@ -8,17 +8,13 @@ use parking_lot::{Mutex, ReentrantMutex};
 use smallvec::SmallVec;
 
 use super::Keyspace;
-use super::event::{Cause, Event};
+use super::event::Cause;
 use super::key::{OwnedKey, Shards};
+use super::scope::Scope;
 use crate::object::Owned;
 
-/// Something that listeners must hear of, in order.
-pub(super) enum Notice {
-    /// An event of a class that is reported.
-    Event(OwnedKey, Event),
-    /// A key that expired or was evicted, for the store's listener.
-    Removal(OwnedKey, Cause, Owned),
-}
+/// A key that expired or was evicted, for the store's listener.
+pub(super) struct Notice(pub(super) OwnedKey, pub(super) Cause, pub(super) Owned);
 
 #[derive(Default)]
 pub(super) struct Outbox {
@@ -104,18 +100,19 @@ impl Keyspace {
         }
     }
 
-    fn deliver(&self, notice: Notice) {
-        match notice {
-            Notice::Event(key, event) => {
-                if let Some(reporter) = self.reporter.get() {
-                    reporter(self, &key, event);
-                }
-            }
-            Notice::Removal(key, cause, value) => {
-                if let Some((listener, this)) = self.listener.as_ref().zip(self.this.upgrade()) {
-                    listener(this, key, cause, value);
-                }
-            }
+    fn deliver(&self, Notice(key, cause, value): Notice) {
+        if let Some((listener, this)) = self.listener.as_ref().zip(self.this.upgrade()) {
+            listener(this, key, cause, value);
+        }
+    }
+}
+
+impl Scope<'_> {
+    /// Wakes these once the scope's locks are released.
+    #[inline]
+    pub(crate) fn wake_later(&self, mut wakers: Vec<Waker>) {
+        if !wakers.is_empty() {
+            self.outbox().wakers.append(&mut wakers);
         }
     }
 }

@@ -71,6 +71,10 @@ impl Timers {
 }
 
 impl Keyspace {
+    pub(crate) fn now_ms(&self) -> i64 {
+        Now::new(&self.clock).unix_ms()
+    }
+
     /// Ends the waits that have timed out, and returns when the next one does in real time.
     pub(super) fn fire_timers(&self) -> Option<Instant> {
         let reminder = self.fire_reminders();

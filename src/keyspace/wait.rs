@@ -145,6 +145,15 @@ impl<R: Send + 'static> Wait<R> {
 
     /// Sleeps until the answer comes. Returns `None` after a timeout.
     pub(crate) fn block(&mut self, keyspace: &Keyspace) -> Option<R> {
+        self.block_unless(keyspace, |_| false)
+    }
+
+    /// Like [`Wait::block`], but also ends when `is_over` says so. That gets this thread's waker.
+    pub(super) fn block_unless(
+        &mut self,
+        keyspace: &Keyspace,
+        mut is_over: impl FnMut(&Waker) -> bool,
+    ) -> Option<R> {
         /// How often a sleeper looks at a clock that rings no alarm.
         const GLANCE: Duration = Duration::from_millis(250);
 
@@ -154,6 +163,7 @@ impl<R: Send + 'static> Wait<R> {
                 return answer;
             }
             match self.call.timeout {
+                _ if is_over(&waker) => return self.cancel(keyspace),
                 None => thread::park(),
                 Some(timeout) if timeout.has_passed(&keyspace.clock) => {
                     return self.cancel(keyspace);

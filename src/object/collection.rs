@@ -54,8 +54,8 @@ pub(crate) trait Collection: Variant {
 
     /// Takes one short step in removing the elements whose deadline is not after `now_ms`, and
     /// returns how many went. Repeated, it moves [`next_due_ms`](Collection::next_due_ms) past
-    /// `now_ms`. The keyspace does that before any read or edit.
-    fn expire_some(&mut self, _now_ms: i64) -> usize {
+    /// `now_ms`. The keyspace does that before any read or edit. `gone` gets each element's name.
+    fn expire_some(&mut self, _now_ms: i64, _gone: &mut dyn FnMut(&[u8])) -> usize {
         0
     }
 }

@@ -44,10 +44,10 @@ macro_rules! object {
             }
 
             /// See [`Collection::expire_some`].
-            pub(crate) fn expire_some(&mut self, now_ms: i64) -> usize {
+            pub(crate) fn expire_some(&mut self, now_ms: i64, gone: &mut dyn FnMut(&[u8])) -> usize {
                 match self {
                     Self::Shared(_) | Self::Buffer(_) => 0,
-                    $(Self::$kind(collection) => Collection::expire_some(collection, now_ms),)*
+                    $(Self::$kind(collection) => Collection::expire_some(collection, now_ms, gone),)*
                 }
             }
 

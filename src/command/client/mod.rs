@@ -1,34 +1,60 @@
 //! The commands about a client's own connection.
 
 mod handshake;
+mod monitor;
+mod pause;
+mod roster;
+mod tracking;
 
 use self::handshake::{auth, hello};
 use super::Reply;
-use super::dispatch::{Args, Command, Context, Fault, Keyword, Outcome, command};
+use super::dispatch::{
+    Args, Command, Context, Fault, Keyword, Mode, Outcome, Server, Session, command,
+};
 use super::table::{container, help};
+use crate::keyspace::Keyspace;
 use crate::value::Value;
 
 pub(crate) use self::handshake::Login;
+pub(crate) use self::monitor::{Monitors, monitor};
+pub(crate) use self::pause::Pause;
+pub(crate) use self::tracking::{Tracking, as_client};
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
     command("auth", -2, auth, "noscript loading stale fast no_auth allow_busy @connection", &[]),
     command("client", -2, container, "", &[]),
+    command("client|caching", 3, tracking::caching, "noscript loading stale @connection", &[]),
     command("client|getname", 2, client_getname, "noscript loading stale @connection", &[]),
+    command("client|getredir", 2, tracking::getredir, "noscript loading stale @connection", &[]),
     command("client|help", 2, help, "loading stale @connection", &[]),
     command("client|id", 2, client_id, "noscript loading stale @connection", &[]),
+    command("client|info", 2, roster::info, "noscript loading stale @connection ?nondeterministic_output", &[]),
+    command("client|kill", -3, roster::kill, "admin noscript loading stale @connection +all", &[]),
+    command("client|list", -2, roster::list, "admin noscript loading stale @connection ?nondeterministic_output", &[]),
+    command("client|no-evict", 3, |cx, args| switch(cx, Mode::NoEvict, args), "admin noscript loading stale @connection", &[]),
+    command("client|no-touch", 3, |cx, args| switch(cx, Mode::NoTouch, args), "noscript loading stale @connection", &[]),
+    command("client|pause", -3, pause::pause, "admin noscript loading stale @connection", &[]),
+    command("client|reply", 3, client_reply, "noscript loading stale @connection", &[]),
     command("client|setinfo", 4, client_setinfo, "noscript loading stale @connection ?request_policy:all_nodes ?response_policy:all_succeeded", &[]),
     command("client|setname", 3, client_setname, "noscript loading stale @connection ?request_policy:all_nodes ?response_policy:all_succeeded", &[]),
+    command("client|tracking", -3, tracking::tracking, "noscript loading stale @connection +all", &[]),
+    command("client|trackinginfo", 2, tracking::trackinginfo, "noscript loading stale @connection", &[]),
+    command("client|unblock", -3, roster::unblock, "admin noscript loading stale @connection +all", &[]),
+    command("client|unpause", 2, pause::unpause, "admin noscript loading stale @connection", &[]),
     command("echo", 2, echo, "loading stale fast @connection", &[]),
     command("hello", -1, hello, "noscript loading stale fast no_auth allow_busy @connection", &[]),
     command("ping", -1, ping, "fast @connection ?request_policy:all_shards ?response_policy:all_succeeded", &[]),
     command("quit", -1, quit, "noscript loading stale fast no_auth allow_busy @connection +unqueued", &[]),
-    command("reset", 1, reset, "noscript loading stale fast no_auth allow_busy @connection +unqueued +session", &[]),
+    command("reset", 1, reset, "noscript loading stale fast no_auth allow_busy @connection +unqueued +session +mail_first", &[]),
     command("select", 2, select, "loading stale fast @connection", &[]),
 ];
 
-fn ping(_: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn ping(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     match args.rest() {
+        [] | [_] if cx.session.only_listens() => {
+            Ok(Reply::array(["pong".into(), Reply::bulk(args.optional().unwrap_or_default())]))
+        }
         [] => Ok(Reply::status("PONG")),
         [message] => Ok(Reply::bulk(*message)),
         _ => Err(Fault::WrongArity),
@@ -55,12 +81,53 @@ fn quit(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
 fn reset(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     let session = &mut *cx.session;
     session.watch.clear(cx.db.scope)?;
+    session.leave_modes(cx.server, cx.db.scope.keyspace());
     session.transaction = None;
     session.db = 0;
     session.protocol = Default::default();
     session.needs_auth = session.profile.login().is_some();
     session.profile.labels.lock().name = Value::default();
     Ok(Reply::status("RESET"))
+}
+
+impl Session {
+    /// Ends its subscriptions, its monitoring, its tracking and every other mode.
+    pub(super) fn leave_modes(&mut self, server: &Server, keyspace: &Keyspace) {
+        self.stop_tracking(&server.tracking);
+        if self.modes.has(Mode::Monitor) {
+            server.set_monitor(&self.profile, false);
+        }
+        self.profile.membership.lock().clear(&keyspace.registry);
+        self.modes = Default::default();
+    }
+}
+
+/// Reads one of two words, which are in upper case.
+fn choice(word: &[u8], yes: &str, no: &str) -> Outcome<bool> {
+    match Keyword::new(word).bytes() {
+        word if word == yes.as_bytes() => Ok(true),
+        word if word == no.as_bytes() => Ok(false),
+        _ => Err(Fault::SYNTAX),
+    }
+}
+
+fn switch(cx: &mut Context<'_>, mode: Mode, mut args: Args<'_>) -> Outcome {
+    cx.session.modes.set(mode, choice(args.bytes()?, "ON", "OFF")?);
+    Ok(Reply::ok())
+}
+
+fn client_reply(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let modes = &mut cx.session.modes;
+    if args.eat("SKIP") {
+        modes.set(Mode::SkipsNextReply, !modes.has(Mode::RepliesOff));
+    } else if choice(args.bytes()?, "ON", "OFF")? {
+        modes.set(Mode::RepliesOff, false);
+        modes.set(Mode::SkipsThisReply, false);
+        return Ok(Reply::ok());
+    } else {
+        modes.set(Mode::RepliesOff, true);
+    }
+    Err(Fault::Replies(Vec::new()))
 }
 
 fn client_id(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {

@@ -5,7 +5,7 @@ use std::task::{self, Poll};
 use std::time::Duration;
 
 use super::session::Profile;
-use super::{Args, Context, Fault};
+use super::{Args, Context, Fault, Session, Step};
 use crate::command::Reply;
 use crate::error::Result;
 use crate::handle::{Access, Locked, Store};
@@ -85,7 +85,7 @@ impl Block {
             let args: Vec<_> = owned.iter().map(Value::as_bytes).collect();
             let db = Locked::new(scope, db);
             let mut cx = Context { db, session: &mut session, server: &server, command };
-            match (command.run)(&mut cx, Args(&args)) {
+            match cx.call_again(&args) {
                 Err(Fault::Block(_)) => None,
                 outcome => Some(outcome.unwrap_or_else(|fault| cx.fail(fault, &[]))),
             }
@@ -94,7 +94,15 @@ impl Block {
         let store = Store { db, ..store.clone() };
         let profile = Arc::clone(&cx.session.profile);
         profile.waits.lock().push(wait.ticket());
-        Ok(Blocked { store, profile, wait, shards, on_timeout: self.on_timeout, undo: self.undo })
+        Ok(Blocked {
+            store,
+            profile,
+            wait,
+            shards,
+            on_timeout: self.on_timeout,
+            undo: self.undo,
+            sequel: Sequel::Reply,
+        })
     }
 }
 
@@ -112,11 +120,50 @@ pub(crate) struct Blocked {
     shards: Shards,
     on_timeout: Reply,
     undo: Option<Undo>,
+    pub(super) sequel: Sequel,
+}
+
+/// What follows a wait.
+pub(super) enum Sequel {
+    Reply,
+    /// The client has replies turned off.
+    Silence,
+    /// This command, which a pause has kept from starting.
+    Run(Vec<Value>),
 }
 
 impl Blocked {
+    /// Keeps a command from starting until `delay` has passed, or its ticket is interrupted.
+    pub(crate) fn postponed(
+        store: &Store,
+        scope: &Scope<'_>,
+        session: &Session,
+        delay: Duration,
+        argv: &[&[u8]],
+    ) -> Result<Self> {
+        let wait = scope.wait(Terms::new(Kind::String, []), Some(delay), |_| None)?;
+        let (store, profile) = (store.clone(), Arc::clone(&session.profile));
+        profile.waits.lock().push(wait.ticket());
+        let sequel = Sequel::Run(argv.iter().map(|&argument| argument.into()).collect());
+        let (shards, on_timeout) = (Shards::NONE, Reply::Nil);
+        Ok(Self { store, profile, wait, shards, on_timeout, undo: None, sequel })
+    }
+
+    pub(crate) fn ticket(&self) -> Ticket<Reply> {
+        self.wait.ticket()
+    }
+
+    /// The step after the wait, which ended with `reply`. `run` runs a command for its client.
+    pub(crate) fn conclude(&self, reply: Reply, run: impl FnOnce(&[&[u8]]) -> Step) -> Step {
+        match &self.sequel {
+            Sequel::Reply => Step::Done(reply),
+            Sequel::Silence => Step::Several(Vec::new()),
+            Sequel::Run(argv) => run(&argv.iter().map(Value::as_bytes).collect::<Vec<_>>()),
+        }
+    }
+
     /// Sleeps until the reply is ready.
-    pub(crate) fn block(mut self) -> Reply {
+    pub(crate) fn block(&mut self) -> Reply {
         self.wait.block(&self.store.keyspace).unwrap_or_else(|| self.on_timeout.clone())
     }
 

@@ -1,12 +1,11 @@
 //! [`Client`]: the path that every command takes, with or without a socket.
 
-use std::future;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::session::Socket;
 use super::stats::Calls;
-use super::{Args, Blocked, Command, Context, Fault, Flag, Outcome, Protocol, Server, Session};
+use super::{Args, Blocked, Command, Context, Fault, Flag, Outcome, Server, Session};
 use crate::command::{Reply, table};
 use crate::handle::{Locked, Store};
 use crate::keyspace::{Keyspace, Shards};
@@ -22,21 +21,13 @@ pub(crate) enum Step {
 }
 
 impl Step {
-    /// Waits for the reply, on this thread.
+    /// The one reply that stands for a step that is not blocked.
     #[inline]
-    pub(crate) fn finish(self) -> Reply {
+    pub(crate) fn into_reply(self) -> Reply {
         match self {
             Self::Done(reply) => reply,
             Self::Several(replies) => Reply::gather(replies),
-            Self::Blocked(blocked) => blocked.block(),
-            Self::Closed => Reply::Error("ERR the connection is closed".into()),
-        }
-    }
-
-    pub(crate) async fn finish_async(self) -> Reply {
-        match self {
-            Self::Blocked(mut blocked) => future::poll_fn(|cx| blocked.poll(cx)).await,
-            done => done.finish(),
+            Self::Blocked(_) | Self::Closed => Reply::closed(),
         }
     }
 }
@@ -44,14 +35,15 @@ impl Step {
 /// One client of a store.
 pub(crate) struct Client {
     pub(crate) store: Store,
-    server: Arc<Server>,
+    pub(crate) server: Arc<Server>,
     pub(crate) session: Session,
 }
 
 impl Client {
     pub(crate) fn new(store: &Store, socket: Option<Socket>) -> Self {
         let server = Server::of(store);
-        let session = Session::new(server.register(socket), store.db);
+        let session = Session::new(server.register(socket, store.keyspace.now_ms()), store.db);
+        session.show();
         Self { store: store.clone(), server, session }
     }
 
@@ -60,15 +52,34 @@ impl Client {
         if self.session.profile.mailbox.is_closed() {
             return Step::Closed;
         }
-        let command = match self.admit(argv) {
-            Ok(command) => command,
-            Err(why) => return Step::Done(self.refuse(argv, why)),
-        };
+        if self.session.needs_attention(&self.server) {
+            return self.run_attended(argv);
+        }
+        match self.admit(argv) {
+            Ok(command) => self.execute(
+                command,
+                argv,
+                #[inline(always)]
+                |cx, argv| cx.call(argv),
+            ),
+            Err(why) => Step::Done(self.refuse(argv, why)),
+        }
+    }
+
+    /// Queues a command that has been admitted, or takes its locks and has `call` run it.
+    #[inline(always)]
+    pub(super) fn execute(
+        &mut self,
+        command: &'static Command,
+        argv: &[&[u8]],
+        call: impl FnOnce(&mut Context<'_>, &[&[u8]]) -> Outcome,
+    ) -> Step {
         let Self { store, server, session } = self;
         let mut shards = command.shards(&store.keyspace, argv);
         if let Some(transaction) = &mut session.transaction
             && !command.is(Flag::Unqueued)
         {
+            session.profile.status.set_queued(Some(transaction.len() + 1));
             return Step::Done(transaction.queue(command, argv, shards));
         }
         if command.is(Flag::LocksSession) {
@@ -83,7 +94,11 @@ impl Client {
                 let mut cx =
                     Context { db: Locked::new(scope, session.db), session, server, command };
                 let args = Args(&argv[command.name_words..]);
-                match cx.call(args) {
+                let outcome = call(&mut cx, argv);
+                if command.shapes_session() {
+                    cx.session.show();
+                }
+                match outcome {
                     Ok(reply) => Step::Done(reply),
                     Err(Fault::Block(block)) => match block.wait(store, &cx, args, shards) {
                         Ok(blocked) => Step::Blocked(Box::new(blocked)),
@@ -103,8 +118,9 @@ impl Client {
 
     /// Finds the command, and decides whether this client may use it now.
     #[inline(always)]
-    fn admit(&self, argv: &[&[u8]]) -> Outcome<&'static Command> {
+    pub(super) fn admit(&self, argv: &[&[u8]]) -> Outcome<&'static Command> {
         let command = table::resolve(argv)?;
+        self.session.profile.status.set_last_command(Some(command));
         if command.is(Flag::NoMulti) && self.session.transaction.is_some() {
             return Err(Fault::new("ERR Command not allowed inside a transaction"));
         }
@@ -121,16 +137,15 @@ impl Client {
         let command = table::find(argv).ok();
         let reply = self.session.refuse(&self.store.keyspace, command, why);
         self.server.stats.note_refusal(command, &reply);
+        self.session.profile.status.set_last_command(command);
+        self.session.show();
         reply
     }
 
     /// Takes the oldest message that answers no command.
     #[inline]
     pub(crate) fn take_message(&self) -> Option<Reply> {
-        Some(match (self.session.profile.mailbox.take()?, self.session.protocol) {
-            (Reply::Push(items), Protocol::Resp2) => Reply::Array(items),
-            (message, _) => message,
-        })
+        Some(self.session.profile.mailbox.take()?.into_reply(self.session.protocol))
     }
 }
 
@@ -138,6 +153,8 @@ impl Drop for Client {
     fn drop(&mut self) {
         self.session.profile.mailbox.close();
         self.session.unwatch(&self.store.keyspace);
+        self.session.leave_modes(&self.server, &self.store.keyspace);
+        self.server.tracking.forget(self.session.profile.id, &self.store.keyspace);
         self.server.unregister(&self.session.profile);
     }
 }
@@ -163,16 +180,22 @@ impl Command {
 
 impl Context<'_> {
     /// Runs a command of a transaction or a script, under the locks that are held. It never waits.
-    pub(crate) fn run_nested(&mut self, command: &'static Command, argv: &[&[u8]]) -> Reply {
+    pub(crate) fn run_nested(&mut self, command: &'static Command, argv: &[&[u8]]) -> Step {
         let db = Locked::new(self.db.scope, self.session.db);
         let mut cx = Context { db, session: self.session, server: self.server, command };
-        cx.call(Args(&argv[command.name_words..])).unwrap_or_else(|fault| cx.fail(fault, argv))
+        let is_attended = cx.session.needs_attention(cx.server);
+        match if is_attended { cx.call_attended(argv) } else { cx.call(argv) } {
+            Ok(reply) => Step::Done(reply),
+            Err(Fault::Replies(replies)) => Step::Several(replies),
+            Err(fault) => Step::Done(cx.fail(fault, argv)),
+        }
     }
 
     /// Calls the handler, and counts the call.
     #[inline(always)]
-    fn call(&mut self, args: Args<'_>) -> Outcome {
+    pub(super) fn call(&mut self, argv: &[&[u8]]) -> Outcome {
         let command = self.command;
+        let args = Args(&argv[command.name_words..]);
         let earlier_calls = self.session.profile.calls.of(command);
         let timing = Calls::weight(earlier_calls).map(|weight| (Instant::now(), weight));
         let outcome = (command.run)(self, args);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
 
@@ -9,6 +10,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::session::{Profile, Socket};
 use super::stats::Stats;
+use crate::command::client::{Monitors, Pause, Tracking};
 use crate::command::script::Scripts;
 use crate::handle::Store;
 
@@ -17,6 +19,10 @@ pub(crate) struct Server {
     clients: Mutex<Clients>,
     pub(crate) stats: Stats,
     pub(crate) scripts: Scripts,
+    pub(crate) concerns: Concerns,
+    pub(crate) monitors: Monitors,
+    pub(crate) pause: Pause,
+    pub(crate) tracking: Arc<Tracking>,
     /// On the store's clock.
     pub(crate) started: SystemTime,
     /// Tells this server from any other, in 40 hexadecimal digits.
@@ -31,12 +37,44 @@ pub(crate) struct Clients {
     last_id: u64,
 }
 
+/// Something that takes every client off the plain path.
+#[derive(Clone, Copy)]
+pub(crate) enum Concern {
+    Monitored = 1,
+    Paused = 2,
+}
+
+#[derive(Default)]
+pub(crate) struct Concerns(AtomicU8);
+
+impl Concerns {
+    #[inline(always)]
+    pub(super) fn any(&self) -> bool {
+        self.0.load(Relaxed) != 0
+    }
+
+    pub(crate) fn has(&self, concern: Concern) -> bool {
+        self.0.load(Relaxed) & concern as u8 != 0
+    }
+
+    pub(crate) fn set(&self, concern: Concern, on: bool) {
+        match on {
+            true => self.0.fetch_or(concern as u8, Relaxed),
+            false => self.0.fetch_and(!(concern as u8), Relaxed),
+        };
+    }
+}
+
 impl Server {
     pub(crate) fn of(store: &Store) -> Arc<Self> {
         store.keyspace.extension(|| Self {
             clients: Mutex::default(),
             stats: Stats::default(),
             scripts: Scripts::default(),
+            concerns: Concerns::default(),
+            monitors: Monitors::default(),
+            pause: Pause::default(),
+            tracking: Arc::default(),
             list_size: Mutex::default(),
             started: store.now(),
             run_id: format!("{:032x}{:08x}", fastrand::u128(..), fastrand::u32(..)),
@@ -48,11 +86,26 @@ impl Server {
         self.clients.lock()
     }
 
-    pub(super) fn register(&self, socket: Option<Socket>) -> Arc<Profile> {
+    /// The clients whose connections have not ended, oldest first.
+    pub(crate) fn live_clients(&self) -> Vec<Arc<Profile>> {
+        self.clients()
+            .by_id
+            .values()
+            .filter(|client| !client.mailbox.is_closed())
+            .cloned()
+            .collect()
+    }
+
+    pub(crate) fn live_client(&self, id: i64) -> Option<Arc<Profile>> {
+        let client = self.clients().by_id.get(&id.try_into().ok()?).cloned();
+        client.filter(|client| !client.mailbox.is_closed())
+    }
+
+    pub(super) fn register(&self, socket: Option<Socket>, now_ms: i64) -> Arc<Profile> {
         self.stats.connections.fetch_add(1, Relaxed);
         let mut clients = self.clients();
         clients.last_id += 1;
-        let profile = Arc::new(Profile::new(clients.last_id, socket));
+        let profile = Arc::new(Profile::new(clients.last_id, socket, now_ms));
         clients.by_id.insert(profile.id, Arc::clone(&profile));
         profile
     }

@@ -2,15 +2,18 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
 
 use parking_lot::Mutex;
 
-use super::mailbox::Mailbox;
+use super::Mail;
 use super::stats::Calls;
+use super::status::{Modes, Status};
 use crate::command::Reply;
 use crate::command::client::Login;
 use crate::command::transaction::{Transaction, Watch};
 use crate::keyspace::Ticket;
+use crate::keyspace::pubsub::{Mailbox, Membership};
 use crate::value::Value;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,6 +34,9 @@ pub(crate) struct Session {
     pub(crate) needs_auth: bool,
     /// Its commands come from a script.
     pub(crate) in_script: bool,
+    /// Its commands come from a transaction.
+    pub(crate) in_exec: bool,
+    pub(crate) modes: Modes,
 }
 
 impl Session {
@@ -43,13 +49,15 @@ impl Session {
             transaction: None,
             watch: Watch::default(),
             in_script: false,
+            in_exec: false,
+            modes: Modes::default(),
         }
     }
 
     /// A stand-in for the same client, with no transaction and nothing watched.
     pub(crate) fn stand_in(&self) -> Self {
         let fresh = Self::new(Arc::clone(&self.profile), self.db);
-        Self { protocol: self.protocol, needs_auth: false, ..fresh }
+        Self { protocol: self.protocol, modes: self.modes, needs_auth: false, ..fresh }
     }
 }
 
@@ -59,19 +67,26 @@ pub(crate) struct Profile {
     /// `None` for a client in this process.
     pub(crate) socket: Option<Socket>,
     pub(crate) labels: Mutex<Labels>,
-    pub(crate) mailbox: Mailbox,
+    /// On the store's clock.
+    pub(crate) connected_ms: i64,
+    pub(crate) status: Status,
+    pub(crate) mailbox: Mailbox<Mail>,
+    pub(crate) membership: Mutex<Membership>,
     /// Its blocked commands. The clones of one connection may have several.
     pub(super) waits: Mutex<Vec<Ticket<Reply>>>,
     pub(super) calls: Calls,
 }
 
 impl Profile {
-    pub(super) fn new(id: u64, socket: Option<Socket>) -> Self {
+    pub(super) fn new(id: u64, socket: Option<Socket>, connected_ms: i64) -> Self {
         Self {
             id,
             socket,
             labels: Mutex::default(),
+            connected_ms,
+            status: Status::default(),
             mailbox: Mailbox::default(),
+            membership: Mutex::default(),
             waits: Mutex::default(),
             calls: Calls::default(),
         }
@@ -82,6 +97,10 @@ impl Profile {
         self.socket.as_ref()?.login.as_deref()
     }
 
+    pub(crate) fn total_calls(&self) -> u64 {
+        self.calls.total()
+    }
+
     pub(crate) fn is_blocked(&self) -> bool {
         self.waits.lock().iter().any(Ticket::is_waiting)
     }
@@ -90,7 +109,16 @@ impl Profile {
 /// How a client reached a listener.
 pub(crate) struct Socket {
     pub(crate) local: SocketAddr,
+    pub(crate) peer: SocketAddr,
     pub(crate) login: Option<Arc<Login>>,
+    /// When the client last sent anything, on the store's clock.
+    pub(crate) heard_ms: AtomicI64,
+}
+
+impl Socket {
+    pub(crate) fn heard_ms(&self) -> i64 {
+        self.heard_ms.load(Ordering::Relaxed)
+    }
 }
 
 /// What a client has said about itself. Empty means not said.

@@ -70,6 +70,11 @@ flags! {
     NoMulti = "no_multi",
     AllowBusy = "allow_busy",
     SkipMonitor = "skip_monitor",
+    Connection = "@connection",
+    Transaction = "@transaction",
+    PubSub = "pubsub",
+    /// On a socket, the messages that are waiting when it ends go out before its reply.
+    MailFirst = "+mail_first",
     /// It may touch any key, so it locks every shard.
     LocksAll = "+all",
     /// It also locks the keys that the client watches, and those of the commands it has queued.
@@ -82,6 +87,14 @@ impl Command {
     #[inline(always)]
     pub(crate) fn is(&self, flag: Flag) -> bool {
         self.flags & 1 << flag as u32 != 0
+    }
+
+    /// Whether it may change what other clients see of the one that runs it.
+    #[inline(always)]
+    pub(super) fn shapes_session(&self) -> bool {
+        self.is(Flag::Connection)
+            | self.is(Flag::Transaction)
+            | self.is(Flag::PubSub) & self.is(Flag::NoScript)
     }
 
     #[inline(always)]

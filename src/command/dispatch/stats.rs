@@ -39,6 +39,10 @@ impl Calls {
         self.0[command.index].store(calls, Relaxed);
     }
 
+    pub(super) fn total(&self) -> u64 {
+        self.0.iter().map(|calls| calls.load(Relaxed)).sum()
+    }
+
     /// How many calls the duration of the one after so many stands for, if it is timed at all.
     #[inline(always)]
     pub(super) fn weight(earlier_calls: u64) -> Option<u64> {

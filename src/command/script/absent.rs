@@ -14,6 +14,10 @@ impl Scripts {
         Ok(())
     }
 
+    pub(crate) fn only_reads(&self, _: &Command, _: &[&[u8]]) -> bool {
+        false
+    }
+
     pub(crate) fn refusal(&self, _: &Keyspace, _: &Command) -> Option<Fault> {
         None
     }

@@ -67,10 +67,7 @@ fn protocol(cx: &Context<'_>, kind: &[u8]) -> Outcome {
         },
         (b"PUSH", false) => return Err(Fault::new("ERR RESP2 is not supported by this command")),
         (b"PUSH", true) => {
-            cx.session
-                .profile
-                .mailbox
-                .post(Reply::Push(vec!["server-cpu-usage".into(), 42.into()]));
+            cx.session.profile.send(Reply::Push(vec!["server-cpu-usage".into(), 42.into()]));
             "Some real reply following the push reply".into()
         }
         (b"VERBATIM", _) => cx.verbatim("This is a verbatim\nstring"),

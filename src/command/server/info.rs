@@ -6,10 +6,11 @@ use std::time::UNIX_EPOCH;
 use std::{env, process};
 
 use super::REDIS_VERSION;
-use crate::command::dispatch::{Args, Context, Outcome, Tally};
+use crate::command::dispatch::{Args, Context, Outcome, Profile, Tally};
 use crate::command::table;
 use crate::error::Result;
 use crate::keyspace::DATABASES;
+use crate::keyspace::pubsub::Topic;
 
 /// Writes one section. Every shard is locked.
 type Section = fn(&Context<'_>, &mut Report) -> Result<()>;
@@ -77,9 +78,13 @@ fn server(cx: &Context<'_>, report: &mut Report) -> Result<()> {
 }
 
 fn clients(cx: &Context<'_>, report: &mut Report) -> Result<()> {
-    let clients = &cx.server.clients().by_id;
+    let clients = cx.server.live_clients();
+    let count = |is: fn(&Profile) -> bool| clients.iter().filter(|client| is(client)).count();
+    let [tracking_clients, ..] = cx.server.tracking.totals();
     report.field("connected_clients", clients.len());
-    report.field("blocked_clients", clients.values().filter(|client| client.is_blocked()).count());
+    report.field("blocked_clients", count(Profile::is_blocked));
+    report.field("tracking_clients", tracking_clients);
+    report.field("pubsub_clients", count(Profile::is_subscribed));
     Ok(())
 }
 
@@ -123,6 +128,13 @@ fn stats(cx: &Context<'_>, report: &mut Report) -> Result<()> {
     report.field("evicted_keys", counts.evicted);
     report.field("keyspace_hits", counts.hits);
     report.field("keyspace_misses", counts.misses);
+    let topics = |topic| cx.db.scope.keyspace().registry.names(topic, None).len();
+    report.field("pubsub_channels", topics(Topic::Channel));
+    report.field("pubsub_patterns", topics(Topic::Pattern));
+    report.field("pubsubshard_channels", topics(Topic::ShardChannel));
+    let [_, keys, prefixes] = cx.server.tracking.totals();
+    report.field("tracking_total_keys", keys);
+    report.field("tracking_total_prefixes", prefixes);
     report.field("total_error_replies", totals.errors);
     Ok(())
 }

@@ -4,7 +4,7 @@ use super::config::{Setting, Syntax};
 use super::eviction;
 use crate::command::dispatch::Context;
 use crate::error::Result;
-use crate::keyspace::DATABASES;
+use crate::keyspace::{DATABASES, Notifications};
 use crate::object::{Limits, ListLimit};
 
 const COUNT: Syntax = Syntax::Integer(0..=i64::MAX);
@@ -77,6 +77,12 @@ pub(super) const SETTINGS: &[Setting] = &[
         get: eviction::policy,
         set: Some(eviction::set_policy),
     },
+    Setting {
+        names: &["notify-keyspace-events"],
+        syntax: Syntax::Custom { parse: notifications, format: |bits| Notifications(bits as u32).to_letters() },
+        get: |cx| Ok(cx.db.scope.notifications()?.0.into()),
+        set: Some(|cx, bits| cx.db.scope.set_notifications(Notifications(bits as u32))),
+    },
     limit!(&["proto-max-bulk-len"], Syntax::Memory(1 << 20..=i64::MAX), max_string_bytes),
     always!("save", ""),
     limit!(&["set-max-intset-entries"], COUNT, intset_entries),
@@ -86,6 +92,13 @@ pub(super) const SETTINGS: &[Setting] = &[
     limit!(&["zset-max-listpack-entries", "zset-max-ziplist-entries"], COUNT, zset_entries),
     limit!(&["zset-max-listpack-value", "zset-max-ziplist-value"], SIZE, zset_value_bytes),
 ];
+
+fn notifications(text: &[u8]) -> Result<i64, &'static str> {
+    // Redis: the letters end at a zero byte.
+    let letters = text.split(|&byte| byte == 0).next().unwrap_or_default();
+    let chosen = Notifications::from_letters(letters);
+    Ok(chosen.ok_or("Invalid event class character. Use 'Ag$lshzxeKEtmdnocaSTIV'.")?.0.into())
+}
 
 fn limits(cx: &Context<'_>) -> Result<Limits> {
     Ok(cx.db.scope.rules()?.limits)

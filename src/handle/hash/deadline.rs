@@ -322,6 +322,9 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
                         hash.set_deadline(name, deadline_ms);
                         event = Some(deadline_ms.map_or(HPERSIST, |_| HEXPIRE));
                     }
+                    if outcome.took_effect() {
+                        edit.note_field(name);
+                    }
                     reports.push(report(outcome, seen));
                 }
                 if let Some(event) = event {

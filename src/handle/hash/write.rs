@@ -65,6 +65,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
             |hash: &mut Hash, edit| {
                 edit.rules.limits.check_len(name.len().max(value.len()))?;
                 let is_new = hash.insert(name, value, NewDeadline::Never, edit.rules);
+                edit.note_field(name);
                 edit.announce(HSET);
                 Ok(is_new)
             },
@@ -202,6 +203,9 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
                 return Ok(holds);
             }
             insert_all(hash, edit, pairs, deadline)?;
+            if let NewDeadline::At(_) = deadline {
+                pairs.iter().for_each(|[name, _]| edit.note_field(name));
+            }
             match deadline {
                 NewDeadline::At(deadline_ms) if edit.now.has_reached(deadline_ms) => {
                     pairs.iter().for_each(|[name, _]| _ = hash.remove(name, |_| ()));
@@ -286,6 +290,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
             edit.rules.limits.check_len(name.len())?;
             let value = next(hash.view().get(name).map_or(b"0", |field| field.value))?;
             hash.insert(name, &value, NewDeadline::Keep, edit.rules);
+            edit.note_field(name);
             edit.announce(event);
             Ok(value)
         })
@@ -397,7 +402,10 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
             let mut removed = 0;
             for name in names {
                 let seen = hash.remove(name, &look);
-                removed += usize::from(seen.is_some());
+                if seen.is_some() {
+                    removed += 1;
+                    edit.note_field(name);
+                }
                 report(seen);
             }
             if removed > 0 {
@@ -424,6 +432,7 @@ fn insert_all(
     let mut added = 0;
     for [name, value] in pairs {
         added += usize::from(hash.insert(name, value, deadline, edit.rules));
+        edit.note_field(name);
     }
     edit.announce(HSET);
     Ok(added)

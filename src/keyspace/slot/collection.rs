@@ -38,6 +38,12 @@ impl Edit<'_> {
         self.observers.announce(self.key, event);
     }
 
+    /// Names one of the fields that the hash's next event is about.
+    #[inline(always)]
+    pub(crate) fn note_field(&mut self, name: &[u8]) {
+        self.observers.note_field(name);
+    }
+
     /// Reports an event that `WATCH` does not count as a change.
     pub(crate) fn remark(&mut self, event: Event) {
         self.observers.remark(self.key, event);

@@ -114,14 +114,15 @@ impl<'a> Slot<'a> {
     /// Takes up to `steps` short steps in removing the fields that are due.
     pub(super) fn expire_fields(&mut self, steps: usize) {
         let (Some(at), now, was_expiring) = (self.at, self.now, self.expiring()) else { return };
-        let database = self.database();
+        let Shard { databases, observers, .. } = &mut *self.shard;
+        let database = &mut databases[usize::from(self.key.db)];
         let Some(object) = database.table.entry_mut(at).spilled() else { return };
         let (before, mut removed) = (object.heap_bytes(), 0);
         for _ in 0..steps {
             if object.next_due_ms().is_none_or(|due_ms| !now.has_reached(due_ms)) {
                 break;
             }
-            removed += object.expire_some(now.unix_ms());
+            removed += object.expire_some(now.unix_ms(), &mut |name| observers.note_field(name));
         }
         let (is_void, next_due_ms) = (object.is_void(), object.next_due_ms());
         database.object_bytes = database.object_bytes - before + object.heap_bytes();

@@ -155,13 +155,13 @@ impl Large {
         self.reminders.peek().map(|Reverse(reminder)| reminder.at_ms)
     }
 
-    pub(super) fn expire_some(&mut self, now_ms: i64) -> usize {
+    pub(super) fn expire_some(&mut self, now_ms: i64, gone: &mut dyn FnMut(&[u8])) -> usize {
         let old_len = self.table.len();
         for _ in 0..STEP {
             if self.next_due_ms().is_some_and(|due_ms| due_ms <= now_ms)
                 && let Some(Reverse(reminder)) = self.reminders.pop()
             {
-                self.follow_up(reminder.hash, now_ms);
+                self.follow_up(reminder.hash, now_ms, gone);
             } else {
                 break;
             }
@@ -175,7 +175,7 @@ impl Large {
     /// Removes the field with this hash if it is due, and otherwise renews its reminder.
     ///
     /// Should two names have one hash, their reminders serve for either.
-    fn follow_up(&mut self, hash: u64, now_ms: i64) {
+    fn follow_up(&mut self, hash: u64, now_ms: i64, gone: &mut dyn FnMut(&[u8])) {
         let mut earliest_ms = i64::MAX;
         let due = self.table.find_where(hash, |entry| {
             if let Some(deadline_ms) = entry.deadline_ms()
@@ -185,7 +185,8 @@ impl Large {
             }
             earliest_ms <= now_ms
         });
-        if let Some((at, _)) = due {
+        if let Some((at, entry)) = due {
+            gone(entry.key());
             self.remove_at(at, hash);
         } else if earliest_ms < i64::MAX {
             self.reminders.push(Reverse(Reminder { at_ms: earliest_ms, hash }));

@@ -200,11 +200,11 @@ impl Collection for Hash {
         }
     }
 
-    fn expire_some(&mut self, now_ms: i64) -> usize {
+    fn expire_some(&mut self, now_ms: i64, gone: &mut dyn FnMut(&[u8])) -> usize {
         match self {
             Self::Pairs(_) => 0,
-            Self::Timed(timed) => timed.expire(now_ms),
-            Self::Large(large) => large.expire_some(now_ms),
+            Self::Timed(timed) => timed.expire(now_ms, gone),
+            Self::Large(large) => large.expire_some(now_ms, gone),
         }
     }
 }

@@ -140,8 +140,9 @@ impl Timed {
     }
 
     /// Removes all the fields that are due, and returns how many went.
-    pub(super) fn expire(&mut self, now_ms: i64) -> usize {
+    pub(super) fn expire(&mut self, now_ms: i64, gone: &mut dyn FnMut(&[u8])) -> usize {
         let due = self.count_before(now_ms.saturating_add(1));
+        self.view().iter_from(0).take(due).for_each(|field| gone(field.name));
         self.0.remove(0..due * 3);
         due
     }

@@ -21,7 +21,7 @@ fn contents(hash: &Hash) -> Model {
 fn expire(hash: &mut Hash, now_ms: i64) -> usize {
     let mut removed = 0;
     while hash.next_due_ms().is_some_and(|due_ms| due_ms <= now_ms) {
-        removed += hash.expire_some(now_ms);
+        removed += hash.expire_some(now_ms, &mut |_| ());
     }
     removed
 }
@@ -88,7 +88,7 @@ fn expiry_comes_in_short_steps_and_gives_memory_back() {
         hash.insert(&number.to_le_bytes(), &value, NewDeadline::At(number), &rules);
     }
     let full = hash.heap_bytes();
-    assert_eq!(hash.expire_some(8999), 512);
+    assert_eq!(hash.expire_some(8999, &mut |_| ()), 512);
     assert_eq!(expire(&mut hash, 8999), 9000 - 512);
     assert!(hash.heap_bytes() < full / 4, "{} of {full} bytes", hash.heap_bytes());
 }

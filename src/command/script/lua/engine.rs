@@ -257,7 +257,7 @@ impl Host for Run<'_, '_> {
         self.cx.session.protocol =
             if self.state.speaks_resp3 { Protocol::Resp3 } else { Protocol::Resp2 };
         match self.permit(argv) {
-            Ok(command) => self.cx.run_nested(command, argv),
+            Ok(command) => self.cx.run_nested(command, argv).into_reply(),
             Err(why) => Reply::Error(why.into()),
         }
     }

@@ -50,6 +50,10 @@ impl Cache {
         Ok(true)
     }
 
+    pub(super) fn flags(&self, digest: &[u8]) -> Option<Flags> {
+        self.scripts.get(&parse_digest(digest)?)?.flags
+    }
+
     fn make_evictable(&mut self, digest: Digest) {
         if self.evictable.len() == MOST_EVICTABLE {
             let last_run = |&at: &usize| self.scripts[&self.evictable[at]].last_run;

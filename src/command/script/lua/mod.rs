@@ -32,6 +32,7 @@ use self::eval::Cache;
 #[cfg(feature = "snapshot")]
 pub(crate) use self::function::restore_libraries;
 use self::library::Registry;
+use crate::command::dispatch::Command;
 
 /// How deep a JSON text or a MessagePack value may nest.
 const MAX_NESTING: usize = 1000;
@@ -42,6 +43,19 @@ pub(crate) struct Scripts {
     activity: Arc<Activity>,
     cache: Mutex<Option<Cache>>,
     registry: Mutex<Option<Registry>>,
+}
+
+impl Scripts {
+    /// Whether the command runs a script that is known to have the flag `no-writes`.
+    pub(crate) fn only_reads(&self, command: &Command, argv: &[&[u8]]) -> bool {
+        let flags = || match (command.name, argv.get(1)?) {
+            ("eval", source) => shebang::of_script(source).ok()?.0,
+            ("evalsha", digest) => self.cache.try_lock()?.as_ref()?.flags(digest),
+            ("fcall", name) => Some(self.registry.try_lock()?.as_mut()?.find(name)?.0.flags),
+            _ => None,
+        };
+        flags().is_some_and(shebang::Flags::forbid_writes)
+    }
 }
 
 /// A SHA-1, in lower-case hexadecimal.
