@@ -15,7 +15,7 @@ use crate::command::{Reply, table};
 use crate::keyspace::{Keyspace, ScriptLimits};
 
 /// Redis: how long a library's own code may run while it loads.
-const LOADING_TIME: Duration = Duration::from_millis(500);
+const MAX_LOADING_TIME: Duration = Duration::from_millis(500);
 /// Redis: these write nothing to the keyspace, or only a cache, but count as writes.
 const LIKE_WRITES: [&str; 3] = ["pfcount", "publish", "spublish"];
 
@@ -81,7 +81,7 @@ impl Engine {
     /// Runs a library's own code, which sees nothing but a small `redis` table.
     pub(super) fn load(&mut self, code: &Ref, state: &mut State) -> Outcome<()> {
         let Sandbox { globals, loading_globals } = &self.sandbox;
-        let deadline = Instant::now().checked_add(LOADING_TIME.min(self.limits.time));
+        let deadline = Instant::now().checked_add(MAX_LOADING_TIME.min(self.limits.time));
         let loaded = self.vm.enter(state, deadline, |stack| {
             let run = |stack: &mut Stack<'_>| {
                 sandbox::show_globals(stack, loading_globals)?;

@@ -11,7 +11,7 @@ use crate::command::Reply;
 use crate::command::dispatch::{Args, Context, Fault, Outcome};
 
 /// Redis: how many scripts stay cached that `EVAL` sent. Those of `SCRIPT LOAD` all stay.
-const MOST_EVICTABLE: usize = 500;
+const MAX_EVICTABLE: usize = 500;
 const NO_SCRIPT: Fault = Fault::new("NOSCRIPT No matching script. Please use EVAL.");
 
 /// The compiled scripts.
@@ -55,9 +55,9 @@ impl Cache {
     }
 
     fn make_evictable(&mut self, digest: Digest) {
-        if self.evictable.len() == MOST_EVICTABLE {
+        if self.evictable.len() == MAX_EVICTABLE {
             let last_run = |&at: &usize| self.scripts[&self.evictable[at]].last_run;
-            let oldest = (0..MOST_EVICTABLE).min_by_key(last_run).unwrap_or(0);
+            let oldest = (0..MAX_EVICTABLE).min_by_key(last_run).unwrap_or(0);
             let evicted = self.scripts.remove(&self.evictable.remove(oldest));
             self.engine.release(evicted.map(|script| script.code));
         }

@@ -15,7 +15,7 @@ use super::Shared;
 /// The work between two looks at the clock. An instruction is one unit.
 pub(super) const POLL_INTERVAL: usize = 2000;
 /// Below this no table gets so large that Lua raises "table overflow".
-const MOST_MEMORY: usize = i32::MAX as usize;
+const MAX_MEMORY: usize = i32::MAX as usize;
 /// What a stopped script may still allocate, on its way to the hook, which knows its line.
 const GRACE_BYTES: usize = 1 << 20;
 /// More than `lua_checkstack` adds to a stack at once, apart from doubling it.
@@ -49,7 +49,7 @@ impl Meter {
     pub(super) fn new(limit: usize, is_killed: Box<dyn Fn() -> bool + Send>) -> Self {
         Self {
             used: 0.into(),
-            limit: limit.min(MOST_MEMORY),
+            limit: limit.min(MAX_MEMORY),
             deadline: None.into(),
             is_killed,
             work_left: POLL_INTERVAL.into(),
