@@ -5,5 +5,7 @@ mod parser;
 mod tests;
 mod writer;
 
-pub(crate) use self::parser::{Bounds, Parser, Unbounded};
+#[cfg(feature = "fake")]
+pub(crate) use self::parser::Bounds;
+pub(crate) use self::parser::{Parser, Unbounded};
 pub(crate) use self::writer::write_reply;
