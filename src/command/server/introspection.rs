@@ -189,6 +189,8 @@ fn docs(cx: &Context<'_>, commands: &mut dyn Iterator<Item = &'static Command>) 
         let mut fields = vec![("summary", Reply::bulk(summary)), ("group", command.group.into())];
         if table::subcommands(command).next().is_some() {
             fields.push(("subcommands", docs(cx, &mut table::subcommands(command))));
+        } else {
+            fields.push(("arguments", Reply::Array(Vec::new())));
         }
         (command.name, cx.map(fields))
     }))
