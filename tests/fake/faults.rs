@@ -151,13 +151,17 @@ fn an_outage_lasts_until_every_guard_has_gone() {
 #[test]
 fn an_outage_forgets_scripts_and_loses_functions_only_with_the_data() {
     const SHA: &str = "e0e1f9fabfc9d4800c877a703b823ac0578ff8db";
-    const LIBRARY: &str = r##""#!lua name=l\nredis.register_function('f', function() return 2 end)""##;
+    const LIBRARY: &str =
+        r##""#!lua name=l\nredis.register_function('f', function() return 2 end)""##;
     let fake = FakeRedis::start();
     let mut wire = Wire::to(&fake);
     wire.check("EVAL 'return 1' 0", ":1").check(&format!("EVALSHA {SHA} 0"), ":1");
     wire.check(&format!("FUNCTION LOAD {LIBRARY}"), "$1\r\nl");
     fake.go_down().end();
-    Wire::to(&fake).check("FCALL f 0", ":2").send(format!("EVALSHA {SHA} 0\r\n")).expect("-NOSCRIPT");
+    Wire::to(&fake)
+        .check("FCALL f 0", ":2")
+        .send(format!("EVALSHA {SHA} 0\r\n"))
+        .expect("-NOSCRIPT");
     fake.go_down().end_without_data();
     Wire::to(&fake).check("FCALL f 0", "-ERR Function not found");
 }
