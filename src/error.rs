@@ -1,5 +1,8 @@
 //! [`Error`]: why a call was refused.
 
+#[cfg(feature = "snapshot")]
+pub(crate) mod snapshot;
+
 use std::any::type_name;
 use std::fmt;
 
@@ -144,6 +147,21 @@ pub enum Error {
     /// Stored bytes are not of the type asked for. The error carries them.
     #[error(transparent)]
     Decode(Box<DecodeError>),
+
+    /// A snapshot or a `DUMP` payload cannot be read, or cannot be written for its target.
+    #[cfg(feature = "snapshot")]
+    #[error(transparent)]
+    Snapshot(Box<snapshot::SnapshotError>),
+
+    /// A snapshot's file, reader or writer failed.
+    #[cfg(feature = "snapshot")]
+    #[error("{message}")]
+    Io {
+        /// What sort of failure it was.
+        kind: std::io::ErrorKind,
+        /// What was being done, and why it failed.
+        message: Box<str>,
+    },
 }
 
 impl Error {

@@ -16,6 +16,8 @@ mod keyspace;
 mod kind;
 mod number;
 mod object;
+#[cfg(feature = "snapshot")]
+pub mod snapshot;
 mod stream_id;
 mod value;
 

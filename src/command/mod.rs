@@ -7,6 +7,8 @@ mod bitmap;
 pub(crate) mod client;
 mod connection;
 pub(crate) mod dispatch;
+#[cfg(feature = "snapshot")]
+mod dump;
 mod expiry;
 mod geo;
 mod hash;

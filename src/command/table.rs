@@ -13,12 +13,16 @@ const FAMILIES: &[(&str, &[Command])] = &[
     ("connection", super::client::COMMANDS),
     ("generic", super::key::COMMANDS),
     ("generic", super::server::GENERIC_COMMANDS),
+    #[cfg(feature = "snapshot")]
+    ("generic", super::dump::KEY_COMMANDS),
     ("geo", super::geo::COMMANDS),
     ("hash", super::hash::COMMANDS),
     ("hyperloglog", super::hyperloglog::COMMANDS),
     ("list", super::list::COMMANDS),
     ("pubsub", super::pubsub::COMMANDS),
     ("scripting", super::script::COMMANDS),
+    #[cfg(feature = "snapshot")]
+    ("scripting", super::dump::FUNCTION_COMMANDS),
     ("server", super::server::COMMANDS),
     ("stream", super::stream::COMMANDS),
     ("set", super::set::COMMANDS),

@@ -9,6 +9,8 @@ mod bounds;
 mod carry;
 mod census;
 mod databases;
+#[cfg(feature = "snapshot")]
+mod draft;
 mod event;
 mod key;
 mod libraries;
@@ -44,6 +46,8 @@ pub use self::bounds::Eviction;
 pub(crate) use self::bounds::{Bounds, Usage};
 use self::bounds::{Budget, Keeper};
 use self::carry::carry;
+#[cfg(feature = "snapshot")]
+pub(crate) use self::draft::Draft;
 pub use self::event::Cause;
 pub(crate) use self::event::{Class, Event};
 pub(crate) use self::key::{DATABASES, KeyId, OwnedKey, Shards};

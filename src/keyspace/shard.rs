@@ -210,7 +210,7 @@ impl Shard {
     }
 
     /// Disturbs the observers, in database `observed`, of the keys that database `holder` has.
-    fn disturb_present(&mut self, observed: u8, holder: u8) {
+    pub(super) fn disturb_present(&mut self, observed: u8, holder: u8) {
         for key in self.observers.keys_in(observed) {
             if self.find(KeyId { db: holder, ..key.id() }).is_some() {
                 self.observers.disturb(key.id());

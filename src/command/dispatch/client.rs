@@ -163,7 +163,8 @@ impl Command {
     /// The shards that the command needs.
     #[inline(always)]
     fn shards(&self, keyspace: &Keyspace, argv: &[&[u8]]) -> Shards {
-        if self.is(Flag::LocksAll) {
+        let reloads = || self.is(Flag::LocksAllToReload) && Args(&argv[1..]).eat("RELOAD");
+        if self.is(Flag::LocksAll) || reloads() {
             return Shards::ALL;
         }
         let mut shards = Shards::NONE;

@@ -77,6 +77,8 @@ flags! {
     MailFirst = "+mail_first",
     /// It may touch any key, so it locks every shard.
     LocksAll = "+all",
+    /// It locks every shard if its first argument is `RELOAD`.
+    LocksAllToReload = "+reload",
     /// It also locks the keys that the client watches, and those of the commands it has queued.
     LocksSession = "+session",
     /// It runs at once inside `MULTI`.

@@ -12,7 +12,6 @@ type Words<'a> = &'a [&'a [u8]];
 
 const FIELDS_TWICE: Fault = Fault::new("ERR FIELDS keyword specified multiple times");
 const NO_FIELDS: Fault = Fault::new("ERR missing FIELDS argument");
-const TOO_FEW: Fault = Fault::new("ERR wrong number of arguments");
 
 /// The fields of a command that has no options.
 pub(super) fn only_fields(mut args: Args<'_>) -> Outcome<Words<'_>> {
@@ -79,7 +78,7 @@ pub(super) fn access<'a>(
     while let Some(argument) = args.optional() {
         match Keyword::new(argument).bytes() {
             b"FIELDS" if fields.is_some() => return Err(FIELDS_TWICE),
-            b"FIELDS" if args.len() <= width => return Err(TOO_FEW),
+            b"FIELDS" if args.is_empty() => return Err(Fault::WrongArity),
             b"FIELDS" => fields = Some(counted(&mut args, width, "ERR invalid number of fields")?),
             word @ (b"FNX" | b"FXX") if access == Access::Set => {
                 let named = if word == b"FNX" { FieldsIf::AllAbsent } else { FieldsIf::AllPresent };
@@ -118,7 +117,7 @@ fn counted<'a>(args: &mut Args<'a>, width: usize, complaint: &'static str) -> Ou
     if i32::try_from(count).is_err() {
         return Err(Fault::new(complaint));
     }
-    args.slice(count * width).or(Err(TOO_FEW))
+    args.slice(count * width).or(Err(Fault::new("ERR wrong number of arguments")))
 }
 
 fn deadline(cx: &Context<'_>, form: TimeForm, argument: &[u8]) -> Outcome<Expiry> {

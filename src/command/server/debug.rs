@@ -8,14 +8,23 @@ use crate::command::{Reply, table};
 use crate::error::Error;
 use crate::number;
 
-const SUBCOMMANDS: [&str; 5] =
-    ["OBJECT <key>", "PROTOCOL <type>", "SET-ACTIVE-EXPIRE <0|1>", "SLEEP <seconds>", "HELP"];
+const SUBCOMMANDS: &[&str] = &[
+    "OBJECT <key>",
+    "PROTOCOL <type>",
+    #[cfg(feature = "snapshot")]
+    "RELOAD",
+    "SET-ACTIVE-EXPIRE <0|1>",
+    "SLEEP <seconds>",
+    "HELP",
+];
 
 pub(super) fn debug(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     match (Keyword::new(args.bytes()?).bytes(), args.rest()) {
-        (b"HELP", []) => return Ok(table::help_text("DEBUG", SUBCOMMANDS)),
+        (b"HELP", []) => return Ok(table::help_text("DEBUG", SUBCOMMANDS.iter().copied())),
         (b"OBJECT", [key]) => return object(cx, key),
         (b"PROTOCOL", [kind]) => return protocol(cx, kind),
+        #[cfg(feature = "snapshot")]
+        (b"RELOAD", _) => return crate::command::dump::reload(cx, args),
         // Redis: what is no number counts as zero.
         (b"SET-ACTIVE-EXPIRE", [on]) => {
             cx.db.scope.keyspace().set_active_expiry(number::parse_i64(on).unwrap_or(0) != 0);

@@ -5,8 +5,6 @@ use crate::error::{Error, Result};
 use crate::handle::Source;
 use crate::handle::store::database_number;
 use crate::keyspace::{Event, KeyId, Scope, Slot};
-use crate::kind::Kind;
-use crate::object::{Owned, Stored};
 
 /// Where a copy goes, and what it may displace. By default it stays in the source's database, and
 /// displaces nothing.
@@ -190,7 +188,7 @@ impl<S: Source> KeyRef<'_, S> {
                 let Some((value, deadline_ms)) = copy else { return Ok(false) };
                 scope.open(to, |slot| {
                     slot.admit_replacement(value.bytes())?;
-                    let kinds = put_afresh(slot, value, deadline_ms);
+                    let kinds = slot.put_afresh(value, deadline_ms);
                     slot.announce(Event::generic("copy_to"));
                     slot.remark_overwrite(kinds.0, kinds.1);
                     Ok(true)
@@ -221,7 +219,7 @@ fn relocate(scope: &Scope<'_>, from: KeyId<'_>, to: KeyId<'_>, events: [Event; 2
     let Some((value, deadline_ms)) = scope.open(from, |slot| Ok(slot.take()))? else {
         return Ok(false);
     };
-    let kinds = scope.open(to, |slot| Ok(put_afresh(slot, value, deadline_ms)))?;
+    let kinds = scope.open(to, |slot| Ok(slot.put_afresh(value, deadline_ms)))?;
     scope.open(from, |slot| {
         slot.announce(events[0]);
         Ok(())
@@ -231,12 +229,4 @@ fn relocate(scope: &Scope<'_>, from: KeyId<'_>, to: KeyId<'_>, events: [Event; 2
         slot.remark_overwrite(kinds.0, kinds.1);
         Ok(true)
     })
-}
-
-/// Redis: the target counts as a new key, even if it displaces one. Returns the old and new type.
-fn put_afresh(slot: &mut Slot<'_>, value: Owned, deadline_ms: Option<i64>) -> (Option<Kind>, Kind) {
-    let kinds = (slot.stored().map(Stored::kind), value.kind());
-    slot.take();
-    slot.put(value, deadline_ms.into());
-    kinds
 }

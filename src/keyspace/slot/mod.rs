@@ -330,6 +330,19 @@ impl<'a> Slot<'a> {
         self.remark_overwrite(old_kind, kind);
     }
 
+    /// Like [`Slot::put`], but the key counts as new even if it displaces one, as the target of
+    /// `RENAME`, `COPY` or `RESTORE` does. Returns the old and new type.
+    pub(crate) fn put_afresh(
+        &mut self,
+        value: Owned,
+        deadline_ms: Option<i64>,
+    ) -> (Option<Kind>, Kind) {
+        let kinds = (self.stored().map(Stored::kind), value.kind());
+        self.take();
+        self.put(value, deadline_ms.into());
+        kinds
+    }
+
     #[inline(always)]
     fn kind_if_observed(&self) -> Option<Kind> {
         if self.shard.observers.is_active() { self.stored().map(Stored::kind) } else { None }

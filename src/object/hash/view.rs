@@ -99,6 +99,18 @@ impl<'a> HashView<'a> {
         }
     }
 
+    /// The earliest deadline of any field. Takes O(N) time, if there may be one.
+    #[cfg(feature = "snapshot")]
+    pub(crate) fn earliest_deadline_ms(self) -> Option<i64> {
+        match self {
+            Self::Timed(rows) => rows.iter_from(0).next()?.deadline_ms,
+            Self::Large(table) if table.earliest_ms() < i64::MAX => {
+                table.iter().filter_map(Entry::deadline_ms).min()
+            }
+            Self::Pairs(_) | Self::Large(_) => None,
+        }
+    }
+
     /// What `copy` makes of each field.
     #[inline]
     pub(crate) fn collect<R>(self, copy: impl Fn(Field<'a>) -> R) -> Vec<R> {

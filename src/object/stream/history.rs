@@ -78,7 +78,7 @@ impl History {
     }
 
     /// Works out how many entries were ever added up to `id`. That is possible only at the ends.
-    fn added_up_to(&self, id: StreamId) -> Option<u64> {
+    pub(crate) fn added_up_to(&self, id: StreamId) -> Option<u64> {
         let (added, len) = (self.entries_added, self.log.len() as u64);
         if added == 0 || (len == 0 && id <= self.last_id) {
             return Some(added);

@@ -25,6 +25,8 @@ pub(crate) use self::group::{Group, Session};
 use self::groups::Groups;
 pub(crate) use self::history::{Cursor, History};
 use self::options::{AddOptions, Idempotency, NewId, References, Threshold, Trim};
+#[cfg(feature = "snapshot")]
+pub(crate) use self::pending::{MAX_DELIVERIES, Pending, PendingList};
 use self::producers::Producers;
 use self::reports::{Entry, Removal, StreamInfo};
 use super::{Collection, Encoding, Limits};

@@ -16,7 +16,7 @@ use crate::value::Value;
 pub(crate) struct ConsumerKey(std::num::NonZeroU64);
 
 /// The most deliveries that are counted.
-pub(super) const MAX_DELIVERIES: u64 = i64::MAX as u64;
+pub(crate) const MAX_DELIVERIES: u64 = i64::MAX as u64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Pending {
@@ -103,8 +103,17 @@ impl PendingList {
         self.entries.len()
     }
 
-    pub(super) fn released(&self) -> usize {
+    pub(crate) fn released(&self) -> usize {
         self.released
+    }
+
+    /// The ids of the released entries, in the order of release.
+    #[cfg(feature = "snapshot")]
+    pub(crate) fn releases(&self) -> impl Iterator<Item = StreamId> {
+        let released = self.entries.iter().filter(|(_, slot)| slot.pending.owner.is_none());
+        let mut ticks: Vec<_> = released.map(|(id, slot)| (slot.tick, *id)).collect();
+        ticks.sort_unstable();
+        ticks.into_iter().map(|(_, id)| id)
     }
 
     #[inline]

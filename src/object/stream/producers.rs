@@ -106,13 +106,20 @@ impl Producers {
         size_of::<Self>() + self.producers.heap_bytes() + self.producer_bytes
     }
 
+    /// Whether anything differs from a stream that has never heard of producers.
+    #[cfg(feature = "snapshot")]
+    pub(crate) fn is_in_use(&self) -> bool {
+        let figures = |of: &Self| (of.window_seconds, of.max_keys, of.added, of.duplicates);
+        self.producers.len() > 0 || figures(self) != figures(&Self::default())
+    }
+
     fn recount(&mut self) {
         let bytes = self.producers.iter().map(|(name, keys)| name_bytes(name) + keys.heap_bytes());
         self.producer_bytes = bytes.sum();
     }
 
     /// Keys whose ids are before this are forgotten.
-    fn horizon_ms(&self, now_ms: i64) -> u64 {
+    pub(crate) fn horizon_ms(&self, now_ms: i64) -> u64 {
         (now_ms.max(0) as u64 + 1).saturating_sub(self.window_seconds * 1000)
     }
 
@@ -131,7 +138,7 @@ impl Producers {
         new != old
     }
 
-    pub(super) fn recall(&self, producer: &[u8], key: &[u8], now_ms: i64) -> Option<StreamId> {
+    pub(crate) fn recall(&self, producer: &[u8], key: &[u8], now_ms: i64) -> Option<StreamId> {
         let id = *self.producers.get(producer)?.ids.get(key)?;
         (id.ms >= self.horizon_ms(now_ms)).then_some(id)
     }

@@ -1,0 +1,201 @@
+//! Loading a whole store.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use super::decode::{Decoded, Decoder};
+use super::format::{self, Version, opcode};
+use super::reader::Reader;
+use super::{Outcome, Problem};
+use crate::error::{Error, Result};
+use crate::handle::Store;
+use crate::keyspace::{DATABASES, Draft, Scope, Shards};
+use crate::value::Value;
+
+impl Store {
+    /// Replaces every database and function library with those of an RDB file, and returns how
+    /// many keys it gave. Keys and fields that have expired by the store's clock are left out.
+    ///
+    /// The file may come from [`save`](Store::save), from Redis up to 8.8 or from Valkey up to 9.
+    /// It is read and checked with no lock held, and then takes effect at one instant. A store
+    /// with bounds then evicts what does not fit.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Io`]; [`Error::Snapshot`] for a file that is corrupt, too new, or has a type that
+    /// a store lacks; or [`Error::OutOfMemory`] if the store may not evict enough. The store is
+    /// then as it was.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::io::ErrorKind;
+    /// use keyloft::{Error, Store};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("cache.rdb");
+    /// let store = Store::new();
+    /// match store.load(&path) {
+    ///     Ok(keys) => println!("starting with {keys} keys"),
+    ///     Err(Error::Io { kind: ErrorKind::NotFound, .. }) => println!("starting cold"),
+    ///     Err(error) => return Err(error.into()),
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn load(&self, path: impl AsRef<Path>) -> Result<usize> {
+        let path = path.as_ref();
+        let file = File::open(path).map_err(|error| Error::io("load", Some(path), &error))?;
+        self.load_bytes(&read_file(file, Some(path))?)
+    }
+
+    /// Like [`load`](Store::load), from a reader, which is read to its end.
+    ///
+    /// # Errors
+    ///
+    /// As for [`load`](Store::load).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let (old, new, mut file) = (keyloft::Store::new(), keyloft::Store::new(), Vec::new());
+    /// old.list("jobs").push_back("resize")?;
+    /// old.save_to(&mut file)?;
+    /// assert_eq!(new.load_from(&file[..])?, 1);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    pub fn load_from(&self, reader: impl Read) -> Result<usize> {
+        self.load_bytes(&read_file(reader, None)?)
+    }
+
+    fn load_bytes(&self, file: &[u8]) -> Result<usize> {
+        let keyspace = &*self.keyspace;
+        let draft = keyspace.with_scope(Shards::of_cursor(0), |scope| scope.draft(keyspace))??;
+        let loaded = Loader::run(draft, file)?;
+        keyspace.with_scope(Shards::ALL, |scope| loaded.commit(scope))?
+    }
+}
+
+/// Loads a file inside a scope that holds every shard.
+pub(crate) fn load_in_scope(scope: &Scope<'_>, file: &[u8]) -> Result<usize> {
+    Loader::run(scope.draft(scope.keyspace())?, file)?.commit(scope)
+}
+
+/// Reads to the end, unless the start shows that there is no point.
+fn read_file(mut reader: impl Read, path: Option<&Path>) -> Result<Vec<u8>> {
+    let failed = |error| Error::io(path.map_or("read the snapshot", |_| "load"), path, &error);
+    let mut file = Vec::new();
+    reader.by_ref().take(Version::HEADER_BYTES as u64).read_to_end(&mut file).map_err(failed)?;
+    if Version::of_header(&file).is_ok() {
+        reader.read_to_end(&mut file).map_err(failed)?;
+    }
+    Ok(file)
+}
+
+/// What the records so far add up to.
+struct Loader<'a> {
+    draft: Draft<'a>,
+    decoder: Decoder,
+    libraries: Vec<Value>,
+    keys: usize,
+    db: u8,
+    /// These two are about the next key.
+    deadline_ms: Option<i64>,
+    idle_seconds: Option<u64>,
+}
+
+impl<'a> Loader<'a> {
+    fn run(draft: Draft<'a>, file: &[u8]) -> Result<Self> {
+        let mut reader = Reader::new(file);
+        let header = reader.bytes(Version::HEADER_BYTES).unwrap_or(file);
+        let version = Version::of_header(header).map_err(|problem| problem.at(Some(0), None))?;
+        let mut loader = Self {
+            decoder: Decoder { rules: draft.rules().clone(), version, now_ms: draft.now_ms() },
+            draft,
+            libraries: Vec::new(),
+            keys: 0,
+            db: 0,
+            deadline_ms: None,
+            idle_seconds: None,
+        };
+        loop {
+            let outcome = match reader.byte() {
+                Ok(kind @ ..opcode::FIRST) => {
+                    loader.key(kind, &mut reader)?;
+                    continue;
+                }
+                Ok(opcode::END) => match check_end(version, &mut reader, file) {
+                    Ok(()) => return Ok(loader),
+                    failure => failure,
+                },
+                opcode => opcode.and_then(|opcode| loader.record(opcode, &mut reader)),
+            };
+            outcome.map_err(|problem| problem.at(Some(reader.offset()), None))?;
+        }
+    }
+
+    /// Reads a record that is not a key.
+    #[inline]
+    fn record(&mut self, opcode: u8, reader: &mut Reader<'_>) -> Outcome {
+        match opcode {
+            opcode::DEADLINE_MS => self.deadline_ms = Some(reader.time()?),
+            opcode::DEADLINE_SECONDS => self.deadline_ms = Some(reader.signed(4)? * 1000),
+            opcode::IDLE_SECONDS => self.idle_seconds = Some(reader.number()?),
+            opcode::DATABASE => match reader.number()? {
+                db if db < DATABASES as u64 => self.db = db as u8,
+                _ => return Err(Problem::Unsupported("a database above 15")),
+            },
+            opcode::LIBRARY => self.libraries.push(reader.string()?[..].into()),
+            // These describe the server that wrote the file, and are not data.
+            opcode::FREQUENCY => _ = reader.byte()?,
+            opcode::NOTE => _ = (reader.string()?, reader.string()?),
+            opcode::DATABASE_SIZES => _ = (reader.number()?, reader.number()?),
+            opcode::SLOT_SIZES => _ = (reader.number()?, reader.number()?, reader.number()?),
+            opcode::MODULE_DATA => return Err(Problem::Unsupported("a module's data")),
+            _ => return Err(Problem::UnknownType(opcode)),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn key(&mut self, kind: u8, reader: &mut Reader<'_>) -> Result<()> {
+        let name = reader.string().map_err(|problem| problem.at(Some(reader.offset()), None))?;
+        let value = self.decoder.value(kind, reader);
+        let locate = |problem: Problem| problem.at(Some(reader.offset()), Some(&name));
+        let (deadline_ms, idle_seconds) = (self.deadline_ms.take(), self.idle_seconds.take());
+        let is_live = deadline_ms.is_none_or(|deadline_ms| deadline_ms > self.decoder.now_ms);
+        let (Some(value), true) = (value.map_err(locate)?, is_live) else { return Ok(()) };
+        self.keys += 1;
+        self.draft.open(self.db, &name, |slot| {
+            if slot.exists() {
+                return Err(locate(Problem::Corrupt("a key occurs twice")));
+            }
+            match value {
+                Decoded::String(string) => {
+                    slot.set_string(&string, deadline_ms.into()).map_err(|_| {
+                        locate(Problem::Unsupported("a string past its max_string_bytes"))
+                    })?
+                }
+                Decoded::Collection(value) => slot.put(value, deadline_ms.into()),
+            }
+            if let Some(seconds) = idle_seconds {
+                slot.set_idle_seconds(seconds.try_into().unwrap_or(u32::MAX));
+            }
+            Ok(())
+        })
+    }
+
+    fn commit(self, scope: &Scope<'_>) -> Result<usize> {
+        scope.adopt(self.draft)?;
+        scope.keyspace().libraries.replace(self.libraries.into());
+        Ok(self.keys)
+    }
+}
+
+fn check_end(version: Version, reader: &mut Reader<'_>, file: &[u8]) -> Outcome {
+    if version.has_checksum() {
+        reader.bytes(size_of::<u64>())?;
+        format::verify(&file[..reader.offset()])?;
+    }
+    reader.end()
+}
