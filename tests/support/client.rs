@@ -43,9 +43,9 @@ impl Client {
     }
 
     /// Adds a command to the pipeline.
-    pub fn queue(&mut self, words: &[Vec<u8>]) {
+    pub fn queue(&mut self, words: &[impl AsRef<[u8]>]) {
         self.header(b'*', words.len());
-        for word in words {
+        for word in words.iter().map(AsRef::as_ref) {
             self.header(b'$', word.len());
             self.unsent.extend_from_slice(word);
             self.unsent.extend_from_slice(b"\r\n");

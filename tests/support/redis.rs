@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::{self, Child, Command, Stdio};
 use std::sync::OnceLock;
+use std::time::Duration;
 use std::{env, fs, thread};
 
 use super::START_MS;
@@ -27,15 +28,39 @@ pub struct Redis {
 impl Redis {
     /// Starts the program that `KEYLOFT_REDIS_SERVER` names, or `redis-server` from the path.
     pub fn start() -> Redis {
+        let (redis, info) = Redis::start_with(frozen_clock());
+        let frozen = format!("server_time_usec:{START_MS}000");
+        assert!(info.contains(&frozen), "redis-server must be dynamically linked, for LD_PRELOAD");
+        redis
+    }
+
+    /// Like [`Redis::start`], but time passes, so that Redis can time its commands.
+    pub fn start_with_real_clock() -> Redis {
+        Redis::start_with(Path::new("")).0
+    }
+
+    /// Returns the server and its `INFO server`.
+    fn start_with(preload: &Path) -> (Redis, String) {
         // Another program may take the port between our finding it free and Redis binding it.
-        let (process, port) = (0..5).find_map(|_| launch()).expect("redis-server does not start");
+        let (process, port) =
+            (0..5).find_map(|_| launch(preload)).expect("redis-server does not start");
         let control = Client::connect(port).expect("a connection to Redis");
         let mut redis = Redis { control, port, process };
         let info = redis.control.call("INFO server").text();
         assert!(info.contains("redis_version:8.8."), "these tests need Redis 8.8:\n{info}");
-        let frozen = format!("server_time_usec:{START_MS}000");
-        assert!(info.contains(&frozen), "redis-server must be dynamically linked, for LD_PRELOAD");
-        redis
+        (redis, info)
+    }
+
+    /// How often a command such as `config|get` has run since `CONFIG RESETSTAT`, and for how long.
+    pub fn time_spent_in(&mut self, command: &str) -> (usize, Duration) {
+        let info = self.control.call("INFO commandstats").text();
+        let line = info.lines().find_map(|line| line.strip_prefix(&format!("cmdstat_{command}:")));
+        let figure = |name| {
+            let found = line?.split(',').find_map(|field| field.strip_prefix(name))?;
+            found.parse::<u64>().ok()
+        };
+        let [calls, micros] = ["calls=", "usec="].map(|name| figure(name).unwrap_or(0));
+        (calls as usize, Duration::from_micros(micros))
     }
 
     /// Opens a connection, and returns it with its client id.
@@ -74,13 +99,13 @@ pub fn set_clock(now_ms: u64) -> Words {
     parse(&format!("DEBUG SLEEP {}.{:03}", now_ms / 1000, now_ms % 1000))
 }
 
-fn launch() -> Option<(Child, u16)> {
+fn launch(preload: &Path) -> Option<(Child, u16)> {
     let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).ok()?.local_addr().ok()?.port();
     let program = env::var_os("KEYLOFT_REDIS_SERVER").unwrap_or_else(|| "redis-server".into());
     let mut process = Command::new(&program)
         .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", "", "--dir", SCRATCH])
         .args(["--enable-debug-command", "yes", "--crash-log-enabled", "no"])
-        .env("LD_PRELOAD", frozen_clock())
+        .env("LD_PRELOAD", preload)
         .env("LC_ALL", "C")
         .stdout(Stdio::piped())
         .spawn()
