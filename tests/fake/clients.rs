@@ -129,3 +129,47 @@ async fn fred_runs_commands_and_retries_a_lost_request() -> Result<(), fred::err
     }
     Ok(())
 }
+
+#[test]
+fn redis_rs_pubsub() -> redis::RedisResult<()> {
+    use redis::TypedCommands;
+
+    for (_fake, client) in both_protocols() {
+        let (mut publisher, mut listener) = (client.get_connection()?, client.get_connection()?);
+        let mut subscriber = listener.as_pubsub();
+        subscriber.set_read_timeout(Some(PATIENCE))?;
+        subscriber.subscribe("news")?;
+        subscriber.psubscribe("n*")?;
+        assert_eq!(publisher.publish("news", "hello")?, 2);
+        for from_pattern in [false, true] {
+            let message = subscriber.get_message()?;
+            assert_eq!(
+                (message.get_channel_name(), message.from_pattern()),
+                ("news", from_pattern)
+            );
+            assert_eq!(message.get_payload_bytes(), b"hello");
+        }
+
+        drop(subscriber);
+        assert_eq!(listener.publish("news", "to nobody")?, 0);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn redis_rs_gets_pushes_between_replies_in_resp3() -> redis::RedisResult<()> {
+    use redis::{AsyncTypedCommands, PushKind};
+
+    let [_, (_fake, client)] = both_protocols();
+    let (sender, mut pushes) = tokio::sync::mpsc::unbounded_channel();
+    let config = redis::AsyncConnectionConfig::new()
+        .set_connection_timeout(Some(PATIENCE))
+        .set_response_timeout(Some(PATIENCE))
+        .set_push_sender(sender);
+    let mut redis = client.get_multiplexed_async_connection_with_config(&config).await?;
+    redis.subscribe("news").await?;
+    assert_eq!((redis.publish("news", "hello").await?, redis.incr("n", 1).await?), (1, 1));
+    let kinds = [(); 2].map(|()| pushes.try_recv().unwrap().kind);
+    assert_eq!(kinds, [PushKind::Subscribe, PushKind::Message]);
+    Ok(())
+}
