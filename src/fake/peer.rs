@@ -104,8 +104,7 @@ impl Peer {
     /// Does what can be done without waiting. Returns `None` when the connection is over.
     pub(super) fn serve(&mut self, news: Readiness) -> Option<Next> {
         self.readiness.hung_up |= news.hung_up;
-        // An element must not go to a client whose leaving has yet to be reported.
-        self.readiness.readable |= news.readable || self.conversation.blocked.is_some();
+        self.readiness.readable |= news.readable;
         self.conversation.client.session.profile.mailbox.watch(&self.conversation.waker);
         let unread = self.input.unread().len();
         self.receive();
@@ -170,7 +169,8 @@ impl Peer {
         let Self { conversation, input, parser, stream, .. } = self;
         let mut flush_at = conversation.output.unsent() + BATCH;
         loop {
-            if self.has_sent_all && conversation.blocked.is_some() {
+            // Dropping the command first puts back what it took before the client counts as gone.
+            if self.has_sent_all && conversation.blocked.take().is_some() {
                 conversation.hang_up();
             }
             if conversation.output.unsent() >= flush_at {
@@ -179,7 +179,7 @@ impl Peer {
                 }
                 flush_at = conversation.output.unsent() + BATCH;
             }
-            if let Some(next) = conversation.hold_up() {
+            if let Some(next) = conversation.hold_up(|| has_left(stream, input)) {
                 return conversation.rest(stream, next);
             }
             let taken = match parser.parse(input.unread(), &conversation.client) {
@@ -219,7 +219,7 @@ impl Conversation {
 
     /// Returns why no request can run now, if none can.
     #[inline]
-    fn hold_up(&mut self) -> Option<Next> {
+    fn hold_up(&mut self, mut has_left: impl FnMut() -> bool) -> Option<Next> {
         if self.client.session.profile.mailbox.is_closed() || self.output.unsent() > OUTPUT_LIMIT {
             return Some(Next::WhenWoken);
         }
@@ -228,7 +228,13 @@ impl Conversation {
                 return Some(Next::WhenWoken);
             };
             let loses_reply = *loses_reply;
-            let (blocked, _) = self.blocked.take()?;
+            let (mut blocked, _) = self.blocked.take()?;
+            // The client may have left just before it was served, with no word of that yet.
+            if has_left() {
+                blocked.put_back(reply);
+                self.hang_up();
+                return Some(Next::WhenWoken);
+            }
             self.write_messages();
             let step = blocked.conclude(reply, |argv| self.client.run(argv));
             self.follow(step, loses_reply);
@@ -304,6 +310,19 @@ impl Conversation {
             Step::Done(_) | Step::Several(_) | Step::Closed => self.hang_up(),
         }
     }
+}
+
+/// Reads all that has come, to learn whether the connection ends after it.
+#[cold]
+fn has_left(stream: &mut TcpStream, input: &mut Input) -> bool {
+    while input.unread().len() <= INPUT_LIMIT {
+        match input.fill(stream).map_err(|error| error.kind()) {
+            Ok((1.., _)) | Err(ErrorKind::Interrupted) => {}
+            Err(ErrorKind::WouldBlock) => return false,
+            Ok((0, _)) | Err(_) => break,
+        }
+    }
+    true
 }
 
 /// A web page can make a browser post commands to a local port. Its request gives it away.

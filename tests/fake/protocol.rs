@@ -114,10 +114,11 @@ fn what_follows_a_blocked_command_waits_for_it() {
 fn a_blocked_client_that_leaves_takes_no_element() {
     let fake = FakeRedis::start();
     let jobs = fake.store().list("jobs");
-    for round in 1..=50 {
+    for round in 1..=200 {
         let mut wire = Wire::to(&fake);
         wire.send("BLPOP jobs 0\r\n");
         await_blocked(fake.store(), 1);
+        wire.send("PING\r\n".repeat(round % 2));
         drop(wire);
         jobs.push_back(round).unwrap();
         eventually(|| info(fake.store(), "connected_clients").unwrap() == "1");

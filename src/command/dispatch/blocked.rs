@@ -162,6 +162,15 @@ impl Blocked {
         }
     }
 
+    /// Returns what `reply` took from the store, for a client that will never get it.
+    pub(crate) fn put_back(&mut self, reply: Reply) {
+        if let Some(undo) =
+            self.undo.take().filter(|_| reply != self.on_timeout && !reply.is_error())
+        {
+            self.store.put_back(self.shards, |locked| undo(locked, reply));
+        }
+    }
+
     /// Sleeps until the reply is ready.
     pub(crate) fn block(&mut self) -> Reply {
         self.wait.block(&self.store.keyspace).unwrap_or_else(|| self.on_timeout.clone())
@@ -176,8 +185,8 @@ impl Blocked {
 impl Drop for Blocked {
     fn drop(&mut self) {
         self.profile.waits.lock().retain(|ticket| !ticket.is_for(&self.wait));
-        if let Some((reply, undo)) = self.wait.cancel(&self.store.keyspace).zip(self.undo.take()) {
-            self.store.put_back(self.shards, |locked| undo(locked, reply));
+        if let Some(reply) = self.wait.cancel(&self.store.keyspace) {
+            self.put_back(reply);
         }
     }
 }
