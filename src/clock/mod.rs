@@ -1,13 +1,15 @@
 //! Where a store's time comes from.
 
+mod guarded;
 mod manual;
 mod now;
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::fmt;
-use std::sync::Weak;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use self::guarded::Guarded;
 pub use self::manual::ManualClock;
 pub(crate) use self::now::Now;
 
@@ -15,6 +17,9 @@ pub(crate) use self::now::Now;
 ///
 /// A store reads its clock while it holds a lock, so a clock must be quick and must not call the
 /// store. It may jump either way, but a key that has expired does not come back.
+///
+/// If it panics, the panic hook reports that, and the store's call finishes with the last time that
+/// the clock gave.
 ///
 /// # Examples
 ///
@@ -102,6 +107,13 @@ impl Clock for SystemClock {
         // The coarse clock lags by a few ticks. A margin of a whole second covers that.
         unix_ms > (clock_gettime(ClockId::RealtimeCoarse).tv_sec + 2) * 1000
     }
+}
+
+/// The clock as a store keeps it. This crate's own do not panic, and need no guard.
+pub(crate) fn shared<C: Clock>(clock: C) -> Arc<dyn Clock> {
+    let is_ours =
+        [TypeId::of::<SystemClock>(), TypeId::of::<ManualClock>()].contains(&TypeId::of::<C>());
+    if is_ours { Arc::new(clock) } else { Arc::new(Guarded::new(clock)) }
 }
 
 /// Whole milliseconds since 1970, or `None` if they do not fit.

@@ -1,6 +1,7 @@
 //! `MULTI`, `EXEC` and `WATCH`.
 
 use std::collections::HashSet;
+use std::mem;
 
 use smallvec::SmallVec;
 
@@ -114,8 +115,12 @@ impl Session {
 
     /// Stops watching, taking the locks for it.
     pub(super) fn unwatch(&mut self, keyspace: &Keyspace) {
-        // This fails only under one of the store's locks. The flags then stay, and harm nobody.
-        _ = keyspace.with_scope(self.watch.shards(), |scope| self.watch.clear(scope));
+        if self.watch.changed.is_some() {
+            let mut watch = mem::take(&mut self.watch);
+            keyspace.when_unlocked(move |keyspace| {
+                _ = keyspace.with_scope(watch.shards(), |scope| watch.clear(scope));
+            });
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Calls that wait for something to take, on a thread or in a future.
 
 use std::future;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::source::Access;
@@ -15,6 +16,11 @@ pub(super) trait Attempt<R>:
 }
 
 impl<R, F: FnMut(&Locked<'_>) -> Result<Option<R>> + Send + 'static> Attempt<R> for F {}
+
+/// Puts back what a waiter took, if its caller goes away without it.
+pub(crate) trait Undo<R>: FnOnce(&Locked<'_>, R) -> Result<()> + Send + 'static {}
+
+impl<R, F: FnOnce(&Locked<'_>, R) -> Result<()> + Send + 'static> Undo<R> for F {}
 
 impl KeyRef<'_> {
     /// The keys to wait on: this one, and then `others`.
@@ -71,50 +77,50 @@ impl Store {
         terms: Terms,
         timeout: Option<Duration>,
         attempt: impl FnMut(&Locked<'_>) -> Result<Option<R>> + Send + 'static,
-        undo: impl FnOnce(&Locked<'_>, R) -> Result<()>,
+        undo: impl FnOnce(&Locked<'_>, R) -> Result<()> + Send + 'static,
     ) -> Result<Option<R>> {
         let shards = terms.shards();
         let wait = match self.start(terms, timeout, attempt)? {
             Started::Answered(answer) => return Ok(answer),
             Started::Queued(wait) => wait,
         };
-        let mut pending = Pending::new(self, wait, move |answer: Result<R>| {
-            _ = answer.map(|answer| self.put_back(shards, |locked| undo(locked, answer)));
-        });
-        pending.answer().await.transpose()
+        let mut pending = Pending { store: self, wait, shards, undo: Some(undo) };
+        future::poll_fn(|cx| pending.wait.poll(&self.keyspace, cx)).await.transpose()
     }
 
-    /// Returns what a caller took and never received. Nobody is left to hear of a failure.
-    pub(crate) fn put_back(&self, shards: Shards, undo: impl FnOnce(&Locked<'_>) -> Result<()>) {
-        _ = self.lock_shards(shards, |locked| {
-            locked.scope.admit_everything();
-            undo(locked)
+    /// Cancels a wait, and returns what its caller took and never received.
+    pub(crate) fn withdraw<R: Send + 'static>(
+        &self,
+        wait: &Wait<R>,
+        shards: Shards,
+        undo: impl Undo<R>,
+    ) {
+        let db = self.db;
+        wait.withdraw(&self.keyspace, move |keyspace, answer| {
+            Self { keyspace: Arc::clone(keyspace), db }.put_back(shards, answer, undo);
         });
+    }
+
+    /// Returns what a caller took and never received.
+    pub(crate) fn put_back<R>(&self, shards: Shards, answer: R, undo: impl Undo<R>) {
+        // This fails only if the key now holds another type, and nobody is left to hear of it.
+        _ = self.lock_shards(shards, |locked| locked.scope.as_a_return(|| undo(locked, answer)));
     }
 }
 
 /// A wait that is cancelled when it is dropped. If it was served first, `undo` gets the answer.
-struct Pending<'a, R: Send + 'static, U: FnOnce(R)> {
+struct Pending<'a, R: Send + 'static, U: Undo<R>> {
     store: &'a Store,
-    wait: Wait<R>,
+    wait: Wait<Result<R>>,
+    shards: Shards,
     undo: Option<U>,
 }
 
-impl<'a, R: Send + 'static, U: FnOnce(R)> Pending<'a, R, U> {
-    fn new(store: &'a Store, wait: Wait<R>, undo: U) -> Self {
-        Self { store, wait, undo: Some(undo) }
-    }
-
-    /// Returns `None` after a timeout.
-    async fn answer(&mut self) -> Option<R> {
-        future::poll_fn(|cx| self.wait.poll(&self.store.keyspace, cx)).await
-    }
-}
-
-impl<R: Send + 'static, U: FnOnce(R)> Drop for Pending<'_, R, U> {
+impl<R: Send + 'static, U: Undo<R>> Drop for Pending<'_, R, U> {
     fn drop(&mut self) {
-        if let Some((answer, undo)) = self.wait.cancel(&self.store.keyspace).zip(self.undo.take()) {
-            undo(answer);
+        if let Some(undo) = self.undo.take() {
+            let undo = |locked: &Locked<'_>, answer: Result<R>| undo(locked, answer?);
+            self.store.withdraw(&self.wait, self.shards, undo);
         }
     }
 }

@@ -1,10 +1,9 @@
 //! [`Builder`]: a store's settings.
 
 use std::fmt;
-use std::sync::Arc;
 
 use super::Store;
-use crate::clock::Clock;
+use crate::clock::{self, Clock};
 use crate::keyspace::{Keyspace, Settings};
 use crate::object::Limits;
 
@@ -27,7 +26,7 @@ impl Builder {
     /// assert_eq!(store.now(), store.now());
     /// ```
     pub fn clock(mut self, clock: impl Clock) -> Self {
-        self.settings.clock = Arc::new(clock);
+        self.settings.clock = clock::shared(clock);
         self
     }
 

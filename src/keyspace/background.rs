@@ -1,8 +1,8 @@
-//! A store's one background thread: it reclaims expired keys, times out asynchronous calls, and
-//! frees large values. It starts when it first has work, and ends with the store.
+//! A store's one background thread: it reclaims expired keys, times out asynchronous calls, frees
+//! large values, and tidies up for destructors that cannot. It starts when it first has work, and
+//! ends with the store.
 
 use std::mem;
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -28,17 +28,22 @@ struct Shared {
     bell: Condvar,
 }
 
+type Chore = Box<dyn FnOnce(&Arc<Keyspace>) + Send>;
+
 #[derive(Default)]
 struct Orders {
     sample: bool,
     check_timers: bool,
     garbage: Vec<Box<dyn Send>>,
+    chores: Vec<Chore>,
     stop: bool,
 }
 
 impl Orders {
     fn is_empty(&self) -> bool {
-        !(self.sample || self.check_timers || self.stop) && self.garbage.is_empty()
+        !(self.sample || self.check_timers || self.stop)
+            && self.garbage.is_empty()
+            && self.chores.is_empty()
     }
 }
 
@@ -57,6 +62,15 @@ impl Keyspace {
     pub(super) fn free_in_background(&self, mut garbage: Vec<Box<dyn Send>>) {
         if self.works_in_background {
             self.order(|orders| orders.garbage.append(&mut garbage));
+        }
+    }
+
+    /// Runs a destructor's `chore` now, or on the background thread if the destructor is running
+    /// under one of the store's locks.
+    pub(crate) fn when_unlocked(&self, chore: impl FnOnce(&Arc<Self>) + Send + 'static) {
+        match self.check_reentry() {
+            Ok(()) => chore(&self.this.upgrade().expect("a borrowed store is alive")),
+            Err(_) => self.order(|orders| orders.chores.push(Box::new(chore))),
         }
     }
 
@@ -99,14 +113,8 @@ fn work(keyspace: &Weak<Keyspace>, shared: &Shared) {
         if orders.sample {
             plan.sample_at.get_or_insert(Instant::now() + SHORTEST_REST);
         }
-        // A panic in a user's clock or listener has been reported, and must not end expiry.
-        if panic::catch_unwind(AssertUnwindSafe(|| plan.follow(&keyspace))).is_err() {
-            let later = Some(Instant::now() + SHORTEST_REST);
-            plan = Plan {
-                sample_at: later.filter(|_| keyspace.works_in_background),
-                timers_at: later,
-            };
-        }
+        orders.chores.into_iter().for_each(|chore| chore(&keyspace));
+        plan.follow(&keyspace);
     }
 }
 

@@ -3,17 +3,48 @@
 //! Any change to the key cancels the load's claim. Its value is then not stored, and those who
 //! waited look again, so that nobody gets a value from before a write that they have seen.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
-use std::thread::ThreadId;
 
 use hashbrown::HashTable;
-use parking_lot::Mutex;
 
 use super::key::KeyId;
+use super::outbox::is_listening;
+use super::sync::thread::{self, ThreadId};
+use super::sync::{self, Mutex};
+use super::wait::thread_waker;
 use crate::value::Value;
 
 const LONGEST_REUSED_NAME: usize = 256;
+
+/// A claim that no load ever has, and so one that counts as cancelled.
+const NO_CLAIM: u64 = u64::MAX;
+
+/// How a caller would run its loader.
+#[derive(Clone, Copy)]
+pub(crate) enum Loader {
+    Blocking,
+    Future,
+}
+
+impl Loader {
+    /// The thread that it would block. `thread::current` counts a reference each time, which this
+    /// does only once.
+    #[inline]
+    fn thread(self) -> Option<ThreadId> {
+        sync::thread_local! {
+            static ID: Cell<Option<ThreadId>> = const { Cell::new(None) };
+        }
+        if let Self::Future = self {
+            return None;
+        }
+        if ID.get().is_none() {
+            ID.set(Some(thread::current().id()));
+        }
+        ID.get()
+    }
+}
 
 /// How a load ended, for those who waited.
 #[derive(Clone)]
@@ -64,6 +95,17 @@ impl Follower {
         }
         Poll::Pending
     }
+
+    /// Sleeps until the load ends.
+    pub(crate) fn block(mut self) -> Landing {
+        let waker = thread_waker();
+        loop {
+            match self.poll(&Context::from_waker(&waker)) {
+                Poll::Ready(landing) => return landing,
+                Poll::Pending => thread::park(),
+            }
+        }
+    }
 }
 
 /// What a caller that has missed a key is to do.
@@ -73,6 +115,8 @@ pub(crate) enum Role {
     Follower(Follower),
     /// Nothing: its own thread is the one that loads the key.
     Recursive,
+    /// Look again: the key has just expired, and the listener may load it.
+    TooEarly,
 }
 
 #[derive(Default)]
@@ -110,7 +154,8 @@ impl Loads {
     }
 
     #[inline]
-    pub(super) fn join(&mut self, key: KeyId<'_>, thread: Option<ThreadId>) -> Role {
+    pub(super) fn join(&mut self, key: KeyId<'_>, loader: Loader) -> Role {
+        let thread = loader.thread();
         if !self.is_empty()
             && let Some(role) = self.follow(key, thread)
         {
@@ -133,6 +178,10 @@ impl Loads {
         let load = first.or_else(|| self.others.find_mut(key.hash, |load| load.is_of(key)))?;
         if thread.is_some() && load.thread == thread {
             return Some(Role::Recursive);
+        }
+        // The loader may be waiting for its turn at the listener, so a listener loads for itself.
+        if is_listening() {
+            return Some(Role::Leader(NO_CLAIM));
         }
         let flight = Arc::clone(load.flight.get_or_insert_default());
         Some(Role::Follower(Follower { flight, seat: None }))

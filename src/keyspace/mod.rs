@@ -29,6 +29,7 @@ mod scope;
 mod script_limits;
 mod shard;
 mod slot;
+#[cfg_attr(keyloft_model, path = "sync_model.rs")]
 mod sync;
 mod timers;
 mod wait;
@@ -37,7 +38,6 @@ use std::any::Any;
 use std::cell::RefCell;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock, Weak};
-use std::thread::ThreadId;
 
 use parking_lot::Mutex;
 
@@ -53,7 +53,7 @@ pub(crate) use self::event::{Class, Event};
 pub(crate) use self::key::{DATABASES, KeyId, OwnedKey, Shards};
 use self::key::{SHARDS, in_shard};
 pub(crate) use self::libraries::{Libraries, Sources};
-pub(crate) use self::loads::{Follower, Landing, Role};
+pub(crate) use self::loads::{Follower, Landing, Loader, Role};
 pub(crate) use self::lock::Lock;
 use self::lock::{Guard, Guards, bits};
 pub(crate) use self::observers::{Flag, Tracker};
@@ -67,7 +67,7 @@ pub(crate) use self::script_limits::ScriptLimits;
 use self::shard::Shard;
 pub(crate) use self::slot::{Edit, Free, NewDeadline, Slot};
 use self::timers::Timers;
-pub(crate) use self::wait::{Terms, Ticket, Wait, thread_waker};
+pub(crate) use self::wait::{Terms, Ticket, Wait};
 use crate::clock::{Alarm, Clock, Now, Sleeper, SystemClock};
 use crate::encoding::hasher::Hasher;
 use crate::error::Result;
@@ -209,13 +209,12 @@ impl Keyspace {
         )
     }
 
-    /// Reads a string, or else joins the load of its key. `thread` says which thread would block
-    /// in the loader, if one would.
+    /// Reads a string, or else joins the load of its key.
     #[inline(always)]
     pub(crate) fn read_or_join_load(
         &self,
         key: KeyId<'_>,
-        thread: impl FnOnce() -> Option<ThreadId>,
+        loader: Loader,
     ) -> Result<std::result::Result<Value, Role>> {
         self.read_shard(
             key,
@@ -229,7 +228,7 @@ impl Keyspace {
                 )?;
                 Ok(match found {
                     Some(value) => Ok(value),
-                    None => Err(shard.observers.join_load(key, thread())),
+                    None => Err(shard.observers.join_load(key, loader)),
                 })
             },
         )

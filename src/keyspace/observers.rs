@@ -5,13 +5,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
-use std::thread::ThreadId;
 
 use hashbrown::HashTable;
 
 use super::event::{Cause, Event};
 use super::key::{KeyId, OwnedKey, SHARDS};
-use super::loads::{Flight, Landing, Loads, Role};
+use super::loads::{Flight, Landing, Loader, Loads, Role};
 use super::lock::bits;
 use super::outbox::{Notice, Outbox};
 use super::pubsub::Notifier;
@@ -213,9 +212,12 @@ impl Observers {
     }
 
     #[inline]
-    pub(super) fn join_load(&mut self, key: KeyId<'_>, thread: Option<ThreadId>) -> Role {
+    pub(super) fn join_load(&mut self, key: KeyId<'_>, loader: Loader) -> Role {
+        if self.outbox.as_ref().is_some_and(|outbox| !outbox.notices.is_empty()) {
+            return Role::TooEarly;
+        }
         self.active = true;
-        self.loads.join(key, thread)
+        self.loads.join(key, loader)
     }
 
     #[inline]

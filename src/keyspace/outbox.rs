@@ -2,15 +2,17 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::panic::{self, AssertUnwindSafe};
 use std::task::Waker;
 
-use parking_lot::{Mutex, ReentrantMutex};
 use smallvec::SmallVec;
 
 use super::Keyspace;
 use super::event::Cause;
 use super::key::{OwnedKey, Shards};
+use super::reentry::is_under_a_lock;
 use super::scope::Scope;
+use super::sync::{self, Mutex};
 use crate::object::Owned;
 
 /// A key that expired or was evicted, for the store's listener.
@@ -48,17 +50,25 @@ impl Outbox {
 #[derive(Default)]
 pub(super) struct Post {
     queue: Mutex<VecDeque<Notice>>,
-    /// Held by the one thread that is delivering. True while it is.
-    round: ReentrantMutex<Cell<bool>>,
+    /// Held by the one thread that is delivering.
+    round: Mutex<()>,
 }
 
-/// Ends a round of deliveries, by return or by a listener's panic.
-struct EndRound<'a>(&'a Cell<bool>);
+sync::thread_local! {
+    static IS_LISTENING: Cell<bool> = const { Cell::new(false) };
+}
 
-impl Drop for EndRound<'_> {
-    fn drop(&mut self) {
-        self.0.set(false);
-    }
+/// Whether this thread is inside the listener of any store.
+pub(super) fn is_listening() -> bool {
+    IS_LISTENING.get()
+}
+
+/// Runs a user's code on behalf of a call that is not theirs.
+///
+/// That call has had its effect, and may hold an element that it has popped. So a panic, which the
+/// panic hook has reported, goes no further.
+fn contain(run: impl FnOnce()) {
+    _ = panic::catch_unwind(AssertUnwindSafe(run));
 }
 
 impl Keyspace {
@@ -69,7 +79,7 @@ impl Keyspace {
             self.post.queue.lock().extend(outbox.notices);
         }
         unlock();
-        outbox.wakers.into_iter().for_each(Waker::wake);
+        outbox.wakers.into_iter().for_each(|waker| contain(|| waker.wake()));
         for key in outbox.stranded {
             let shards = Shards::NONE.with(key.hash);
             _ = self.with_scope(shards, |scope| scope.outbox().ready.push_back(key));
@@ -88,15 +98,24 @@ impl Keyspace {
 
     /// Returns once every notice queued so far is delivered, by this thread or another.
     ///
-    /// Inside a listener it returns at once, so that the listener's writes queue, not recurse.
+    /// A thread that is inside a listener, or under another store's lock, does not wait for its
+    /// turn, since the thread that has the turn may be itself or waiting for it. It leaves its
+    /// notices to that one.
     pub(super) fn deliver_all(&self) {
-        let round = self.post.round.lock();
-        if round.replace(true) {
-            return;
-        }
-        let _end = EndRound(&round);
-        while let Some(notice) = { self.post.queue.lock().pop_front() } {
-            self.deliver(notice);
+        let Post { queue, round } = &self.post;
+        let was_listening = is_listening();
+        let may_wait = !was_listening && !is_under_a_lock();
+        let mut turn = if may_wait { Some(round.lock()) } else { round.try_lock() };
+        while let Some(held) = turn {
+            IS_LISTENING.set(true);
+            while let Some(notice) = { queue.lock().pop_front() } {
+                contain(|| self.deliver(notice));
+            }
+            IS_LISTENING.set(was_listening);
+            drop(held);
+            // Someone may have left a notice just as the turn was ending.
+            let is_done = queue.lock().is_empty();
+            turn = if is_done { None } else { round.try_lock() };
         }
     }
 

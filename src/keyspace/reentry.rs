@@ -5,10 +5,10 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::Keyspace;
+use super::{Keyspace, sync};
 use crate::error::{Error, Result};
 
-thread_local! {
+sync::thread_local! {
     /// The address of the store whose closure this thread is running, or 0.
     static INNERMOST: Cell<usize> = const { Cell::new(0) };
     /// The stores whose closures surround that one.
@@ -56,6 +56,11 @@ impl Keyspace {
         INNERMOST.get() == self.address()
             || OUTER.try_with(|outer| outer.borrow().contains(&self.address())) == Ok(true)
     }
+}
+
+/// Whether this thread is running a closure under a lock of any store.
+pub(super) fn is_under_a_lock() -> bool {
+    INNERMOST.get() != 0
 }
 
 /// Unwraps the result of a call that can fail only by reentry, for a method that returns no error.

@@ -1,10 +1,11 @@
-//! What the shard lock is built on. The model checker swaps this module for its own.
+//! What the keyspace's locking and waiting are built on. The model checkers swap this module.
 
 use std::time::Duration;
 
 pub(super) use std::hint::spin_loop;
-pub(super) use std::sync::atomic::AtomicBool;
-pub(super) use std::thread::yield_now;
+pub(super) use std::sync::atomic::{AtomicBool, AtomicUsize};
+pub(super) use std::thread::{self, yield_now};
+pub(super) use std::thread_local;
 
 use parking_lot::MutexGuard;
 pub(super) use parking_lot::{Condvar, Mutex};

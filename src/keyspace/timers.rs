@@ -8,10 +8,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
-use parking_lot::Mutex;
-
 use super::Keyspace;
 use super::reminders::Reminders;
+use super::sync::Mutex;
 use super::wait::Waiter;
 use crate::clock::{Clock, Now};
 

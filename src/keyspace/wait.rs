@@ -10,14 +10,13 @@
 
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
-use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
-
-use parking_lot::Mutex;
 
 use super::Keyspace;
 use super::key::{KeyId, OwnedKey, Shards};
 use super::scope::Scope;
+use super::sync::Mutex;
+use super::sync::thread::{self, Thread};
 use super::timers::Timeout;
 use crate::clock;
 use crate::error::Result;
@@ -65,7 +64,7 @@ pub(super) trait Waiter: Send + Sync {
 
     fn timeout(&self) -> Option<Timeout>;
 
-    /// Tries the call again, and returns whether it now has an answer.
+    /// Tries the call again, and returns whether it has nothing more to wait for.
     fn try_again(&self, scope: &Scope<'_>) -> bool;
 
     /// Ends the wait, with whatever answer there is. Returns `false` if it had already ended.
@@ -84,6 +83,8 @@ struct Call<R> {
 
 struct State<R> {
     ended: bool,
+    /// The caller has gone, and could not take the locks to say so.
+    abandoned: bool,
     answer: Option<R>,
     waker: Option<Waker>,
 }
@@ -98,6 +99,9 @@ impl<R: Send> Waiter for Call<R> {
     }
 
     fn try_again(&self, scope: &Scope<'_>) -> bool {
+        if self.state.lock().abandoned {
+            return true;
+        }
         let answer = self.attempt.lock()(scope);
         answer.map(|answer| self.state.lock().answer = Some(answer)).is_some()
     }
@@ -109,7 +113,7 @@ impl<R: Send> Waiter for Call<R> {
     }
 }
 
-/// The caller's side of a blocked call. It must be finished, by its answer or by [`Wait::cancel`].
+/// The caller's side of a blocked call. It must be finished, by its answer or by [`Wait::withdraw`].
 pub(crate) struct Wait<R> {
     call: Arc<Call<R>>,
     has_timer: bool,
@@ -176,11 +180,32 @@ impl<R: Send + 'static> Wait<R> {
     }
 
     /// Stops waiting. Returns the answer if it had come, and had not been taken.
-    pub(crate) fn cancel(&mut self, keyspace: &Keyspace) -> Option<R> {
+    fn cancel(&self, keyspace: &Keyspace) -> Option<R> {
         if !self.call.state.lock().ended {
             keyspace.end_wait(&self.waiter());
         }
         self.call.state.lock().answer.take()
+    }
+
+    /// Stops waiting, as a destructor must. `undo` gets an answer that had come and was not taken.
+    pub(crate) fn withdraw(
+        &self,
+        keyspace: &Keyspace,
+        undo: impl FnOnce(&Arc<Keyspace>, R) + Send + 'static,
+    ) {
+        {
+            let mut state = self.call.state.lock();
+            if state.ended && state.answer.is_none() {
+                return;
+            }
+            state.abandoned = true;
+        }
+        let wait = Self { call: Arc::clone(&self.call), has_timer: self.has_timer };
+        keyspace.when_unlocked(move |keyspace| {
+            if let Some(answer) = wait.cancel(keyspace) {
+                undo(keyspace, answer);
+            }
+        });
     }
 }
 
@@ -207,7 +232,7 @@ impl<R: Send + 'static> Ticket<R> {
 }
 
 /// A waker that unparks this thread.
-pub(crate) fn thread_waker() -> Waker {
+pub(super) fn thread_waker() -> Waker {
     struct Unpark(Thread);
 
     impl Wake for Unpark {
@@ -233,7 +258,7 @@ impl Scope<'_> {
             let unix_ms = self.now.unix_ms().checked_add(clock::to_ms(timeout)?)?;
             Some(self.keyspace.timers.timeout(Instant::now().checked_add(timeout)?, unix_ms))
         });
-        let state = Mutex::new(State { ended: false, answer: None, waker: None });
+        let state = Mutex::new(State { ended: false, abandoned: false, answer: None, waker: None });
         let call = Arc::new(Call { terms, timeout, attempt: Mutex::new(Box::new(attempt)), state });
         let wait = Wait { call, has_timer: false };
         let waiter = wait.waiter();

@@ -1,24 +1,8 @@
-use std::pin::Pin;
-use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use keyloft::{End, Error, Kind, ManualClock, Reply, Result, Store, Value};
 
-type Waiter<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
-
-/// Polls a future once, which puts it in the queue.
-fn waiting<'a, T>(future: impl Future<Output = T> + Send + 'a) -> Waiter<'a, T> {
-    let mut waiter: Waiter<'a, T> = Box::pin(future);
-    assert!(answer(&mut waiter).is_none(), "it did not wait");
-    waiter
-}
-
-fn answer<T>(waiter: &mut Waiter<'_, T>) -> Option<T> {
-    match waiter.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-        Poll::Ready(answer) => Some(answer),
-        Poll::Pending => None,
-    }
-}
+use crate::futures::{answer, waiting};
 
 fn served(element: &str) -> Option<Result<Option<Value>>> {
     Some(Ok(Some(element.into())))

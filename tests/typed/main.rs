@@ -3,6 +3,7 @@
 mod bitmaps;
 mod cache;
 mod expiry;
+mod futures;
 mod geo;
 mod hashes;
 mod hyperloglogs;
@@ -10,6 +11,7 @@ mod keys;
 mod list_waiters;
 mod lists;
 mod loaders;
+mod mishaps;
 mod scopes;
 #[cfg(feature = "lua")]
 mod scripts;

@@ -1,7 +1,6 @@
 //! Scripts that misbehave, and scripts beside other callers. `tests/commands/script.txt` has what
 //! Redis can be asked about.
 
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -195,7 +194,7 @@ fn a_scripts_text_stays_on_one_line() {
 }
 
 #[test]
-fn a_panic_in_a_command_harms_nothing() {
+fn a_panic_in_the_clock_does_not_end_a_script() {
     struct Faulty(Arc<AtomicBool>);
     impl Clock for Faulty {
         fn now(&self) -> SystemTime {
@@ -208,7 +207,7 @@ fn a_panic_in_a_command_harms_nothing() {
     let mut redis = store.connect();
     is_broken.store(true, Ordering::Relaxed);
     let script = "redis.setresp(3) redis.call('SELECT', 1) pcall(redis.call, 'TIME') return 1";
-    assert!(panic::catch_unwind(AssertUnwindSafe(|| eval(&mut redis, script))).is_err());
+    assert_eq!(eval(&mut redis, script), Reply::Integer(1));
 
     assert_eq!(eval(&mut redis, "return redis.call('SET', 'name', 'Mina')"), ok());
     assert_eq!(store.string("name").get().unwrap().unwrap(), "Mina");

@@ -164,10 +164,16 @@ impl Blocked {
 
     /// Returns what `reply` took from the store, for a client that will never get it.
     pub(crate) fn put_back(&mut self, reply: Reply) {
-        if let Some(undo) =
-            self.undo.take().filter(|_| reply != self.on_timeout && !reply.is_error())
-        {
-            self.store.put_back(self.shards, |locked| undo(locked, reply));
+        let undo = self.take_undo();
+        self.store.put_back(self.shards, reply, undo);
+    }
+
+    /// A timeout or an error took nothing, and has nothing to undo.
+    fn take_undo(&mut self) -> impl FnOnce(&Locked<'_>, Reply) -> Result<()> + use<> {
+        let (undo, on_timeout) = (self.undo.take(), self.on_timeout.clone());
+        move |locked, reply| match undo.filter(|_| reply != on_timeout && !reply.is_error()) {
+            Some(undo) => undo(locked, reply),
+            None => Ok(()),
         }
     }
 
@@ -185,9 +191,8 @@ impl Blocked {
 impl Drop for Blocked {
     fn drop(&mut self) {
         self.profile.waits.lock().retain(|ticket| !ticket.is_for(&self.wait));
-        if let Some(reply) = self.wait.cancel(&self.store.keyspace) {
-            self.put_back(reply);
-        }
+        let undo = self.take_undo();
+        self.store.withdraw(&self.wait, self.shards, undo);
     }
 }
 

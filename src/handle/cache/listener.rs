@@ -24,7 +24,12 @@ impl Builder {
     /// It runs with no lock of the store held, so it may use the store; what that removes is
     /// heard of afterwards. Calls come one at a time and in order, on the thread whose call
     /// removed the key or on the store's own. Other threads that remove keys wait their turn, so
-    /// keep it short, and do not let it wait for them.
+    /// keep it short, and do not let it wait for them. If it panics, the panic hook reports that,
+    /// and the call that removed the key goes on.
+    ///
+    /// It may use other stores too, whose listeners may then hear of it a moment later. If it asks
+    /// for a key that another caller is loading, it does not wait, but runs its own loader and does
+    /// not store the result.
     ///
     /// Use the `&Store` that it gets: a clone of the store inside it would never be dropped.
     ///

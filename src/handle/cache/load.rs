@@ -1,16 +1,13 @@
 //! Reading a string, and loading it once if it is missing.
 
-use std::cell::Cell;
 use std::future;
-use std::task::{Context, Poll};
-use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use crate::encoding::table::MAX_INLINE;
 use crate::error::{Error, Result};
 use crate::handle::codec::decode_found;
 use crate::handle::{Codec, Encode, Expiry, KeyRef, StringRef, string};
-use crate::keyspace::{Follower, Landing, Role, thread_waker};
+use crate::keyspace::{Follower, Landing, Loader, Role};
 use crate::object::Stored;
 use crate::value::Value;
 
@@ -41,6 +38,7 @@ impl<T: Codec> StringRef<'_, T> {
     /// - If the key is written or deleted during the load, by a flush or
     ///   [`remove_prefix`](crate::Store::remove_prefix) too, that wins: the loaded value is not
     ///   stored, and the waiting callers look again.
+    /// - Two loaders that ask for each other's keys wait for ever, as two locks would.
     ///
     /// # Errors
     ///
@@ -67,13 +65,14 @@ impl<T: Codec> StringRef<'_, T> {
         load: impl FnOnce() -> Result<L, E>,
     ) -> Result<Option<T::Item>, E> {
         let found = loop {
-            match look(self, this_thread)? {
+            match look(self, Loader::Blocking)? {
                 Look::Found(value) => break Some(value),
                 Look::Load(claim) => break claim.settle(load()?.into())?,
-                Look::Wait(follower) => match sleep_on(follower) {
+                Look::Wait(follower) => match follower.block() {
                     Landing::Loaded(found) => break found,
                     Landing::Abandoned => {}
                 },
+                Look::Again => {}
             }
         };
         Ok(decode_found::<T>(found)?)
@@ -112,7 +111,7 @@ impl<T: Codec> StringRef<'_, T> {
         F: Future<Output = Result<L, E>>,
     {
         let found = loop {
-            match look(self, || None)? {
+            match look(self, Loader::Future)? {
                 Look::Found(value) => break Some(value),
                 Look::Load(claim) => {
                     let loaded = load().await?;
@@ -122,6 +121,7 @@ impl<T: Codec> StringRef<'_, T> {
                     Landing::Loaded(found) => break found,
                     Landing::Abandoned => {}
                 },
+                Look::Again => {}
             }
         };
         Ok(decode_found::<T>(found)?)
@@ -132,36 +132,18 @@ enum Look<'a> {
     Found(Value),
     Load(Claim<'a>),
     Wait(Follower),
+    Again,
 }
 
 #[inline(always)]
-fn look<'a>(key: &'a KeyRef<'a>, thread: impl FnOnce() -> Option<ThreadId>) -> Result<Look<'a>> {
-    Ok(match key.source().keyspace.read_or_join_load(key.id(), thread)? {
+fn look<'a>(key: &'a KeyRef<'a>, loader: Loader) -> Result<Look<'a>> {
+    Ok(match key.source().keyspace.read_or_join_load(key.id(), loader)? {
         Ok(value) => Look::Found(value),
         Err(Role::Leader(number)) => Look::Load(Claim { key, number: Some(number) }),
         Err(Role::Follower(follower)) => Look::Wait(follower),
+        Err(Role::TooEarly) => Look::Again,
         Err(Role::Recursive) => return Err(Error::Reentrant),
     })
-}
-
-/// `thread::current` counts a reference each time, which this does only once.
-#[inline]
-fn this_thread() -> Option<ThreadId> {
-    thread_local!(static ID: Cell<Option<ThreadId>> = const { Cell::new(None) });
-    if ID.get().is_none() {
-        ID.set(Some(thread::current().id()));
-    }
-    ID.get()
-}
-
-fn sleep_on(mut follower: Follower) -> Landing {
-    let waker = thread_waker();
-    loop {
-        match follower.poll(&Context::from_waker(&waker)) {
-            Poll::Ready(landing) => return landing,
-            Poll::Pending => thread::park(),
-        }
-    }
 }
 
 /// The right to load a key. Dropped unsettled, it lets a waiting caller take over.
@@ -191,10 +173,10 @@ impl Claim<'_> {
         ttl: Option<Duration>,
         kept: &mut Option<Value>,
     ) -> Result<()> {
-        let number = self.number.take().expect("a claim is settled once");
         self.key.open(
             #[inline(always)]
             |slot| {
+                let number = self.number.take().expect("a claim is settled once");
                 if slot.end_load(number, || Landing::Loaded(bytes.map(Value::from))) {
                     let Some(bytes) = bytes.filter(|_| ttl != Some(Duration::ZERO)) else {
                         return Ok(());
@@ -216,7 +198,15 @@ impl Drop for Claim<'_> {
     #[inline]
     fn drop(&mut self) {
         if let Some(number) = self.number {
-            _ = self.key.open(|slot| Ok(slot.end_load(number, || Landing::Abandoned)));
+            abandon(self.key, number);
         }
     }
+}
+
+#[cold]
+fn abandon(key: &KeyRef<'_>, claim: u64) {
+    let (keyspace, key) = (&key.source().keyspace, key.id().to_owned());
+    keyspace.when_unlocked(move |keyspace| {
+        _ = keyspace.open(key.id(), |slot| Ok(slot.end_load(claim, || Landing::Abandoned)));
+    });
 }

@@ -288,9 +288,9 @@ impl ConsumerRef<'_> {
     ) -> Result<Vec<Delivery>> {
         let (timeout, GroupRef { stream, name }) = (timeout.into(), &self.group);
         let (terms, attempt) = self.plan_read(options.into(), timeout);
-        let undo = |locked: &Locked<'_>, served| {
-            locked.stream(stream.id().name).group(&**name).undeliver(served)
-        };
+        let [key, name] = [stream.id().name, name].map(Value::from);
+        let undo =
+            move |locked: &Locked<'_>, served| locked.stream(key).group(name).undeliver(served);
         let served = stream.source().block_async(terms, timeout, attempt, undo).await?;
         Ok(served.map(|(_, batch)| batch).unwrap_or_default())
     }

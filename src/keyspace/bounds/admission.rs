@@ -25,6 +25,8 @@ pub(in crate::keyspace) enum Admission {
     EachWrite,
     Pending,
     Granted,
+    /// What a caller took and never received is going back. To refuse it would be to lose it.
+    Returning,
 }
 
 impl Keeper {
@@ -32,7 +34,7 @@ impl Keeper {
     fn admit(&mut self, growth: Usage, total: Usage, expiring: Usage) -> Result<()> {
         let budget = &*self.budget;
         let tables = TABLE_BYTES + EMPTY_TABLE_BYTES * budget.shards;
-        if (total + Usage { keys: 0, bytes: tables }).exceeds(budget.limit) {
+        if (total + Usage { keys: 0, bytes: tables }).exceeds(budget.limit) && !self.is_returning {
             return Err(Error::OutOfMemory);
         }
         if budget.eviction != Eviction::AnyKey && !self.admitted {
@@ -90,7 +92,8 @@ impl Shard {
     #[inline(never)]
     pub(in crate::keyspace) fn enter_scoped(&mut self, scope: &Scope<'_>) {
         if let Some(keeper) = &mut self.keeper {
-            keeper.admitted = scope.admission.get() == Admission::Granted;
+            keeper.is_returning = scope.admission.get() == Admission::Returning;
+            keeper.admitted = keeper.is_returning || scope.admission.get() == Admission::Granted;
         }
     }
 
@@ -98,6 +101,7 @@ impl Shard {
     #[inline(never)]
     pub(in crate::keyspace) fn leave_scoped(&mut self, scope: &Scope<'_>, key: KeyId<'_>) {
         let Some(keeper) = &mut self.keeper else { return };
+        keeper.is_returning = false;
         if mem::take(&mut keeper.admitted) && scope.admission.get() == Admission::Pending {
             scope.admission.set(Admission::Granted);
         }
@@ -123,7 +127,16 @@ impl Scope<'_> {
         result
     }
 
+    /// Runs a call that puts back what was taken, and that the bounds do not refuse.
+    pub(crate) fn as_a_return<R>(&self, call: impl FnOnce() -> R) -> R {
+        let outer = self.admission.replace(Admission::Returning);
+        let result = call();
+        self.admission.set(outer);
+        result
+    }
+
     /// Lets in all that follows, however full the store is.
+    #[cfg(feature = "lua")]
     pub(crate) fn admit_everything(&self) {
         self.admission.set(Admission::Granted);
     }

@@ -1,10 +1,10 @@
 //! What all shards use together, against what they may.
 
 use std::ops::Add;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Bounds, Eviction};
+use crate::keyspace::sync::AtomicUsize;
 
 /// An amount of what a store is bounded by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -193,7 +193,13 @@ impl Shard {
 impl Keeper {
     pub(in crate::keyspace) fn new(budget: Arc<Budget>) -> Box<Self> {
         let queues = Queues::new(budget.eviction == Eviction::WithDeadline);
-        Box::new(Self { budget, reported: Usage::default(), admitted: false, queues })
+        Box::new(Self {
+            budget,
+            reported: Usage::default(),
+            admitted: false,
+            is_returning: false,
+            queues,
+        })
     }
 
     #[inline]

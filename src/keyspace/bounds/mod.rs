@@ -72,5 +72,7 @@ pub(super) struct Keeper {
     reported: Usage,
     /// The call that has a key of this shard open has been let in already.
     admitted: bool,
+    /// That call returns what was taken, and is let in even if it passes the whole bound.
+    is_returning: bool,
     queues: Queues,
 }

@@ -202,7 +202,7 @@ impl<'a, L> Vigil<'a, L> {
 impl<L> Drop for Vigil<'_, L> {
     fn drop(&mut self) {
         self.unwatch();
-        self.timer.cancel(self.keyspace);
+        self.timer.withdraw(self.keyspace, |_, ()| {});
     }
 }
 
