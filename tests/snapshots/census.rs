@@ -122,9 +122,9 @@ fn unknown_to(level: Level) -> &'static [&'static str] {
         "iids-added",
         "iids-duplicates",
         "nacked-count",
-        "active-time",
-        // Redis 7.0 works this out differently.
+        // This one is not stored, and other servers work it out differently.
         "lag",
+        "active-time",
         "max-deleted-entry-id",
         "entries-added",
         "recorded-first-entry-id",
@@ -132,7 +132,7 @@ fn unknown_to(level: Level) -> &'static [&'static str] {
     ];
     match level {
         Level::Redis88 => &NAMES[..2],
-        Level::Valkey9 => &NAMES[..9],
+        Level::Valkey9 => &NAMES[..10],
         Level::Redis70 => &NAMES[..11],
         Level::Redis62 => &NAMES,
     }
