@@ -57,13 +57,14 @@ impl Prefix {
 
 /// The part of a hash that orders it among segments.
 ///
-/// It is bent, so that low values come up about twice as often as high ones. Evenly filled
+/// It is bent, so that low values come up two thirds more often than high ones. Evenly filled
 /// segments would all grow and split together: memory would swing, and none could reuse the
 /// allocation that another had outgrown.
 #[inline(always)]
 pub(crate) fn top(hash: u64) -> u32 {
-    let even = hash >> 32;
-    (even - (((even * (even ^ 0xffff_ffff)) >> 36) * 5)) as u32
+    // For x from 0 to 1, this is (x² + 3x) / 4.
+    let even = hash >> 34;
+    ((even * (even + (3 << 30))) >> 30) as u32
 }
 
 /// What a [`Directory`] holds.

@@ -5,7 +5,13 @@
 /// Starts loading the cache line where `target` begins.
 #[inline(always)]
 pub(crate) fn prefetch<T: ?Sized>(target: &T) {
-    let address = std::ptr::from_ref(target).cast::<i8>();
+    prefetch_past(target, 0);
+}
+
+/// Starts loading the cache line `offset` bytes on from where `target` begins, whatever is there.
+#[inline(always)]
+pub(crate) fn prefetch_past<T: ?Sized>(target: &T, offset: usize) {
+    let address = std::ptr::from_ref(target).cast::<i8>().wrapping_add(offset);
 
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch neither faults nor changes memory.

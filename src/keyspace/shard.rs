@@ -11,7 +11,7 @@ use super::marks;
 use super::observers::Observers;
 use super::slot::Slot;
 use crate::clock::Now;
-use crate::encoding::table::{Entry, Table};
+use crate::encoding::table::{Entry, Position, Table};
 use crate::object::{Object, Rules, Stored};
 
 /// What a shard has counted. Each shard has its own, so that reads share nothing.
@@ -143,8 +143,8 @@ impl Shard {
                     Some(Stored(entry.into_entry()))
                 }
             }
-            Some((at, _)) => {
-                let at = Slot::at(self, key, now, at).finish_read();
+            Some(_) => {
+                let at = self.read_with_care(key.name, key.hash, key.db, now);
                 at.map(|at| Stored(self.databases[db].table.entry(at)))
             }
             None => {
@@ -154,6 +154,16 @@ impl Shard {
             }
         };
         read(stored)
+    }
+
+    /// The rest of a read that has something to expire or to stamp. It takes the key in parts, so
+    /// that the usual read need not keep it in memory.
+    #[cold]
+    fn read_with_care(&mut self, name: &[u8], hash: u64, db: u8, now: &Now<'_>) -> Option<Position> {
+        let mut slot = Slot::open(self, KeyId { hash, db, name }, now);
+        slot.count_lookup();
+        slot.touch();
+        slot.position()
     }
 
     /// Opens a key for `change`, and keeps the shard's part of the bounds up to date.

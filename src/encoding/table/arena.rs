@@ -11,7 +11,7 @@
 use super::entry::{ALIGN, Entry, EntryMut, Header, MAX_INLINE, MAX_SIZE, Meta, Payload};
 use super::spill::{Spill, Spills};
 use crate::bytes;
-use crate::encoding::prefetch::prefetch;
+use crate::encoding::prefetch::{prefetch, prefetch_past};
 
 /// Below this size an arena is cheap to compact, and chains would cost more than they save.
 const CHAINS_FROM: usize = 4 * size_of::<Chains>();
@@ -80,11 +80,10 @@ impl<T> Arena<T> {
         Header::read(&self.bytes[at.offset()..])
     }
 
-    /// Fetches the entry's first 48 bytes, which may lie in two cache lines.
+    /// Starts fetching the byte `offset` into the entry.
     #[inline(always)]
-    pub(super) fn prefetch(&self, at: Address) {
-        prefetch(&self.bytes[at.offset()]);
-        prefetch(&self.bytes[(at.offset() + 47).min(self.bytes.len() - 1)]);
+    pub(super) fn prefetch(&self, at: Address, offset: usize) {
+        prefetch_past(&*self.bytes, at.offset() + offset);
     }
 
     /// Fetches everything, in order, which is far quicker than missing on each entry in turn.

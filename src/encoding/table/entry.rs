@@ -156,6 +156,8 @@ pub(crate) struct Entry<'a, T> {
     header: Header,
     /// From the entry's start to the arena's end.
     bytes: &'a [u8],
+    /// The header has this too, but a lookup knows it without waiting for the header to load.
+    value_offset: usize,
     spills: &'a Spills<T>,
 }
 
@@ -170,7 +172,12 @@ impl<T> Copy for Entry<'_, T> {}
 impl<'a, T> Entry<'a, T> {
     #[inline(always)]
     pub(super) fn new(bytes: &'a [u8], spills: &'a Spills<T>) -> Self {
-        Self { header: Header::read(bytes), bytes, spills }
+        Self::with_header(Header::read(bytes), bytes, spills)
+    }
+
+    #[inline(always)]
+    fn with_header(header: Header, bytes: &'a [u8], spills: &'a Spills<T>) -> Self {
+        Self { header, bytes, value_offset: header.value_offset(), spills }
     }
 
     #[inline(always)]
@@ -181,13 +188,20 @@ impl<'a, T> Entry<'a, T> {
         }
     }
 
-    /// Whether the key is `key`, and inline.
+    /// The entry, if its key is `key`, and inline.
+    ///
+    /// The usual layout has a branch of its own, in which no address depends on the header. The
+    /// processor can then run on into the next call while the header is still on its way.
     #[inline(always)]
-    pub(super) fn has_inline_key(self, key: &[u8]) -> bool {
-        let start = self.header.key_offset();
-        self.header.key_len() == key.len()
-            && self.header.flags() & SPILLED_KEY == 0
-            && bytes::equal(&self.bytes[start..start + key.len()], key)
+    pub(super) fn if_key_is(self, key: &[u8]) -> Option<Self> {
+        let layout = self.header.0 & (u32::from(SPILLED_KEY | STAMP | DEADLINE) << 16 | 0xff);
+        if key.len() <= MAX_INLINE && layout as usize == key.len() {
+            let value_offset = HEADER + key.len();
+            let is_it = bytes::equal(&self.bytes[HEADER..value_offset], key);
+            return is_it.then_some(Self { value_offset, ..self });
+        }
+        let stored = &self.bytes[self.header.key_offset()..self.value_offset];
+        (self.header.flags() & SPILLED_KEY == 0 && bytes::equal(stored, key)).then_some(self)
     }
 
     /// An owned copy of the key.
@@ -203,19 +217,18 @@ impl<'a, T> Entry<'a, T> {
 
     #[inline(always)]
     pub(crate) fn payload(self) -> Payload<'a, &'a T> {
-        match self.header.value_spill(self.bytes) {
-            None => {
-                let start = self.header.value_offset();
-                Payload::Inline(&self.bytes[start..start + self.header.value_len()])
-            }
-            Some(id) => Payload::Spilled(self.spills.value(id)),
+        let start = self.value_offset;
+        if self.header.flags() & SPILLED_VALUE == 0 {
+            Payload::Inline(&self.bytes[start..start + self.header.value_len()])
+        } else {
+            Payload::Spilled(self.spills.value(field(self.bytes, start)))
         }
     }
 
     /// An owned copy of the value, which must be inline.
     #[inline(always)]
     pub(crate) fn copy_inline(self) -> Value {
-        Value::copy_prefix(&self.bytes[self.header.value_offset()..], self.header.value_len())
+        Value::copy_prefix(&self.bytes[self.value_offset..], self.header.value_len())
     }
 
     /// The bytes that the entry takes in its arena.
@@ -267,12 +280,12 @@ impl<'a, T> EntryMut<'a, T> {
 
     #[inline(always)]
     pub(crate) fn into_entry(self) -> Entry<'a, T> {
-        Entry { header: self.header, bytes: self.bytes, spills: self.spills }
+        Entry::with_header(self.header, self.bytes, self.spills)
     }
 
     #[inline(always)]
     pub(crate) fn as_entry(&self) -> Entry<'_, T> {
-        Entry { header: self.header, bytes: self.bytes, spills: self.spills }
+        Entry::with_header(self.header, self.bytes, self.spills)
     }
 
     #[inline(always)]

@@ -153,8 +153,8 @@ impl<T> Table<T> {
         let segment = &self.directory[number];
         match segment.index.glance(segment.probe(hash)) {
             Glance::Candidate(lane, address) => {
-                let entry = segment.arena.entry(address);
-                if entry.has_inline_key(key) {
+                segment.prefetch_rest(address);
+                if let Some(entry) = segment.arena.entry(address).if_key_is(key) {
                     return Some((Position::new(number, lane, address), entry));
                 }
             }
@@ -207,7 +207,8 @@ impl<T> Table<T> {
     pub(crate) fn prefetch_entry(&self, hash: u64) {
         let segment = &self.directory[self.directory.route(top(hash))];
         if let Glance::Candidate(_, address) = segment.index.glance(segment.probe(hash)) {
-            segment.arena.prefetch(address);
+            segment.arena.prefetch(address, 0);
+            segment.prefetch_rest(address);
         }
     }
 
@@ -452,18 +453,18 @@ impl<T> Table<T> {
 
     #[cold]
     fn shrink(&mut self, mut number: usize, keep_room: bool) {
-        let mut merged = false;
+        let (slack, mut merged) = (self.slack, false);
         while let Some(buddy) = self.directory.buddy(number)
             && self.directory[number].can_merge(&self.directory[buddy])
         {
             self.footprint.subtract(&self.directory[number]);
             self.footprint.subtract(&self.directory[buddy]);
-            number = self.directory.merge(number, buddy, |a, b| a.merge(b, &self.hasher));
+            number = self.directory.merge(number, buddy, |a, b| a.merge(b, &self.hasher, slack));
             self.footprint.add(&self.directory[number]);
             merged = true;
         }
         if !merged {
-            self.rebuild(number, |segment, hasher| segment.shrink(hasher, keep_room));
+            self.rebuild(number, |segment, hasher| segment.shrink(hasher, slack, keep_room));
         }
     }
 }

@@ -16,10 +16,12 @@ pub(super) const MAX_BYTES: usize = 96 << 10;
 pub(super) struct Segment<T> {
     pub(super) prefix: Prefix,
     pub(super) index: Index,
+    /// The size of an average entry, when the arena was last made or grown.
+    usual_size: usize,
+    pub(super) arena: Arena<T>,
     pub(super) len: usize,
     /// Nothing here falls due before this. It may be too early, but never too late.
     pub(super) earliest_ms: i64,
-    pub(super) arena: Arena<T>,
 }
 
 impl<T> Prefixed for Segment<T> {
@@ -45,6 +47,11 @@ impl Slack {
         }
     }
 
+    /// The least arena for entries that keep leaving holes, so that compacting is rare.
+    fn churning(self, live: usize) -> usize {
+        if self == Self::Generous { live + live / 3 } else { live }
+    }
+
     /// The largest arena that `live` bytes of entries may keep. The constant lets one entry come
     /// and go without a rebuild.
     #[inline(always)]
@@ -56,7 +63,7 @@ impl Slack {
 impl<T> Segment<T> {
     pub(super) fn empty(prefix: Prefix) -> Self {
         let (index, arena) = (Index::default(), Arena::with_capacity(0));
-        Self { prefix, index, len: 0, earliest_ms: i64::MAX, arena }
+        Self { prefix, index, usual_size: 0, len: 0, earliest_ms: i64::MAX, arena }
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
@@ -74,6 +81,25 @@ impl<T> Segment<T> {
         (top << self.prefix.depth() >> 24) as u8
     }
 
+    /// Starts fetching an entry's further cache lines. Reading them depends on its header, so they
+    /// would otherwise miss only after that has.
+    #[inline(always)]
+    pub(super) fn prefetch_rest(&self, at: Address) {
+        self.arena.prefetch(at, self.usual_size);
+        if self.usual_size > 64 {
+            (1..=self.usual_size / 64).for_each(|line| self.arena.prefetch(at, line * 64));
+        }
+    }
+
+    /// Follows any change to the arena's size.
+    fn fit_to_arena(&mut self, slack: Slack) {
+        self.usual_size = self.arena.live_bytes().checked_div(self.len).unwrap_or(0);
+        // In a large table a hole is a cache miss away, and compacting is cheaper than that.
+        if self.prefix.depth() <= 1 || slack == Slack::Frugal {
+            self.arena.keep_holes();
+        }
+    }
+
     pub(super) fn must_split(&self, size: usize) -> bool {
         self.len >= MAX_ENTRIES || self.arena.live_bytes() + size > MAX_BYTES
     }
@@ -89,27 +115,27 @@ impl<T> Segment<T> {
         let (live, holes) = (self.arena.live_bytes(), self.arena.hole_bytes());
         let capacity = slack.roomy(live + size);
         if holes * 2 > capacity - live - size {
-            self.compact(capacity);
+            self.compact(capacity.max(slack.churning(live)), slack);
         } else {
             self.arena.grow_to(capacity);
-            self.arena.keep_holes();
+            self.fit_to_arena(slack);
         }
     }
 
     /// Gives back what the entries no longer need, keeping some room if more may come.
-    pub(super) fn shrink(&mut self, hasher: &Hasher, keep_room: bool) {
+    pub(super) fn shrink(&mut self, hasher: &Hasher, slack: Slack, keep_room: bool) {
         if self.index.capacity() > self.len * 3 + 128 || self.len == 0 {
             self.reindex(hasher, self.len + self.len / 4);
         }
         let live = self.arena.live_bytes();
-        self.compact(if keep_room && live > 0 { live + live / 16 } else { live });
+        self.compact(if keep_room && live > 0 { live + live / 16 } else { live }, slack);
     }
 
-    fn compact(&mut self, capacity: usize) {
+    fn compact(&mut self, capacity: usize, slack: Slack) {
         let mut old = mem::replace(&mut self.arena, Arena::with_capacity(capacity));
         old.prefetch_all();
         self.index.map_addresses(|at| self.arena.adopt(&mut old, at));
-        self.arena.keep_holes();
+        self.fit_to_arena(slack);
     }
 
     pub(super) fn grow_index(&mut self, hasher: &Hasher) {
@@ -144,9 +170,7 @@ impl<T> Segment<T> {
 
     fn sized(prefix: Prefix, entries: usize, bytes: usize, earliest_ms: i64) -> Self {
         let index = Index::with_capacity(entries.min(MAX_ENTRIES));
-        let mut arena = Arena::with_capacity(bytes);
-        arena.keep_holes();
-        Self { prefix, index, len: 0, earliest_ms, arena }
+        Self { index, earliest_ms, arena: Arena::with_capacity(bytes), ..Self::empty(prefix) }
     }
 
     /// Moves the entries out, into the two halves of the prefix.
@@ -164,6 +188,7 @@ impl<T> Segment<T> {
         for (hash, at) in hashes {
             halves[side(hash)].adopt(self, hash, at);
         }
+        halves.iter_mut().for_each(|half| half.fit_to_arena(slack));
         halves
     }
 
@@ -174,7 +199,7 @@ impl<T> Segment<T> {
     }
 
     /// Moves the entries of both out, into their parent prefix.
-    pub(super) fn merge(&mut self, mut buddy: Self, hasher: &Hasher) -> Self {
+    pub(super) fn merge(&mut self, mut buddy: Self, hasher: &Hasher, slack: Slack) -> Self {
         let entries = self.len + buddy.len;
         let bytes = self.arena.live_bytes() + buddy.arena.live_bytes();
         let earliest_ms = self.earliest_ms.min(buddy.earliest_ms);
@@ -185,6 +210,7 @@ impl<T> Segment<T> {
                 parent.adopt(half, hash, at);
             }
         }
+        parent.fit_to_arena(slack);
         parent
     }
 }

@@ -59,15 +59,6 @@ impl<'a> Slot<'a> {
         Self { shard, key, now, at: Some(at) }
     }
 
-    /// Finishes a read that has more to do than count a hit.
-    #[cold]
-    pub(super) fn finish_read(mut self) -> Option<Position> {
-        self.remove_what_is_due();
-        self.count_lookup();
-        self.touch();
-        self.at
-    }
-
     #[cold]
     fn expire(mut self) -> Option<Position> {
         self.remove_what_is_due();
