@@ -50,9 +50,7 @@ impl Value {
         if source.len() > INLINE {
             return Self::copy_long(source);
         }
-        let mut window = [0; INLINE];
-        bytes::copy(&mut window[..source.len()], source);
-        Self::inline(window, source.len())
+        Self::inline(padded(source), source.len())
     }
 
     #[inline(always)]
@@ -75,7 +73,7 @@ impl Value {
             }
             Some(wide) if len <= INLINE => Self::inline(*wide, len),
             _ if len > INLINE => Self::copy_long(&source[..len]),
-            _ => Self::inline(padded(source), len),
+            _ => Self::inline(padded_at_end(source), len),
         }
     }
 
@@ -135,12 +133,22 @@ impl Value {
     }
 }
 
-/// Fewer bytes than a window, and then zeros.
-#[cold]
+/// Up to a window of bytes, and then zeros.
+#[inline(always)]
 fn padded(source: &[u8]) -> [u8; INLINE] {
+    let (low, high) = match source.split_first_chunk() {
+        Some((low, rest)) => (*low, bytes::padded(rest)),
+        None => (bytes::padded(source), [0; 16]),
+    };
     let mut window = [0; INLINE];
-    bytes::copy(&mut window[..source.len()], source);
+    window.as_chunks_mut().0.copy_from_slice(&[low, high]);
     window
+}
+
+/// [`padded`], for the rare entry that lies at the very end of its buffer.
+#[cold]
+fn padded_at_end(source: &[u8]) -> [u8; INLINE] {
+    padded(source)
 }
 
 impl Default for Value {

@@ -8,11 +8,8 @@ use super::{Bytes, Encode, Expiry, Locked, SetIf, Store};
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;
-use crate::keyspace::{Event, Free, KeyId, NewDeadline, Slot, Usage};
+use crate::keyspace::{BATCH, Event, Free, KeyId, NewDeadline, Slot, Usage};
 use crate::value::Value;
-
-/// How many keys are fetched ahead. More would push the first out of the cache before their turn.
-const BATCH: usize = 64;
 
 /// Gives a `Store` or a `Locked` the calls on many keys.
 macro_rules! calls_on_many_keys {
@@ -182,24 +179,16 @@ impl Locked<'_> {
         keys: &[KeyId<'_>],
         shape: impl Fn(Option<Value>) -> R,
     ) -> Result<Vec<R>> {
-        let mut values = Vec::with_capacity(keys.len());
-        for batch in keys.chunks(BATCH) {
-            self.scope.prefetch(batch);
-            for &key in batch {
-                self.scope.read(
-                    key,
-                    #[inline(always)]
-                    |stored| {
-                        values.push(shape(match stored {
-                            Some(stored) => stored.copy_string().ok(),
-                            None => None,
-                        }));
-                        Ok(())
-                    },
-                )?;
-            }
-        }
-        Ok(values)
+        self.scope.read_each(
+            keys,
+            #[inline(always)]
+            |stored| {
+                shape(match stored {
+                    Some(stored) => stored.copy_if_string(),
+                    None => None,
+                })
+            },
+        )
     }
 
     fn set_each(

@@ -67,9 +67,14 @@ pub(crate) trait Access: Clone {
         names: impl IntoIterator<Item = K>,
         work: impl FnOnce(&Locked<'_>, &[KeyId<'_>]) -> Result<R>,
     ) -> Result<R> {
-        let names: SmallVec<[K; 32]> = names.into_iter().collect();
-        let mut keys = SmallVec::<[KeyId<'_>; 32]>::from_slice(first);
-        keys.extend(names.iter().map(|name| self.id(name.as_ref())));
+        // Pushing inlines where `collect` does not, and spares the lists a move.
+        let mut owners = SmallVec::<[K; 32]>::new();
+        names.into_iter().for_each(|name| owners.push(name));
+        let mut keys = SmallVec::<[KeyId<'_>; 32]>::new();
+        keys.extend_from_slice(first);
+        for name in &owners {
+            keys.push(self.id(name.as_ref()));
+        }
         self.lock_keys(&keys, |locked| work(locked, &keys))
     }
 }

@@ -14,6 +14,7 @@ use super::outbox::is_listening;
 use super::sync::thread::{self, ThreadId};
 use super::sync::{self, Mutex};
 use super::wait::thread_waker;
+use crate::bytes;
 use crate::value::Value;
 
 const LONGEST_REUSED_NAME: usize = 256;
@@ -168,8 +169,8 @@ impl Loads {
         };
         self.last_claim += 1;
         (load.hash, load.db, load.claim, load.thread) = (key.hash, key.db, self.last_claim, thread);
-        load.name.clear();
-        load.name.extend_from_slice(key.name);
+        load.name.resize(key.name.len(), 0);
+        bytes::copy(&mut load.name, key.name);
         Role::Leader(self.last_claim)
     }
 

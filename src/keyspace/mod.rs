@@ -5,6 +5,7 @@
 //! only then run anything that is the user's.
 
 mod background;
+mod batch;
 mod bounds;
 mod carry;
 mod census;
@@ -42,6 +43,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use parking_lot::Mutex;
 
 use self::background::Background;
+pub(crate) use self::batch::BATCH;
 pub use self::bounds::Eviction;
 pub(crate) use self::bounds::{Bounds, Usage};
 use self::bounds::{Budget, Keeper};
@@ -228,7 +230,10 @@ impl Keyspace {
                 )?;
                 Ok(match found {
                     Some(value) => Ok(value),
-                    None => Err(shard.observers.join_load(key, loader)),
+                    None => {
+                        shard.expect_new_key(key.hash);
+                        Err(shard.observers.join_load(key, loader))
+                    }
                 })
             },
         )
@@ -267,7 +272,7 @@ impl Keyspace {
         let mut guard = self.shards[key.shard()].lock();
         let mut linked = None;
         if guard.get_mut().observers.linked != 0 {
-            (guard, linked) = self.lock_for_waiters(key, guard);
+            (guard, linked) = self.lock_for_waiters(key.name, key.hash, key.db, guard);
         }
         let now = Now::new(&self.clock);
         let result = guard.get_mut().open(key, &now, change);
@@ -287,13 +292,17 @@ impl Keyspace {
         )
     }
 
-    /// Adds the shards that serving the key's waiters takes, if it has any.
+    /// Adds the shards that serving the key's waiters takes, if it has any. The key comes in
+    /// parts, so that the usual write need not keep it in memory.
     #[cold]
     fn lock_for_waiters<'a>(
         &'a self,
-        key: KeyId<'_>,
+        name: &[u8],
+        hash: u64,
+        db: u8,
         mut guard: ShardGuard<'a>,
     ) -> (ShardGuard<'a>, Option<ShardGuards<'a>>) {
+        let key = KeyId { hash, db, name };
         let observers = &guard.get_mut().observers;
         if observers.get(key).is_none_or(|observed| observed.waiters.is_empty()) {
             return (guard, None);

@@ -81,6 +81,12 @@ impl<'a> Scope<'a> {
     ) -> Result<R> {
         let mut shard = self.cell(index)?.try_borrow_mut().map_err(|_| Error::Reentrant)?;
         let result = change(&mut shard);
+        self.gather_after(result, shard)
+    }
+
+    /// Ends a use of a shard that came to `result`.
+    #[inline(always)]
+    pub(super) fn gather_after<R>(&self, result: R, shard: RefMut<'_, Shard>) -> R {
         carry(
             result,
             #[inline(always)]

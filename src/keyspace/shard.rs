@@ -159,7 +159,13 @@ impl Shard {
     /// The rest of a read that has something to expire or to stamp. It takes the key in parts, so
     /// that the usual read need not keep it in memory.
     #[cold]
-    fn read_with_care(&mut self, name: &[u8], hash: u64, db: u8, now: &Now<'_>) -> Option<Position> {
+    fn read_with_care(
+        &mut self,
+        name: &[u8],
+        hash: u64,
+        db: u8,
+        now: &Now<'_>,
+    ) -> Option<Position> {
         let mut slot = Slot::open(self, KeyId { hash, db, name }, now);
         slot.count_lookup();
         slot.touch();

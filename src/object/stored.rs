@@ -75,10 +75,19 @@ impl<'a> Stored<'a> {
     /// The string as an owned value, which shares a long one instead of copying it.
     #[inline(always)]
     pub(crate) fn copy_string(self) -> Result<Value> {
+        match self.copy_if_string() {
+            Some(value) => Ok(value),
+            None => Err(self.wrong_type(Kind::String)),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn copy_if_string(self) -> Option<Value> {
         match self.0.payload() {
-            Payload::Inline(_) if self.form().kind() == Kind::String => Ok(self.0.copy_inline()),
-            Payload::Spilled(Object::Shared(bytes)) => Ok(Arc::clone(bytes).into()),
-            _ => Ok(Value::copy_long(self.string()?)),
+            Payload::Inline(_) if self.form().kind() == Kind::String => Some(self.0.copy_inline()),
+            Payload::Spilled(Object::Shared(bytes)) => Some(Arc::clone(bytes).into()),
+            Payload::Spilled(Object::Buffer(bytes)) => Some(Value::copy_long(bytes)),
+            _ => None,
         }
     }
 

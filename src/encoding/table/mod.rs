@@ -353,6 +353,17 @@ impl<T> Table<T> {
     /// Removes an entry, and returns its value if that was spilled.
     #[inline(always)]
     pub(crate) fn remove(&mut self, at: Position, hash: u64) -> Option<T> {
+        let header = self.directory[at.segment()].arena.header(at.address());
+        if header.has_spills() {
+            return self.remove_with_spills(at, hash);
+        }
+        self.release(at, hash, header.size());
+        self.shrink_if_sparse(at.segment());
+        None
+    }
+
+    #[inline(never)]
+    fn remove_with_spills(&mut self, at: Position, hash: u64) -> Option<T> {
         let value = self.unlink(at, hash);
         self.shrink_if_sparse(at.segment());
         value
@@ -363,10 +374,15 @@ impl<T> Table<T> {
     fn unlink(&mut self, at: Position, hash: u64) -> Option<T> {
         let header = self.directory[at.segment()].arena.header(at.address());
         let value = if header.has_spills() { self.take_spills(at) } else { None };
-        self.directory[at.segment()].arena.free(at.address(), header.size());
-        self.live_bytes -= header.size();
-        self.unindex(at, hash);
+        self.release(at, hash, header.size());
         value
+    }
+
+    #[inline(always)]
+    fn release(&mut self, at: Position, hash: u64, size: usize) {
+        self.directory[at.segment()].arena.free(at.address(), size);
+        self.live_bytes -= size;
+        self.unindex(at, hash);
     }
 
     #[inline(always)]

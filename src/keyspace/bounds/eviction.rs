@@ -5,13 +5,13 @@ use std::sync::Arc;
 use super::queues::{Candidate, Queues, Verdict};
 use super::{Bounds, Budget, Eviction, Keeper, Usage};
 use crate::clock::Now;
-use crate::encoding::table::Position;
+use crate::encoding::table::{Payload, Position};
 use crate::error::Result;
 use crate::keyspace::key::{KeyId, Shards, in_shard, shard_of};
 use crate::keyspace::scope::Scope;
 use crate::keyspace::shard::{Database, Shard};
 use crate::keyspace::slot::Slot;
-use crate::keyspace::{Keyspace, marks};
+use crate::keyspace::{Cause, Keyspace, marks};
 use crate::object::Stored;
 
 /// A shard with fewer candidates than this cannot choose well among its own.
@@ -46,7 +46,7 @@ impl Shard {
     }
 
     /// How many of the shard's keys may be evicted.
-    #[inline]
+    #[inline(always)]
     fn candidates(&self) -> usize {
         match self.keeper.as_ref().map(|keeper| keeper.budget.eviction) {
             Some(Eviction::AnyKey) => self.databases.iter().map(|db| db.table.len()).sum(),
@@ -56,7 +56,7 @@ impl Shard {
     }
 
     /// Tells the budget what the shard uses.
-    #[inline]
+    #[inline(always)]
     pub(in crate::keyspace) fn report(&mut self) {
         let mut usage = self.bounded_usage();
         let Some(Keeper { budget, reported, .. }) = self.keeper.as_deref_mut() else { return };
@@ -84,7 +84,7 @@ impl Shard {
     }
 
     /// Drops up to `steps` tickets of keys that have gone, and reports.
-    #[inline]
+    #[inline(always)]
     pub(in crate::keyspace) fn tidy(&mut self, steps: usize) {
         let live = self.candidates();
         if let Some(keeper) = &mut self.keeper {
@@ -94,18 +94,17 @@ impl Shard {
     }
 
     /// Whether the store is over a bound, with what this shard has not yet reported.
-    #[inline]
+    #[inline(always)]
     fn is_store_over(&self) -> bool {
-        self.keeper.as_ref().is_some_and(|keeper| {
-            let others = keeper.budget.used.get().less(keeper.reported);
-            (others + self.bounded_usage()).exceeds(keeper.budget.limit)
-        })
+        let Some(keeper) = &self.keeper else { return false };
+        let others = keeper.budget.used.get().less(keeper.reported);
+        (others + self.bounded_usage()).exceeds(keeper.budget.limit)
     }
 
     /// Whether the shard has about its share of the keys that may be evicted, or more.
     ///
     /// Keys hash evenly, so equal shards are what one queue for the whole store would give.
-    #[inline]
+    #[inline(always)]
     fn has_its_share(&self) -> bool {
         self.keeper.as_ref().is_some_and(|keeper| {
             self.candidates() * keeper.budget.shards * 16 >= keeper.budget.candidates() * 15
@@ -113,7 +112,7 @@ impl Shard {
     }
 
     /// Looks at up to `steps` keys, evicting while the store is over. `protected` is sorted.
-    #[inline]
+    #[inline(always)]
     fn evict(&mut self, steps: usize, protected: &[u64], now: &Now<'_>) -> Turn {
         let (index, mut turn, mut protected_in_a_row) = (self.index, Turn::Stuck, 0);
         let is_protected = |hash| protected.binary_search(&in_shard(hash, index)).is_ok();
@@ -129,10 +128,8 @@ impl Shard {
                     continue;
                 }
                 Verdict::Spared => {}
-                Verdict::Evict(Candidate { db, at, hash, .. }) => {
-                    let name = self.databases[db].table.entry(at).copy_key();
-                    let key = KeyId { hash: in_shard(hash, index), db: db as u8, name: &name };
-                    Slot::at(self, key, now, at).evict();
+                Verdict::Evict(victim) => {
+                    self.remove_victim(&victim, now);
                     if !self.is_store_over() {
                         return Turn::Done;
                     }
@@ -141,6 +138,30 @@ impl Shard {
             (turn, protected_in_a_row, steps_left) = (Turn::Progressed, 0, steps_left - 1);
         }
         turn
+    }
+
+    #[inline(always)]
+    fn remove_victim(&mut self, victim: &Candidate, now: &Now<'_>) {
+        let &Candidate { db, at, hash, has_deadline, .. } = victim;
+        let database = &mut self.databases[db];
+        let entry = database.table.entry(at);
+        let is_unheard = !self.observers.is_active() && !self.observers.has_listener;
+        if is_unheard && !has_deadline && matches!(entry.payload(), Payload::Inline(_)) {
+            database.table.remove(at, hash);
+            self.counts.count(Cause::Evicted);
+        } else {
+            let name = entry.copy_key();
+            let key = KeyId { hash: in_shard(hash, self.index), db: db as u8, name: &name };
+            Slot::at(self, key, now, at).evict();
+        }
+    }
+
+    /// Gets ready for a write of the key with this hash, which is absent.
+    #[inline]
+    pub(in crate::keyspace) fn expect_new_key(&self, hash: u64) {
+        if let Some(keeper) = &self.keeper {
+            keeper.queues.prefetch(&self.databases, hash);
+        }
     }
 
     /// Ends a write to one key: evicts what this shard can, and leaves the rest for later.
@@ -219,10 +240,10 @@ impl Keeper {
         if is_counted { Usage { keys: 1, bytes: stored.bytes() } } else { Usage::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn enrol(&mut self, databases: &mut [Database], db: usize, at: Position, hash: u64) {
         if self.budget.eviction != Eviction::Never {
-            let entry = Candidate::new(databases, db, at, hash);
+            let entry = Candidate::new(db, at, hash, databases[db].table.entry(at));
             self.queues.enrol(databases, &entry, || self.budget.is_nearly_full());
         }
     }

@@ -8,6 +8,7 @@
 //! the evictions from that queue.
 
 use super::queues::Queue;
+use crate::encoding::prefetch::prefetch_past;
 
 /// Ghosts for each live key.
 const fn places_for(keys: usize) -> usize {
@@ -60,6 +61,11 @@ impl Ghosts {
     #[inline]
     fn time(&self, queue: Queue) -> u16 {
         (self.clocks[queue as usize] >> self.shift) as u16
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self, hash: u64) {
+        prefetch_past(&*self.places, self.place(hash) * size_of::<u32>());
     }
 
     #[inline]

@@ -18,9 +18,10 @@
 use std::collections::VecDeque;
 
 use super::ghosts::Ghosts;
-use crate::encoding::table::Position;
+use crate::encoding::table::{Entry, Position};
 use crate::keyspace::marks;
 use crate::keyspace::shard::Database;
+use crate::object::Object;
 
 const LEAST_TRIAL_SHARE: f32 = 0.005;
 const MOST_TRIAL_SHARE: f32 = 0.9;
@@ -53,18 +54,26 @@ impl Ticket {
         Self(hash & Self::HASH | u64::from(database_id) << 24 | u64::from(serial) << 16)
     }
 
-    #[inline]
+    #[inline(always)]
+    fn database(self, databases: &[Database]) -> Option<usize> {
+        databases.iter().position(|database| database.id == (self.0 >> 24) as u8)
+    }
+
+    #[inline(always)]
     fn find(self, databases: &[Database]) -> Option<Candidate> {
-        let db = databases.iter().position(|database| database.id == (self.0 >> 24) as u8)?;
+        let db = self.database(databases)?;
         let (table, mut hash) = (&databases[db].table, 0);
-        let (at, entry) = table.find_where(self.0, |entry| {
-            marks::serial(entry.marks()) == (self.0 >> 16) as u8 && {
-                hash = table.hash(entry.key());
-                (hash ^ self.0) & Self::HASH == 0
-            }
-        })?;
-        let has_deadline = entry.deadline_ms().is_some();
-        Some(Candidate { db, at, hash, marks: entry.marks(), has_deadline })
+        let (at, entry) = table.find_where(
+            self.0,
+            #[inline(always)]
+            |entry| {
+                marks::serial(entry.marks()) == (self.0 >> 16) as u8 && {
+                    hash = table.hash(entry.key());
+                    (hash ^ self.0) & Self::HASH == 0
+                }
+            },
+        )?;
+        Some(Candidate::new(db, at, hash, entry))
     }
 }
 
@@ -75,12 +84,12 @@ pub(super) struct Candidate {
     /// As the table hashes it.
     pub(super) hash: u64,
     marks: u8,
-    has_deadline: bool,
+    pub(super) has_deadline: bool,
 }
 
 impl Candidate {
-    pub(super) fn new(databases: &[Database], db: usize, at: Position, hash: u64) -> Self {
-        let entry = databases[db].table.entry(at);
+    #[inline(always)]
+    pub(super) fn new(db: usize, at: Position, hash: u64, entry: Entry<'_, Object>) -> Self {
         Self { db, at, hash, marks: entry.marks(), has_deadline: entry.deadline_ms().is_some() }
     }
 
@@ -88,7 +97,7 @@ impl Candidate {
         self.marks & marks::USES
     }
 
-    #[inline]
+    #[inline(always)]
     fn mark(&self, databases: &mut [Database], serial: u8, uses: u8) {
         let marks = marks::queued(self.marks, serial, uses);
         databases[self.db].table.entry_mut(self.at).set_marks(marks);
@@ -133,7 +142,7 @@ impl Queues {
             + self.ghosts.bytes(self.len())
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop(&mut self, queue: Queue) -> Option<Ticket> {
         let tickets = &mut self.tickets[queue as usize];
         if tickets.capacity() > tickets.len() + tickets.len() / 2 + 16 {
@@ -143,7 +152,7 @@ impl Queues {
     }
 
     /// Gives the entry a new ticket, at the back of a queue.
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, queue: Queue, databases: &mut [Database], entry: &Candidate, uses: u8) {
         self.last_serial = self.last_serial % 15 + 1;
         entry.mark(databases, self.last_serial, uses);
@@ -166,8 +175,20 @@ impl Queues {
         self.trial_share = share.clamp(LEAST_TRIAL_SHARE, MOST_TRIAL_SHARE);
     }
 
-    /// Queues an entry that has no ticket, if it may be evicted.
+    /// Starts fetching what adding the key with this hash, and evicting another, will look at.
     #[inline]
+    pub(super) fn prefetch(&self, databases: &[Database], hash: u64) {
+        self.ghosts.prefetch(hash);
+        if let Some(ticket) = self.tickets[Queue::Trial as usize].front()
+            && let Some(db) = ticket.database(databases)
+        {
+            self.ghosts.prefetch(ticket.0);
+            databases[db].table.prefetch_entry(ticket.0);
+        }
+    }
+
+    /// Queues an entry that has no ticket, if it may be evicted.
+    #[inline(always)]
     pub(super) fn enrol(
         &mut self,
         databases: &mut [Database],
@@ -212,7 +233,7 @@ impl Queues {
     }
 
     /// Looks at the head of the queue that is over its share.
-    #[inline]
+    #[inline(always)]
     pub(super) fn judge_next(
         &mut self,
         databases: &mut [Database],

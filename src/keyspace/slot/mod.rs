@@ -362,15 +362,23 @@ impl<'a> Slot<'a> {
     #[inline(always)]
     fn write_quietly(&mut self, form: Form, value: Payload<'_, Object>, deadline: NewDeadline) {
         match value {
-            Payload::Inline(bytes) => self.write_inline(form, bytes, deadline),
+            Payload::Inline(bytes) if self.exists() => self.rewrite_inline(form, bytes, deadline),
+            Payload::Inline(bytes) => self.create_inline(form, bytes, deadline),
             Payload::Spilled(object) => self.write_spilled(form, object, deadline),
         }
     }
 
-    // Each of these two has the code for its own sort of value, and none for the other's.
+    // Each of these three compiles to the code for its own case, and none for the others.
 
     #[inline(never)]
-    fn write_inline(&mut self, form: Form, bytes: &[u8], deadline: NewDeadline) {
+    fn create_inline(&mut self, form: Form, bytes: &[u8], deadline: NewDeadline) {
+        assert!(!self.exists());
+        self.write_entry(form, Payload::Inline(bytes), deadline);
+    }
+
+    #[inline(never)]
+    fn rewrite_inline(&mut self, form: Form, bytes: &[u8], deadline: NewDeadline) {
+        assert!(self.exists());
         self.write_entry(form, Payload::Inline(bytes), deadline);
     }
 
