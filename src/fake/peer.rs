@@ -83,7 +83,7 @@ impl Peer {
             local: stream.local_addr()?,
             peer: stream.peer_addr()?,
             login: service.login.clone(),
-            heard_ms: service.store.keyspace.now_ms().into(),
+            active_ms: service.store.keyspace.now_ms().into(),
         };
         let conversation = Conversation {
             blocked: None,
@@ -108,17 +108,17 @@ impl Peer {
         self.conversation.client.session.profile.mailbox.watch(&self.conversation.waker);
         let unread = self.input.unread().len();
         self.receive();
-        let Client { store, server, session } = &self.conversation.client;
-        if let Some(socket) = &session.profile.socket
-            && self.input.unread().len() > unread
-        {
-            socket.heard_ms.store(store.keyspace.now_ms(), Ordering::Relaxed);
+        if self.input.unread().len() > unread {
+            self.conversation.note_activity();
         }
-        server.tracking.broadcast();
+        self.conversation.client.server.tracking.broadcast();
         if self.input.unread().len() > INPUT_LIMIT {
             return None;
         }
         let next = self.run_requests();
+        if self.conversation.output.unsent() > 0 {
+            self.conversation.note_activity();
+        }
         let Conversation { client, output, delayed, .. } = &mut self.conversation;
         output.flush(&mut self.stream).ok()?;
         if client.session.profile.mailbox.is_closed() {
@@ -205,11 +205,29 @@ impl Conversation {
         write_reply(&mut self.output.bytes, reply, self.client.session.protocol);
     }
 
-    /// What was sent before a command runs, or while it waits, goes out before its reply.
+    /// What was sent before a command runs goes out before its reply.
     #[inline]
     fn write_messages(&mut self) {
         while let Some(message) = self.client.take_message() {
             self.write(&message);
+        }
+    }
+
+    /// The messages that serving a blocked command gave rise to follow its reply.
+    fn write_messages_before_reply(&mut self) {
+        let profile = &self.client.session.profile;
+        let (waiting, place) = (profile.mailbox.places(), profile.reply_place.lock().take());
+        for _ in waiting.start..place.unwrap_or(waiting.end) {
+            if let Some(message) = self.client.take_message() {
+                self.write(&message);
+            }
+        }
+    }
+
+    fn note_activity(&self) {
+        let Client { store, session, .. } = &self.client;
+        if let Some(socket) = &session.profile.socket {
+            socket.active_ms.store(store.keyspace.now_ms(), Ordering::Relaxed);
         }
     }
 
@@ -235,7 +253,7 @@ impl Conversation {
                 self.hang_up();
                 return Some(Next::WhenWoken);
             }
-            self.write_messages();
+            self.write_messages_before_reply();
             let step = blocked.conclude(reply, |argv| self.client.run(argv));
             self.follow(step, loses_reply);
             if self.client.session.profile.mailbox.is_closed() {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::{Builder, Encode, Locked, Store};
 use crate::error::{Error, Result};
-use crate::keyspace::pubsub::{MAILBOX_BYTES, Mailbox, Membership, Subscriber, Topic};
+use crate::keyspace::pubsub::{MAX_UNREAD_BYTES, Mailbox, Membership, Subscriber, Topic};
 use crate::keyspace::{Message, Notifications, Shards, or_panic};
 use crate::value::Value;
 
@@ -311,7 +311,9 @@ impl Subscription {
     fn look(&self) -> Option<Result<Message>> {
         match self.mailbox.take() {
             Some(message) => Some(Ok(Arc::unwrap_or_clone(message))),
-            None => self.mailbox.is_closed().then_some(Err(Error::CutOff { limit: MAILBOX_BYTES })),
+            None => {
+                self.mailbox.is_closed().then_some(Err(Error::CutOff { limit: MAX_UNREAD_BYTES }))
+            }
         }
     }
 

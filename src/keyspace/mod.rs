@@ -13,6 +13,7 @@ mod databases;
 #[cfg(feature = "snapshot")]
 mod draft;
 mod event;
+mod fork;
 mod key;
 mod libraries;
 mod loads;
@@ -140,9 +141,13 @@ pub(crate) struct Keyspace {
 
 impl Keyspace {
     pub(crate) fn new(settings: Settings) -> Arc<Self> {
-        let rules = Rules { limits: settings.limits, hasher: Hasher::new(settings.seed) };
+        let (hasher, shard_count) = (Hasher::new(settings.seed), settings.bounds.shards());
+        Self::with_layout(settings, hasher, shard_count)
+    }
+
+    fn with_layout(settings: Settings, hasher: Hasher, shard_count: usize) -> Arc<Self> {
+        let rules = Rules { limits: settings.limits, hasher };
         let mut rng = settings.seed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed);
-        let shard_count = settings.bounds.shards();
         let budget = Budget::new(settings.bounds, shard_count).map(Arc::new);
         let mut shard = |index| Shard {
             keeper: budget.clone().map(Keeper::new),

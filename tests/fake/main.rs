@@ -5,5 +5,6 @@ mod clients;
 mod faults;
 mod inspection;
 mod protocol;
+mod pubsub;
 mod server;
 mod wire;

@@ -7,11 +7,13 @@ mod futures;
 mod geo;
 mod hashes;
 mod hyperloglogs;
+mod inspection;
 mod keys;
 mod list_waiters;
 mod lists;
 mod loaders;
 mod mishaps;
+mod pubsub;
 mod scopes;
 #[cfg(feature = "lua")]
 mod scripts;

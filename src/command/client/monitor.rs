@@ -43,7 +43,12 @@ impl Context<'_> {
         }
         let (line, mut wakers) = (Reply::status(&self.monitor_line(argv)), Vec::new());
         for monitor in &*self.server.monitors.0.lock() {
-            monitor.post(Mail::Reply(line.clone()), &mut wakers);
+            let is_self = monitor.id == self.session.profile.id;
+            let modes = if is_self { self.session.modes } else { monitor.status.shown().modes };
+            // Redis: these lines count as replies, and so can be turned off.
+            if !(modes.has(Mode::RepliesOff) || is_self && modes.has(Mode::SkipsThisReply)) {
+                monitor.post(Mail::Reply(line.clone()), &mut wakers);
+            }
         }
         self.db.scope.wake_later(wakers);
     }

@@ -71,7 +71,7 @@ fn describe(cx: &Context<'_>, client: &Profile) -> String {
         client.local_address(),
         label(&labels.name),
         seconds_since(client.connected_ms, cx.now_ms()),
-        client.socket.as_ref().map_or(0, |socket| seconds_since(socket.heard_ms(), cx.now_ms())),
+        client.socket.as_ref().map_or(0, |socket| seconds_since(socket.active_ms(), cx.now_ms())),
         if flags.is_empty() { "N" } else { &flags },
         shown.db,
         queued.map_or(-1, |commands| commands as i64),

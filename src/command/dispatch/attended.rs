@@ -57,7 +57,11 @@ impl Client {
         if modes.set(Mode::SkipsThisReply, false) | modes.has(Mode::RepliesOff) {
             step = silence(step, command.is_some_and(Command::changes_subscriptions));
         }
-        if profile.socket.is_some() && command.is_some_and(|command| command.is(Flag::MailFirst)) {
+        // A monitor's own line is among its mail, and follows the reply.
+        if profile.socket.is_some()
+            && !modes.has(Mode::Monitor)
+            && command.is_some_and(|command| command.is(Flag::MailFirst))
+        {
             step = self.after_mail(step);
         }
         step
@@ -128,7 +132,12 @@ impl Context<'_> {
             return (command.run)(self, Args(args));
         }
         let argv = [&[command.name.as_bytes()], args].concat();
-        self.in_modes(&argv, |cx| (command.run)(cx, Args(args)))
+        let place = self.session.profile.mailbox.places().end;
+        let outcome = self.in_modes(&argv, |cx| (command.run)(cx, Args(args)));
+        if !matches!(outcome, Err(Fault::Block(_))) {
+            *self.session.profile.reply_place.lock() = Some(place);
+        }
+        outcome
     }
 
     fn in_modes(&mut self, argv: &[&[u8]], call: impl FnOnce(&mut Self) -> Outcome) -> Outcome {

@@ -71,6 +71,8 @@ pub(crate) struct Profile {
     pub(crate) connected_ms: i64,
     pub(crate) status: Status,
     pub(crate) mailbox: Mailbox<Mail>,
+    /// How many messages come before the reply of a blocked command that has been served.
+    pub(crate) reply_place: Mutex<Option<u64>>,
     pub(crate) membership: Mutex<Membership>,
     /// Its blocked commands. The clones of one connection may have several.
     pub(super) waits: Mutex<Vec<Ticket<Reply>>>,
@@ -86,6 +88,7 @@ impl Profile {
             connected_ms,
             status: Status::default(),
             mailbox: Mailbox::default(),
+            reply_place: Mutex::default(),
             membership: Mutex::default(),
             waits: Mutex::default(),
             calls: Calls::default(),
@@ -111,13 +114,13 @@ pub(crate) struct Socket {
     pub(crate) local: SocketAddr,
     pub(crate) peer: SocketAddr,
     pub(crate) login: Option<Arc<Login>>,
-    /// When the client last sent anything, on the store's clock.
-    pub(crate) heard_ms: AtomicI64,
+    /// When the client last sent or was sent anything, on the store's clock.
+    pub(crate) active_ms: AtomicI64,
 }
 
 impl Socket {
-    pub(crate) fn heard_ms(&self) -> i64 {
-        self.heard_ms.load(Ordering::Relaxed)
+    pub(crate) fn active_ms(&self) -> i64 {
+        self.active_ms.load(Ordering::Relaxed)
     }
 }
 

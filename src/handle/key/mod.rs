@@ -150,6 +150,15 @@ impl<'a, S: Source> KeyRef<'a, S> {
         })
     }
 
+    /// Like [`KeyRef::inspect`], for a look at how the key is kept.
+    // Redis: `OBJECT` counts a miss, but raises no `keymiss`.
+    pub(crate) fn inspect_quietly<R>(&self, look: impl FnOnce(&Slot<'_>) -> R) -> Result<R> {
+        self.open(|slot| {
+            slot.count_lookup_quietly();
+            Ok(look(slot))
+        })
+    }
+
     /// See [`Slot::edit`].
     #[inline(always)]
     pub(crate) fn edit<C: Collection, R>(
@@ -236,7 +245,7 @@ impl<S: Source> KeyRef<'_, S> {
     /// ```
     #[doc(alias = "OBJECT ENCODING")]
     pub fn encoding(&self) -> Result<Option<Encoding>> {
-        self.inspect(|slot| slot.stored().map(Stored::encoding))
+        self.inspect_quietly(|slot| slot.stored().map(Stored::encoding))
     }
 
     /// Returns the bytes that the key and its value take, or `None` if the key is absent. Takes
@@ -278,7 +287,7 @@ impl<S: Source> KeyRef<'_, S> {
     /// ```
     #[doc(alias = "OBJECT IDLETIME")]
     pub fn idle_time(&self) -> Result<Option<Duration>> {
-        let seconds = self.inspect(|slot| slot.exists().then(|| slot.idle_seconds()))?;
+        let seconds = self.inspect_quietly(|slot| slot.exists().then(|| slot.idle_seconds()))?;
         let seconds = seconds.map(|seconds| seconds.ok_or(Error::NotTracked)).transpose()?;
         Ok(seconds.map(|seconds| Duration::from_secs(seconds.into())))
     }

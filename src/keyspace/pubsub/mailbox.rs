@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::future;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Poll, Waker};
@@ -15,7 +16,7 @@ use crate::keyspace::{Keyspace, Shards, Terms, Wait};
 use crate::kind::Kind;
 
 /// A reader that leaves more than this unread is cut off, as a subscriber of Redis's is.
-pub(crate) const MAILBOX_BYTES: usize = 32 << 20;
+pub(crate) const MAX_UNREAD_BYTES: usize = 32 << 20;
 
 /// What each letter counts for, besides its text.
 const ENVELOPE_BYTES: usize = 64;
@@ -44,12 +45,14 @@ pub(crate) struct Mailbox<L> {
 struct Contents<L> {
     letters: VecDeque<L>,
     bytes: usize,
+    taken: u64,
     wakers: Vec<Waker>,
 }
 
 impl<L> Default for Mailbox<L> {
     fn default() -> Self {
-        let contents = Contents { letters: VecDeque::new(), bytes: 0, wakers: Vec::new() };
+        let contents =
+            Contents { letters: VecDeque::new(), bytes: 0, taken: 0, wakers: Vec::new() };
         Self { has_mail: false.into(), closed: false.into(), contents: Mutex::new(contents) }
     }
 }
@@ -71,7 +74,7 @@ impl<L: Letter> Mailbox<L> {
             return false;
         }
         contents.bytes += ENVELOPE_BYTES + letter.text_len();
-        if contents.bytes > MAILBOX_BYTES {
+        if contents.bytes > MAX_UNREAD_BYTES {
             (contents.letters, contents.bytes) = (farewell().into_iter().collect(), 0);
             self.has_mail.store(true, Ordering::Release);
             self.closed.store(true, Ordering::Release);
@@ -110,14 +113,21 @@ impl<L: Letter> Mailbox<L> {
         if !self.has_mail.load(Ordering::Acquire) {
             return None;
         }
-        let Contents { letters, bytes, .. } = &mut *self.contents.lock();
+        let Contents { letters, bytes, taken, .. } = &mut *self.contents.lock();
         let letter = letters.pop_front();
+        *taken += u64::from(letter.is_some());
         *bytes = bytes.saturating_sub(letter.as_ref().map_or(0, L::text_len) + ENVELOPE_BYTES);
         if letters.is_empty() {
             self.has_mail.store(false, Ordering::Release);
             letters.shrink_to(1024);
         }
         letter
+    }
+
+    /// The places of the waiting letters, among all that were ever posted.
+    pub(crate) fn places(&self) -> Range<u64> {
+        let contents = self.contents.lock();
+        contents.taken..contents.taken + contents.letters.len() as u64
     }
 
     /// Wakes `waker` once, at the next letter or at closing. Call this first, and then look.
@@ -220,7 +230,7 @@ mod tests {
     #[test]
     fn only_unread_letters_count_towards_the_limit() {
         let mailbox = Mailbox::default();
-        let post = || mailbox.post(MAILBOX_BYTES / 3, || Some(1), &mut Vec::new());
+        let post = || mailbox.post(MAX_UNREAD_BYTES / 3, || Some(1), &mut Vec::new());
         for _ in 0..4 {
             assert!(post() && mailbox.take().is_some());
         }

@@ -8,7 +8,7 @@ mod mailbox;
 mod notifications;
 mod registry;
 
-pub(crate) use self::mailbox::{Letter, MAILBOX_BYTES, Mailbox};
+pub(crate) use self::mailbox::{Letter, MAX_UNREAD_BYTES, Mailbox};
 pub use self::notifications::Notifications;
 pub(super) use self::notifications::Notifier;
 pub(crate) use self::registry::{Membership, Registry, Subscriber, Topic};

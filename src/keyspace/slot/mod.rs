@@ -203,11 +203,19 @@ impl<'a> Slot<'a> {
     /// Counts a hit or a miss, as a read does.
     #[inline]
     pub(crate) fn count_lookup(&mut self) {
+        self.count_lookup_quietly();
+        if !self.exists() {
+            self.shard.observers.remark(self.key, Event::MISS);
+        }
+    }
+
+    /// Like [`Slot::count_lookup`], with no notification of a miss.
+    #[inline]
+    pub(crate) fn count_lookup_quietly(&mut self) {
         if self.exists() {
             self.shard.counts.hits += 1;
         } else {
             self.shard.counts.misses += 1;
-            self.shard.observers.remark(self.key, Event::MISS);
         }
     }
 

@@ -103,6 +103,10 @@ fn play(steps: &[Step], patience: Duration, report: &mut Report) -> Result<(), F
             }
         }
         redis.settle();
+        // Redis flushes on another thread, with the client blocked meanwhile.
+        while name.starts_with("FLUSH") && sender.is_some_and(|client| theirs.is_blocked(client)) {
+            redis.settle();
+        }
         let expected = theirs.inboxes([0; CLIENTS]);
         let got = ours.inboxes(expected.each_ref().map(Vec::len));
         let fail = |what: &str, ours: String, theirs: String, transcript: &str| Failure {

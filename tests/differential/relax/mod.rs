@@ -184,11 +184,22 @@ pub fn agree(e: &Evidence) -> bool {
     (exact(e) && !e.witnessed) || rule(e.name).is_some_and(|rule| (rule.agree)(e))
 }
 
-/// Whether the notifications agree. Those of a clock jump count once each, in any order, since
-/// Redis raises them as the test touches each key and field.
+/// Whether the notifications agree.
+///
+/// Those of a clock jump count once each, in any order, since Redis raises them as the test touches
+/// each key and field; and for a hash's last field it then raises `del` without `hexpired`. `SORT`
+/// misses the keys of its patterns in the order of a hash table.
 pub fn events_agree(name: &str, events: &Both<Vec<Frame>>) -> bool {
     let Both { ours, theirs } = events;
-    ours == theirs || (name == ADVANCE && within(ours, theirs) && within(theirs, ours))
+    fn key_of<'a>(message: &'a Frame, event: &[u8]) -> Option<&'a Frame> {
+        let [.., channel, key] = message.items() else { return None };
+        channel.bytes().ends_with(event).then_some(key)
+    }
+    let is_deleted = |key| theirs.iter().any(|other| key_of(other, b":del") == Some(key));
+    let is_expected =
+        |message| theirs.contains(message) || key_of(message, b":hexpired").is_some_and(is_deleted);
+    let has_any_order = name == ADVANCE || name.starts_with("SORT") && ours.len() == theirs.len();
+    ours == theirs || (has_any_order && ours.iter().all(is_expected) && within(theirs, ours))
 }
 
 fn alone(_: &Words) -> Plan {

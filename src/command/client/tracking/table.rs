@@ -19,7 +19,7 @@ use crate::keyspace::{Keyspace, Shards, Tracker};
 use crate::value::Value;
 
 /// Redis: past this many keys, some are invalidated though they have not changed.
-const MOST_KEYS: usize = 1_000_000;
+const MAX_TRACKED_KEYS: usize = 1_000_000;
 
 /// A prefix's changed keys go out at once when their names come to this.
 const BATCH_BYTES: usize = 64 << 10;
@@ -223,8 +223,8 @@ impl Tracking {
                 readers.insert(at, id);
             }
         }
-        if table.keys.len() > MOST_KEYS {
-            let excess = table.keys.len() - MOST_KEYS + MOST_KEYS / 1000;
+        if table.keys.len() > MAX_TRACKED_KEYS {
+            let excess = table.keys.len() - MAX_TRACKED_KEYS + MAX_TRACKED_KEYS / 1000;
             for name in table.keys.keys().take(excess).cloned().collect::<Vec<_>>() {
                 table.invalidate(&name, None, wakers);
             }
