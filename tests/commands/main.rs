@@ -29,6 +29,7 @@
 //! | `KEYLOFT_RECORD` | Files or directories whose replies Redis rewrites, separated as in `PATH` |
 //! | `KEYLOFT_TRANSCRIPTS` | Files or directories to play in place of this one, separated likewise |
 
+mod listing;
 mod servers;
 #[path = "../support/mod.rs"]
 pub mod support;
