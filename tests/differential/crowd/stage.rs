@@ -5,7 +5,7 @@ use std::{io, thread};
 
 use super::cast::CLIENTS;
 use crate::support::client::Client;
-use crate::support::frame::Frame;
+use crate::support::frame::{Frame, Shape};
 use crate::support::words::Words;
 
 /// The numbers of connected and of blocked clients.
@@ -125,7 +125,11 @@ impl Stage {
 
 /// Puts names for addresses, and drops what MONITOR and CLIENT LIST say of the control connection.
 fn anonymous(mut frame: Frame, control: &str, names: &[(String, String)]) -> Option<Frame> {
-    if let Frame::List(shape, items) = frame {
+    if let Frame::List(shape, mut items) = frame {
+        // HELLO ends with Redis's own modules, also where it is one of the replies of EXEC.
+        if matches!(&items[..], [.., name, _] if name.is("modules")) {
+            items.splice(items.len() - 1.., [Frame::List(Shape::Array, Vec::new())]);
+        }
         let items = items.into_iter().filter_map(|item| anonymous(item, control, names));
         return Some(Frame::List(shape, items.collect()));
     }

@@ -46,7 +46,13 @@ pub fn same_clients(e: &Evidence) -> bool {
             Some((name, _)) if !CLIENT_FIELDS.split(' ').any(|kept| kept == name) => name.into(),
             _ => field.into(),
         };
-        reply.text().split([' ', '\n']).map(describe).collect()
+        // Redis stamps a timeout's reply with the second that it cached before the clock jumped.
+        let describe_line = |line: &str| -> Vec<String> {
+            let has_blocked = line.contains(" cmd=b") || line.contains(" cmd=xread");
+            let is_compared = |field: &&str| !(has_blocked && field.starts_with("idle="));
+            line.split(' ').filter(is_compared).map(describe).collect()
+        };
+        reply.text().split('\n').flat_map(describe_line).collect()
     };
     e.ours.outline() == e.theirs.outline() && described(e.ours) == described(e.theirs)
 }
