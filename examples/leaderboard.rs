@@ -11,8 +11,8 @@ fn main() -> Result<()> {
     }
 
     // Only a personal best counts, and a bonus comes on top.
-    board.insert_with("mina", 4_999_000.0, ScoreIf::Greater)?;
-    board.insert_with("mina", 12.0, ScoreIf::Greater)?;
+    board.insert_if("mina", 4_999_000.0, ScoreIf::Greater)?;
+    board.insert_if("mina", 12.0, ScoreIf::Greater)?;
     println!("mina has {} points", board.incr_by("mina", 500.0)?);
 
     let rank = board.rev_rank("mina")?.expect("mina has played");

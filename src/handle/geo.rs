@@ -128,7 +128,7 @@ impl<T: Codec, S: Source> GeoRef<'_, T, S> {
         &self,
         places: impl IntoIterator<Item = (M, Coordinates)>,
     ) -> Result<usize> {
-        Ok(self.insert_many_with(places, ScoreIf::Always)?.added)
+        Ok(self.insert_many_if(places, ScoreIf::Always)?.added)
     }
 
     /// Like [`insert_many`](Self::insert_many), for the members where `condition` holds: usually
@@ -147,16 +147,16 @@ impl<T: Codec, S: Source> GeoRef<'_, T, S> {
     /// cities.insert("madrid", Coordinates::new(-3.7038, 40.4168))?;
     /// cities.insert("toledo", Coordinates::new(-4.0273, 39.8628))?;
     /// let ohio = [("toledo", Coordinates::new(-83.54, 41.65))];
-    /// assert_eq!(cities.insert_many_with(ohio, ScoreIf::Absent)?.changed(), 0);
+    /// assert_eq!(cities.insert_many_if(ohio, ScoreIf::Absent)?.changed(), 0);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
-    pub fn insert_many_with<M: Encode<T>>(
+    pub fn insert_many_if<M: Encode<T>>(
         &self,
         places: impl IntoIterator<Item = (M, Coordinates)>,
         condition: ScoreIf,
     ) -> Result<Upserted> {
         let entries = places.into_iter().map(|(member, at)| Ok((member, at.to_score()?)));
-        self.as_zset().insert_many_with(entries.collect::<Result<SmallVec<[_; 8]>>>()?, condition)
+        self.as_zset().insert_many_if(entries.collect::<Result<SmallVec<[_; 8]>>>()?, condition)
     }
 
     /// Removes the member, and returns whether it was there. Takes O(log n) time.

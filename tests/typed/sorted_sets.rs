@@ -27,7 +27,7 @@ fn leaderboard() -> Result<()> {
     assert_eq!(league.incr_by("bees", 3.0)?, 3.0);
     assert_eq!(league.rev_range(..)?, scored([("bees", 3.0), ("cats", 1.0), ("ants", 1.0)]));
     assert_eq!(league.rev_rank("ants")?, Some(2));
-    let upserted = league.insert_many_with([("ants", 9.0), ("dogs", 9.0)], ScoreIf::Present)?;
+    let upserted = league.insert_many_if([("ants", 9.0), ("dogs", 9.0)], ScoreIf::Present)?;
     assert_eq!(upserted, Upserted { added: 0, updated: 1 });
 
     let weighting = Weighting { weights: &[1.0, 2.0], aggregate: Aggregate::Max };
@@ -94,7 +94,7 @@ fn conditions_decide_what_is_written() -> Result<()> {
     for (condition, want) in cases {
         let z = Store::new().zset("z").into_owned();
         z.insert_many([("up", 5.0), ("down", 5.0)])?;
-        z.insert_many_with([("new", 1.0), ("up", 6.0), ("down", 4.0)], condition)?;
+        z.insert_many_if([("new", 1.0), ("up", 6.0), ("down", 4.0)], condition)?;
         assert_eq!(z.score_many(["new", "up", "down"])?, want, "{condition:?}");
     }
     Ok(())

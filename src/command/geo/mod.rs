@@ -35,7 +35,7 @@ fn geoadd(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         let at = coordinates(&mut args)?;
         places.push((args.bytes()?, at));
     }
-    Ok(options.reply(set.insert_many_with(places, options.condition()?)?))
+    Ok(options.reply(set.insert_many_if(places, options.condition()?)?))
 }
 
 fn geopos(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {

@@ -133,18 +133,18 @@ fn add(cx: &Context<'_>, mut args: Args<'_>, incr: bool) -> Outcome {
     let (pairs @ [_, ..], []) = args.rest().as_chunks() else { return Err(Fault::SYNTAX) };
     let condition = options.condition()?;
     match (pairs, incr || options.incr) {
-        (&[[amount, member]], true) => match set.incr_by_with(member, float(amount)?, condition) {
+        (&[[amount, member]], true) => match set.incr_by_if(member, float(amount)?, condition) {
             Err(Error::NotFinite) => Err(Fault::new("ERR resulting score is not a number (NaN)")),
             score => Ok(maybe_score(cx, score?)),
         },
         (_, true) => Err(Fault::new("ERR INCR option supports a single increment-element pair")),
         (&[[score, member]], false) => {
-            Ok(options.reply(set.insert_with(member, float(score)?, condition)?))
+            Ok(options.reply(set.insert_if(member, float(score)?, condition)?))
         }
         (_, false) => {
             let entries = pairs.iter().map(|&[score, member]| Ok((member, float(score)?)));
             let entries = entries.collect::<Outcome<SmallVec<[_; 8]>>>()?;
-            Ok(options.reply(set.insert_many_with(entries, condition)?))
+            Ok(options.reply(set.insert_many_if(entries, condition)?))
         }
     }
 }

@@ -252,7 +252,7 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     #[doc(alias = "ZADD")]
     #[inline]
     pub fn insert(&self, member: impl Encode<T>, score: f64) -> Result<bool> {
-        Ok(self.insert_with(member, score, ScoreIf::Always)?.added == 1)
+        Ok(self.insert_if(member, score, ScoreIf::Always)?.added == 1)
     }
 
     /// Like [`insert`](Self::insert), if `condition` holds. Returns what changed.
@@ -268,12 +268,12 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     /// let board = store.zset("board");
     /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
     /// let personal_best = keyloft::ScoreIf::Greater;
-    /// assert_eq!(board.insert_with("kim", 15.0, personal_best)?.updated, 0);
-    /// assert_eq!(board.insert_with("kim", 25.0, personal_best)?.updated, 1);
+    /// assert_eq!(board.insert_if("kim", 15.0, personal_best)?.updated, 0);
+    /// assert_eq!(board.insert_if("kim", 25.0, personal_best)?.updated, 1);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[inline]
-    pub fn insert_with(
+    pub fn insert_if(
         &self,
         member: impl Encode<T>,
         score: f64,
@@ -302,7 +302,7 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
         &self,
         entries: impl IntoIterator<Item = (M, f64)>,
     ) -> Result<usize> {
-        Ok(self.insert_many_with(entries, ScoreIf::Always)?.added)
+        Ok(self.insert_many_if(entries, ScoreIf::Always)?.added)
     }
 
     /// Like [`insert_many`](Self::insert_many), for the members where `condition` holds. Returns
@@ -319,10 +319,10 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     /// let board = store.zset("board");
     /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
     /// let entries = [("kim", 21.0), ("eve", 5.0)];
-    /// assert_eq!(board.insert_many_with(entries, keyloft::ScoreIf::Present)?.changed(), 1);
+    /// assert_eq!(board.insert_many_if(entries, keyloft::ScoreIf::Present)?.changed(), 1);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
-    pub fn insert_many_with<M: Encode<T>>(
+    pub fn insert_many_if<M: Encode<T>>(
         &self,
         entries: impl IntoIterator<Item = (M, f64)>,
         condition: ScoreIf,
@@ -355,7 +355,7 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     #[doc(alias = "ZINCRBY")]
     #[inline]
     pub fn incr_by(&self, member: impl Encode<T>, amount: f64) -> Result<f64> {
-        let score = self.incr_by_with(member, amount, ScoreIf::Always)?;
+        let score = self.incr_by_if(member, amount, ScoreIf::Always)?;
         Ok(score.expect("there is no condition to fail"))
     }
 
@@ -371,11 +371,11 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     /// # let store = keyloft::Store::new();
     /// let board = store.zset("board");
     /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
-    /// assert_eq!(board.incr_by_with("eve", 1.0, keyloft::ScoreIf::Present)?, None);
+    /// assert_eq!(board.incr_by_if("eve", 1.0, keyloft::ScoreIf::Present)?, None);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[inline]
-    pub fn incr_by_with(
+    pub fn incr_by_if(
         &self,
         member: impl Encode<T>,
         amount: f64,

@@ -371,7 +371,7 @@ fn pop_first<'k>(
 
 /// Puts back members that their taker never received. One that has been added since stays as it is.
 pub(crate) fn restore_popped(locked: &Locked<'_>, key: &[u8], entries: Vec<Scored>) -> Result<()> {
-    locked.zset(key).insert_many_with(entries, ScoreIf::Absent).map(drop)
+    locked.zset(key).insert_many_if(entries, ScoreIf::Absent).map(drop)
 }
 
 fn batch(entries: &[Scored]) -> Vec<Value> {
