@@ -79,7 +79,8 @@ async fn limit(
     next: Next,
 ) -> Result<Response, Failure> {
     let window = IncrOptions::default().expire_if_unset(MINUTE);
-    if app.limits.string(client.ip().to_string()).incr_with(1, window)?.value > REQUESTS_A_MINUTE {
+    if app.limits.string(client.ip().to_string()).incr_by_with(1, window)?.value > REQUESTS_A_MINUTE
+    {
         return Err(Failure::TooManyRequests);
     }
     Ok(next.run(request).await)

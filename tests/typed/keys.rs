@@ -47,7 +47,7 @@ fn a_value_takes_its_deadline_wherever_it_goes() -> Result<()> {
 
         store.key("a").rename("b")?;
         assert!(!store.key("b").copy_to("c")?);
-        assert!(store.key("b").copy_with("c", CopyOptions::default().replace())?);
+        assert!(store.key("b").copy_to_with("c", CopyOptions::default().replace())?);
         assert!(store.key("c").move_to_database(3)?);
         store.set("b").insert("extra")?;
 

@@ -143,7 +143,7 @@ fn a_bounded_counter_limits_a_rate() -> Result<()> {
     let quota = IncrOptions::default().at_most(2).expire_if_unset(MINUTE);
     let mut applied = Vec::new();
     for _ in 0..8 {
-        applied.push(store.string("calls").incr_with(1, quota)?.applied);
+        applied.push(store.string("calls").incr_by_with(1, quota)?.applied);
         clock.advance(MINUTE / 4);
     }
     assert_eq!(applied, [1, 1, 0, 0, 1, 1, 0, 0]);
@@ -157,10 +157,10 @@ fn counters_refuse_or_saturate_at_the_extremes() -> Result<()> {
     n.set(10)?;
     assert_eq!(n.incr_by(i64::MAX), Err(Error::Overflow));
     let top = Incremented { value: i64::MAX, applied: i64::MAX - 10 };
-    assert_eq!(n.incr_with(i64::MAX, saturating)?, top);
-    assert_eq!(n.incr_with(1, saturating.at_most(i64::MIN)), Err(Error::Overflow));
+    assert_eq!(n.incr_by_with(i64::MAX, saturating)?, top);
+    assert_eq!(n.incr_by_with(1, saturating.at_most(i64::MIN)), Err(Error::Overflow));
     assert!(matches!(
-        n.incr_with(1, saturating.at_least(2).at_most(1)),
+        n.incr_by_with(1, saturating.at_least(2).at_most(1)),
         Err(Error::InvalidArgument(_))
     ));
     assert_eq!(n.incr_by_float(f64::NAN), Err(Error::NotAFloat));

@@ -118,7 +118,7 @@ fn copy(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
             _ => return Err(Fault::SYNTAX),
         };
     }
-    Ok(cx.db.key(source).copy_with(destination, options)?.into())
+    Ok(cx.db.key(source).copy_to_with(destination, options)?.into())
 }
 
 fn keys(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {

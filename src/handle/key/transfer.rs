@@ -23,7 +23,7 @@ impl CopyOptions {
     /// ```
     /// # let store = keyloft::Store::new();
     /// store.string("name").set("Mina")?;
-    /// store.key("name").copy_with("name", keyloft::CopyOptions::default().database(1))?;
+    /// store.key("name").copy_to_with("name", keyloft::CopyOptions::default().database(1))?;
     /// assert_eq!(store.database(1)?.len(), 1);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
@@ -39,7 +39,7 @@ impl CopyOptions {
     /// ```
     /// # let store = keyloft::Store::new();
     /// store.set_many([("draft", "new"), ("page", "old")])?;
-    /// assert!(store.key("draft").copy_with("page", keyloft::CopyOptions::default().replace())?);
+    /// assert!(store.key("draft").copy_to_with("page", keyloft::CopyOptions::default().replace())?);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "REPLACE")]
@@ -152,7 +152,7 @@ impl<S: Source> KeyRef<'_, S> {
     /// ```
     #[doc(alias = "COPY")]
     pub fn copy_to(&self, destination: impl AsRef<[u8]>) -> Result<bool> {
-        self.copy_with(destination, CopyOptions::default())
+        self.copy_to_with(destination, CopyOptions::default())
     }
 
     /// Like [`copy_to`](KeyRef::copy_to), to another database or over another key.
@@ -167,11 +167,15 @@ impl<S: Source> KeyRef<'_, S> {
     /// # let store = keyloft::Store::new();
     /// let to_archive = keyloft::CopyOptions::default().database(1).replace();
     /// store.string("page").set("text")?;
-    /// assert!(store.key("page").copy_with("page", to_archive)?);
+    /// assert!(store.key("page").copy_to_with("page", to_archive)?);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "COPY")]
-    pub fn copy_with(&self, destination: impl AsRef<[u8]>, options: CopyOptions) -> Result<bool> {
+    pub fn copy_to_with(
+        &self,
+        destination: impl AsRef<[u8]>,
+        options: CopyOptions,
+    ) -> Result<bool> {
         let db = options.database.map_or(Ok(self.id().db), database_number)?;
         self.with_target(
             KeyId { db, ..self.source().id(destination.as_ref()) },

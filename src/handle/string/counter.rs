@@ -22,7 +22,7 @@ use crate::value::Value;
 /// # let store = keyloft::Store::new();
 ///
 /// let quota = IncrOptions::default().at_most(2).expire_if_unset(Duration::from_secs(60));
-/// let allowed = || store.string("calls").incr_with(1, quota).map(|step| step.applied == 1);
+/// let allowed = || store.string("calls").incr_by_with(1, quota).map(|step| step.applied == 1);
 /// assert_eq!([allowed()?, allowed()?, allowed()?], [true, true, false]);
 /// # Ok::<(), keyloft::Error>(())
 /// ```
@@ -50,7 +50,7 @@ impl<N> IncrOptions<N> {
     /// ```
     /// # let store = keyloft::Store::new();
     /// let in_stock = keyloft::IncrOptions::default().at_least(0);
-    /// assert_eq!(store.string("stock").incr_with(-1, in_stock)?.applied, 0);
+    /// assert_eq!(store.string("stock").incr_by_with(-1, in_stock)?.applied, 0);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "LBOUND")]
@@ -65,7 +65,7 @@ impl<N> IncrOptions<N> {
     /// ```
     /// # let store = keyloft::Store::new();
     /// let seats = keyloft::IncrOptions::default().at_most(4);
-    /// assert_eq!(store.string("booked").incr_with(5, seats)?.applied, 0);
+    /// assert_eq!(store.string("booked").incr_by_with(5, seats)?.applied, 0);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "UBOUND")]
@@ -80,7 +80,7 @@ impl<N> IncrOptions<N> {
     /// ```
     /// # let store = keyloft::Store::new();
     /// let seats = keyloft::IncrOptions::default().at_most(4).saturating();
-    /// assert_eq!(store.string("booked").incr_with(5, seats)?.applied, 4);
+    /// assert_eq!(store.string("booked").incr_by_with(5, seats)?.applied, 4);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "SATURATE")]
@@ -96,7 +96,7 @@ impl<N> IncrOptions<N> {
     /// # use std::time::Duration;
     /// # let store = keyloft::Store::new();
     /// let sliding = keyloft::IncrOptions::default().expire(Duration::from_secs(900));
-    /// assert_eq!(store.string("failed-logins").incr_with(1, sliding)?.value, 1);
+    /// assert_eq!(store.string("failed-logins").incr_by_with(1, sliding)?.value, 1);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     pub fn expire(self, when: impl Into<Expiry>) -> Self {
@@ -111,7 +111,7 @@ impl<N> IncrOptions<N> {
     /// # use std::time::Duration;
     /// # let store = keyloft::Store::new();
     /// let window = keyloft::IncrOptions::default().expire_if_unset(Duration::from_secs(60));
-    /// assert_eq!(store.string("calls").incr_with(1, window)?.value, 1);
+    /// assert_eq!(store.string("calls").incr_by_with(1, window)?.value, 1);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "ENX")]
@@ -296,16 +296,16 @@ impl<T, S: Source> StringRef<'_, T, S> {
     /// # let store = keyloft::Store::new();
     ///
     /// store.string("stock").set(3)?;
-    /// let taken = store.string("stock").incr_with(-5, IncrOptions::default().at_least(0).saturating())?;
+    /// let taken = store.string("stock").incr_by_with(-5, IncrOptions::default().at_least(0).saturating())?;
     /// assert_eq!(taken, Incremented { value: 0, applied: -3 });
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "INCREX")]
-    pub fn incr_with(&self, amount: i64, options: IncrOptions) -> Result<Incremented> {
+    pub fn incr_by_with(&self, amount: i64, options: IncrOptions) -> Result<Incremented> {
         self.incr_counter(amount, options)
     }
 
-    /// Like [`incr_with`](StringRef::incr_with), in the arithmetic of
+    /// Like [`incr_by_with`](StringRef::incr_by_with), in the arithmetic of
     /// [`incr_by_float`](StringRef::incr_by_float).
     ///
     /// # Errors
@@ -318,11 +318,11 @@ impl<T, S: Source> StringRef<'_, T, S> {
     /// # let store = keyloft::Store::new();
     /// let full = keyloft::IncrOptions::default().at_most(1.0).saturating();
     /// store.string("charge").set("0.75")?;
-    /// assert_eq!(store.string("charge").incr_float_with(0.5, full)?.applied, 0.25);
+    /// assert_eq!(store.string("charge").incr_by_float_with(0.5, full)?.applied, 0.25);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "INCREX")]
-    pub fn incr_float_with(
+    pub fn incr_by_float_with(
         &self,
         amount: f64,
         options: IncrOptions<f64>,
