@@ -106,7 +106,7 @@ fn bitmaps(criterion: &mut Criterion) {
         bencher.iter(|| store.bitmap("a").count_ones().unwrap());
     });
     criterion.bench_function("bitmap/or/1MiB", |bencher| {
-        bencher.iter(|| store.bitmap("both").store(BitOp::Or, ["a", "b"]).unwrap());
+        bencher.iter(|| store.bitmap("both").combine_from(BitOp::Or, ["a", "b"]).unwrap());
     });
 }
 

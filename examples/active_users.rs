@@ -19,7 +19,7 @@ fn main() -> keyloft::Result<()> {
     let questions =
         [("any day", BitOp::Or), ("every day", BitOp::And), ("one day only", BitOp::ExactlyOne)];
     for (question, op) in questions {
-        result.store(op, DAYS.map(|(day, _)| day))?;
+        result.combine_from(op, DAYS.map(|(day, _)| day))?;
         println!("{question}: {}", result.count_ones()?);
     }
     println!("any day, estimated: {}", store.hyperloglog("visitors").count()?);

@@ -104,7 +104,7 @@ fn bitop(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         let name = word.bytes().escape_ascii();
         return Err(format!("ERR BITOP {name} must be called with {needs}.").into());
     }
-    Ok(target.store(op, args.rest())?.into())
+    Ok(target.combine_from(op, args.rest())?.into())
 }
 
 fn bitfield(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {

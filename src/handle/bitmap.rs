@@ -200,12 +200,16 @@ impl<S: Source> Bitmap<'_, S> {
     /// # let store = keyloft::Store::new();
     /// store.bitmap("monday").set(15, true)?;
     /// store.bitmap("tuesday").set(123, true)?;
-    /// store.bitmap("week").store(keyloft::BitOp::Or, ["monday", "tuesday"])?;
+    /// store.bitmap("week").combine_from(keyloft::BitOp::Or, ["monday", "tuesday"])?;
     /// assert_eq!(store.bitmap("week").count_ones()?, 2);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "BITOP")]
-    pub fn store(&self, op: BitOp, sources: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<usize> {
+    pub fn combine_from(
+        &self,
+        op: BitOp,
+        sources: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<usize> {
         self.source().lock_named(&[self.id()], sources, |locked, keys| {
             op.check(keys.len() - 1)?;
             let bytes = locked.scope.read_many(&keys[1..], |found| {

@@ -11,7 +11,7 @@ fn daily_active_users() -> Result<()> {
         assert!(!store.bitmap(day).set(user, true)?);
     }
     let week = store.bitmap("week");
-    assert_eq!(week.store(BitOp::Or, ["day:1", "day:2", "day:3", "day:6"])?, 16);
+    assert_eq!(week.combine_from(BitOp::Or, ["day:1", "day:2", "day:3", "day:6"])?, 16);
     assert_eq!(week.count_ones()?, 2);
     assert_eq!(week.count_ones_in(0..16)?, 1);
     assert_eq!(week.first_one(16..)?, Some(123));
@@ -33,9 +33,9 @@ fn the_target_may_be_a_source_and_goes_when_empty() -> Result<()> {
     let store = Store::new();
     let flags = store.bitmap("flags");
     flags.set(9000, true)?;
-    assert_eq!(flags.store(BitOp::Not, ["flags"])?, 1126);
+    assert_eq!(flags.combine_from(BitOp::Not, ["flags"])?, 1126);
     assert_eq!(flags.first_zero(..)?, Some(9000));
-    assert_eq!(flags.store(BitOp::And, ["absent"])?, 0);
+    assert_eq!(flags.combine_from(BitOp::And, ["absent"])?, 0);
     assert!(store.is_empty());
     Ok(())
 }
@@ -54,7 +54,10 @@ fn bad_input_is_refused_and_creates_nothing() -> Result<()> {
         assert!(matches!(flags.apply(&[Set(field, 1, Wrap)]), Err(Error::InvalidArgument(_))));
     }
     for (op, sources) in [(BitOp::Or, 0), (BitOp::Not, 2), (BitOp::OnlyFirst, 1)] {
-        assert!(matches!(flags.store(op, vec!["a"; sources]), Err(Error::InvalidArgument(_))));
+        assert!(matches!(
+            flags.combine_from(op, vec!["a"; sources]),
+            Err(Error::InvalidArgument(_))
+        ));
     }
     assert!(store.is_empty());
     Ok(())
