@@ -6,8 +6,8 @@ use std::task::{Context, Poll, Waker};
 use std::time::{Duration, UNIX_EPOCH};
 
 use keyloft::stream::{
-    AddOptions, ClaimOptions, DeliveredAt, Delivery, Entry, Idempotency, Nack, NewId,
-    PendingFilter, ReadOptions, References, Removal, Start, Trim,
+    AddOptions, ClaimOptions, DeliveredAt, Delivery, Entry, EntryRemoval, Idempotency, Nack, NewId,
+    PendingFilter, ReadOptions, References, Start, Trim,
 };
 use keyloft::{Error, Kind, ManualClock, Reply, Result, Store, StreamId};
 
@@ -133,12 +133,12 @@ fn an_entry_is_needed_until_every_group_has_acknowledged_it() -> Result<()> {
     let (store, _) = store_with(1);
     let stream = store.stream("s");
     stream.group("h").create(Start::Beginning)?;
-    for (name, want) in [("g", Removal::Needed), ("h", Removal::Removed)] {
+    for (name, want) in [("g", EntryRemoval::Needed), ("h", EntryRemoval::Removed)] {
         let group = stream.group(name);
         group.consumer("c").read(1)?;
         assert_eq!(
             group.ack_and_remove([id(1), id(2)], References::Respect)?,
-            [want, Removal::Missing]
+            [want, EntryRemoval::Missing]
         );
     }
     assert!(stream.is_empty()?);

@@ -6,7 +6,7 @@ use super::{ids, to_count};
 use crate::command::Reply;
 use crate::command::dispatch::{Args, Context, Fault, Keyword, Outcome};
 use crate::error::Error;
-use crate::handle::stream::{AddOptions, Idempotency, NewId, References, Removal, Trim};
+use crate::handle::stream::{AddOptions, EntryRemoval, Idempotency, NewId, References, Trim};
 use crate::object::stream::producers::{MAX_KEYS, WINDOW_SECONDS};
 use crate::object::stream::{BELOW_GIVEN_REMOVED, BELOW_REMOVED, FEWER_THAN_LEN};
 use crate::stream_id::StreamId;
@@ -160,7 +160,7 @@ pub(super) fn xdelex(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     match ids::list(texts) {
         Ok(ids) => Ok(stream.remove_with(ids, references)?.into()),
         Err(fault) if stream.is_present()? => Err(fault),
-        Err(_) => Ok(vec![Removal::Missing; texts.len()].into()),
+        Err(_) => Ok(vec![EntryRemoval::Missing; texts.len()].into()),
     }
 }
 

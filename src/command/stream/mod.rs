@@ -16,7 +16,7 @@ use super::Reply;
 use super::dispatch::{Command, Context, Fault, command, key, key_after};
 use super::table::{container, help};
 use crate::error::Error;
-use crate::handle::stream::{Entry, Removal};
+use crate::handle::stream::{Entry, EntryRemoval};
 use crate::stream_id::StreamId;
 
 #[rustfmt::skip]
@@ -59,12 +59,12 @@ impl From<StreamId> for Reply {
     }
 }
 
-impl From<Removal> for Reply {
-    fn from(removal: Removal) -> Self {
+impl From<EntryRemoval> for Reply {
+    fn from(removal: EntryRemoval) -> Self {
         Self::Integer(match removal {
-            Removal::Removed => 1,
-            Removal::Missing => -1,
-            Removal::Needed => 2,
+            EntryRemoval::Removed => 1,
+            EntryRemoval::Missing => -1,
+            EntryRemoval::Needed => 2,
         })
     }
 }

@@ -10,7 +10,7 @@ use crate::command::Reply;
 use crate::command::dispatch::{Args, Context, Fault, Keyword, Outcome};
 use crate::error::Error;
 use crate::handle::stream::{
-    ClaimOptions, DeliveredAt, Entry, Nack, PendingEntry, PendingFilter, Removal,
+    ClaimOptions, DeliveredAt, Entry, EntryRemoval, Nack, PendingEntry, PendingFilter,
 };
 use crate::number;
 use crate::stream_id::StreamId;
@@ -38,7 +38,7 @@ pub(super) fn xackdel(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     };
     match outcomes {
         Err(Error::NoSuchKey | Error::NoSuchGroup) => {
-            Ok(vec![Removal::Missing; texts.len()].into())
+            Ok(vec![EntryRemoval::Missing; texts.len()].into())
         }
         outcomes => Ok(outcomes??.into()),
     }

@@ -4,8 +4,8 @@ use std::fmt;
 use std::ops::RangeBounds;
 
 use super::{
-    ConsumerInfo, GroupInfo, Ids, Nack, PendingEntry, PendingFilter, PendingSummary, References,
-    Removal, Start, StreamRef, announcing_removal, inclusive,
+    ConsumerInfo, EntryRemoval, GroupInfo, Ids, Nack, PendingEntry, PendingFilter, PendingSummary,
+    References, Start, StreamRef, announcing_removal, inclusive,
 };
 use crate::error::{Error, Result};
 use crate::handle::{Bytes, Source, Store};
@@ -334,7 +334,7 @@ impl<S: Source> GroupRef<'_, S> {
     /// # Examples
     ///
     /// ```
-    /// use keyloft::stream::{References, Removal};
+    /// use keyloft::stream::{References, EntryRemoval};
     ///
     /// # let store = keyloft::Store::new();
     /// # let orders = store.stream("orders");
@@ -342,7 +342,7 @@ impl<S: Source> GroupRef<'_, S> {
     /// # packers.create(keyloft::stream::Start::Beginning)?;
     /// let id = orders.add([("item", "kettle")])?;
     /// packers.consumer("robot-1").read(10)?;
-    /// assert_eq!(packers.ack_and_remove([id], References::Respect)?, [Removal::Removed]);
+    /// assert_eq!(packers.ack_and_remove([id], References::Respect)?, [EntryRemoval::Removed]);
     /// assert!(orders.is_empty()?);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
@@ -351,7 +351,7 @@ impl<S: Source> GroupRef<'_, S> {
         &self,
         ids: impl IntoIterator<Item = StreamId>,
         references: References,
-    ) -> Result<Vec<Removal>> {
+    ) -> Result<Vec<EntryRemoval>> {
         let ids: Ids = ids.into_iter().collect();
         let outcomes = self.stream.open(|slot| {
             slot.count_lookup();

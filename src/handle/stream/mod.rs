@@ -38,8 +38,8 @@ pub use crate::object::stream::options::{
 };
 use crate::object::stream::producers::{MAX_KEYS, WINDOW_SECONDS};
 pub use crate::object::stream::reports::{
-    Claimed, ConsumerInfo, Delivery, Entry, GroupInfo, IdempotencyInfo, PendingEntry,
-    PendingSummary, Removal, StreamInfo,
+    Claimed, ConsumerInfo, Delivery, Entry, EntryRemoval, GroupInfo, IdempotencyInfo, PendingEntry,
+    PendingSummary, StreamInfo,
 };
 use crate::object::stream::{Added, Fields, Stream, size_of_fields};
 use crate::stream_id::StreamId;
@@ -224,7 +224,7 @@ impl<S: Source> StreamRef<'_, S> {
     #[doc(alias = "XDEL")]
     pub fn remove_many(&self, ids: impl IntoIterator<Item = StreamId>) -> Result<usize> {
         let outcomes = self.remove_with(ids, References::Keep)?;
-        Ok(outcomes.into_iter().filter(|outcome| *outcome == Removal::Removed).count())
+        Ok(outcomes.into_iter().filter(|outcome| *outcome == EntryRemoval::Removed).count())
     }
 
     /// Removes entries with regard to the groups that need them, and says what became of each.
@@ -238,13 +238,13 @@ impl<S: Source> StreamRef<'_, S> {
     /// # Examples
     ///
     /// ```
-    /// use keyloft::stream::{References, Removal, Start};
+    /// use keyloft::stream::{References, EntryRemoval, Start};
     ///
     /// # let store = keyloft::Store::new();
     /// let orders = store.stream("orders");
     /// orders.group("packers").create(Start::Beginning)?;
     /// let unread = orders.add([("item", "kettle")])?;
-    /// assert_eq!(orders.remove_with([unread], References::Respect)?, [Removal::Needed]);
+    /// assert_eq!(orders.remove_with([unread], References::Respect)?, [EntryRemoval::Needed]);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "XDELEX")]
@@ -252,14 +252,14 @@ impl<S: Source> StreamRef<'_, S> {
         &self,
         ids: impl IntoIterator<Item = StreamId>,
         references: References,
-    ) -> Result<Vec<Removal>> {
+    ) -> Result<Vec<EntryRemoval>> {
         let ids: Ids = ids.into_iter().collect();
         let outcomes = self.key.edit(|stream: &mut Box<Stream>, edit| {
             Ok(announcing_removal(stream, edit, |stream| {
                 ids.iter().map(|&id| stream.remove(id, references)).collect()
             }))
         })?;
-        Ok(outcomes.unwrap_or_else(|| vec![Removal::Missing; ids.len()]))
+        Ok(outcomes.unwrap_or_else(|| vec![EntryRemoval::Missing; ids.len()]))
     }
 
     /// Removes the oldest entries, and returns how many.

@@ -28,7 +28,7 @@ use self::options::{AddOptions, Idempotency, NewId, References, Threshold, Trim}
 #[cfg(feature = "snapshot")]
 pub(crate) use self::pending::{MAX_DELIVERIES, Pending, PendingList};
 use self::producers::Producers;
-use self::reports::{Entry, Removal, StreamInfo};
+use self::reports::{Entry, EntryRemoval, StreamInfo};
 use super::{Collection, Encoding, Limits};
 use crate::encoding::log::{Block, Verdict};
 pub(crate) use crate::encoding::log::{Fields, size_of_fields};
@@ -166,14 +166,14 @@ impl Stream {
         collected
     }
 
-    pub(crate) fn remove(&mut self, id: StreamId, references: References) -> Removal {
+    pub(crate) fn remove(&mut self, id: StreamId, references: References) -> EntryRemoval {
         // Redis: an id that a group has yet to reach is needed, even if no entry has it.
         if !self.groups.let_go(id, references) {
-            Removal::Needed
+            EntryRemoval::Needed
         } else if self.history.remove(id) {
-            Removal::Removed
+            EntryRemoval::Removed
         } else {
-            Removal::Missing
+            EntryRemoval::Missing
         }
     }
 
@@ -183,13 +183,13 @@ impl Stream {
         group: &[u8],
         id: StreamId,
         references: References,
-    ) -> Result<Removal> {
+    ) -> Result<EntryRemoval> {
         if !self.groups.edit(group, |group| group.ack(id))? {
-            return Ok(Removal::Missing);
+            return Ok(EntryRemoval::Missing);
         }
         Ok(match self.remove(id, references) {
-            Removal::Needed => Removal::Needed,
-            Removal::Removed | Removal::Missing => Removal::Removed,
+            EntryRemoval::Needed => EntryRemoval::Needed,
+            EntryRemoval::Removed | EntryRemoval::Missing => EntryRemoval::Removed,
         })
     }
 

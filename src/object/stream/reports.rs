@@ -66,7 +66,7 @@ impl std::ops::Deref for Delivery {
 
 /// What became of an entry that was to be removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Removal {
+pub enum EntryRemoval {
     /// It is gone.
     Removed,
     /// There was no such entry, or it was not pending.
