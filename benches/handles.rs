@@ -93,7 +93,7 @@ fn places(criterion: &mut Criterion) {
     let calls: &[(_, Call)] = &[
         ("insert", |s, member, at| used(s.geo("key").insert(member, place(at)))),
         ("nearest_10", |s, _, at| {
-            used(s.geo("key").search(place(at), GeoSearch::circle(200.0, Kilometers).limit(10)))
+            used(s.geo("key").search(place(at), GeoSearch::circle(200.0, Kilometers).take(10)))
         }),
     ];
     time_calls(criterion, "geo", calls);

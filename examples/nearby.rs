@@ -16,7 +16,7 @@ fn main() -> Result<()> {
     }
 
     let start = Instant::now();
-    let nearest = scooters.search(MADRID, GeoSearch::circle(200.0, Kilometers).limit(5))?;
+    let nearest = scooters.search(MADRID, GeoSearch::circle(200.0, Kilometers).take(5))?;
     println!("found in {:?}:", start.elapsed());
     for place in nearest {
         println!("  scooter {:>6}, {:.2} km away", place.member, place.distance);

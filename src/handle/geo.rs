@@ -263,7 +263,7 @@ impl<T: Codec, S: Source> GeoRef<'_, T, S> {
     /// Returns the places around `center` that `search` asks for.
     ///
     /// Takes O(log n + k) time for k places in or near the area, and O(k log k) to sort them. With
-    /// a [`limit`](GeoSearch::limit) of the nearest, k is about that limit.
+    /// [`take`](GeoSearch::take) for the nearest, k is about as many as it takes.
     ///
     /// # Errors
     ///
@@ -278,7 +278,7 @@ impl<T: Codec, S: Source> GeoRef<'_, T, S> {
     /// let cities = store.geo("cities");
     /// cities.insert("madrid", Coordinates::new(-3.7038, 40.4168))?;
     /// cities.insert("toledo", Coordinates::new(-4.0273, 39.8628))?;
-    /// let nearest = GeoSearch::circle(200.0, DistanceUnit::Kilometers).limit(1);
+    /// let nearest = GeoSearch::circle(200.0, DistanceUnit::Kilometers).take(1);
     /// assert_eq!(cities.search(Coordinates::new(-4.0, 39.9), nearest)?[0].member, "toledo");
     /// # Ok::<(), keyloft::Error>(())
     /// ```

@@ -31,7 +31,7 @@ fn places_nearby() -> Result<()> {
         found.iter().map(|it| format!("{} {:.4}", it.member, it.distance)).collect();
     assert_eq!(found, ["madrid 1.8961", "toledo 65.9155"]);
 
-    let farthest = GeoSearch::rectangle(1200.0, 400.0, Kilometers).farthest_first().limit(1);
+    let farthest = GeoSearch::rectangle(1200.0, 400.0, Kilometers).farthest_first().take(1);
     let found = cities.search_around("madrid", farthest)?;
     assert!(found.len() == 1 && found[0].member == "barcelona");
 
@@ -60,7 +60,7 @@ fn bad_input_is_refused_and_changes_nothing() -> Result<()> {
     }
     assert_eq!(cities.search_around("oslo", anywhere), Err(Error::NoSuchMember));
     assert_eq!(store.geo("absent").search_around("oslo", anywhere)?, []);
-    assert_eq!(cities.search(oslo, anywhere.limit(usize::MAX))?.len(), 3);
-    assert_eq!(cities.search(oslo, anywhere.any(2))?.len(), 2);
+    assert_eq!(cities.search(oslo, anywhere.take(usize::MAX))?.len(), 3);
+    assert_eq!(cities.search(oslo, anywhere.take_any(2))?.len(), 2);
     Ok(())
 }

@@ -88,9 +88,12 @@ fn sorting_joins_other_keys() -> Result<()> {
     }
     assert_eq!(cart.sort(options), Err(Error::NotAFloat));
     assert_eq!(cart.sort(options.by_bytes())?, ["egg", "jam", "tea"]);
-    assert_eq!(cart.sort(options.by("nothing").descending().limit(1, usize::MAX))?, ["jam", "tea"]);
+    assert_eq!(
+        cart.sort(options.by("nothing").descending().skip(1).take(usize::MAX))?,
+        ["jam", "tea"]
+    );
 
-    let dearest = options.by("item:*->price").descending().limit(0, 1);
+    let dearest = options.by("item:*->price").descending().take(1);
     let row = cart.sort_and_get(dearest, ["#", "item:*->price", "item:*"])?;
     assert_eq!(row, [Some(Value::from("jam")), Some("12".into()), None]);
     let unnamed = store.with_locked(["cart"], |locked| locked.key("cart").sort(dearest));

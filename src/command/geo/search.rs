@@ -128,8 +128,8 @@ impl<'a> Request<'a> {
         Ok(match (self.count, self.any) {
             (None, false) => (center, search),
             (None, true) => return Err(Fault::new("ERR the ANY argument requires COUNT argument")),
-            (Some(count), false) => (center, search.limit(count)),
-            (Some(count), true) => (center, search.any(count)),
+            (Some(count), false) => (center, search.take(count)),
+            (Some(count), true) => (center, search.take_any(count)),
         })
     }
 

@@ -66,19 +66,34 @@ impl<'a> SortOptions<'a> {
         Self { descending: true, ..self }
     }
 
-    /// Leaves out the first `skip` elements of the result, and gives at most `take`.
+    /// Leaves out the first `count` elements of the result.
     ///
     /// # Examples
     ///
     /// ```
     /// # let store = keyloft::Store::new();
     /// store.set("ids").insert_many([3, 1, 2])?;
-    /// assert_eq!(store.key("ids").sort(keyloft::SortOptions::default().limit(1, 1))?, ["2"]);
+    /// assert_eq!(store.key("ids").sort(keyloft::SortOptions::default().skip(2))?, ["3"]);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "LIMIT")]
-    pub fn limit(self, skip: usize, take: usize) -> Self {
-        Self { skip, take: Some(take), ..self }
+    pub fn skip(self, count: usize) -> Self {
+        Self { skip: count, ..self }
+    }
+
+    /// Gives at most `count` elements, after any that are skipped.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// store.set("ids").insert_many([3, 1, 2])?;
+    /// assert_eq!(store.key("ids").sort(keyloft::SortOptions::default().take(1))?, ["1"]);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "LIMIT")]
+    pub fn take(self, count: usize) -> Self {
+        Self { take: Some(count), ..self }
     }
 
     /// Compares the values that `pattern` names, instead of the elements. A missing one counts as

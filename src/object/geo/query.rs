@@ -86,7 +86,7 @@ pub(super) enum Order {
 
 /// An area to search, and which of its places to return.
 ///
-/// Places come in no useful order unless the search asks for one, or has a limit.
+/// Places come in no useful order unless the search asks for one, or takes only some.
 ///
 /// # Examples
 ///
@@ -98,7 +98,7 @@ pub(super) enum Order {
 /// stops.insert("dam", Coordinates::new(4.893, 52.373))?;
 /// stops.insert("zuid", Coordinates::new(4.873, 52.339))?;
 ///
-/// let nearest = GeoSearch::circle(10.0, DistanceUnit::Kilometers).limit(1);
+/// let nearest = GeoSearch::circle(10.0, DistanceUnit::Kilometers).take(1);
 /// assert_eq!(stops.search(Coordinates::new(4.9, 52.37), nearest)?[0].member, "dam");
 /// # Ok::<(), keyloft::Error>(())
 /// ```
@@ -165,7 +165,7 @@ impl GeoSearch {
     ///
     /// ```
     /// # use keyloft::{GeoSearch, DistanceUnit};
-    /// let outermost = GeoSearch::circle(5.0, DistanceUnit::Miles).farthest_first().limit(1);
+    /// let outermost = GeoSearch::circle(5.0, DistanceUnit::Miles).farthest_first().take(1);
     /// ```
     #[doc(alias = "DESC")]
     pub fn farthest_first(self) -> Self {
@@ -182,10 +182,10 @@ impl GeoSearch {
     ///
     /// ```
     /// # use keyloft::{GeoSearch, DistanceUnit};
-    /// let nearest_ten = GeoSearch::circle(200.0, DistanceUnit::Kilometers).limit(10);
+    /// let nearest_ten = GeoSearch::circle(200.0, DistanceUnit::Kilometers).take(10);
     /// ```
     #[doc(alias = "COUNT")]
-    pub fn limit(self, count: usize) -> Self {
+    pub fn take(self, count: usize) -> Self {
         Self { limit: Some(count), any: false, ..self }
     }
 
@@ -195,10 +195,10 @@ impl GeoSearch {
     ///
     /// ```
     /// # use keyloft::{GeoSearch, DistanceUnit};
-    /// let is_anyone_there = GeoSearch::circle(50.0, DistanceUnit::Meters).any(1);
+    /// let is_anyone_there = GeoSearch::circle(50.0, DistanceUnit::Meters).take_any(1);
     /// ```
     #[doc(alias = "ANY")]
-    pub fn any(self, count: usize) -> Self {
+    pub fn take_any(self, count: usize) -> Self {
         Self { limit: Some(count), any: true, ..self }
     }
 

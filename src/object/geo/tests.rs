@@ -52,7 +52,7 @@ fn a_search_finds_what_measuring_every_member_finds() {
             let all = search(set.view(), center, query.nearest_first());
             assert!(all.iter().map(|place| place.distance).eq(want), "{center:?} {query:?}");
             for limit in [0, 1, 10, 200] {
-                let nearest = search(set.view(), center, query.limit(limit));
+                let nearest = search(set.view(), center, query.take(limit));
                 assert_eq!(nearest, all[..limit.min(all.len())], "{center:?} {query:?} {limit}");
             }
         }
