@@ -23,7 +23,7 @@ fn main() -> Result<()> {
     }
 
     store.zset("round:2").insert("mina", 5_100_000.0)?;
-    board.union_into("season", ["round:2"], Aggregate::Max.into())?;
+    board.union_into_with("season", ["round:2"], Aggregate::Max)?;
     println!("best of the season: {:?}", store.zset("season").rev_range(..1)?[0]);
     Ok(())
 }

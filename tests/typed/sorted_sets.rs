@@ -30,10 +30,10 @@ fn leaderboard() -> Result<()> {
     let upserted = league.insert_many_if([("ants", 9.0), ("dogs", 9.0)], ScoreIf::Present)?;
     assert_eq!(upserted, Upserted { added: 0, updated: 1 });
 
-    let weighting = Weighting { weights: &[1.0, 2.0], aggregate: Aggregate::Max };
-    assert_eq!(laps.union_into("both", ["league"], weighting)?, 6);
+    let weighting = Weighting::default().weights(&[1.0, 2.0]).aggregate(Aggregate::Max);
+    assert_eq!(laps.union_into_with("both", ["league"], weighting)?, 6);
     assert_eq!(store.zset("both").score("ants")?, Some(18.0));
-    assert_eq!(laps.intersection_into("none", ["league"], Weighting::default())?, 0);
+    assert_eq!(laps.intersection_into("none", ["league"])?, 0);
     assert!(!store.key("none").exists()?);
     Ok(())
 }
@@ -111,8 +111,11 @@ fn bad_input_is_refused_and_changes_nothing() -> Result<()> {
     assert_eq!(z.incr_by("top", f64::NEG_INFINITY), Err(Error::NotFinite));
     assert_eq!(z.remove_range(Selection::scores(..f64::NAN)), Err(Error::NotAFloat));
     assert!(matches!(z.random_with_repeats(usize::MAX), Err(Error::TooLarge { .. })));
-    let one_weight = Weighting { weights: &[1.0], ..Weighting::default() };
-    assert!(matches!(z.union_into("z", ["other"], one_weight), Err(Error::InvalidArgument(_))));
+    let one_weight = Weighting::default().weights(&[1.0]);
+    assert!(matches!(
+        z.union_into_with("z", ["other"], one_weight),
+        Err(Error::InvalidArgument(_))
+    ));
     let wrong_type = Error::WrongType { expected: Kind::ZSet, found: Kind::String };
     assert_eq!(z.difference_into("z", ["text"]), Err(wrong_type.clone()));
     assert_eq!(store.zset("text").insert("a", 1.0), Err(wrong_type));
@@ -128,7 +131,7 @@ fn plain_sets_take_part_in_the_algebra_with_scores_of_1() -> Result<()> {
     z.insert_many([("1", 10.0), ("x", 20.0)])?;
     store.set("s").insert_many([1, 2])?;
     assert_eq!(z.union(["s", "absent"])?, scored([("2", 1.0), ("1", 11.0), ("x", 20.0)]));
-    assert_eq!(z.intersection_with(["s"], Aggregate::Count.into())?, scored([("1", 2.0)]));
+    assert_eq!(z.intersection_with(["s"], Aggregate::Count)?, scored([("1", 2.0)]));
     assert_eq!(z.difference(["s"])?, scored([("x", 20.0)]));
     assert_eq!(z.intersection_len(["z"], Some(1))?, 1);
     Ok(())

@@ -80,19 +80,18 @@ impl<T: Codec, S: Source> SetRef<'_, T, S> {
     /// store.set("seen").insert_many([7, 8, 9])?;
     /// store.set("mine").insert_many([7, 9, 11])?;
     /// assert_eq!(store.set("seen").intersection_len(["mine"], None)?, 2);
-    /// assert_eq!(store.set("seen").intersection_len(["mine"], Some(1))?, 1);
+    /// assert_eq!(store.set("seen").intersection_len(["mine"], 1)?, 1);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "SINTERCARD")]
     pub fn intersection_len(
         &self,
         others: impl IntoIterator<Item: AsRef<[u8]>>,
-        limit: Option<usize>,
+        limit: impl Into<Option<usize>>,
     ) -> Result<usize> {
+        let limit = limit.into().unwrap_or(usize::MAX);
         self.source().lock_named(&[self.id()], others, |locked, keys| {
-            read_sets(locked, keys, |sets, _| {
-                set::intersection_len(sets, limit.unwrap_or(usize::MAX))
-            })
+            read_sets(locked, keys, |sets, _| set::intersection_len(sets, limit))
         })
     }
 

@@ -39,7 +39,8 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
         self.union_with(others, Weighting::default())
     }
 
-    /// Like [`union`](Self::union), with scores as `weighting` says.
+    /// Like [`union`](Self::union), with scores as `weighting` says: a [`Weighting`], or just an
+    /// [`Aggregate`](crate::Aggregate).
     ///
     /// # Errors
     ///
@@ -53,20 +54,45 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     /// let board = store.zset("board");
     /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
     /// store.zset("fouls").insert("roy", 5.0)?;
-    /// let net = keyloft::Weighting { weights: &[1.0, -5.0], ..Default::default() };
+    /// let net = keyloft::Weighting::default().weights(&[1.0, -5.0]);
     /// assert_eq!(board.union_with(["fouls"], net)?[0], ("roy".into(), 5.0));
     /// # Ok::<(), keyloft::Error>(())
     /// ```
-    pub fn union_with(
+    pub fn union_with<'w>(
         &self,
         others: impl IntoIterator<Item: AsRef<[u8]>>,
-        weighting: Weighting<'_>,
+        weighting: impl Into<Weighting<'w>>,
     ) -> Result<Vec<(T::Item, f64)>> {
-        self.combine(others, Operation::Union(weighting))
+        self.combine(others, Operation::Union(weighting.into()))
     }
 
-    /// Makes `destination` the [`union`](Self::union_with), whatever it held, and returns its
-    /// length. An empty result deletes it. It may be one of the sources.
+    /// Makes `destination` the [`union`](Self::union), whatever it held, and returns its length.
+    /// An empty result deletes it. It may be one of the sources.
+    ///
+    /// # Errors
+    ///
+    /// As for [`union`](Self::union).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let board = store.zset("board");
+    /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
+    /// store.zset("records").insert("eve", 99.0)?;
+    /// assert_eq!(board.union_into("records", ["records"])?, 4);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "ZUNIONSTORE")]
+    pub fn union_into(
+        &self,
+        destination: impl AsRef<[u8]>,
+        others: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<usize> {
+        self.union_into_with(destination, others, Weighting::default())
+    }
+
+    /// Like [`union_into`](Self::union_into), with scores as `weighting` says.
     ///
     /// # Errors
     ///
@@ -76,20 +102,20 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     ///
     /// ```
     /// # let store = keyloft::Store::new();
-    /// let board = store.zset("board");
-    /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
-    /// store.zset("records").insert("eve", 99.0)?;
-    /// assert_eq!(board.union_into("records", ["records"], keyloft::Aggregate::Max.into())?, 4);
+    /// store.zset("heat").insert("ito", 10.0)?;
+    /// store.zset("final").insert("ito", 25.0)?;
+    /// store.zset("heat").union_into_with("best", ["final"], keyloft::Aggregate::Max)?;
+    /// assert_eq!(store.zset("best").score("ito")?, Some(25.0));
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "ZUNIONSTORE")]
-    pub fn union_into(
+    pub fn union_into_with<'w>(
         &self,
         destination: impl AsRef<[u8]>,
         others: impl IntoIterator<Item: AsRef<[u8]>>,
-        weighting: Weighting<'_>,
+        weighting: impl Into<Weighting<'w>>,
     ) -> Result<usize> {
-        self.combine_into(destination.as_ref(), others, Operation::Union(weighting))
+        self.combine_into(destination.as_ref(), others, Operation::Union(weighting.into()))
     }
 
     /// Returns the members of this set that are in all of `others`, in order of their summed
@@ -130,19 +156,44 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     /// let board = store.zset("board");
     /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
     /// store.zset("friends").insert("kim", 1.0)?;
-    /// let only_ours = keyloft::Weighting { weights: &[1.0, 0.0], ..Default::default() };
+    /// let only_ours = keyloft::Weighting::default().weights(&[1.0, 0.0]);
     /// assert_eq!(board.intersection_with(["friends"], only_ours)?, [("kim".into(), 20.0)]);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
-    pub fn intersection_with(
+    pub fn intersection_with<'w>(
         &self,
         others: impl IntoIterator<Item: AsRef<[u8]>>,
-        weighting: Weighting<'_>,
+        weighting: impl Into<Weighting<'w>>,
     ) -> Result<Vec<(T::Item, f64)>> {
-        self.combine(others, Operation::Intersection(weighting))
+        self.combine(others, Operation::Intersection(weighting.into()))
     }
 
-    /// Like [`union_into`](Self::union_into), for the [`intersection`](Self::intersection_with).
+    /// Like [`union_into`](Self::union_into), for the [`intersection`](Self::intersection).
+    ///
+    /// # Errors
+    ///
+    /// As for [`union`](Self::union).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let board = store.zset("board");
+    /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
+    /// store.zset("friends").insert("kim", 0.0)?;
+    /// assert_eq!(board.intersection_into("rivals", ["friends"])?, 1);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[doc(alias = "ZINTERSTORE")]
+    pub fn intersection_into(
+        &self,
+        destination: impl AsRef<[u8]>,
+        others: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<usize> {
+        self.intersection_into_with(destination, others, Weighting::default())
+    }
+
+    /// Like [`intersection_into`](Self::intersection_into), with scores as `weighting` says.
     ///
     /// # Errors
     ///
@@ -152,20 +203,20 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     ///
     /// ```
     /// # let store = keyloft::Store::new();
-    /// let board = store.zset("board");
-    /// board.insert_many([("ito", 10.0), ("kim", 20.0), ("roy", 30.0)])?;
-    /// store.zset("friends").insert("kim", 0.0)?;
-    /// assert_eq!(board.intersection_into("rivals", ["friends"], Default::default())?, 1);
+    /// store.zset("heat").insert("ito", 10.0)?;
+    /// store.zset("final").insert("ito", 25.0)?;
+    /// store.zset("heat").intersection_into_with("best", ["final"], keyloft::Aggregate::Max)?;
+    /// assert_eq!(store.zset("best").score("ito")?, Some(25.0));
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "ZINTERSTORE")]
-    pub fn intersection_into(
+    pub fn intersection_into_with<'w>(
         &self,
         destination: impl AsRef<[u8]>,
         others: impl IntoIterator<Item: AsRef<[u8]>>,
-        weighting: Weighting<'_>,
+        weighting: impl Into<Weighting<'w>>,
     ) -> Result<usize> {
-        self.combine_into(destination.as_ref(), others, Operation::Intersection(weighting))
+        self.combine_into(destination.as_ref(), others, Operation::Intersection(weighting.into()))
     }
 
     /// Returns the length of the [`intersection`](Self::intersection), without building it. The
@@ -189,12 +240,11 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     pub fn intersection_len(
         &self,
         others: impl IntoIterator<Item: AsRef<[u8]>>,
-        limit: Option<usize>,
+        limit: impl Into<Option<usize>>,
     ) -> Result<usize> {
+        let limit = limit.into().unwrap_or(usize::MAX);
         self.source().lock_named(&[self.id()], others, |locked, keys| {
-            read(locked, keys, |operands| {
-                Ok(zset::intersection_len(operands, limit.unwrap_or(usize::MAX)))
-            })
+            read(locked, keys, |operands| Ok(zset::intersection_len(operands, limit)))
         })
     }
 

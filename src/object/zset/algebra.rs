@@ -55,7 +55,7 @@ fn zero_if_nan(score: f64) -> f64 {
 /// ```
 /// use keyloft::{Aggregate, Weighting};
 ///
-/// let second_counts_double = Weighting { weights: &[1.0, 2.0], ..Weighting::default() };
+/// let second_counts_double = Weighting::default().weights(&[1.0, 2.0]);
 /// let best_of_all = Weighting::from(Aggregate::Max);
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
