@@ -22,7 +22,7 @@ fn main() -> keyloft::Result<()> {
 
     let robot = packers.consumer("robot-2");
     for _ in 0..2 {
-        for order in robot.read(ReadOptions { claim_idle: Some(PATIENCE), ..Default::default() })? {
+        for order in robot.read(ReadOptions::default().claim_idle(PATIENCE))? {
             let item = order.get("item").cloned().unwrap_or_default();
             println!("robot-2 packs the {item}, left waiting for {:?}", order.idle);
             packers.ack_and_remove([order.id], References::Respect)?;

@@ -43,7 +43,7 @@ fn poll<F: Future + Send>(future: Pin<&mut F>) -> Poll<F::Output> {
 }
 
 fn claiming(min_idle: Duration) -> ReadOptions {
-    ReadOptions { claim_idle: Some(min_idle), ..Default::default() }
+    ReadOptions::default().claim_idle(min_idle)
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn ids_follow_the_clock_and_never_go_back() -> Result<()> {
     clock.advance(Duration::from_millis(5));
     assert_eq!(stream.add(fields)?, id(now + 5));
 
-    let within = |ms| AddOptions { id: NewId::Within(ms), ..Default::default() };
+    let within = |ms| AddOptions::default().id(NewId::Within(ms));
     assert_eq!(stream.add_with(fields, within(now + 9))?, id(now + 9));
     assert_eq!(stream.add(fields)?, StreamId::new(now + 9, 1));
     assert_eq!(stream.add_with(fields, within(now)), Err(Error::StreamIdTooSmall));
@@ -160,10 +160,11 @@ fn claims_go_by_idle_time_and_count_deliveries() -> Result<()> {
         (ids(Ok(step.entries)), step.removed, step.next),
         (vec![1], vec![id(2)], Some(id(3)))
     );
-    let backdated = ClaimOptions { delivered_at: DeliveredAt::Ago(2 * MINUTE), ..MINUTE.into() };
+    let backdated =
+        ClaimOptions::default().min_idle(MINUTE).delivered_at(DeliveredAt::Ago(2 * MINUTE));
     assert_eq!(ids(bo.claim([id(3), id(4)], backdated)), [3]);
 
-    let idle = group.pending(.., PendingFilter { min_idle: MINUTE, ..Default::default() })?;
+    let idle = group.pending(.., PendingFilter::default().min_idle(MINUTE))?;
     let idle: Vec<_> =
         idle.into_iter().map(|it| (it.id, it.consumer, it.idle, it.deliveries)).collect();
     assert_eq!(idle, [(id(3), Some("bo".into()), 2 * MINUTE, 2)]);
@@ -177,11 +178,8 @@ fn extreme_numbers_are_harmless() -> Result<()> {
     let group = store.stream("s").group("g");
     let consumer = group.consumer("c");
     assert_eq!(delivered(consumer.blocking_read(usize::MAX, Duration::MAX)), [1, 2]);
-    let options = ClaimOptions {
-        delivered_at: DeliveredAt::Ago(Duration::MAX),
-        deliveries: Some(u64::MAX),
-        ..Default::default()
-    };
+    let options =
+        ClaimOptions::default().delivered_at(DeliveredAt::Ago(Duration::MAX)).deliveries(u64::MAX);
     assert_eq!(consumer.auto_claim(StreamId::MIN, usize::MAX, options)?.entries.len(), 2);
     assert!(consumer.claim([id(1)], Duration::MAX)?.is_empty());
     assert!(poll(pin!(consumer.read_async(claiming(Duration::MAX), Duration::MAX))).is_pending());
@@ -253,7 +251,7 @@ fn a_dropped_read_gives_back_what_it_was_served() -> Result<()> {
     drop(dropped);
     assert_eq!(poll(next).map(delivered), Poll::Ready(vec![1]));
 
-    let mut dropped = Box::pin(ann.read_async(ReadOptions { auto_ack: true, ..1.into() }, None));
+    let mut dropped = Box::pin(ann.read_async(ReadOptions::default().take(1).auto_ack(), None));
     assert!(poll(dropped.as_mut()).is_pending());
     add(&store, 2);
     add(&store, 3);

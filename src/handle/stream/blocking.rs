@@ -47,7 +47,7 @@ impl Store {
         (terms, attempt)
     }
 
-    /// Is like [`StreamRef::blocking_read`], for several streams. Returns each that has entries,
+    /// Like [`StreamRef::blocking_read`], for several streams. Returns each that has entries,
     /// with its key.
     ///
     /// # Errors
@@ -223,7 +223,7 @@ impl ConsumerRef<'_> {
         (terms, attempt)
     }
 
-    /// Is like [`read`](Self::read), but waits until there is at least one entry, new or idle
+    /// Like [`read`](Self::read), but waits until there is at least one entry, new or idle
     /// enough to claim. Returns none if `timeout` passes first; `None` waits for ever. Consumers
     /// are served in the order in which they began to wait.
     ///

@@ -254,7 +254,7 @@ impl<S: Source> ConsumerRef<'_, S> {
         self.work(|session| session.claim(&ids, &options))
     }
 
-    /// Is like [`claim`](Self::claim), for whichever ids are pending from `from` on. It stops
+    /// Like [`claim`](Self::claim), for whichever ids are pending from `from` on. It stops
     /// after `count` claims and removals, or after looking at ten times as many. The options
     /// `force` and `last_id` have no effect.
     ///

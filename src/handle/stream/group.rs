@@ -100,7 +100,7 @@ impl<S: Source> GroupRef<'_, S> {
         self.look(|_, _| ())
     }
 
-    /// Is like [`GroupRef::check`], but counts no hit or miss.
+    /// Like [`GroupRef::check`], but counts no hit or miss.
     pub(crate) fn check_quietly(&self) -> Result<()> {
         self.edit(|_, _, _| ())
     }
@@ -150,7 +150,7 @@ impl<S: Source> GroupRef<'_, S> {
         self.create_with(start, None)
     }
 
-    /// Is like [`create`](Self::create), and says how many entries were ever added up to `start`,
+    /// Like [`create`](Self::create), and says how many entries were ever added up to `start`,
     /// so that the group's lag is known.
     ///
     /// # Errors
@@ -244,7 +244,7 @@ impl<S: Source> GroupRef<'_, S> {
         self.seek_with(start, None)
     }
 
-    /// Is like [`seek`](Self::seek), and says how many entries were ever added up to `start`.
+    /// Like [`seek`](Self::seek), and says how many entries were ever added up to `start`.
     ///
     /// # Errors
     ///
@@ -393,7 +393,7 @@ impl<S: Source> GroupRef<'_, S> {
         self.release_all(&ids.into_iter().collect::<Ids>(), nack, false)
     }
 
-    /// Is like [`release`](Self::release), but first makes any entry of the stream pending.
+    /// Like [`release`](Self::release), but first makes any entry of the stream pending.
     ///
     /// # Errors
     ///

@@ -99,7 +99,7 @@ impl<S: Source> StreamRef<'_, S> {
         self.add_with(fields, AddOptions::default())
     }
 
-    /// Is like [`add`](Self::add), with [`AddOptions`], or just an id, a [`Trim`] or an
+    /// Like [`add`](Self::add), with [`AddOptions`], or just an id, a [`Trim`] or an
     /// [`Idempotency`].
     ///
     /// # Errors
@@ -132,7 +132,7 @@ impl<S: Source> StreamRef<'_, S> {
             .ok_or(Error::NoSuchKey)
     }
 
-    /// Is like [`add_with`](Self::add_with), but returns `None` if the key is absent.
+    /// Like [`add_with`](Self::add_with), but returns `None` if the key is absent.
     ///
     /// # Errors
     ///

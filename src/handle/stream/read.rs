@@ -107,7 +107,7 @@ impl<S: Source> StreamRef<'_, S> {
         self.look(|stream| stream.range(ids, count))
     }
 
-    /// Is like [`range`](Self::range), but starts from the newest. The range still runs upwards.
+    /// Like [`range`](Self::range), but starts from the newest. The range still runs upwards.
     ///
     /// # Errors
     ///

@@ -49,21 +49,35 @@ fn zero_if_nan(score: f64) -> f64 {
 }
 
 /// How a union or an intersection scores its members. The default adds their scores up.
-///
-/// # Examples
-///
-/// ```
-/// use keyloft::{Aggregate, Weighting};
-///
-/// let second_counts_double = Weighting::default().weights(&[1.0, 2.0]);
-/// let best_of_all = Weighting::from(Aggregate::Max);
-/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[must_use]
 pub struct Weighting<'a> {
-    /// A factor for the scores of each set, starting with the handle's own. None means all are 1.
-    pub weights: &'a [f64],
-    /// How a member's weighted scores become one.
-    pub aggregate: Aggregate,
+    pub(crate) weights: &'a [f64],
+    pub(crate) aggregate: Aggregate,
+}
+
+impl<'a> Weighting<'a> {
+    /// Multiplies the scores of each set by a factor, starting with the handle's own.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let second_counts_double = keyloft::Weighting::default().weights(&[1.0, 2.0]);
+    /// ```
+    pub fn weights(self, weights: &'a [f64]) -> Self {
+        Self { weights, ..self }
+    }
+
+    /// Says how a member's weighted scores become one.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let best_of_all = keyloft::Weighting::default().aggregate(keyloft::Aggregate::Max);
+    /// ```
+    pub fn aggregate(self, aggregate: Aggregate) -> Self {
+        Self { aggregate, ..self }
+    }
 }
 
 impl From<Aggregate> for Weighting<'_> {
