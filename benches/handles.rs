@@ -1,7 +1,5 @@
 //! The typed API's most used calls, on a small and a large store, for catching regressions.
 
-#![expect(missing_docs, reason = "criterion's macros define public functions")]
-
 use std::hint::black_box;
 use std::time::Duration;
 

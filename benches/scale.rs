@@ -62,7 +62,7 @@ mod checks {
     fn pauses() -> Result<()> {
         type Add = fn(&Store, usize) -> Result<()>;
         let kinds: [(&str, Add); 5] = [
-            ("keys", |s, at| s.string(&name(at)).set(name(at))),
+            ("keys", |s, at| s.string(name(at)).set(name(at))),
             ("hash fields", |s, at| s.hash("key").insert(name(at), name(at)).map(drop)),
             ("set members", |s, at| s.set("key").insert(name(at)).map(drop)),
             ("list elements", |s, at| s.list("key").push_back(name(at)).map(drop)),
@@ -101,7 +101,7 @@ mod checks {
     fn all_due_at_once() -> Result<()> {
         let clock = Stopwatch::default();
         let store = Store::builder().clock(clock.clone()).background_thread(false).build();
-        (0..MANY).try_for_each(|at| store.string(&name(at)).set_with_ttl(name(at), HOUR))?;
+        (0..MANY).try_for_each(|at| store.string(name(at)).set_with_ttl(name(at), HOUR))?;
         clock.seconds.store(HOUR.as_secs(), Ordering::Relaxed);
         let start = Instant::now();
         store.reclaim();
@@ -116,9 +116,9 @@ mod checks {
     fn idle_reclaim() -> Result<()> {
         let (store, due) = (Store::new(), SystemTime::now() + Duration::from_secs(2));
         for at in 0..1_000_000 {
-            store.string(&name(at)).set(name(at))?;
+            store.string(name(at)).set(name(at))?;
             if at % 100 == 0 {
-                store.key(&name(at)).expire(due)?;
+                store.key(name(at)).expire(due)?;
                 store.hash("hash").insert(name(at), name(at))?;
                 store.hash("hash").expire_field(name(at), due)?;
             }
@@ -137,9 +137,7 @@ mod checks {
     fn sampler() -> Result<()> {
         let (store, mut rng) = (Store::new(), Rng::with_seed(1));
         for at in 0..5_000_000 {
-            store
-                .string(&name(at))
-                .set_with_ttl(name(at), HOUR.mul_f64(rng.f64()) + HOUR / 3600)?;
+            store.string(name(at)).set_with_ttl(name(at), HOUR.mul_f64(rng.f64()) + HOUR / 3600)?;
         }
         thread::sleep(Duration::from_secs(2));
         let (start, used, expired) =

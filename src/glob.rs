@@ -34,7 +34,7 @@ enum Token {
 }
 
 impl Glob {
-    pub fn new(pattern: &[u8]) -> Self {
+    pub(crate) fn new(pattern: &[u8]) -> Self {
         let is_plain = |text: &[u8]| !text.iter().any(|byte| b"*?[\\".contains(byte));
         Self(match pattern {
             b"*" => Shape::Everything,
@@ -45,13 +45,13 @@ impl Glob {
     }
 
     /// Prepares a pattern in which ASCII letters match in either case.
-    pub fn ignoring_case(pattern: &[u8]) -> Self {
+    pub(crate) fn ignoring_case(pattern: &[u8]) -> Self {
         Self(compile(pattern, true))
     }
 
     /// Says whether all of `text` matches. Takes O(pattern × text) time at worst.
     #[inline]
-    pub fn matches(&self, text: &[u8]) -> bool {
+    pub(crate) fn matches(&self, text: &[u8]) -> bool {
         match &self.0 {
             Shape::Everything => true,
             Shape::Nothing => false,

@@ -230,6 +230,10 @@ impl Keyspace {
                 let found = shard.read(
                     key,
                     now,
+                    #[expect(
+                        clippy::redundant_closure,
+                        reason = "only a closure is sure to be inlined"
+                    )]
                     #[inline(always)]
                     |stored| Stored::copy_found_string(stored),
                 )?;

@@ -29,7 +29,7 @@ pub(super) struct Digits<'a> {
 
 impl<'a> Literal<'a> {
     #[inline]
-    pub fn parse(text: &'a [u8]) -> Option<Self> {
+    pub(super) fn parse(text: &'a [u8]) -> Option<Self> {
         let (negative, text) = split_sign(text);
         let form = match text {
             [b'0', b'x' | b'X', rest @ ..] => {
@@ -46,7 +46,7 @@ impl<'a> Literal<'a> {
     }
 
     /// Says whether rounding to a float that `is_zero` or `is_infinite` overflowed or underflowed.
-    pub fn is_out_of_range(&self, is_zero: bool, is_infinite: bool) -> bool {
+    pub(super) fn is_out_of_range(&self, is_zero: bool, is_infinite: bool) -> bool {
         match &self.form {
             Form::Infinity => false,
             Form::Decimal(digits) | Form::Hex(digits) => {
@@ -57,7 +57,7 @@ impl<'a> Literal<'a> {
 
     /// Rounds to the nearest `F`, in software: exact for any input, but slow.
     #[cold]
-    pub fn round<F: Float>(&self) -> Option<F> {
+    pub(super) fn round<F: Float>(&self) -> Option<F> {
         let magnitude = match &self.form {
             Form::Infinity => F::INFINITY,
             Form::Decimal(digits) => digits.round("", 'e', 1)?,
@@ -81,7 +81,7 @@ impl<'a> Digits<'a> {
         (whole.len() + fraction.len() > 0).then_some(Self { whole, fraction, exponent })
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = u8> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = u8> {
         self.whole.iter().chain(self.fraction).copied()
     }
 

@@ -26,14 +26,14 @@ const BIAS: i32 = 16383 + 63;
 pub(crate) struct LongDouble(X87);
 
 impl LongDouble {
-    pub const ZERO: Self = Self(X87::ZERO);
+    pub(crate) const ZERO: Self = Self(X87::ZERO);
 
-    pub fn largest() -> Self {
+    pub(crate) fn largest() -> Self {
         Self(X87::largest())
     }
 
     /// Reads the spellings that a score may have, over this type's wider range.
-    pub fn parse(text: &[u8]) -> Option<Self> {
+    pub(crate) fn parse(text: &[u8]) -> Option<Self> {
         if text.len() > MAX_TEXT_LEN {
             return None;
         }
@@ -49,21 +49,21 @@ impl LongDouble {
 
     /// Takes a double for the decimal that it prints as, as a Redis client would send it, so that
     /// 0.1 means one tenth. NaN gives `None`.
-    pub fn from_f64(number: f64) -> Option<Self> {
+    pub(crate) fn from_f64(number: f64) -> Option<Self> {
         Self::parse(zmij::Buffer::new().format(number).as_bytes())
     }
 
-    pub fn is_finite(self) -> bool {
+    pub(crate) fn is_finite(self) -> bool {
         self.0.is_finite()
     }
 
     /// Returns the sum, or `None` if it is infinite or NaN.
-    pub fn checked_add(self, other: Self) -> Option<Self> {
+    pub(crate) fn checked_add(self, other: Self) -> Option<Self> {
         Some(Self((self.0 + other.0).value)).filter(|sum| sum.is_finite())
     }
 
     /// Prints a finite number in plain decimal, rounded to 17 places, without trailing zeros.
-    pub fn format(self) -> Value {
+    pub(crate) fn format(self) -> Value {
         let bits = self.0.to_bits();
         let significand = bits as u64;
         let exponent = ((bits >> 64) as i32 & 0x7fff) - BIAS;

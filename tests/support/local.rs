@@ -93,8 +93,7 @@ impl Session {
 }
 
 fn frame(reply: &Reply) -> Frame {
-    let list =
-        |shape, items: &[Reply]| Frame::List(shape, items.iter().map(|item| frame(item)).collect());
+    let list = |shape, items: &[Reply]| Frame::List(shape, items.iter().map(frame).collect());
     let flat = |pairs: &[(Reply, Reply)]| -> Vec<Reply> {
         pairs.iter().flat_map(|(key, value)| [key.clone(), value.clone()]).collect()
     };

@@ -110,9 +110,9 @@ fn launch(preload: &Path) -> Option<(Child, u16)> {
         .stdout(Stdio::piped())
         .spawn()
         .unwrap_or_else(|error| panic!("{program:?}: {error}; set KEYLOFT_REDIS_SERVER"));
-    let mut log = BufReader::new(process.stdout.take()?);
+    let mut log = BufReader::new(process.stdout.take().expect("its output is piped"));
     if !(&mut log).lines().map_while(Result::ok).any(|line| line.contains("Ready to accept")) {
-        process.wait().ok()?;
+        _ = process.wait();
         return None;
     }
     thread::spawn(move || io::copy(&mut log, &mut io::sink()));

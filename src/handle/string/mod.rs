@@ -56,6 +56,7 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     #[inline]
     pub fn get(&self) -> Result<Option<T::Item>> {
         decode_found::<T>(self.lookup(
+            #[expect(clippy::redundant_closure, reason = "only a closure is sure to be inlined")]
             #[inline(always)]
             |stored| Stored::copy_found_string(stored),
         )?)

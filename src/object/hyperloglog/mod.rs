@@ -41,7 +41,7 @@ pub(crate) struct Observation {
 
 impl Observation {
     #[inline]
-    pub fn of(element: &[u8]) -> Self {
+    pub(crate) fn of(element: &[u8]) -> Self {
         let hash = hash::murmur64a(element);
         let rest = hash >> INDEX_BITS | 1 << (64 - INDEX_BITS);
         Self { index: (hash % REGISTERS as u64) as u16, rank: rest.trailing_zeros() as u8 + 1 }
@@ -146,11 +146,11 @@ pub(crate) struct Union {
 
 impl Union {
     #[inline]
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self { registers: [0; REGISTERS], any_dense: false }
     }
 
-    pub fn include(&mut self, sketch: &[u8]) -> Result<()> {
+    pub(crate) fn include(&mut self, sketch: &[u8]) -> Result<()> {
         if is_dense(sketch)? {
             self.any_dense = true;
             dense::merge_into(&mut self.registers, &sketch[HEADER..]);
@@ -159,12 +159,12 @@ impl Union {
         sparse::merge_into(&mut self.registers, sketch)
     }
 
-    pub fn count(&self) -> u64 {
+    pub(crate) fn count(&self) -> u64 {
         estimate::count(&dense::histogram(&self.registers))
     }
 
     /// Returns what `target`, which has been included, becomes. It is dense if any sketch was.
-    pub fn to_sketch(&self, target: &[u8], sparse_limit: usize) -> Result<Vec<u8>> {
+    pub(crate) fn to_sketch(&self, target: &[u8], sparse_limit: usize) -> Result<Vec<u8>> {
         if self.any_dense {
             return Ok(self.to_dense(target));
         }
