@@ -1,5 +1,7 @@
 //! Calls on a whole database.
 
+use std::iter::FusedIterator;
+
 use super::scan::{self, Cursor, Page, ScanOptions};
 use super::source::Access;
 use super::store::database_number;
@@ -29,7 +31,7 @@ impl Store {
     #[must_use]
     #[track_caller]
     pub fn len(&self) -> usize {
-        or_panic(self.lock_shards(Shards::ALL, |locked| locked.scope.len(self.db)))
+        or_panic(self.lock_shards(Shards::ALL, |locked| locked.len()))
     }
 
     /// Returns whether this database has no keys. Takes O(1) time.
@@ -80,7 +82,7 @@ impl Store {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "SCAN")]
-    pub fn scan(&self, pattern: impl AsRef<[u8]>) -> impl Iterator<Item = Result<Value>> {
+    pub fn scan(&self, pattern: impl AsRef<[u8]>) -> impl FusedIterator<Item = Result<Value>> {
         scan::iterate(move |cursor| {
             self.scan_page(cursor, ScanOptions::ITERATOR.matching(&pattern), None)
         })
@@ -126,7 +128,7 @@ impl Store {
     /// ```
     #[doc(alias = "RANDOMKEY")]
     pub fn random_key(&self) -> Result<Option<Value>> {
-        self.lock_shards(Shards::ALL, |locked| locked.scope.random_key(self.db))
+        self.lock_shards(Shards::ALL, |locked| locked.random_key())
     }
 
     /// Deletes every key of this database, at one instant.
@@ -158,7 +160,7 @@ impl Store {
     /// ```
     #[doc(alias = "FLUSHALL")]
     pub fn clear_all(&self) -> Result<()> {
-        self.lock_shards(Shards::ALL, |locked| locked.scope.clear(None, Free::Now))
+        self.lock_shards(Shards::ALL, |locked| locked.clear_all())
     }
 
     /// Exchanges the contents of two databases, at one instant. Takes O(1) time.
@@ -178,12 +180,45 @@ impl Store {
     /// ```
     #[doc(alias = "SWAPDB")]
     pub fn swap_databases(&self, a: usize, b: usize) -> Result<()> {
-        let (a, b) = (database_number(a)?, database_number(b)?);
-        self.lock_shards(Shards::ALL, |locked| locked.scope.swap(a, b))
+        self.lock_shards(Shards::ALL, |locked| locked.swap_databases(a, b))
     }
 }
 
 impl Locked<'_> {
+    /// Like [`Store::len`].
+    ///
+    /// # Errors
+    ///
+    /// [`Error::KeyNotLocked`] unless the scope came from [`Store::with_all_locked`].
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// assert_eq!(store.with_all_locked(|locked| locked.len())?, 0);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    pub fn len(&self) -> Result<usize> {
+        self.lock_shards(Shards::ALL, |_| self.scope.len(self.db))
+    }
+
+    /// Like [`Store::is_empty`].
+    ///
+    /// # Errors
+    ///
+    /// [`Error::KeyNotLocked`] unless the scope came from [`Store::with_all_locked`].
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// assert!(store.with_all_locked(|locked| locked.is_empty())?);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    pub fn is_empty(&self) -> Result<bool> {
+        Ok(self.len()? == 0)
+    }
+
     /// Like [`Store::keys`].
     ///
     /// # Errors
@@ -209,6 +244,23 @@ impl Locked<'_> {
         Ok(keys)
     }
 
+    /// Like [`Store::random_key`].
+    ///
+    /// # Errors
+    ///
+    /// [`Error::KeyNotLocked`] unless the scope came from [`Store::with_all_locked`].
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// assert_eq!(store.with_all_locked(|locked| locked.random_key())?, None);
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    pub fn random_key(&self) -> Result<Option<Value>> {
+        self.lock_shards(Shards::ALL, |_| self.scope.random_key(self.db))
+    }
+
     /// Like [`Store::clear`].
     ///
     /// # Errors
@@ -227,6 +279,45 @@ impl Locked<'_> {
     /// ```
     pub fn clear(&self) -> Result<()> {
         self.lock_shards(Shards::ALL, |_| self.scope.clear(Some(self.db), Free::Now))
+    }
+
+    /// Like [`Store::clear_all`].
+    ///
+    /// # Errors
+    ///
+    /// [`Error::KeyNotLocked`] unless the scope came from [`Store::with_all_locked`].
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// store.with_all_locked(|locked| locked.clear_all())?;
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    pub fn clear_all(&self) -> Result<()> {
+        self.lock_shards(Shards::ALL, |_| self.scope.clear(None, Free::Now))
+    }
+
+    /// Like [`Store::swap_databases`].
+    ///
+    /// # Errors
+    ///
+    /// [`Error::KeyNotLocked`] unless the scope came from [`Store::with_all_locked`].
+    /// [`Error::InvalidDatabase`] unless both are 0 to 15.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// store.with_all_locked(|locked| {
+    ///     locked.swap_databases(0, 1)?;
+    ///     locked.database(1)?.clear()
+    /// })?;
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    pub fn swap_databases(&self, a: usize, b: usize) -> Result<()> {
+        let (a, b) = (database_number(a)?, database_number(b)?);
+        self.lock_shards(Shards::ALL, |_| self.scope.swap(a, b))
     }
 }
 

@@ -63,6 +63,21 @@ impl Store {
     /// assert_eq!(received, 5);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
+    ///
+    /// To refuse for a reason of your own, check before writing, and return it inside the `Ok`:
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let paid = store.with_locked(["balance"], |locked| {
+    ///     let balance = locked.string("balance").of::<i64>();
+    ///     if balance.get()?.unwrap_or(0) < 5 {
+    ///         return Ok(Err("too little money"));
+    ///     }
+    ///     Ok(Ok(balance.incr_by(-5)?))
+    /// })?;
+    /// assert_eq!(paid, Err("too little money"));
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
     #[doc(alias = "MULTI", alias = "EXEC", alias = "transaction")]
     pub fn with_locked<R>(
         &self,

@@ -14,6 +14,10 @@ fn a_key_that_was_not_named_is_an_error_whatever_its_shard() {
                 assert_eq!(locked.string(other.to_string()).set(1), Err(Error::KeyNotLocked));
             }
             assert_eq!(locked.keys("*"), Err(Error::KeyNotLocked));
+            assert_eq!(locked.len(), Err(Error::KeyNotLocked));
+            assert_eq!(locked.random_key(), Err(Error::KeyNotLocked));
+            assert_eq!(locked.clear_all(), Err(Error::KeyNotLocked));
+            assert_eq!(locked.swap_databases(0, 1), Err(Error::KeyNotLocked));
             locked.string("named").set(1)
         })
         .unwrap();
