@@ -199,6 +199,7 @@ impl DecodeError {
     /// let error = keyloft::DecodeError::new::<bool>("maybe".into(), "not 0 or 1");
     /// assert_eq!(error.to_string(), "could not decode 5 bytes as bool: not 0 or 1");
     /// ```
+    #[must_use]
     pub fn new<T: ?Sized>(bytes: Value, reason: impl fmt::Display) -> Self {
         Self { bytes, batch: Vec::new(), target: type_name::<T>(), reason: reason.to_string() }
     }
@@ -224,9 +225,12 @@ impl DecodeError {
     /// # Examples
     ///
     /// ```
-    /// fn rescue(error: &keyloft::DecodeError) -> Vec<u64> {
-    ///     error.batch().iter().filter_map(|bytes| bytes.parse().ok()).collect()
-    /// }
+    /// # let store = keyloft::Store::new();
+    /// store.list("ids").push_back_many(["1", "two", "3"])?;
+    /// let popped = store.list("ids").of::<u64>().pop_front_many(3);
+    /// let Err(keyloft::Error::Decode(error)) = popped else { panic!() };
+    /// assert_eq!(error.batch(), ["1", "two", "3"]);
+    /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[must_use]
     pub fn batch(&self) -> &[Value] {

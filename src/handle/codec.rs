@@ -60,20 +60,14 @@ pub trait Codec {
     /// [`Error::Decode`], carrying `bytes`, if they are not an item.
     fn decode(bytes: Value) -> Result<Self::Item>;
 
-    /// Decodes all that one read returned.
-    ///
-    /// # Errors
-    ///
-    /// As for [`decode`](Codec::decode).
+    /// Decodes all that one read returned. [`Value`] overrides this, to pass the vector on.
+    #[doc(hidden)]
     fn decode_all(all: Vec<Value>) -> Result<Vec<Self::Item>> {
         all.into_iter().map(Self::decode).collect()
     }
 
-    /// Decodes all the members that one read of a sorted set returned.
-    ///
-    /// # Errors
-    ///
-    /// As for [`decode`](Codec::decode).
+    /// The same for the members of a sorted set.
+    #[doc(hidden)]
     fn decode_scored(all: Vec<(Value, f64)>) -> Result<Vec<(Self::Item, f64)>> {
         all.into_iter().map(|(member, score)| Ok((Self::decode(member)?, score))).collect()
     }

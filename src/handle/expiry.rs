@@ -10,6 +10,7 @@ use crate::keyspace::NewDeadline;
 ///
 /// Deadlines are whole milliseconds, and a TTL is rounded up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Expiry {
     /// Not at all. Any deadline is removed.
     #[default]
@@ -66,6 +67,7 @@ impl Expiry {
 
 /// When a new deadline replaces the present one. Having none counts as the latest of all.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ExpireIf {
     /// In any case.
     #[default]

@@ -1,6 +1,7 @@
 //! [`Store`]: the data, and the way to every handle.
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -125,6 +126,10 @@ impl Store {
 pub(crate) fn database_number(number: usize) -> Result<u8> {
     if number < DATABASES { Ok(number as u8) } else { Err(Error::InvalidDatabase) }
 }
+
+// A panic in a closure, a loader or a listener leaves the store usable.
+impl UnwindSafe for Store {}
+impl RefUnwindSafe for Store {}
 
 impl Default for Store {
     fn default() -> Self {

@@ -1,7 +1,6 @@
 //! Locked scopes, and closures that run under a lock.
 
-use std::panic::{self, AssertUnwindSafe};
-use std::thread;
+use std::{panic, thread};
 
 use keyloft::{Error, Store};
 
@@ -58,9 +57,9 @@ fn a_panic_leaves_the_store_usable_and_rolls_nothing_back() {
             panic!("in a scope")
         })
     };
-    assert!(panic::catch_unwind(AssertUnwindSafe(scope)).is_err());
+    assert!(panic::catch_unwind(scope).is_err());
     let read = || store.string("a").read::<()>(|_| panic!("in a read"));
-    assert!(panic::catch_unwind(AssertUnwindSafe(read)).is_err());
+    assert!(panic::catch_unwind(read).is_err());
     assert_eq!(store.string("a").incr_by(1), Ok(2));
 }
 

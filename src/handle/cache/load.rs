@@ -13,6 +13,7 @@ use crate::value::Value;
 
 /// What a loader found. An `Option` converts into one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Loaded<V> {
     /// There is no such value. Nothing is stored.
     Nothing,

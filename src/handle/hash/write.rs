@@ -23,6 +23,7 @@ type Pair<'a> = [&'a [u8]; 2];
 
 /// When [`HashRef::insert_many_if`] writes. It sets all of its fields, or none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum FieldsIf {
     /// In any case.
     #[default]

@@ -6,6 +6,7 @@ use crate::stream_id::StreamId;
 
 /// How a new entry gets its id.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum NewId {
     /// From the clock, or just after the last id if the clock is not past it.
     #[default]
@@ -24,6 +25,7 @@ impl From<StreamId> for NewId {
 
 /// What removing an entry does about the groups that still need it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum References {
     /// The entry goes, and its id stays in pending lists.
     #[default]
@@ -330,6 +332,7 @@ impl From<Duration> for ClaimOptions {
 
 /// What releasing an entry does to its count of deliveries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Nack {
     /// The delivery does not count, as when a consumer shuts down.
     Silent,
@@ -393,6 +396,7 @@ impl<'a> PendingFilter<'a> {
 
 /// What makes an addition safe to repeat. A stream remembers each producer's recent keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Idempotency<'a> {
     /// The producer names each message.
     #[doc(alias = "IDMP")]

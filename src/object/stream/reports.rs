@@ -28,6 +28,7 @@ impl Entry {
     /// assert_eq!(weather.range(.., 1)?[0].get("sky").unwrap(), "clear");
     /// # Ok::<(), keyloft::Error>(())
     /// ```
+    #[must_use]
     pub fn get(&self, name: impl AsRef<[u8]>) -> Option<&Value> {
         self.fields.iter().find(|(other, _)| *other == name).map(|(_, value)| value)
     }

@@ -8,6 +8,7 @@ use crate::object::Rules;
 
 /// When a write to a sorted set takes effect.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum ScoreIf {
     /// Always.
     #[default]
