@@ -75,7 +75,7 @@ pub enum Error {
     },
 
     /// A TTL or deadline is zero where it must be positive, or too far away to represent.
-    #[error("the TTL or deadline is out of range")]
+    #[error("the TTL is zero, or the deadline is too far away")]
     InvalidExpiry,
 
     /// There are only databases 0 to 15.
@@ -125,12 +125,16 @@ pub enum Error {
     #[error("the store was built without track_idle_time")]
     NotTracked,
 
-    /// A locked scope was asked for a key that it did not name.
-    #[error("the key was not named when the scope was locked")]
+    /// A locked scope was asked for a key that it did not name, or for a whole database.
+    #[error("the key is not locked: name it in with_locked, or use with_all_locked")]
     KeyNotLocked,
 
-    /// A closure that runs under a lock called back into the store.
-    #[error("the store was called from a closure that runs under one of its locks")]
+    /// A closure that runs under a lock called back into the store, or a loader asked for the key
+    /// that it is loading.
+    #[error(
+        "the store was called from a closure that holds one of its locks or loads that key; \
+         inside with_locked, make handles from the closure's argument"
+    )]
     Reentrant,
 
     /// A subscription left too much unread, and has ended. The messages were dropped.

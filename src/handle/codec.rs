@@ -49,6 +49,11 @@ use crate::value::Value;
 /// assert_eq!(peer.get()?, Some(Ipv4Addr::LOCALHOST));
 /// # Ok::<(), keyloft::Error>(())
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a type that a handle's elements can have",
+    note = "use `Value`, `String`, `Vec<u8>` or a number, or implement `keyloft::Codec`",
+    note = "for a serde type, turn on keyloft's feature `serde` and use `.of::<Json<{Self}>>()`"
+)]
 pub trait Codec {
     /// What a read returns.
     type Item;
@@ -74,6 +79,14 @@ pub trait Codec {
 }
 
 /// What can be written through a handle whose elements are `C`.
+///
+/// By default that is text, bytes and numbers. After `of::<T>()` it is a `T` or a `&T`. See
+/// [`Codec`] for a type of your own.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be written through a handle whose elements are `{C}`",
+    note = "a handle takes text, bytes and numbers, and after `.of::<T>()` only a `T`",
+    note = "for a serde type, turn on keyloft's feature `serde` and use `.of::<Json<T>>()`"
+)]
 pub trait Encode<C = Value> {
     /// Returns the bytes to store.
     ///

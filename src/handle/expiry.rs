@@ -124,6 +124,27 @@ pub enum Deadline {
 }
 
 impl Ttl {
+    /// Returns the time left, or `None` if there is no deadline or nothing to expire.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # let store = keyloft::Store::builder().clock(keyloft::ManualClock::new()).build();
+    /// let ban = store.string("ban:mina");
+    /// assert_eq!(ban.ttl()?.remaining(), None);
+    /// ban.set_with_ttl("spam", Duration::from_secs(60))?;
+    /// assert_eq!(ban.ttl()?.remaining(), Some(Duration::from_secs(60)));
+    /// # Ok::<(), keyloft::Error>(())
+    /// ```
+    #[must_use]
+    pub fn remaining(self) -> Option<Duration> {
+        match self {
+            Self::In(left) => Some(left),
+            Self::Missing | Self::Never => None,
+        }
+    }
+
     /// `found` is `None` for what is missing, and otherwise its deadline.
     pub(crate) fn new(found: Option<Option<i64>>, now: &Now<'_>) -> Self {
         match found {

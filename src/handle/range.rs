@@ -4,14 +4,43 @@ use std::ops::{
     Bound, Range, RangeBounds, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive,
 };
 
-/// A position in a list, a string or a ranking: a `usize`, `isize`, `i32` or `i64`.
+/// A position in a list, a string or a ranking: an integer of 32 or 64 bits.
 ///
 /// A negative index counts from the end, so -1 is the last.
 pub trait Index: Copy + sealed::Index {}
 
 /// A Rust range of [`Index`]es, such as `..`, `0..10`, `-3..` or `1..=-2`.
 ///
-/// It is clamped to what exists, and is empty if it ends before it starts.
+/// It is clamped to what exists, and is empty if it ends before it starts. Redis's ranges
+/// include their end, so its `0 9` is `0..=9` or `..10`, and its `0 -1` is `..`.
+///
+/// # Examples
+///
+/// ```
+/// # let store = keyloft::Store::new();
+/// let days = store.list("days");
+/// days.push_back_many(["mon", "tue", "wed", "thu"])?;
+/// assert_eq!(days.range(-2..)?, ["wed", "thu"]);
+/// assert_eq!(days.range(..-3)?, ["mon"]);
+/// # Ok::<(), keyloft::Error>(())
+/// ```
+///
+/// Clippy takes a literal such as `1..-1` for an empty range, and refuses it. Name one of the
+/// ends, or allow `clippy::reversed_empty_ranges`:
+///
+/// ```
+/// # let store = keyloft::Store::new();
+/// # let days = store.list("days");
+/// # days.push_back_many(["mon", "tue", "wed", "thu"])?;
+/// let last = -1;
+/// assert_eq!(days.range(1..last)?, ["tue", "wed"]);
+/// # Ok::<(), keyloft::Error>(())
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a range of indexes",
+    note = "use a range of integers, such as `..`, `0..10` or `-3..`",
+    note = "for a sorted set's scores, use `range_by_score` or `Selection::scores`"
+)]
 pub trait IndexRange: sealed::IndexRange {}
 
 pub(crate) mod sealed {
@@ -70,7 +99,7 @@ macro_rules! indexes {
     )*};
 }
 
-indexes!(usize, isize, i32, i64);
+indexes!(usize, isize, i32, i64, u32, u64);
 
 macro_rules! ranges {
     ($($range:ty),*) => {$(
