@@ -1,4 +1,90 @@
-//! Redis's data structures inside your process.
+//! Redis's data structures inside your process, with Redis 8.8's behaviour and no server to run.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! let store = keyloft::Store::new(); // Clone + Send + Sync
+//!
+//! let board = store.zset("board");
+//! board.insert("mina", 12.5)?;
+//! board.incr_by("ola", 14.0)?;
+//! assert_eq!(board.rev_rank("ola")?, Some(0));
+//!
+//! let session = store.string("session:7");
+//! session.set_with_ttl("mina", Duration::from_secs(60))?;
+//! assert_eq!(session.get()?.unwrap(), "mina");
+//! # Ok::<(), keyloft::Error>(())
+//! ```
+//!
+//! Each method has its Redis command as an alias, so searching these pages for `ZADD` finds it.
+//!
+//! # Three uses
+//!
+//! - **A store.** A [`Store`] makes a typed handle for each key. Every call is atomic, and
+//!   [`Store::with_locked`] makes several calls one. [`Store::connect`] runs Redis's own commands
+//!   on the same data.
+//! - **A cache.** [`Builder::max_memory`] bounds a store, and [`StringRef::get_or_insert_with`]
+//!   runs one load for all the callers that miss a key. A [`ManualClock`] lets tests move time.
+//! - **A fake.** `FakeRedis` serves a store on a loopback port, so that tests of Redis-backed code
+//!   run with any client and no server. It can jump ahead in time, and fail on purpose.
+//!
+//! # Handles
+//!
+//! A handle is only a key's name: making one takes no lock, and the key need not exist. An absent
+//! key reads as empty, and the first write creates it. A call on a key that holds another type
+//! fails with [`Error::WrongType`].
+//!
+//! | Method | Handle | The key holds |
+//! |---|---|---|
+//! | [`string`](Store::string) | [`StringRef`] | Bytes, or a counter |
+//! | [`hash`](Store::hash) | [`HashRef`] | Fields with values, each of which can expire |
+//! | [`list`](Store::list) | [`ListRef`] | A queue with two ends |
+//! | [`set`](Store::set) | [`SetRef`] | Unique members |
+//! | [`zset`](Store::zset) | [`ZSetRef`] | Unique members, in order of score |
+//! | [`geo`](Store::geo) | [`GeoRef`] | Places, to search by distance |
+//! | [`bitmap`](Store::bitmap) | [`Bitmap`] | Bits, and packed integers |
+//! | [`hyperloglog`](Store::hyperloglog) | [`HyperLogLogRef`] | An estimate of a distinct count |
+//! | [`stream`](Store::stream) | [`StreamRef`] | A log, with consumer groups |
+//! | [`key`](Store::key) | [`KeyRef`] | Anything. Every handle has its methods, such as `expire`. |
+//!
+//! Writes take text, bytes or numbers, and reads return a [`Value`]. With `of::<T>()`, a handle
+//! takes and returns a `String`, a number or any other [`Codec`] instead:
+//!
+//! ```
+//! # let store = keyloft::Store::new();
+//! let ids = store.list("ids").of::<u64>();
+//! ids.push_back_many([3, 5, 8])?;
+//! assert_eq!(ids.range(-2..)?, [5, 8]);
+//! # Ok::<(), keyloft::Error>(())
+//! ```
+//!
+//! # Names
+//!
+//! | Name | Meaning |
+//! |---|---|
+//! | `remove`, `delete` | Takes an element out; deletes the whole key |
+//! | `…_many` | Several elements or keys, at one instant |
+//! | `…_if` | Only if a condition holds, such as [`SetIf`] or [`ScoreIf`] |
+//! | `…_with` | With options, such as [`IncrOptions`] |
+//! | `…_into` | Stores the result at another key, and returns its length |
+//! | `blocking_…`, `…_async` | Waits, on a thread or in a future on any runtime |
+//!
+//! All other methods return without waiting for data or I/O, so `async` code calls them directly.
+//! The exceptions are loaders, snapshots, and blocking commands given to [`Connection::execute`].
+//!
+//! # Features
+//!
+//! None is on by default, and the default build needs no C compiler and no async runtime.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `serde` | `Json<T>`, to store any serde type |
+//! | `snapshot` | The module `snapshot`: saving and loading in Redis's RDB format |
+//! | `redis` | redis-rs's traits for [`Connection`], and copying to a server. Turns on `snapshot`. |
+//! | `lua` | Scripts and functions. Needs a C compiler. |
+//! | `fake` | `FakeRedis`. Turns on `lua` and `snapshot`. |
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[cfg(feature = "redis")]
 mod adapter;
@@ -11,6 +97,8 @@ mod error;
 #[cfg(feature = "fake")]
 mod fake;
 mod glob;
+#[cfg(doctest)]
+mod guides;
 mod handle;
 mod keyspace;
 mod kind;

@@ -282,7 +282,3 @@ fn percent_encode(text: &str) -> String {
     };
     text.bytes().map(encode).collect()
 }
-
-#[cfg(all(doctest, feature = "redis"))]
-#[doc = include_str!("../../docs/testing.md")]
-struct Guide;

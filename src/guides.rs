@@ -1,0 +1,20 @@
+//! Runs the Rust code of the README and of `docs/` as doctests.
+
+#[cfg(feature = "fake")]
+#[doc = include_str!("../README.md")]
+struct Readme;
+
+#[doc = include_str!("../docs/cache.md")]
+struct Cache;
+
+#[cfg(feature = "redis")]
+#[doc = include_str!("../docs/outgrowing-one-process.md")]
+struct Outgrowing;
+
+#[cfg(feature = "lua")]
+#[doc = include_str!("../docs/scripting.md")]
+struct Scripting;
+
+#[cfg(all(feature = "fake", feature = "redis"))]
+#[doc = include_str!("../docs/testing.md")]
+struct Testing;
