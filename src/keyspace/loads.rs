@@ -189,7 +189,7 @@ impl Loads {
     }
 
     /// Ends the load that `is_it` picks. Returns `None` if there is none.
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, hash: u64, is_it: impl Fn(&Load) -> bool) -> Option<Option<Arc<Flight>>> {
         if self.first.claim != 0 && is_it(&self.first) {
             self.first.claim = 0;

@@ -51,7 +51,7 @@ impl Total {
     }
 
     /// Replaces a shard's part of the sum.
-    #[inline]
+    #[inline(always)]
     pub(super) fn update(&self, old: Usage, new: Usage) {
         for (sum, old, new) in
             [(&self.keys, old.keys, new.keys), (&self.bytes, old.bytes, new.bytes)]

@@ -5,6 +5,7 @@
 //! cache cancels the write out and touches nothing shared. If it has fewer than its share of the
 //! keys, the writer goes round the other shards after unlocking instead.
 
+mod accounts;
 mod admission;
 mod budget;
 mod eviction;

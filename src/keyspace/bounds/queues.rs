@@ -23,14 +23,17 @@ use crate::keyspace::marks;
 use crate::keyspace::shard::Database;
 use crate::object::Object;
 
-const LEAST_TRIAL_SHARE: f32 = 0.005;
-const MOST_TRIAL_SHARE: f32 = 0.9;
+/// Shares are fractions of this.
+const WHOLE: i64 = 1 << SHARE_BITS;
+const SHARE_BITS: u32 = 30;
+const LEAST_TRIAL_SHARE: i64 = WHOLE / 200;
+const MOST_TRIAL_SHARE: i64 = WHOLE / 10 * 9;
 /// Past this share, how recently a key was used says more than how often.
-const RECENCY_SHARE: f32 = 0.12;
-/// By how many keys the trial queue grows or shrinks when one returns soon.
-const STEP: f32 = 4.0;
-/// By how many it shrinks with each key that leaves it unused.
-const LEAK: f32 = 0.03;
+const RECENCY_SHARE: i64 = WHOLE / 100 * 12;
+/// The trial queue grows or shrinks by four keys when one returns soon.
+const STEP: i64 = 4 * WHOLE;
+/// It shrinks by this part of a key with each that leaves it unused.
+const LEAK: i64 = WHOLE / 100 * 3;
 /// The most keys of the main queue that a returning key is compared with.
 const MOST_RIVALS: usize = 8;
 
@@ -56,7 +59,9 @@ impl Ticket {
 
     #[inline(always)]
     fn database(self, databases: &[Database]) -> Option<usize> {
-        databases.iter().position(|database| database.id == (self.0 >> 24) as u8)
+        let id = (self.0 >> 24) as u8;
+        let is_unswapped = databases.get(usize::from(id)).is_some_and(|database| database.id == id);
+        if is_unswapped { Some(id.into()) } else { databases.iter().position(|db| db.id == id) }
     }
 
     #[inline(always)]
@@ -93,6 +98,10 @@ impl Candidate {
         Self { db, at, hash, marks: entry.marks(), has_deadline: entry.deadline_ms().is_some() }
     }
 
+    pub(super) fn has_ticket(&self) -> bool {
+        marks::serial(self.marks) != 0
+    }
+
     fn uses(&self) -> u8 {
         self.marks & marks::USES
     }
@@ -111,13 +120,12 @@ pub(super) enum Verdict {
     Spared,
     /// The key is being written, and went round again as it was.
     Protected,
-    Empty,
 }
 
 pub(super) struct Queues {
     tickets: [VecDeque<Ticket>; 2],
     ghosts: Ghosts,
-    trial_share: f32,
+    trial_share: i64,
     last_serial: u8,
     /// Keys without a deadline are not to be evicted.
     needs_deadline: bool,
@@ -169,9 +177,14 @@ impl Queues {
         if self.trial_share > RECENCY_SHARE { 0 } else { entry.uses() - 1 }
     }
 
+    #[inline(always)]
+    fn trial_len(&self) -> usize {
+        ((self.len() as i64 * self.trial_share) >> SHARE_BITS) as usize
+    }
+
     #[inline]
-    fn grow_trial(&mut self, keys: f32) {
-        let share = self.trial_share + keys / (self.len() + 1) as f32;
+    fn grow_trial(&mut self, keys: i64) {
+        let share = self.trial_share + keys / (self.len() + 1) as i64;
         self.trial_share = share.clamp(LEAST_TRIAL_SHARE, MOST_TRIAL_SHARE);
     }
 
@@ -240,10 +253,9 @@ impl Queues {
         is_protected: impl Fn(u64) -> bool,
     ) -> Verdict {
         let trial = self.tickets[Queue::Trial as usize].len();
-        let is_trial =
-            trial == self.len() || trial as f32 > (self.len() as f32 * self.trial_share).max(1.0);
+        let is_trial = trial == self.len() || trial > self.trial_len().max(1);
         let queue = if is_trial { Queue::Trial } else { Queue::Main };
-        let Some(ticket) = self.pop(queue) else { return Verdict::Empty };
+        let Some(ticket) = self.pop(queue) else { return Verdict::Spared };
         let Some(entry) = ticket.find(databases) else { return Verdict::Spared };
         if self.needs_deadline && !entry.has_deadline {
             entry.mark(databases, 0, entry.uses());
@@ -264,15 +276,14 @@ impl Queues {
         Verdict::Spared
     }
 
-    /// Looks at up to `steps` tickets and drops those that are out of date, if many must be.
-    #[inline]
-    pub(super) fn tidy(&mut self, databases: &mut [Database], live: usize, steps: usize) {
-        if self.len() > live + live / 4 + 4 || live == 0 {
-            self.drop_stale(databases, live, steps);
-        }
+    /// Whether many tickets must be out of date, when there are `live` keys to queue.
+    #[inline(always)]
+    pub(super) fn has_many_stale(&self, live: usize) -> bool {
+        self.len() > live + live / 4 + 4 || live == 0
     }
 
-    fn drop_stale(&mut self, databases: &mut [Database], live: usize, steps: usize) {
+    /// Looks at up to `steps` tickets of each queue, and drops those that are out of date.
+    pub(super) fn drop_stale(&mut self, databases: &mut [Database], live: usize, steps: usize) {
         if live == 0 {
             *self = Self::new(self.needs_deadline);
         }
