@@ -36,14 +36,18 @@ impl<'a> Draft<'a> {
         self.now.unix_ms()
     }
 
+    /// Hashes a name, and starts fetching the part of the table where it belongs.
     #[inline]
-    pub(crate) fn open<R>(
-        &mut self,
-        db: u8,
-        name: &[u8],
-        change: impl FnOnce(&mut Slot<'_>) -> R,
-    ) -> R {
+    pub(crate) fn prepare<'k>(&self, db: u8, name: &'k [u8]) -> KeyId<'k> {
         let key = KeyId { hash: self.keyspace.hash(name), db, name };
+        if let Some(table) = self.shards[key.shard()].table(db) {
+            table.prefetch_index(key.hash);
+        }
+        key
+    }
+
+    #[inline]
+    pub(crate) fn open<R>(&mut self, key: KeyId<'_>, change: impl FnOnce(&mut Slot<'_>) -> R) -> R {
         self.shards[key.shard()].open(key, &self.now, change)
     }
 

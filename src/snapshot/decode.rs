@@ -2,6 +2,8 @@
 //!
 //! A collection is rebuilt by the store's own limits, whatever its encoding was.
 
+use smallvec::SmallVec;
+
 use super::format::{Version, kind};
 use super::packed::Packing;
 use super::reader::Reader;
@@ -21,6 +23,8 @@ const TWICE: Problem = Problem::Corrupt("a field or member occurs twice");
 const BAD_SCORE: Problem = Problem::Corrupt("a score is not a number");
 const BAD_DEADLINE: Problem = Problem::Corrupt("a field's deadline is out of range");
 
+/// A collection of up to so many is read onto the stack, and built in one go.
+const FEW: usize = 8;
 /// How many elements of a list are pushed at a time.
 const LIST_BATCH: usize = 64;
 /// The two sorts of node in a list of listpacks.
@@ -100,8 +104,7 @@ impl Decoder {
     fn list(&self, kind: u8, reader: &mut Reader<'_>) -> Outcome<Owned> {
         let mut list = List::empty(Vec::new());
         let mut push = |elements: &[Bytes<'_>]| {
-            let elements: Vec<&[u8]> = elements.iter().map(|element| &**element).collect();
-            list.push(End::Back, &elements, self.rules.limits.list);
+            list.push(End::Back, &slices(elements), self.rules.limits.list);
         };
         let count = if kind == kind::LIST_ZIPLIST { 1 } else { reader.count()? };
         if kind == kind::LIST {
@@ -128,6 +131,11 @@ impl Decoder {
         // Only a set that may be a listpack has to be looked through before it is built.
         let first = strings(reader, count.min(self.rules.limits.set_entries))?;
         let is_intset = first.iter().all(|member| number::parse_i64(member).is_some());
+        let is_short = |member: &Bytes<'_>| member.len() <= self.rules.limits.set_value_bytes;
+        if !is_intset && first.len() == count && first.iter().all(is_short) {
+            ensure_distinct(&first, |member| member)?;
+            return finish(Set::Packed(first.iter().map(|member| &**member).collect()));
+        }
         let rest = (first.len()..count).map(|_| reader.string());
         self.set(is_intset, first.into_iter().map(Ok).chain(rest))
     }
@@ -153,7 +161,7 @@ impl Decoder {
     }
 
     fn plain_zset(&self, kind: u8, reader: &mut Reader<'_>) -> Outcome<Owned> {
-        let mut entries = Vec::new();
+        let mut entries = SmallVec::<[_; FEW]>::new();
         for _ in 0..reader.count()? {
             let member = reader.string()?;
             let score = match kind {
@@ -181,16 +189,16 @@ impl Decoder {
         if entries.iter().any(|(_, score)| score.is_nan()) {
             return Err(BAD_SCORE);
         }
-        let mut seen = ahash::AHashSet::with_capacity(entries.len());
-        if !entries.iter().all(|(member, _)| seen.insert(*member)) {
-            return Err(TWICE);
-        }
+        ensure_distinct(&entries, |(member, _)| member)?;
         finish(ZSet::from_unique(entries, &self.rules))
     }
 
     fn plain_hash(&self, kind: u8, reader: &mut Reader<'_>) -> Outcome<Option<Owned>> {
         let earliest_ms = if kind == kind::TIMED_HASH { reader.time()? } else { 0 };
         let count = reader.count()?;
+        if kind == kind::HASH && count <= FEW {
+            return self.hash_of(&strings(reader, 2 * count)?);
+        }
         let mut hash = self.empty_hash(count)?;
         for _ in 0..count {
             let mut deadline_ms = None;
@@ -210,9 +218,20 @@ impl Decoder {
 
     fn packed_hash(&self, packing: Packing, reader: &mut Reader<'_>) -> Outcome<Option<Owned>> {
         let packed = reader.string()?;
-        let elements = packing.unpack(&packed)?;
-        let mut hash = self.empty_hash(elements.len() / 2)?;
-        for [name, value] in rows(&elements)? {
+        self.hash_of(&packing.unpack(&packed)?)
+    }
+
+    /// A hash of names and values by turns.
+    fn hash_of(&self, elements: &[Bytes<'_>]) -> Outcome<Option<Owned>> {
+        let pairs = rows(elements)?;
+        if pairs.len() <= FEW
+            && let Some(hash) = Hash::small(&slices(elements), &self.rules)
+        {
+            ensure_distinct(pairs, |[name, _]| name)?;
+            return finish(hash).map(Some);
+        }
+        let mut hash = self.empty_hash(pairs.len())?;
+        for [name, value] in pairs {
             self.add_field(&mut hash, name, value, None)?;
         }
         finish(hash).map(Some)
@@ -264,12 +283,29 @@ fn finish(collection: impl Collection) -> Outcome<Owned> {
     if collection.is_void() { Err(EMPTY) } else { Ok(Owned::collection(collection)) }
 }
 
-fn strings<'a>(reader: &mut Reader<'a>, count: usize) -> Outcome<Vec<Bytes<'a>>> {
-    let mut strings = Vec::with_capacity(count.min(LIST_BATCH));
+#[inline(always)]
+fn strings<'a>(reader: &mut Reader<'a>, count: usize) -> Outcome<SmallVec<[Bytes<'a>; 2 * FEW]>> {
+    let mut strings = SmallVec::new();
     for _ in 0..count {
         strings.push(reader.string()?);
     }
     Ok(strings)
+}
+
+#[inline(always)]
+fn slices<'a>(elements: &'a [Bytes<'_>]) -> SmallVec<[&'a [u8]; 2 * FEW]> {
+    elements.iter().map(|element| &**element).collect()
+}
+
+/// Fails if two of the `items` have one name.
+fn ensure_distinct<T>(items: &[T], name: impl Fn(&T) -> &[u8]) -> Outcome {
+    let are_distinct = if items.len() <= FEW {
+        (1..items.len()).all(|at| items[..at].iter().all(|other| name(other) != name(&items[at])))
+    } else {
+        let mut seen = ahash::AHashSet::with_capacity(items.len());
+        items.iter().all(|item| seen.insert(name(item)))
+    };
+    if are_distinct { Ok(()) } else { Err(TWICE) }
 }
 
 /// The elements of a packed sequence, `N` at a time.

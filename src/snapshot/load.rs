@@ -3,15 +3,19 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::thread;
 
 use super::decode::{Decoded, Decoder};
 use super::format::{self, Version, opcode};
 use super::reader::Reader;
 use super::{Outcome, Problem};
 use crate::error::{Error, Result};
-use crate::handle::Store;
-use crate::keyspace::{DATABASES, Draft, Scope, Shards};
+use crate::handle::{Bytes, Store};
+use crate::keyspace::{DATABASES, Draft, KeyId, Scope, Shards};
 use crate::value::Value;
+
+/// A shorter file's checksum takes less time than starting a thread.
+const CHECK_IN_PARALLEL_FROM: usize = 1 << 20;
 
 impl Store {
     /// Replaces every database and function library with those of an RDB file, and returns how
@@ -92,8 +96,21 @@ fn read_file(mut reader: impl Read, path: Option<&Path>) -> Result<Vec<u8>> {
     Ok(file)
 }
 
+/// A key that has been read.
+struct Record<'f> {
+    db: u8,
+    hash: u64,
+    name: Bytes<'f>,
+    value: Decoded<'f>,
+    deadline_ms: Option<i64>,
+    idle_seconds: Option<u64>,
+    /// The offset in the file where it ends.
+    end: usize,
+}
+
 /// What the records so far add up to.
-struct Loader<'a> {
+struct Loader<'a, 'f> {
+    waiting: Option<Record<'f>>,
     draft: Draft<'a>,
     decoder: Decoder,
     libraries: Vec<Value>,
@@ -104,14 +121,31 @@ struct Loader<'a> {
     idle_seconds: Option<u64>,
 }
 
-impl<'a> Loader<'a> {
-    fn run(draft: Draft<'a>, file: &[u8]) -> Result<Self> {
+impl<'a, 'f> Loader<'a, 'f> {
+    /// Reads a file. Another thread checks the checksum of a large one meanwhile.
+    fn run(draft: Draft<'a>, file: &'f [u8]) -> Result<Self> {
+        thread::scope(|threads| {
+            let spawn =
+                || thread::Builder::new().spawn_scoped(threads, || format::verify(file)).ok();
+            let checker = (file.len() >= CHECK_IN_PARALLEL_FROM).then(spawn).flatten();
+            let loader = Self::read(draft, file)?;
+            if loader.decoder.version.has_checksum() {
+                let verdict = checker.and_then(|checker| checker.join().ok());
+                let verdict = verdict.unwrap_or_else(|| format::verify(file));
+                verdict.map_err(|problem| problem.at(Some(file.len()), None))?;
+            }
+            Ok(loader)
+        })
+    }
+
+    fn read(draft: Draft<'a>, file: &'f [u8]) -> Result<Self> {
         let mut reader = Reader::new(file);
         let header = reader.bytes(Version::HEADER_BYTES).unwrap_or(file);
         let version = Version::of_header(header).map_err(|problem| problem.at(Some(0), None))?;
         let mut loader = Self {
             decoder: Decoder { rules: draft.rules().clone(), version, now_ms: draft.now_ms() },
             draft,
+            waiting: None,
             libraries: Vec::new(),
             keys: 0,
             db: 0,
@@ -124,8 +158,8 @@ impl<'a> Loader<'a> {
                     loader.key(kind, &mut reader)?;
                     continue;
                 }
-                Ok(opcode::END) => match check_end(version, &mut reader, file) {
-                    Ok(()) => return Ok(loader),
+                Ok(opcode::END) => match check_end(version, &mut reader) {
+                    Ok(()) => return loader.add_waiting().map(|()| loader),
                     failure => failure,
                 },
                 opcode => opcode.and_then(|opcode| loader.record(opcode, &mut reader)),
@@ -157,32 +191,44 @@ impl<'a> Loader<'a> {
         Ok(())
     }
 
+    /// Reads a key, and adds the one before it, whose part of the table has been fetched by now.
     #[inline]
-    fn key(&mut self, kind: u8, reader: &mut Reader<'_>) -> Result<()> {
+    fn key(&mut self, kind: u8, reader: &mut Reader<'f>) -> Result<()> {
         let name = reader.string().map_err(|problem| problem.at(Some(reader.offset()), None))?;
-        let value = self.decoder.value(kind, reader);
-        let locate = |problem: Problem| problem.at(Some(reader.offset()), Some(&name));
+        let (db, hash) = (self.db, self.draft.prepare(self.db, &name).hash);
+        self.add_waiting()?;
+        let (value, end) = (self.decoder.value(kind, reader), reader.offset());
+        let value = value.map_err(|problem| problem.at(Some(end), Some(&name)))?;
         let (deadline_ms, idle_seconds) = (self.deadline_ms.take(), self.idle_seconds.take());
-        let is_live = deadline_ms.is_none_or(|deadline_ms| deadline_ms > self.decoder.now_ms);
-        let (Some(value), true) = (value.map_err(locate)?, is_live) else { return Ok(()) };
+        if let Some(value) = value
+            && deadline_ms.is_none_or(|deadline_ms| deadline_ms > self.decoder.now_ms)
+        {
+            self.waiting = Some(Record { db, hash, name, value, deadline_ms, idle_seconds, end });
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn add_waiting(&mut self) -> Result<()> {
+        let Some(record) = self.waiting.take() else { return Ok(()) };
+        let key = KeyId { hash: record.hash, db: record.db, name: &record.name };
         self.keys += 1;
-        self.draft.open(self.db, &name, |slot| {
+        let added = self.draft.open(key, |slot| {
             if slot.exists() {
-                return Err(locate(Problem::Corrupt("a key occurs twice")));
+                return Err(Problem::Corrupt("a key occurs twice"));
             }
-            match value {
-                Decoded::String(string) => {
-                    slot.set_string(&string, deadline_ms.into()).map_err(|_| {
-                        locate(Problem::Unsupported("a string past its max_string_bytes"))
-                    })?
-                }
-                Decoded::Collection(value) => slot.put(value, deadline_ms.into()),
+            let deadline = record.deadline_ms.into();
+            match record.value {
+                Decoded::String(string) => (slot.set_string(&string, deadline))
+                    .or(Err(Problem::Unsupported("a string past its max_string_bytes")))?,
+                Decoded::Collection(value) => slot.put(value, deadline),
             }
-            if let Some(seconds) = idle_seconds {
+            if let Some(seconds) = record.idle_seconds {
                 slot.set_idle_seconds(seconds.try_into().unwrap_or(u32::MAX));
             }
             Ok(())
-        })
+        });
+        added.map_err(|problem| problem.at(Some(record.end), Some(key.name)))
     }
 
     fn commit(self, scope: &Scope<'_>) -> Result<usize> {
@@ -192,10 +238,10 @@ impl<'a> Loader<'a> {
     }
 }
 
-fn check_end(version: Version, reader: &mut Reader<'_>, file: &[u8]) -> Outcome {
+/// Fails unless only the checksum is left.
+fn check_end(version: Version, reader: &mut Reader<'_>) -> Outcome {
     if version.has_checksum() {
         reader.bytes(size_of::<u64>())?;
-        format::verify(&file[..reader.offset()])?;
     }
     reader.end()
 }

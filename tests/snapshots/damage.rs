@@ -126,6 +126,15 @@ fn an_error_names_its_cause_and_its_key() {
 }
 
 #[test]
+fn a_large_files_checksum_is_checked_too() {
+    let (store, mut file) = (occupied(), Vec::new());
+    store.string("large").set(vec![0; 1 << 20]).unwrap();
+    store.save_to(&mut file).unwrap();
+    file[1000] = 1;
+    assert_eq!(refusal(&store, &file).problem, Problem::Checksum);
+}
+
+#[test]
 fn an_endless_reader_of_something_else_is_refused_at_once() {
     let refused = Store::new().load_from(std::io::repeat(0));
     assert!(matches!(refused, Err(Error::Snapshot(error)) if error.problem == Problem::NotRdb));

@@ -51,6 +51,18 @@ impl ListpackBuf {
         }
     }
 
+    /// Sets the element after `name`, or adds both. Returns whether it added them.
+    #[inline]
+    pub(crate) fn set_pair(&mut self, name: &[u8], value: &[u8]) -> bool {
+        let found = Listpack::overwrite_pair(&mut self.0, name, value);
+        match found {
+            Some((_, true)) => {}
+            Some((index, false)) => self.splice(index + 1..index + 2, &[value]),
+            None => self.push(&[name, value]),
+        }
+        found.is_none()
+    }
+
     #[inline]
     pub(crate) fn remove(&mut self, range: Range<usize>) {
         self.splice(range, &[]);

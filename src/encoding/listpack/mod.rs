@@ -138,6 +138,26 @@ impl<'a> Listpack<'a> {
         }
         true
     }
+
+    /// Finds `name` among the even elements, and writes `value` over the one after it if they have
+    /// one length. Returns the index of `name`, and whether it wrote.
+    #[inline(always)]
+    pub(crate) fn overwrite_pair(
+        pack: &mut [u8],
+        name: &[u8],
+        value: &[u8],
+    ) -> Option<(usize, bool)> {
+        let (index, rest) = Listpack(pack).find(name, 2)?;
+        let (len, start, end) = (index + 1 + rest.len(), rest.start, rest.end);
+        let fits = size_byte(value) != LONG && rest.sizes.first() == Some(&size_byte(value));
+        if fits {
+            bytes::copy(&mut pack[start..][..value.len()], value);
+            if len > MAX_UNTAGGED {
+                pack[end + len + index + 1] = tag(value);
+            }
+        }
+        Some((index, fits))
+    }
 }
 
 /// A run of a listpack's elements.

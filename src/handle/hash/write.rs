@@ -12,7 +12,7 @@ use crate::handle::{Bytes, Codec, Encode, Expiry, Source};
 use crate::keyspace::{Edit, Event};
 use crate::number::{self, LongDouble};
 use crate::object::hash::{Field, Hash};
-use crate::object::{Collection, NewDeadline};
+use crate::object::{Collection, Form, NewDeadline};
 use crate::value::Value;
 
 const HSET: Event = Event::hash("hset");
@@ -60,15 +60,27 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
 
     #[inline]
     fn insert_bytes(&self, name: &[u8], value: &[u8]) -> Result<bool> {
-        self.write_to(
-            name.len() + value.len(),
+        self.open(
             #[inline(always)]
-            |hash: &mut Hash, edit| {
-                edit.rules.limits.check_len(name.len().max(value.len()))?;
-                let is_new = hash.insert(name, value, NewDeadline::Never, edit.rules);
-                edit.note_field(name);
-                edit.announce(HSET);
-                Ok(is_new)
+            |slot| {
+                if slot
+                    .quiet_inline(Form::Hash)
+                    .is_some_and(|pack| Hash::overwrite_packed(pack, name, value))
+                {
+                    slot.announce(HSET);
+                    return Ok(false);
+                }
+                slot.write_to(
+                    name.len() + value.len(),
+                    #[inline(always)]
+                    |hash: &mut Hash, edit| {
+                        edit.rules.limits.check_len(name.len().max(value.len()))?;
+                        let is_new = hash.insert(name, value, NewDeadline::Never, edit.rules);
+                        edit.note_field(name);
+                        edit.announce(HSET);
+                        Ok(is_new)
+                    },
+                )
             },
         )
     }

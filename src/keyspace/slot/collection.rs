@@ -57,6 +57,20 @@ impl Slot<'_> {
         self.stored().map(|stored| stored.view::<C>()).transpose()
     }
 
+    /// The bytes of an inline collection, for an edit that keeps their length. It is `None` if a
+    /// write has anything else to do, such as telling observers.
+    #[inline(always)]
+    pub(crate) fn quiet_inline(&mut self, form: Form) -> Option<&mut [u8]> {
+        let at = self.at.filter(|_| !self.shard.observers.is_active())?;
+        let entry = self.database().table.entry_mut(at);
+        let old = entry.as_entry();
+        if old.form() == form as u8 && marks::is_settled(old.marks()) {
+            entry.inline()
+        } else {
+            None
+        }
+    }
+
     /// Edits the collection without adding to it. Returns `None` if the key is absent.
     ///
     /// If `edit` fails, it must have changed nothing. If it leaves nothing, the key goes.

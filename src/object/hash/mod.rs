@@ -34,6 +34,21 @@ pub(crate) enum Hash {
 }
 
 impl Hash {
+    /// A `listpack` of names and values by turns, or `None` if they are too many or too long. The
+    /// names must all differ.
+    #[cfg(feature = "snapshot")]
+    pub(crate) fn small(elements: &[&[u8]], rules: &Rules) -> Option<Self> {
+        let fits = elements.len() / 2 <= rules.limits.hash_entries
+            && elements.iter().all(|element| element.len() <= rules.limits.hash_value_bytes);
+        fits.then(|| Self::Pairs(small::Small(elements.iter().copied().collect())))
+    }
+
+    /// Overwrites a value in a packed hash's own bytes, if it keeps its length.
+    #[inline(always)]
+    pub(crate) fn overwrite_packed(pack: &mut [u8], name: &[u8], value: &[u8]) -> bool {
+        matches!(Listpack::overwrite_pair(pack, name, value), Some((_, true)))
+    }
+
     /// Sets a field, and returns whether it is new.
     #[inline(always)]
     pub(crate) fn insert(
@@ -64,7 +79,7 @@ impl Hash {
             self.expect_deadlines();
         }
         let is_new = match self {
-            Self::Pairs(pairs) => pairs.insert(name, value),
+            Self::Pairs(pairs) => pairs.0.set_pair(name, value),
             Self::Timed(timed) => timed.insert(name, value, deadline),
             Self::Large(large) => large.insert(name, value, deadline),
         };

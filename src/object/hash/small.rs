@@ -67,18 +67,6 @@ impl<const WIDTH: usize> Small<WIDTH> {
     }
 }
 
-impl Pairs {
-    #[inline]
-    pub(super) fn insert(&mut self, name: &[u8], value: &[u8]) -> bool {
-        let found = self.0.view().find(name, 2).map(|(index, _)| index);
-        match found {
-            Some(index) => self.0.replace(index + 1, value),
-            None => self.0.push(&[name, value]),
-        }
-        found.is_none()
-    }
-}
-
 impl From<&Pairs> for Timed {
     fn from(pairs: &Pairs) -> Self {
         Self(pairs.view().iter_from(0).flat_map(|field| [field.name, field.value, &[]]).collect())
