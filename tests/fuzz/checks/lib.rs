@@ -1,0 +1,72 @@
+//! What the fuzz targets check, and a quick, seeded run of each that needs no fuzzer.
+//!
+//! ```text
+//! cargo +nightly fuzz run --fuzz-dir tests/fuzz resp -- -max_total_time=600
+//! ```
+
+mod commands;
+mod glob;
+mod hyperloglog;
+mod lua;
+mod numbers;
+mod resp;
+#[cfg(test)]
+mod seeded;
+mod snapshots;
+#[path = "../../support/specimens.rs"]
+mod specimens;
+
+use std::path::Path;
+use std::{env, fs};
+
+use self::resp::parts as command;
+use self::resp::parts::integer as number;
+
+/// Something to fuzz.
+#[derive(Debug)]
+pub struct Target {
+    /// Panics if it finds a fault.
+    pub check: fn(&[u8]),
+    /// Inputs that reach past the first check of syntax.
+    seeds: fn() -> Vec<Vec<u8>>,
+}
+
+/// Commands from several clients.
+pub const COMMANDS: Target = Target { check: commands::check, seeds: commands::seeds };
+/// `DUMP` payloads.
+pub const DUMP: Target = Target { check: snapshots::check_payload, seeds: snapshots::payloads };
+/// Glob patterns.
+pub const GLOB: Target = Target { check: glob::check, seeds: glob::seeds };
+/// Strings that claim to be HyperLogLogs.
+pub const HYPERLOGLOG: Target = Target { check: hyperloglog::check, seeds: hyperloglog::seeds };
+/// Lua's libraries.
+pub const LUA: Target = Target { check: lua::check, seeds: lua::seeds };
+/// Numbers as text.
+pub const NUMBER: Target = Target { check: numbers::check, seeds: numbers::seeds };
+/// RDB files.
+pub const RDB: Target = Target { check: snapshots::check_file, seeds: snapshots::files };
+/// Requests on the wire.
+pub const RESP: Target = Target { check: resp::check, seeds: resp::seeds };
+
+impl Target {
+    /// Writes the seeds into the corpus directory that the fuzzer was started with, if any.
+    pub fn sow(&self) {
+        let Some(corpus) = env::args().skip(1).find(|path| Path::new(path).is_dir()) else {
+            return;
+        };
+        for (number, seed) in (self.seeds)().iter().enumerate() {
+            fs::write(format!("{corpus}/seed-{number}"), seed).expect("the corpus is writable");
+        }
+    }
+}
+
+/// Splits an input at each byte 0xFF.
+fn fields(input: &[u8]) -> impl Iterator<Item = &[u8]> {
+    input.split(|&byte| byte == 0xff)
+}
+
+/// The inputs that [`fields`] splits where these have a tab.
+fn from_tabbed(lines: &[&str]) -> Vec<Vec<u8>> {
+    let mark = |byte| if byte == b'\t' { 0xff } else { byte };
+    lines.iter().map(|line| line.bytes().map(mark).collect()).collect()
+}
