@@ -42,10 +42,6 @@ fn pairs<A: Copy, B: Copy>(firsts: &[A], seconds: &[B]) -> Vec<(A, B)> {
     firsts.iter().flat_map(|&first| seconds.iter().map(move |&second| (first, second))).collect()
 }
 
-fn default<T: Default>() -> T {
-    T::default()
-}
-
 fn stream(store: &Store) -> StreamRef<'_> {
     store.stream("stream")
 }
@@ -94,7 +90,7 @@ fn counts() {
         s.database(n);
         s.swap_databases(n, 0);
         s.key("text").move_to_database(n);
-        s.key("text").copy_with("out", CopyOptions::default().database(n));
+        s.key("text").copy_to_with("out", CopyOptions::default().database(n));
         s.string("text").write_at(n, "a");
         s.list("list").pop_front_many(n);
         s.list("list").pop_back_many(n);
@@ -112,23 +108,23 @@ fn counts() {
         s.zset("zset").random_many(n);
         s.zset("zset").random_with_repeats(n);
         s.zset("zset").intersection_len(["set"], Some(n));
-        s.geo("geo").search_around("a", GeoSearch::circle(500.0, DistanceUnit::Miles).limit(n));
-        s.geo("geo").search_around("a", GeoSearch::circle(500.0, DistanceUnit::Miles).any(n));
+        s.geo("geo").search_around("a", GeoSearch::circle(500.0, DistanceUnit::Miles).take(n));
+        s.geo("geo").search_around("a", GeoSearch::circle(500.0, DistanceUnit::Miles).take_any(n));
         stream(s).range(.., n);
         stream(s).rev_range(.., n);
         stream(s).read(StreamId::MIN, n);
         s.stream("once").set_idempotency_limits(None, Some(n));
-        stream_reader(s).read(ReadOptions { count: Some(n), ..default() });
+        stream_reader(s).read(ReadOptions::default().take(n));
         stream_reader(s).read_pending(StreamId::MIN, n);
         stream_reader(s).auto_claim(StreamId::MIN, n, Duration::ZERO);
-        stream_group(s).pending(.., PendingFilter { count: Some(n), ..default() });
+        stream_group(s).pending(.., PendingFilter::default().take(n));
     );
     each!(s, (m, n) in pairs(&SIZES, &SIZES) =>
         s.list("list").range(m..=n);
         s.list("list").positions("a", ListSearch::default().skip(m).take(n).within(n));
         s.list("list").remove_with("a", ListSearch::default().skip(m).take(n));
         s.list("list").remove_with("a", ListSearch::default().starting_at(End::Back).take(n));
-        s.key("ints").sort(SortOptions::default().limit(m, n));
+        s.key("ints").sort(SortOptions::default().skip(m).take(n));
         s.zset("zset").select(Selection::scores(..).skip(m).take(n));
         s.zset("zset").remove_range(Selection::ranks(1..).rev().skip(m).take(n));
         stream(s).trim(Trim::max_len(m).approximate_up_to(n));
@@ -145,8 +141,8 @@ fn counts() {
 fn indexes_and_amounts() {
     each!(s, (m, n) in pairs(&SIGNED, &SIGNED) =>
         s.string("text").range(m..=n);
-        s.string("number").incr_with(m, IncrOptions::default().at_least(n).saturating());
-        s.string("number").incr_with(m, IncrOptions::default().at_most(n).saturating());
+        s.string("number").incr_by_with(m, IncrOptions::default().at_least(n).saturating());
+        s.string("number").incr_by_with(m, IncrOptions::default().at_most(n).saturating());
         s.bitmap("text").count_ones_in((Excluded(m), Included(n)));
         (s.bitmap("text").first_one(m..n), s.bitmap("text").first_zero(m..=n));
         (s.hash("hash").incr_by("a", m), s.hash("hash").incr_by("a", n));
@@ -155,7 +151,7 @@ fn indexes_and_amounts() {
     );
     each!(s, (x, y) in pairs(&FLOATS, &FLOATS) =>
         (s.string("number").incr_by_float(x), s.string("number").incr_by_float(y));
-        s.string("number").incr_float_with(x, IncrOptions::default().at_most(y).saturating());
+        s.string("number").incr_by_float_with(x, IncrOptions::default().at_most(y).saturating());
         (s.hash("hash").incr_by_float("a", x), s.hash("hash").incr_by_float("a", y));
         (s.zset("zset").insert("a", x), s.zset("zset").incr_by("a", y), s.geo("zset").get("a"));
         s.zset("zset").range_by_score(x..=y);
@@ -175,13 +171,13 @@ fn indexes_and_amounts() {
 fn stream_ids_and_counters() {
     each!(s, (m, n) in pairs(&UNSIGNED, &UNSIGNED) =>
         (stream(s).add_with([("f", 1)], StreamId::new(m, n)), stream(s).add([("f", 1)]));
-        stream(s).add_with([("f", 1)], AddOptions { id: NewId::Within(m), ..default() });
+        stream(s).add_with([("f", 1)], AddOptions::default().id(NewId::Within(m)));
         stream(s).range((Excluded(StreamId::new(m, n)), Excluded(StreamId::new(n, m))), 9);
         stream(s).read(StreamId::new(m, n), None);
         (stream(s).set_last_id(StreamId::new(m, 0), Some(n), None), stream(s).add([("f", 1)]));
         (stream_group(s).seek_with(StreamId::new(m, 0), Some(n)), stream_reader(s).read(9));
         stream_group(s).release([PENDING], Nack::Deliveries(n));
-        stream_reader(s).claim([PENDING], ClaimOptions { deliveries: Some(n), ..default() });
+        stream_reader(s).claim([PENDING], ClaimOptions::default().deliveries(n));
     );
 }
 
@@ -191,7 +187,7 @@ fn durations_and_times() {
         s.key("text").expire(when);
         s.string("text").set_if(1, SetIf::Always, when);
         s.string("text").get_and_expire(when);
-        s.string("number").incr_with(1, IncrOptions::default().expire(when));
+        s.string("number").incr_by_with(1, IncrOptions::default().expire(when));
         s.set_many_if([("out", 1)], SetIf::Always, when);
         s.key("out").restore(&s.key("text").dump().unwrap().unwrap(), when);
         (s.hash("hash").expire_field("a", when), s.hash("hash").field_deadline("a"));
@@ -206,9 +202,9 @@ fn durations_and_times() {
         poll_once(s.stream("out").read_async(StreamId::MAX, None, span));
         poll_once(s.subscribe(["news"]).receive_async(span));
         poll_once(
-            stream_reader(s).read_async(ReadOptions { claim_idle: Some(span), ..default() }, span)
+            stream_reader(s).read_async(ReadOptions::default().claim_idle(span), span)
         );
-        stream_group(s).pending(.., PendingFilter { min_idle: span, ..default() });
+        stream_group(s).pending(.., PendingFilter::default().min_idle(span));
         stream_reader(s).auto_claim(StreamId::MIN, 9, span);
     );
     let deliveries = DURATIONS
@@ -217,7 +213,7 @@ fn durations_and_times() {
         .chain(times().into_iter().map(DeliveredAt::Time));
     each!(s, delivered_at in deliveries =>
         (
-            stream_reader(s).claim([PENDING], ClaimOptions { delivered_at, ..default() }),
+            stream_reader(s).claim([PENDING], ClaimOptions::default().delivered_at(delivered_at)),
             stream_group(s).pending(.., PendingFilter::default()),
         );
     );

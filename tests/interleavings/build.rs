@@ -1,0 +1,6 @@
+//! Has `src/keyspace` use shuttle's locks, atomics and threads.
+
+fn main() {
+    println!("cargo::rustc-cfg=keyloft_model");
+    println!("cargo::rerun-if-changed=build.rs");
+}

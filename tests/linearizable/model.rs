@@ -1,0 +1,122 @@
+//! What the store would do if calls came one at a time, and the search for such an order.
+
+use std::collections::{HashSet, VecDeque};
+
+/// The counters. There is also one list, whose number comes after theirs.
+pub const COUNTERS: [&str; 3] = ["a", "b", "c"];
+pub const LIST: &str = "queue";
+
+/// How a call on two keys is made atomic.
+#[derive(Clone, Copy, Debug)]
+pub enum Means {
+    Locked,
+    Multi,
+    #[cfg(feature = "lua")]
+    Script,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Op {
+    Get(usize),
+    GetAll,
+    Incr(usize),
+    /// With a TTL in ticks of the clock, if any.
+    Set(usize, i64, Option<u32>),
+    SetIfAbsent(usize, i64),
+    Delete(usize),
+    Rename(usize, usize),
+    Transfer(usize, usize, Means),
+    Push(i64),
+    Pop,
+    Tick,
+    /// Writes another key, to press on the bounds.
+    Press(u8),
+    /// Not a call: the listener heard of it.
+    Evict(usize),
+}
+
+/// The numbers that a call returned.
+pub type Answer = Vec<Option<i64>>;
+
+/// A call, between two readings of a shared counter.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub op: Op,
+    pub answer: Answer,
+    pub began: u64,
+    pub ended: u64,
+}
+
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+struct Model {
+    /// A value, and the ticks that it has left.
+    counters: [Option<(i64, Option<u32>)>; 3],
+    list: VecDeque<i64>,
+}
+
+impl Model {
+    fn get(&self, key: usize) -> Option<i64> {
+        self.counters[key].map(|(value, _)| value)
+    }
+
+    fn add(&mut self, key: usize, amount: i64) -> Option<i64> {
+        self.counters[key].get_or_insert_default().0 += amount;
+        self.get(key)
+    }
+
+    fn apply(&mut self, op: Op) -> Answer {
+        match op {
+            Op::Get(key) => return vec![self.get(key)],
+            Op::GetAll => return (0..3).map(|key| self.get(key)).collect(),
+            Op::Incr(key) => return vec![self.add(key, 1)],
+            Op::Transfer(from, to, _) => return vec![self.add(from, -1), self.add(to, 1)],
+            Op::Pop => return vec![self.list.pop_front()],
+            Op::Evict(3) => return self.list.drain(..).map(Some).collect(),
+            Op::Evict(key) => return vec![self.counters[key].take().map(|(value, _)| value)],
+            Op::Delete(key) => return vec![self.counters[key].take().map(|_| 1)],
+            Op::SetIfAbsent(key, value) => {
+                return vec![Some(self.counters[key].get_or_insert((value, None)).0)];
+            }
+            Op::Rename(from, to) => {
+                let moved = self.counters[from].take();
+                self.counters[to] = moved.or(self.counters[to]);
+                return vec![moved.map(|_| 1)];
+            }
+            Op::Set(key, value, ttl) => self.counters[key] = Some((value, ttl)),
+            Op::Push(value) => self.list.push_back(value),
+            Op::Tick => {
+                let age = |(value, ttl): (i64, Option<u32>)| (value, ttl.map(|ttl| ttl - 1));
+                let is_alive = |&(_, ttl): &(i64, _)| ttl != Some(0);
+                self.counters = self.counters.map(|counter| counter.map(age).filter(is_alive));
+            }
+            Op::Press(_) => {}
+        }
+        Vec::new()
+    }
+}
+
+/// Whether one order of all the threads' calls explains every answer, and keeps each call after
+/// those that ended before it began.
+pub fn is_linearizable(threads: &[Vec<Call>]) -> bool {
+    let (mut seen, mut open) = (HashSet::new(), vec![(vec![0; threads.len()], Model::default())]);
+    while let Some((done, model)) = open.pop() {
+        let next = || (0..threads.len()).filter_map(|at| Some((at, threads[at].get(done[at])?)));
+        let Some(horizon) = next().map(|(_, call)| call.ended).min() else { return true };
+        for (at, call) in next().filter(|(_, call)| call.began < horizon) {
+            let (mut done, mut model) = (done.clone(), model.clone());
+            done[at] += 1;
+            if model.apply(call.op) == call.answer && seen.insert((done.clone(), model.clone())) {
+                open.push((done, model));
+            }
+        }
+    }
+    false
+}
+
+#[test]
+fn a_stale_read_is_caught_unless_it_overlaps_the_write() {
+    let write = Call { op: Op::Incr(0), answer: vec![Some(1)], began: 1, ended: 3 };
+    let read = |began| Call { op: Op::Get(0), answer: vec![None], began, ended: 5 };
+    assert!(is_linearizable(&[vec![write.clone()], vec![read(2)]]));
+    assert!(!is_linearizable(&[vec![write], vec![read(4)]]));
+}
