@@ -14,7 +14,7 @@ pub struct Relaxation {
     commands: &'static str,
     /// The commands to send around this one.
     plan: fn(&Words) -> Plan,
-    /// Whether two different replies, neither an error, are both right.
+    /// Whether two different replies are both right.
     agree: fn(&Evidence) -> bool,
 }
 
@@ -26,13 +26,15 @@ const fn relax(
     Relaxation { commands, plan, agree }
 }
 
-/// All the relaxations. Any other reply, and any error, has to be Redis's to the byte.
+/// All the relaxations. Any other reply, and any error but the one named here, has to be Redis's to the byte.
 pub const TABLE: &[Relaxation] = &[
     // Order: a hash table's depends on its hash function. Small encodings keep Redis's order.
     relax("KEYS CONFIG|GET", alone, any_order),
     relax("FUNCTION|LIST", alone, |e| by_name(e.ours) == by_name(e.theirs)),
     relax("PUBSUB|CHANNELS PUBSUB|SHARDCHANNELS", alone, any_order),
     relax("HGETALL HKEYS HVALS SMEMBERS SINTER SUNION SDIFF", encodings, any_order_from_a_table),
+    // Order: of several libraries that are already there, the error names the first in a table.
+    relax("FUNCTION|RESTORE", alone, |e| names_a_clash(e.ours) && names_a_clash(e.theirs)),
     // Order: a client's patterns, channels and tracked keys are in tables too.
     relax(INBOX, alone, inbox::same_messages),
     // Order: the replies are exact, but a small set that is filled from a table inherits its order.
@@ -177,7 +179,8 @@ pub fn plan(words: &Words) -> Plan {
 }
 
 pub fn agree(e: &Evidence) -> bool {
-    if e.ours.is_error() || e.theirs.is_error() || e.theirs.is("QUEUED") {
+    let refused = e.ours.is_error() || e.theirs.is_error();
+    if (refused && e.name != "FUNCTION RESTORE") || e.theirs.is("QUEUED") {
         return exact(e);
     }
     // Equal replies say nothing of a witness, which only the rule looks at.
@@ -269,6 +272,10 @@ fn by_name(reply: &Frame) -> Frame {
     let Frame::List(shape, items) = reply else { return reply.clone() };
     let list = Frame::List(*shape, items.iter().map(by_name).collect());
     if items.iter().all(|item| matches!(item, Frame::List(..))) { list.sorted(1) } else { list }
+}
+
+fn names_a_clash(reply: &Frame) -> bool {
+    reply.bytes().starts_with(b"ERR Library ") && reply.bytes().ends_with(b" already exists")
 }
 
 fn encodings(words: &Words) -> Plan {
