@@ -31,7 +31,7 @@ pub fn differences(log: &[Exchange], read_only: &HashSet<String>) -> Vec<Differe
             if !harmless || exchange.role == Role::Probe {
                 break;
             }
-        } else if !relax::events_agree(name, events) {
+        } else if !relax::events_agree(&evidence, events) {
             found.push(Difference { index, signature: format!("{name}: notifications") });
             break;
         }

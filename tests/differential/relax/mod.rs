@@ -60,6 +60,8 @@ pub const TABLE: &[Relaxation] = &[
     // Time: a clock jump removes keys and fields in any order; see `events_agree`.
     // And keyloft's are gone at their deadline, Redis's a millisecond later; see `GRACE_MS`.
     relax(ADVANCE, alone, exact),
+    // Lookups: Redis raises `keymiss` each time it looks, also in a command that it then refuses.
+    // So a key's misses count once, and not at all beside an error; see `events_agree`.
     // Time: Redis reads idle time off a clock that only its cron winds, and counts hits by chance.
     relax("OBJECT|IDLETIME OBJECT|FREQ", alone, same_outline),
     // Allocator: how long a string Redis embeds depends on the size of its key and header.
@@ -188,12 +190,18 @@ pub fn agree(e: &Evidence) -> bool {
 }
 
 /// Whether the notifications agree.
-///
+pub fn events_agree(e: &Evidence, events: &Both<Vec<Frame>>) -> bool {
+    let is_miss = |event: &Frame| event.items().iter().any(|x| x.bytes().ends_with(b"keymiss"));
+    let [(our_misses, ours), (their_misses, theirs)] = [&events.ours, &events.theirs]
+        .map(|events| events.iter().cloned().partition::<Vec<_>, _>(is_miss));
+    let may_be_refused = e.theirs.is_error() || listed("EXEC EVAL EVAL_RO", e.name);
+    let same_misses = within(&our_misses, &their_misses) && within(&their_misses, &our_misses);
+    (same_misses || may_be_refused) && same_changes(e.name, &ours, &theirs)
+}
+
 /// Those of a clock jump count once each, in any order, since Redis raises them as the test touches
-/// each key and field; and for a hash's last field it then raises `del` without `hexpired`. `SORT`
-/// misses the keys of its patterns in the order of a hash table.
-pub fn events_agree(name: &str, events: &Both<Vec<Frame>>) -> bool {
-    let Both { ours, theirs } = events;
+/// each key and field; and for a hash's last field it then raises `del` without `hexpired`.
+fn same_changes(name: &str, ours: &[Frame], theirs: &[Frame]) -> bool {
     fn key_of<'a>(message: &'a Frame, event: &[u8]) -> Option<&'a Frame> {
         let [.., channel, key] = message.items() else { return None };
         channel.bytes().ends_with(event).then_some(key)
@@ -201,8 +209,7 @@ pub fn events_agree(name: &str, events: &Both<Vec<Frame>>) -> bool {
     let is_deleted = |key| theirs.iter().any(|other| key_of(other, b":del") == Some(key));
     let is_expected =
         |message| theirs.contains(message) || key_of(message, b":hexpired").is_some_and(is_deleted);
-    let has_any_order = name == ADVANCE || name.starts_with("SORT") && ours.len() == theirs.len();
-    ours == theirs || (has_any_order && ours.iter().all(is_expected) && within(theirs, ours))
+    ours == theirs || (name == ADVANCE && ours.iter().all(is_expected) && within(theirs, ours))
 }
 
 fn alone(_: &Words) -> Plan {
