@@ -45,27 +45,24 @@ pub(crate) fn copy(target: &mut [u8], source: &[u8]) {
     }
 }
 
-/// Up to 16 bytes and then zeros, put together in registers.
+/// The first 16 bytes as a little-endian number, with zeros for any that are missing.
 #[inline(always)]
-pub(crate) fn padded(source: &[u8]) -> [u8; 16] {
-    let len = source.len();
-    let words = match (
-        source.first_chunk().zip(source.last_chunk()),
-        source.first_chunk().zip(source.last_chunk()),
-    ) {
-        (Some((&low, &high)), _) => {
-            let high = u64::from_le_bytes(high).unbounded_shr(8 * (16 - len) as u32);
-            u128::from(u64::from_le_bytes(low)) | u128::from(high) << 64
-        }
-        (None, Some((&low, &high))) => {
-            let high = u64::from(u32::from_le_bytes(high)) << (8 * (len - 4));
-            (u64::from(u32::from_le_bytes(low)) | high).into()
-        }
-        (None, None) => {
-            source.iter().rev().fold(0_u32, |word, &byte| word << 8 | u32::from(byte)).into()
-        }
-    };
-    words.to_le_bytes()
+pub(crate) fn padded(bytes: &[u8]) -> u128 {
+    let len = bytes.len();
+    if let Some(&all) = bytes.first_chunk() {
+        u128::from_le_bytes(all)
+    } else if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        let rest = u64::from_le_bytes(last) >> 8 >> (8 * (15 - len));
+        u128::from(u64::from_le_bytes(first)) | u128::from(rest) << 64
+    } else if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        let last = u64::from(u32::from_le_bytes(last)) << (8 * (len - 4));
+        (u64::from(u32::from_le_bytes(first)) | last).into()
+    } else if len > 0 {
+        let byte = |at: usize| u32::from(bytes[at]) << (8 * at);
+        (byte(0) | byte(len / 2) | byte(len - 1)).into()
+    } else {
+        0
+    }
 }
 
 #[cfg(test)]
@@ -80,9 +77,7 @@ mod tests {
             copy(&mut target, &source);
             assert_eq!(target, source);
             assert!(equal(&target, &source));
-            if len <= 16 {
-                assert_eq!(padded(&source), [&source[..], &[0; 16]].concat()[..16]);
-            }
+            assert_eq!(padded(&source).to_le_bytes(), [&source[..], &[0; 16]].concat()[..16]);
             for at in 0..source.len() {
                 target[at] ^= 0x80;
                 assert!(!equal(&target, &source), "byte {at} of {len}");

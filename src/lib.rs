@@ -89,6 +89,7 @@
 #[cfg(feature = "redis")]
 mod adapter;
 mod bytes;
+mod carry;
 mod clock;
 mod command;
 mod encoding;

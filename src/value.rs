@@ -45,12 +45,12 @@ enum Repr {
 struct Window([u8; INLINE]);
 
 impl Value {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn copy_from(source: &[u8]) -> Self {
         if source.len() > INLINE {
             return Self::copy_long(source);
         }
-        Self::inline(padded(source), source.len())
+        Self::inline(window(source), source.len())
     }
 
     #[inline(always)]
@@ -60,20 +60,16 @@ impl Value {
 
     /// Copies the first `len` bytes of `source`.
     ///
-    /// Where `source` runs on past them, the copy has a fixed size. That is quicker than
-    /// [`Value::copy_from`], and the result can be moved without a store-forwarding stall.
+    /// Where `source` runs on past them, the copy has a fixed size, which is quicker than
+    /// [`Value::copy_from`].
     #[inline(always)]
     pub(crate) fn copy_prefix(source: &[u8], len: usize) -> Self {
-        match source.first_chunk::<INLINE>() {
+        match (source.first_chunk::<{ INLINE / 2 }>(), source.first_chunk()) {
             // Reading half the window touches fewer cache lines.
-            Some(wide) if len <= INLINE / 2 => {
-                let mut window = [0; INLINE];
-                window[..INLINE / 2].copy_from_slice(&wide[..INLINE / 2]);
-                Self::inline(window, len)
-            }
-            Some(wide) if len <= INLINE => Self::inline(*wide, len),
+            (Some(half), _) if len <= INLINE / 2 => Self::inline(window(half), len),
+            (_, Some(whole)) if len <= INLINE => Self::inline(*whole, len),
             _ if len > INLINE => Self::copy_long(&source[..len]),
-            _ => Self::inline(padded_at_end(source), len),
+            _ => Self::inline(window_at_end(source), len),
         }
     }
 
@@ -133,22 +129,20 @@ impl Value {
     }
 }
 
-/// Up to a window of bytes, and then zeros.
+/// `source`, and then zeros. It is built in registers, so that moving it does not stall.
 #[inline(always)]
-fn padded(source: &[u8]) -> [u8; INLINE] {
-    let (low, high) = match source.split_first_chunk() {
-        Some((low, rest)) => (*low, bytes::padded(rest)),
-        None => (bytes::padded(source), [0; 16]),
-    };
+fn window(source: &[u8]) -> [u8; INLINE] {
+    let rest = source.get(INLINE / 2..).unwrap_or_default();
     let mut window = [0; INLINE];
-    window.as_chunks_mut().0.copy_from_slice(&[low, high]);
+    window[..INLINE / 2].copy_from_slice(&bytes::padded(source).to_le_bytes());
+    window[INLINE / 2..].copy_from_slice(&bytes::padded(rest).to_le_bytes());
     window
 }
 
-/// [`padded`], for the rare entry that lies at the very end of its buffer.
+/// [`window`], for the rare bytes that lie at the very end of their buffer.
 #[cold]
-fn padded_at_end(source: &[u8]) -> [u8; INLINE] {
-    padded(source)
+fn window_at_end(source: &[u8]) -> [u8; INLINE] {
+    window(source)
 }
 
 impl Default for Value {

@@ -1,26 +1,43 @@
-//! How much spare capacity a packed buffer keeps: an eighth when it grows, and never over half.
+//! How much spare capacity a packed buffer keeps: a little when it grows, and never over half.
 
 /// Anything smaller ends up inline in a table entry, so its buffer is short-lived.
 const MIN_CAPACITY: usize = 256;
+/// Growth up to this is zeroed at a fixed size, without a call into libc.
+const STEP: usize = 48;
 
 /// Lengthens `bytes` to `len`, with zeros.
-#[inline]
+#[inline(always)]
 pub(super) fn grow(bytes: &mut Vec<u8>, len: usize) {
+    if len <= bytes.len() + STEP && bytes.capacity() - bytes.len() >= STEP {
+        bytes.extend_from_slice(&[0; STEP]);
+        return bytes.truncate(len);
+    }
     if len > bytes.capacity() {
-        bytes.reserve_exact(capacity_for(len) - bytes.len());
+        reserve(bytes, len);
     }
     bytes.resize(len, 0);
+}
+
+/// Sees to it that `bytes` can grow to `len`, and then some more.
+pub(super) fn reserve(bytes: &mut Vec<u8>, len: usize) {
+    bytes.reserve_exact(capacity_for(len).saturating_sub(bytes.len()));
 }
 
 /// Shortens `bytes` to `len`, and gives memory back.
 #[inline]
 pub(super) fn truncate(bytes: &mut Vec<u8>, len: usize) {
     bytes.truncate(len);
-    if bytes.capacity() > 2 * len.max(MIN_CAPACITY) {
-        bytes.shrink_to(capacity_for(len));
+    if is_excessive(bytes.capacity(), len) {
+        bytes.shrink_to((len + len / 8).max(MIN_CAPACITY));
     }
 }
 
+#[inline(always)]
+pub(super) fn is_excessive(capacity: usize, len: usize) -> bool {
+    capacity > 2 * len.max(MIN_CAPACITY)
+}
+
+/// An eighth more; a small buffer grows faster, since each step costs it more than its bytes do.
 fn capacity_for(len: usize) -> usize {
-    (len + len / 8).max(MIN_CAPACITY)
+    (len + (len / 8).max((len / 2).min(MIN_CAPACITY))).max(MIN_CAPACITY)
 }

@@ -85,15 +85,20 @@ impl<S: Source> Bitmap<'_, S> {
     #[doc(alias = "SETBIT")]
     #[inline]
     pub fn set(&self, offset: u64, bit: bool) -> Result<bool> {
-        self.open(|slot| {
-            let len = len_to_hold(slot, offset)?;
-            let grows = slot.string()?.len() < len;
-            let old = slot.edit_string(len, |bytes| bitmap::replace(bytes, offset, bit))?;
-            if grows || old != bit {
-                slot.announce(SETBIT);
-            }
-            Ok(old)
-        })
+        self.open(
+            #[inline(always)]
+            |slot| {
+                let len = len_to_hold(slot, offset)?;
+                let (old, grew) = match slot.ready_string(len) {
+                    Some(bytes) => (bitmap::replace(bytes, offset, bit), false),
+                    None => set_with_care(slot, len, offset, bit)?,
+                };
+                if grew || old != bit {
+                    slot.announce(SETBIT);
+                }
+                Ok(old)
+            },
+        )
     }
 
     /// Returns how many bits are set. Takes O(length) time.
@@ -311,9 +316,18 @@ impl<S: Source> Bitmap<'_, S> {
     }
 }
 
+/// Sets a bit of a string that may first have to grow to `len`. Returns the old bit, and whether it grew.
+#[inline(never)]
+fn set_with_care(slot: &mut Slot<'_>, len: usize, offset: u64, bit: bool) -> Result<(bool, bool)> {
+    let grows = slot.string()?.len() < len;
+    Ok((slot.edit_string(len, |bytes| bitmap::replace(bytes, offset, bit))?, grows))
+}
+
 /// Returns the length of the shortest string that has a bit at `offset`.
-#[inline]
+#[inline(always)]
 fn len_to_hold(slot: &Slot<'_>, offset: u64) -> Result<usize> {
-    let len = usize::try_from(offset / 8 + 1).ok();
-    len.filter(|&len| len <= slot.rules().limits.max_string_bytes).ok_or(Error::IndexOutOfRange)
+    match usize::try_from(offset / 8 + 1) {
+        Ok(len) if len <= slot.rules().limits.max_string_bytes => Ok(len),
+        _ => Err(Error::IndexOutOfRange),
+    }
 }

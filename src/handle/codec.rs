@@ -71,6 +71,12 @@ pub trait Codec {
         all.into_iter().map(Self::decode).collect()
     }
 
+    /// The same for the values of a hash.
+    #[doc(hidden)]
+    fn decode_pairs(all: Vec<(Value, Value)>) -> Result<Vec<(Value, Self::Item)>> {
+        all.into_iter().map(|(field, value)| Ok((field, Self::decode(value)?))).collect()
+    }
+
     /// The same for the members of a sorted set.
     #[doc(hidden)]
     fn decode_scored(all: Vec<(Value, f64)>) -> Result<Vec<(Self::Item, f64)>> {
@@ -124,6 +130,11 @@ impl Codec for Value {
 
     #[inline(always)]
     fn decode_all(all: Vec<Value>) -> Result<Vec<Self>> {
+        Ok(all)
+    }
+
+    #[inline(always)]
+    fn decode_pairs(all: Vec<(Value, Value)>) -> Result<Vec<(Value, Self)>> {
         Ok(all)
     }
 

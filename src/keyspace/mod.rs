@@ -7,7 +7,6 @@
 mod background;
 mod batch;
 mod bounds;
-mod carry;
 mod census;
 mod databases;
 #[cfg(feature = "snapshot")]
@@ -48,7 +47,6 @@ pub(crate) use self::batch::BATCH;
 pub use self::bounds::Eviction;
 pub(crate) use self::bounds::{Bounds, Usage};
 use self::bounds::{Budget, Keeper};
-use self::carry::carry;
 #[cfg(feature = "snapshot")]
 pub(crate) use self::draft::Draft;
 pub use self::event::Cause;
@@ -71,6 +69,7 @@ use self::shard::Shard;
 pub(crate) use self::slot::{Edit, Free, NewDeadline, Slot};
 use self::timers::Timers;
 pub(crate) use self::wait::{Terms, Ticket, Wait};
+use crate::carry::carry;
 use crate::clock::{Alarm, Clock, Now, Sleeper, SystemClock};
 use crate::encoding::hasher::Hasher;
 use crate::error::Result;

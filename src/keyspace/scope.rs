@@ -6,12 +6,12 @@ use smallvec::SmallVec;
 
 use super::Keyspace;
 use super::bounds::Admission;
-use super::carry::carry;
 use super::key::{KeyId, Shards};
 use super::lock::{Guards, bits};
 use super::outbox::Outbox;
 use super::shard::Shard;
 use super::slot::Slot;
+use crate::carry::carry;
 use crate::clock::Now;
 use crate::encoding::table::Table;
 use crate::error::{Error, Result};

@@ -4,12 +4,12 @@ use std::mem;
 
 use super::Settings;
 use super::bounds::{Keeper, Usage};
-use super::carry::carry;
 use super::event::{Cause, Event};
 use super::key::KeyId;
 use super::marks;
 use super::observers::Observers;
 use super::slot::Slot;
+use crate::carry::carry;
 use crate::clock::Now;
 use crate::encoding::table::{Entry, Position, Table};
 use crate::object::{Object, Rules, Stored};

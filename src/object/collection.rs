@@ -66,7 +66,8 @@ pub(crate) trait Variant: Sized + 'static {
 
     fn of(object: &Object) -> Option<&Self>;
 
-    fn of_mut(object: &mut Object) -> Option<&mut Self>;
+    /// Fails with the kind that the object is instead.
+    fn of_mut(object: &mut Object) -> Result<&mut Self, Kind>;
 
     fn into_object(self) -> Object;
 }

@@ -78,8 +78,11 @@ macro_rules! object {
             }
 
             #[inline(always)]
-            fn of_mut(object: &mut Object) -> Option<&mut Self> {
-                if let Object::$kind(collection) = object { Some(collection) } else { None }
+            fn of_mut(object: &mut Object) -> Result<&mut Self, Kind> {
+                match object {
+                    Object::$kind(collection) => Ok(collection),
+                    other => Err(other.kind()),
+                }
             }
 
             #[inline]

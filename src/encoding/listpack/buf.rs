@@ -3,138 +3,253 @@
 use std::ops::Range;
 
 use super::{
-    LONG, Listpack, MAX_UNTAGGED, WORD, footer_size, size_byte, stored_size, tag, to_word, write,
+    Iter, LONG, Listpack, MAX_UNTAGGED, WORD, footer_size, size_byte, stored_size, tag, to_word,
+    write,
 };
 use crate::encoding::slack;
 
+/// From this size on, making room at the front beats moving everything for each insertion there.
+const FRONT_ROOM_FROM: usize = 256;
+
 /// A listpack that owns its bytes. An index past the end is a bug, and panics.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct ListpackBuf(Vec<u8>);
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ListpackBuf {
+    buffer: Vec<u8>,
+    /// The bytes before this are room, so that an edit at the front moves no element.
+    start: usize,
+}
 
 impl ListpackBuf {
     #[inline(always)]
-    pub(crate) fn from_bytes(bytes: Vec<u8>) -> Self {
-        Self(bytes)
+    pub(crate) fn from_bytes(buffer: Vec<u8>) -> Self {
+        Self { buffer, start: 0 }
     }
 
+    /// Gives up the allocation, whose contents mean nothing.
     #[inline(always)]
-    pub(crate) fn into_bytes(self) -> Vec<u8> {
-        self.0
+    pub(crate) fn into_buffer(self) -> Vec<u8> {
+        self.buffer
     }
 
     #[inline(always)]
     pub(crate) fn view(&self) -> Listpack<'_> {
-        Listpack(&self.0)
+        Listpack(self.buffer.get(self.start..).unwrap_or_default())
     }
 
     #[inline(always)]
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.0.capacity()
+        self.buffer.capacity()
     }
 
     /// Adds `elements` at the end.
-    #[inline]
-    pub(crate) fn push(&mut self, elements: &[&[u8]]) {
-        self.insert(self.view().len(), elements);
+    pub(crate) fn push<const COUNT: usize>(&mut self, elements: [&[u8]; COUNT]) {
+        self.extend(&elements);
+    }
+
+    /// Like [`ListpackBuf::push`], for any number of elements.
+    #[inline(always)]
+    fn extend(&mut self, elements: &[&[u8]]) {
+        let all = self.view().iter();
+        let (len, end) = (all.len(), all.end);
+        self.splice(len..len, end..end, elements);
     }
 
     /// Adds `elements` before the one at `index`.
-    #[inline]
-    pub(crate) fn insert(&mut self, index: usize, elements: &[&[u8]]) {
-        self.splice(index..index, elements);
+    pub(crate) fn insert<const COUNT: usize>(&mut self, index: usize, elements: [&[u8]; COUNT]) {
+        let (added, size) = (stored_sizes(&elements), self.view().0.len());
+        let span = if index == 0 && size >= FRONT_ROOM_FROM {
+            if self.start < added {
+                self.move_to(added + size / 8, size);
+            }
+            self.start -= added;
+            0..added
+        } else {
+            self.span(index..index)
+        };
+        self.splice(index..index, span, &elements);
     }
 
-    #[inline]
     pub(crate) fn replace(&mut self, index: usize, element: &[u8]) {
-        if !Listpack::overwrite(&mut self.0, index, element) {
-            self.splice(index..index + 1, &[element]);
+        let span = self.span(index..index + 1);
+        if span.len() == stored_size(element) {
+            self.put(index, span.start, &[element]);
+        } else {
+            self.splice(index..index + 1, span, &[element]);
         }
     }
 
     /// Sets the element after `name`, or adds both. Returns whether it added them.
     #[inline]
     pub(crate) fn set_pair(&mut self, name: &[u8], value: &[u8]) -> bool {
-        let found = Listpack::overwrite_pair(&mut self.0, name, value);
+        let found = Listpack::overwrite_pair(&mut self.buffer[self.start..], name, value);
         match found {
             Some((_, true)) => {}
-            Some((index, false)) => self.splice(index + 1..index + 2, &[value]),
-            None => self.push(&[name, value]),
+            Some((index, false)) => self.replace(index + 1, value),
+            None => self.push([name, value]),
         }
         found.is_none()
     }
 
-    #[inline]
     pub(crate) fn remove(&mut self, range: Range<usize>) {
-        self.splice(range, &[]);
+        let mut span = self.span(range.clone());
+        if range.start == 0 {
+            self.start += span.end;
+            span = 0..0;
+        }
+        self.splice(range, span, &[]);
     }
 
-    /// Puts `elements` in the place of those in `range`.
-    pub(crate) fn splice(&mut self, range: Range<usize>, elements: &[&[u8]]) {
-        let (old_len, mut rest) = (self.view().len(), self.view().iter_from(range.start));
-        assert!(range.start <= range.end && range.end <= old_len);
-        let (start, old_end) = (rest.start, rest.end);
-        rest.skip_front(range.len());
-        let after = rest.start;
+    /// Removes the elements from index `from`, and adds `elements`, which have the same lengths,
+    /// so that they start at index `to`. Only what lies between moves.
+    #[inline]
+    pub(crate) fn shift(&mut self, from: usize, to: usize, elements: &[&[u8]]) {
+        let (count, bytes) = (elements.len(), stored_sizes(elements));
+        let (low, high) = (from.min(to), from.max(to) + count);
+        let (span, all) = (self.span(low..high), self.view().iter());
+        let (len, end, pack) = (all.len(), all.end, &mut self.buffer[self.start..]);
+        let mut slide = |span: Range<usize>, by: usize| {
+            let (source, target) = if to < from { (0, by) } else { (by, 0) };
+            pack[span.clone()].copy_within(source..span.len() - target, target);
+        };
+        slide(span.clone(), bytes);
+        slide(end + low..end + high, count);
+        if len > MAX_UNTAGGED {
+            slide(end + len + low..end + len + high, count);
+        }
+        self.put(to, if to < from { span.start } else { span.end - bytes }, elements);
+    }
 
-        let added: usize = elements.iter().map(|element| stored_size(element)).sum();
-        let len = old_len - range.len() + elements.len();
-        let end = start + added + (old_end - after);
+    /// Where the elements in `range` lie.
+    #[inline(always)]
+    fn span(&self, range: Range<usize>) -> Range<usize> {
+        let mut rest = self.view().iter();
+        assert!(range.start <= range.end && range.end <= rest.len());
+        if range.start > 0 {
+            rest.skip_front(range.start);
+        }
+        let start = rest.start;
+        match range.len() {
+            count @ ..=3 => (0..count).for_each(|_| _ = rest.step()),
+            count => rest.skip_front(count),
+        }
+        start..rest.start
+    }
+
+    /// Puts `elements` in the place of those in `range`, whose bytes are at `span`. This must only
+    /// add, only remove, or replace one element, so that everything moves the same way.
+    #[inline(always)]
+    fn splice(&mut self, range: Range<usize>, span: Range<usize>, elements: &[&[u8]]) {
+        let (old_len, old_size) = (self.view().len(), self.view().0.len());
+        let (old_end, new_after) =
+            (old_size - footer_size(old_len), span.start + stored_sizes(elements));
+        let (len, end) = (old_len - range.len() + elements.len(), new_after + old_end - span.end);
         let size = end + footer_size(len);
-        if size > self.0.len() {
-            slack::grow(&mut self.0, size);
+        let grows = !elements.is_empty() && size > old_size;
+        if grows {
+            self.grow(size);
         }
 
         // Three runs of bytes stay: each lies between the edit to one part and that to the next.
         let keeps_tags = old_len.min(len) > MAX_UNTAGGED;
-        let (old_tags, next) = (old_end + old_len, range.start + elements.len());
+        let next = range.start + elements.len();
         let (tags_before, tags_after) =
             if keeps_tags { (range.start, old_len - range.end) } else { (0, 0) };
         let runs = [
-            (after, old_end - after + range.start, start + added),
+            (span.end, old_end - span.end + range.start, new_after),
             (old_end + range.end, old_len - range.end + tags_before, end + next),
-            (old_tags + range.end, tags_after, end + len + next),
+            (old_end + old_len + range.end, tags_after, end + len + next),
         ];
-        let leftward = runs.iter().filter(|(from, _, to)| to < from);
-        let rightward = runs.iter().rev().filter(|(from, _, to)| to > from);
-        leftward
-            .chain(rightward)
-            .filter(|(_, count, _)| *count > 0)
-            .for_each(|&(from, count, to)| self.0.copy_within(from..from + count, to));
-
-        let mut offset = start;
-        for (index, element) in (range.start..).zip(elements) {
-            write(&mut self.0[offset..], element);
-            offset += stored_size(element);
-            self.0[end + index] = size_byte(element);
-            if keeps_tags {
-                self.0[end + len + index] = tag(element);
+        let pack = &mut self.buffer[self.start..];
+        for (from, count, to) in if grows { [runs[2], runs[1], runs[0]] } else { runs } {
+            if count > 0 && from != to {
+                pack.copy_within(from..from + count, to);
             }
         }
-        slack::truncate(&mut self.0, size);
+
+        if !grows {
+            self.truncate(size);
+        }
         self.write_count(len);
-        if len > MAX_UNTAGGED && !keeps_tags {
-            let (elements, footer) = self.0.split_at_mut(end);
-            let (sizes, tags) = footer.split_at_mut(len);
-            let elements = super::Iter::over(elements, 0..end, sizes);
-            elements.zip(tags).for_each(|(element, slot)| *slot = tag(element));
+        self.put(range.start, span.start, elements);
+        if !elements.is_empty() && len > MAX_UNTAGGED && !keeps_tags {
+            self.write_tags(len, end);
         }
     }
 
-    #[inline]
+    /// Writes `elements` into the space that is ready for them, from this index and offset on.
+    #[inline(always)]
+    fn put(&mut self, first: usize, mut offset: usize, elements: &[&[u8]]) {
+        if elements.is_empty() {
+            return;
+        }
+        let all = self.view().iter();
+        let (len, end, pack) = (all.len(), all.end, &mut self.buffer[self.start..]);
+        for (index, element) in (first..).zip(elements) {
+            write(&mut pack[offset..], element);
+            offset += stored_size(element);
+            pack[end + index] = size_byte(element);
+            if len > MAX_UNTAGGED {
+                pack[end + len + index] = tag(element);
+            }
+        }
+    }
+
+    #[inline(always)]
     fn write_count(&mut self, len: usize) {
-        let Some((last, rest)) = self.0.split_last_mut() else { return };
+        let Some((last, rest)) = self.buffer[self.start..].split_last_mut() else { return };
         *last = len.min(LONG.into()) as u8;
         if *last == LONG {
             *rest.last_chunk_mut::<WORD>().expect("the footer has room") = to_word(len);
         }
     }
+
+    #[cold]
+    fn write_tags(&mut self, len: usize, end: usize) {
+        let (elements, footer) = self.buffer[self.start..].split_at_mut(end);
+        let (sizes, tags) = footer.split_at_mut(len);
+        let elements = Iter::over(elements, 0..end, sizes);
+        elements.zip(tags).for_each(|(element, slot)| *slot = tag(element));
+    }
+
+    #[inline(always)]
+    fn grow(&mut self, size: usize) {
+        if self.start > 0 && self.start + size > self.buffer.capacity() {
+            self.move_to(0, size);
+        }
+        slack::grow(&mut self.buffer, self.start + size);
+    }
+
+    #[inline(always)]
+    fn truncate(&mut self, size: usize) {
+        self.buffer.truncate(self.start + size);
+        if slack::is_excessive(self.buffer.capacity(), size) {
+            self.move_to(0, size);
+            slack::truncate(&mut self.buffer, size);
+        }
+    }
+
+    /// Leaves `start` bytes of room in front, and capacity for more than `size` after them.
+    #[cold]
+    fn move_to(&mut self, start: usize, size: usize) {
+        let old = self.start..self.buffer.len();
+        slack::reserve(&mut self.buffer, start + size);
+        self.buffer.resize(old.end.max(start + old.len()), 0);
+        self.buffer.copy_within(old.clone(), start);
+        self.buffer.truncate(start + old.len());
+        self.start = start;
+    }
+}
+
+#[inline(always)]
+fn stored_sizes(elements: &[&[u8]]) -> usize {
+    elements.iter().map(|element| stored_size(element)).sum()
 }
 
 /// Takes linear time, where pushing one by one does not.
 impl<'a> FromIterator<&'a [u8]> for ListpackBuf {
     fn from_iter<I: IntoIterator<Item = &'a [u8]>>(elements: I) -> Self {
         let mut pack = Self::default();
-        pack.push(&elements.into_iter().collect::<smallvec::SmallVec<[_; 32]>>());
+        pack.extend(&elements.into_iter().collect::<smallvec::SmallVec<[_; 32]>>());
         pack
     }
 }

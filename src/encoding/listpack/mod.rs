@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! | element | element | ... | size | size | ... | tag | tag | ... | count |
-//!                              u8 each            u8 each, past 32 elements
+//!                              u8 each            u8 each, past 16 elements
 //! ```
 //!
 //! The sizes lie together, so an index is a vector sum and iteration runs either way. A tag is one
@@ -13,21 +13,24 @@
 //! [`Listpack`] reads and [`ListpackBuf`] edits. Neither checks bytes that came from elsewhere.
 
 mod buf;
+mod search;
+mod sizes;
 #[cfg(test)]
 mod tests;
 
 use std::ops::Range;
 
-use wide::u8x16;
-
 pub(crate) use self::buf::ListpackBuf;
+pub(crate) use self::search::Lookup;
+use super::prefetch::prefetch_past;
 use crate::bytes;
+use crate::end::End;
 use crate::value::Value;
 
 /// The size, or count, which says that the true one is in a `u32`.
-const LONG: u8 = u8::MAX;
+pub(super) const LONG: u8 = u8::MAX;
 const WORD: usize = size_of::<u32>();
-const MAX_UNTAGGED: usize = 32;
+const MAX_UNTAGGED: usize = 16;
 
 /// A view of a listpack's bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -66,77 +69,21 @@ impl<'a> Listpack<'a> {
     }
 
     /// The elements from `index` on; none if that is past the end.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn iter_from(self, index: usize) -> Iter<'a> {
+        self.prefetch_footer();
         let mut iter = self.iter();
+        iter.prefetch_nth(index);
         iter.skip_front(index);
         iter
     }
 
-    /// Finds the first `needle` whose index is a multiple of `stride`.
-    ///
-    /// Returns that index, and the elements after it.
+    /// Starts fetching the lines before the count's, so that their misses overlap with its own.
     #[inline(always)]
-    pub(crate) fn find(self, needle: &[u8], stride: usize) -> Option<(usize, Iter<'a>)> {
-        let mut rest = self.iter();
-        let len = rest.len();
-        if len > MAX_UNTAGGED {
-            return self.find_by_tag(needle, stride);
+    fn prefetch_footer(self) {
+        for back in [65, 129, 193] {
+            prefetch_past(self.0, self.0.len().saturating_sub(back));
         }
-        for index in (0..len).step_by(stride) {
-            if bytes::equal(rest.next()?, needle) {
-                return Some((index, rest));
-            }
-            for _ in 1..stride {
-                rest.next();
-            }
-        }
-        None
-    }
-
-    #[inline]
-    fn find_by_tag(self, needle: &[u8], stride: usize) -> Option<(usize, Iter<'a>)> {
-        let mut rest = self.iter();
-        let (len, sizes) = (rest.len(), rest.sizes);
-        let tags = &self.0[rest.end + len..][..len];
-        let (wanted, size) = (u8x16::splat(tag(needle)), size_byte(needle));
-        let hits_in = |chunk: &[u8]| {
-            let chunk = u8x16::from(*chunk.first_chunk().expect("a whole chunk"));
-            chunk.simd_eq(wanted).to_bitmask()
-        };
-        for base in (0..len).step_by(32) {
-            // The last step overlaps the one before it.
-            let from = base.min(len - 32);
-            let step = &tags[from..from + 32];
-            let mut hits = (hits_in(step) | hits_in(&step[16..]) << 16) >> (base - from);
-            while hits != 0 {
-                let index = base + hits.trailing_zeros() as usize;
-                hits &= hits - 1;
-                if sizes[index] == size && index.is_multiple_of(stride) {
-                    rest.skip_front(index - (len - rest.len()));
-                    if bytes::equal(rest.next()?, needle) {
-                        return Some((index, rest));
-                    }
-                }
-            }
-        }
-        None
-    }
-
-    /// Writes `element` over the one at `index`, if they have one length. Returns whether it did.
-    #[inline]
-    pub(crate) fn overwrite(pack: &mut [u8], index: usize, element: &[u8]) -> bool {
-        let view = Listpack(pack);
-        let (len, mut rest) = (view.len(), view.iter_from(index));
-        let (start, end) = (rest.start, rest.end);
-        if rest.next().is_none_or(|old| old.len() != element.len()) {
-            return false;
-        }
-        write(&mut pack[start..], element);
-        if len > MAX_UNTAGGED {
-            pack[end + len + index] = tag(element);
-        }
-        true
     }
 
     /// Finds `name` among the even elements, and writes `value` over the one after it if they have
@@ -147,7 +94,7 @@ impl<'a> Listpack<'a> {
         name: &[u8],
         value: &[u8],
     ) -> Option<(usize, bool)> {
-        let (index, rest) = Listpack(pack).find(name, 2)?;
+        let (index, rest) = Listpack(pack).find::<2>(name)?;
         let (len, start, end) = (index + 1 + rest.len(), rest.start, rest.end);
         let fits = size_byte(value) != LONG && rest.sizes.first() == Some(&size_byte(value));
         if fits {
@@ -189,11 +136,22 @@ impl<'a> Iter<'a> {
         Some(Value::copy_prefix(&self.bytes[start..], len))
     }
 
+    /// Adds an owned copy of every element to `values`.
+    #[inline(always)]
+    pub(crate) fn copy_into(mut self, values: &mut Vec<Value>) {
+        values.extend((0..self.len()).map(move |_| self.next_value().unwrap_or_default()));
+    }
+
     /// An owned copy of the last element.
     #[inline(always)]
     pub(crate) fn next_back_value(&mut self) -> Option<Value> {
         let (start, len) = self.step_back()?;
         Some(Value::copy_prefix(&self.bytes[start..], len))
+    }
+
+    #[inline(always)]
+    pub(crate) fn next_at(&mut self, end: End) -> Option<&'a [u8]> {
+        if end == End::Front { self.next() } else { self.next_back() }
     }
 
     /// Passes the next element, and returns its offset and length.
@@ -218,19 +176,31 @@ impl<'a> Iter<'a> {
         Some((self.end + frame, len))
     }
 
-    /// Drops up to `count` elements from the front.
-    #[inline]
-    pub(crate) fn skip_front(&mut self, count: usize) {
-        let (skipped, kept) = self.sizes.split_at(count.min(self.sizes.len()));
-        let start = if skipped.len() <= kept.len() {
-            total(skipped).map(|bytes| self.start + bytes)
-        } else {
-            total(kept).map(|bytes| self.end - bytes)
-        };
-        match start {
-            Some(start) => (self.start, self.sizes) = (start, kept),
-            None => (0..skipped.len()).for_each(|_| _ = self.step()),
+    /// Starts fetching where the element at `index` would be if all had one size.
+    #[inline(always)]
+    fn prefetch_nth(&self, index: usize) {
+        if self.len() > MAX_UNTAGGED {
+            let offset = (self.end - self.start).wrapping_mul(index) / self.len();
+            prefetch_past(self.bytes, self.start.wrapping_add(offset));
+            prefetch_past(self.bytes, self.start.wrapping_add(offset).wrapping_add(31));
         }
+    }
+
+    /// Drops up to `count` elements from the front.
+    #[inline(always)]
+    pub(crate) fn skip_front(&mut self, count: usize) {
+        let count = count.min(self.sizes.len());
+        let kept = &self.sizes[count..];
+        let start = if self.sizes.len() > sizes::BLOCK && kept.len() < count {
+            sizes::total(kept, kept.len()).map(|bytes| self.end - bytes)
+        } else {
+            sizes::total(self.sizes, count).map(|bytes| self.start + bytes)
+        };
+        self.start = match start {
+            Some(start) => start,
+            None => walk(self.bytes, self.start, &self.sizes[..count]),
+        };
+        self.sizes = kept;
     }
 
     /// Drops up to `count` elements from the back.
@@ -243,10 +213,14 @@ impl<'a> Iter<'a> {
     }
 
     /// Keeps the elements in `range`, which may run past the end.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn slice(mut self, range: Range<usize>) -> Self {
-        self.skip_front(range.start);
-        self.skip_back(self.len().saturating_sub(range.len()));
+        if range.start > 0 {
+            self.skip_front(range.start);
+        }
+        if range.len() < self.len() {
+            self.skip_back(self.len() - range.len());
+        }
         self
     }
 }
@@ -286,21 +260,12 @@ impl DoubleEndedIterator for Iter<'_> {
 
 impl ExactSizeIterator for Iter<'_> {}
 
-/// The sum of `sizes`, unless one of them is [`LONG`].
-#[inline]
-fn total(sizes: &[u8]) -> Option<usize> {
-    let (chunks, tail) = sizes.as_chunks::<16>();
-    let (mut sum, mut largest) = (0, u8x16::splat(0));
-    for chunk in chunks {
-        sum += usize::from(chunk.iter().map(|&size| u16::from(size)).sum::<u16>());
-        largest = largest.max(u8x16::from(*chunk));
-    }
-    let mut long = largest.simd_eq(u8x16::splat(LONG)).any();
-    for &size in tail {
-        sum += usize::from(size);
-        long |= size == LONG;
-    }
-    (!long).then_some(sum)
+/// Where the elements with these `sizes` end, if they begin at `start`. Some may be long.
+#[cold]
+fn walk(bytes: &[u8], start: usize, sizes: &[u8]) -> usize {
+    let mut rest = Iter::over(bytes, start..bytes.len(), sizes);
+    while rest.step().is_some() {}
+    rest.start
 }
 
 /// The bytes that follow the elements, when there are `len` of them.

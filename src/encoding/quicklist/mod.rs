@@ -7,8 +7,8 @@
 //! ```
 //!
 //! A short element costs one byte more than its own. Pushing and popping only move the edge of a
-//! node's room. Each node knows its first element's number, so an index is a binary search; an
-//! edit in the middle renumbers the nodes on its shorter side.
+//! node's room. Each node knows its first element's number, so an index is a guess, or failing
+//! that a binary search; an edit in the middle renumbers the nodes on its shorter side.
 //!
 //! No node is empty. One that is much over [`NODE_BYTES`] holds a single element.
 
@@ -24,7 +24,6 @@ use std::ops::Range;
 use self::node::Node;
 use super::listpack::{Iter, stored_size};
 use crate::end::End;
-use crate::value::Value;
 
 const NODE_BYTES: usize = 8192;
 /// Short of a whole node, so that an insertion does not split what a removal has just merged.
@@ -70,13 +69,20 @@ impl Quicklist {
         })
     }
 
-    /// The element at `index`, and those after it in its node.
-    #[inline]
+    /// A run that starts with the element at `index`.
+    #[inline(always)]
     pub(crate) fn run_from(&self, index: usize) -> Iter<'_> {
         let (number, index) = self.locate(index);
-        let mut run = self.nodes[number].iter();
-        run.skip_front(index);
-        run
+        self.nodes[number].run_from(index)
+    }
+
+    /// The elements of the node at `end`.
+    #[inline(always)]
+    pub(crate) fn run_at(&self, end: End) -> Iter<'_> {
+        match if end == End::Front { self.nodes.front() } else { self.nodes.back() } {
+            Some(node) => node.iter(),
+            None => Iter::default(),
+        }
     }
 
     #[inline(always)]
@@ -84,16 +90,26 @@ impl Quicklist {
         node.first.wrapping_sub(self.nodes[0].first)
     }
 
-    /// The node that holds `index`, and the index within it. The length counts as in the last.
-    #[inline]
+    /// The node that holds `index`, and the index within it.
+    #[inline(always)]
     fn locate(&self, index: usize) -> (usize, usize) {
-        let last = self.nodes.len() - 1;
-        let number = if index < self.nodes[0].len() {
-            0
-        } else if index >= self.index_of(&self.nodes[last]) {
+        // The guess is that every node between the ends is as long as the second.
+        let (first, second) = (&self.nodes[0], self.nodes.get(1).unwrap_or(&self.nodes[0]));
+        let guess = (index + second.len()).saturating_sub(first.len()) / second.len();
+        if let Some(node) = self.nodes.get(guess)
+            && let within = index.wrapping_sub(node.first.wrapping_sub(first.first))
+            && within < node.len()
+        {
+            return (guess, within);
+        }
+        self.search(index)
+    }
+
+    fn search(&self, index: usize) -> (usize, usize) {
+        let (origin, last) = (self.nodes[0].first, self.nodes.len() - 1);
+        let number = if index >= self.index_of(&self.nodes[last]) {
             last
         } else {
-            let origin = self.nodes[0].first;
             self.nodes.partition_point(|node| node.first.wrapping_sub(origin) <= index) - 1
         };
         (number, index - self.index_of(&self.nodes[number]))
@@ -149,8 +165,10 @@ impl Quicklist {
             }
             used = 0;
         }
-        // A long list gets a whole node at once; a short one grows in proportion.
-        let room = (self.weight / 2).clamp(MIN_ROOM, NODE_BYTES - used);
+        // A list that has filled a node gets whole ones, all alike; a short one grows in proportion.
+        let wanted =
+            if used == 0 && self.weight > NODE_BYTES / 2 { NODE_BYTES } else { self.weight / 2 };
+        let room = wanted.clamp(MIN_ROOM, NODE_BYTES - used);
         // Share it between elements and sizes as for an average element, or this one if shorter.
         let average = self.weight.checked_div(self.len).unwrap_or(usize::MAX);
         let count = (room / average.min(size + 1)).max(1);
@@ -160,14 +178,12 @@ impl Quicklist {
         &mut self.nodes[number]
     }
 
-    /// Does nothing to an empty list.
-    ///
-    /// Returning the value would copy it at every layer on its way up, and each copy stalls.
+    /// Drops the element at `end`, if there is one.
     #[inline(always)]
-    pub(crate) fn pop_into(&mut self, end: End, popped: &mut Value) {
+    pub(crate) fn pop(&mut self, end: End) {
         let Some(node) = self.node_at(end) else { return };
         let before = node.weight();
-        node.pop_into(end, popped);
+        node.pop(end);
         let after = node.weight();
         self.len -= 1;
         self.weight -= before - after;

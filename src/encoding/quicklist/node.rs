@@ -1,13 +1,13 @@
 //! A few kilobytes of a quicklist: a listpack's elements and sizes, each open at both ends.
 
 use std::ops::Range;
+use std::slice;
 
 use smallvec::SmallVec;
 
 use super::strip::Strip;
-use crate::encoding::listpack::{Iter, size_byte, stored_size, write};
+use crate::encoding::listpack::{Iter, LONG, size_byte, stored_size, write};
 use crate::end::End;
-use crate::value::Value;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Node {
@@ -15,6 +15,8 @@ pub(super) struct Node {
     pub(super) first: usize,
     elements: Strip,
     sizes: Strip,
+    /// The size of every element, or [`LONG`] if they may differ. Ids tend to have one size.
+    common_size: u8,
 }
 
 impl Node {
@@ -45,6 +47,27 @@ impl Node {
         Iter::over(self.elements.buffer(), self.elements.span(), self.sizes.as_slice())
     }
 
+    /// A run that starts with the element at `index`.
+    #[inline(always)]
+    pub(super) fn run_from(&self, index: usize) -> Iter<'_> {
+        if self.common_size == LONG {
+            let mut run = self.iter();
+            run.skip_front(index);
+            return run;
+        }
+        let size = usize::from(self.common_size);
+        let start = self.elements.span().start + index * size;
+        Iter::over(self.elements.buffer(), start..start + size, slice::from_ref(&self.common_size))
+    }
+
+    /// Comes before elements of this size are added.
+    #[inline(always)]
+    fn expect_size(&mut self, size: u8) {
+        if size != self.common_size {
+            self.common_size = if self.len() == 0 { size } else { LONG };
+        }
+    }
+
     /// Where the elements in `range` lie among the element bytes in use.
     fn span(&self, range: Range<usize>) -> Range<usize> {
         let (span, base) = (self.iter().slice(range).span(), self.elements.span().start);
@@ -70,6 +93,7 @@ impl Node {
     /// The node must have room.
     #[inline(always)]
     pub(super) fn push(&mut self, end: End, element: &[u8]) {
+        self.expect_size(size_byte(element));
         write(self.elements.extend(end, stored_size(element)), element);
         self.sizes.extend(end, 1)[0] = size_byte(element);
         if end == End::Front {
@@ -77,17 +101,13 @@ impl Node {
         }
     }
 
-    /// The node must not be empty.
+    /// Drops the element at `end`.
     #[inline(always)]
-    pub(super) fn pop_into(&mut self, end: End, popped: &mut Value) {
-        let mut rest = self.iter();
-        let value = match end {
-            End::Front => rest.next_value(),
-            End::Back => rest.next_back_value(),
-        };
-        *popped = value.expect("no node is empty");
+    pub(super) fn pop(&mut self, end: End) {
+        let (mut rest, bytes) = (self.iter(), self.elements.len());
+        rest.next_at(end);
         let kept = rest.span();
-        self.release(end, 1, self.elements.len() - (kept.end - kept.start));
+        self.release(end, 1, bytes - (kept.end - kept.start));
     }
 
     /// Drops `count` elements from `end`.
@@ -110,6 +130,7 @@ impl Node {
 
     /// Puts `element` in the place of those in `range`.
     pub(super) fn splice(&mut self, range: Range<usize>, element: &[u8]) {
+        self.expect_size(size_byte(element));
         write(self.elements.splice(self.span(range.clone()), stored_size(element)), element);
         self.sizes.splice(range, 1)[0] = size_byte(element);
     }
@@ -132,10 +153,12 @@ impl Node {
     /// Cuts off and returns the elements from `index` on.
     pub(super) fn split_off(&mut self, index: usize) -> Self {
         let elements = self.elements.split_off(self.span(0..index).end);
-        Self { first: self.first.wrapping_add(index), elements, sizes: self.sizes.split_off(index) }
+        let (first, sizes) = (self.first.wrapping_add(index), self.sizes.split_off(index));
+        Self { first, elements, sizes, common_size: self.common_size }
     }
 
     pub(super) fn append(&mut self, other: &Self) {
+        self.expect_size(other.common_size);
         self.elements.append(&other.elements);
         self.sizes.append(&other.sizes);
     }

@@ -42,6 +42,7 @@ fn check(list: &Quicklist, model: &VecDeque<Vec<u8>>, rng: &mut fastrand::Rng) {
     assert_eq!(list.weight, list.nodes.iter().map(Node::weight).sum::<usize>());
     assert_eq!(list.node_heap_bytes, list.nodes.iter().map(Node::heap_bytes).sum::<usize>());
     for node in &list.nodes {
+        assert_eq!(node.run_from(node.len() - 1).next(), node.iter().next_back());
         assert!(node.len() == 1 || (node.len() > 1 && node.weight() <= 3 * NODE_BYTES));
     }
 }
@@ -58,7 +59,7 @@ proptest! {
     fn edits_match_a_deque(edits in vec(edit(), 1..50)) {
         let (mut list, mut model) = (Quicklist::default(), VecDeque::new());
         let mut rng = fastrand::Rng::with_seed(1);
-        let pop = |model: &mut VecDeque<_>, end| match end {
+        let pop = |model: &mut VecDeque<Vec<u8>>, end| match end {
             End::Front => model.pop_front(),
             End::Back => model.pop_back(),
         };
@@ -71,9 +72,8 @@ proptest! {
                     model.insert(if end == End::Front { 0 } else { model.len() }, element);
                 },
                 Edit::Pop(end, count) => for _ in 0..count {
-                    let mut popped = Value::default();
-                    list.pop_into(end, &mut popped);
-                    assert_eq!(popped, pop(&mut model, end).unwrap_or_default());
+                    assert_eq!(list.run_at(end).next_at(end), pop(&mut model, end).as_deref());
+                    list.pop(end);
                 },
                 Edit::Discard(end, count) => {
                     list.discard(end, count.min(len));
@@ -120,6 +120,6 @@ fn nodes_merge_after_removals() {
 #[test]
 fn a_short_list_gives_back_what_was_popped() {
     let mut list: Quicklist = std::iter::repeat_n(&[7; 16][..], 2000).collect();
-    (0..1980).for_each(|_| list.pop_into(End::Front, &mut Value::default()));
+    (0..1980).for_each(|_| list.pop(End::Front));
     assert!(list.heap_bytes() < 3000, "{}", list.heap_bytes());
 }

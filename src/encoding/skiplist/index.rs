@@ -17,7 +17,7 @@ use crate::encoding::prefetch::prefetch;
 /// A segment splits rather than grow past this, which bounds the cost of any rebuild.
 const MAX_ENTRIES: usize = if cfg!(test) { 256 } else { 4096 };
 /// The cells that a search compares at once.
-const STEP: usize = 4;
+const STEP: usize = 6;
 
 /// A hash above a place, so that cells sort by hash.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -121,12 +121,18 @@ impl Leaf {
     }
 
     /// How many scores pass `before`, which must hold for the lowest ones only.
+    #[inline(always)]
+    pub(super) fn count_where(&self, before: impl Fn(f64) -> bool) -> usize {
+        self.count_positions(|at| before(self.score_at(at)))
+    }
+
+    /// How many positions pass `before`, which must hold for the first ones only.
     ///
     /// Two rounds of independent comparisons wait less than six that depend on each other.
     #[inline(always)]
-    pub(super) fn count_where(&self, before: impl Fn(f64) -> bool) -> usize {
+    fn count_positions(&self, before: impl Fn(usize) -> bool) -> usize {
         let Some(last) = self.len().checked_sub(1) else { return 0 };
-        let passes = |at: usize| usize::from(before(self.score_at(at.min(last))));
+        let passes = |at: usize| usize::from(before(at.min(last)));
         let group = 8 * (1..8).map(|group| passes(group * 8 - 1)).sum::<usize>();
         (group + (0..8).map(|at| passes(group + at)).sum::<usize>()).min(self.len())
     }
@@ -134,25 +140,33 @@ impl Leaf {
     /// How many members come before this one.
     #[inline(always)]
     pub(super) fn position_for(&self, member: &[u8], score: f64) -> usize {
-        let start = self.count_where(|other| other < score);
-        if start == self.len() || self.score_at(start) != score {
-            return start;
+        if self.score_at(0) != score {
+            let start = self.count_where(|other| other < score);
+            if start == self.len() || self.score_at(start) != score {
+                return start;
+            }
         }
-        self.position_among_ties(start, member, score)
+        self.position_among_ties(member, score)
     }
 
-    fn position_among_ties(&self, start: usize, member: &[u8], score: f64) -> usize {
-        let end = self.count_where(|other| other <= score);
-        if end - start > 8 {
-            self.prefetch_members();
-        }
-        let ties = &self.head.order[start..end];
+    fn position_among_ties(&self, member: &[u8], score: f64) -> usize {
         let member_lead = lead(member);
-        let before = |other| match lead(other) {
-            other_lead if other_lead == member_lead => other < member,
-            other_lead => other_lead < member_lead,
-        };
-        start + ties.partition_point(|&slot| before(self.in_slot(slot.into()).0))
+        let start = self.count_positions(
+            #[inline(always)]
+            |at| {
+                let (other, other_score) = self.at(at);
+                (other_score < score) | ((other_score == score) & (lead(other) < member_lead))
+            },
+        );
+        if start == self.len() || lead(self.at(start).0) != member_lead {
+            return start;
+        }
+        let rest = &self.head.order[start..self.len()];
+        start
+            + rest.partition_point(|&slot| {
+                let (other, other_score) = self.in_slot(slot.into());
+                other_score == score && other < member
+            })
     }
 
     #[inline(always)]
@@ -296,16 +310,5 @@ impl Leaf {
 /// The first 16 bytes, padded with zeros, as a number. Where two differ, they give the order.
 #[inline(always)]
 pub(super) fn lead(bytes: &[u8]) -> u128 {
-    let len = bytes.len();
-    if let Some(&first) = bytes.first_chunk() {
-        u128::from_be_bytes(first)
-    } else if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
-        u128::from(u64::from_be_bytes(first)) << 64
-            | u128::from(u64::from_be_bytes(last)) << (128 - 8 * len)
-    } else if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
-        u128::from(u32::from_be_bytes(first)) << 96
-            | u128::from(u32::from_be_bytes(last)) << (128 - 8 * len)
-    } else {
-        bytes.iter().zip([120, 112, 104]).map(|(&byte, shift)| u128::from(byte) << shift).sum()
-    }
+    bytes::padded(bytes).swap_bytes()
 }

@@ -234,7 +234,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     /// ```
     #[doc(alias = "HGETALL")]
     pub fn entries(&self) -> Result<Vec<(Value, T::Item)>> {
-        decode_pairs::<T>(self.collect(Field::copy_pair)?)
+        T::decode_pairs(self.collect(Field::copy_pair)?)
     }
 
     /// Returns every field's name. Takes O(N) time.
@@ -317,11 +317,6 @@ fn with_names<R>(
 #[inline]
 fn decode_each<T: Codec>(found: Vec<Option<Value>>) -> Result<Vec<Option<T::Item>>> {
     found.into_iter().map(decode_found::<T>).collect()
-}
-
-#[inline]
-fn decode_pairs<T: Codec>(pairs: Vec<(Value, Value)>) -> Result<Vec<(Value, T::Item)>> {
-    pairs.into_iter().map(|(name, value)| Ok((name, T::decode(value)?))).collect()
 }
 
 /// Decodes values that may have left the store. If one is bad, the error carries them all.

@@ -4,7 +4,7 @@ use std::iter::{self, FusedIterator};
 
 use fastrand::Rng;
 
-use super::{HashRef, decode_pairs};
+use super::HashRef;
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;
@@ -53,7 +53,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     /// ```
     #[doc(alias = "HRANDFIELD")]
     pub fn random_many(&self, count: usize) -> Result<Vec<(Value, T::Item)>> {
-        decode_pairs::<T>(self.pick_distinct(count, Field::copy_pair)?)
+        T::decode_pairs(self.pick_distinct(count, Field::copy_pair)?)
     }
 
     /// Picks a random field with its value `count` times, or never if the key is absent. Takes
@@ -75,7 +75,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     #[doc(alias = "HRANDFIELD")]
     pub fn random_with_repeats(&self, count: usize) -> Result<Vec<(Value, T::Item)>> {
         let bytes = |field: Field<'_>| field.name.len() + field.value.len();
-        decode_pairs::<T>(self.pick_repeating(count, bytes, Field::copy_pair)?)
+        T::decode_pairs(self.pick_repeating(count, bytes, Field::copy_pair)?)
     }
 
     pub(crate) fn pick_distinct<R>(
@@ -170,7 +170,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     ) -> Result<Page<(Value, T::Item)>> {
         let Page { items, next } =
             self.scan_with(cursor, options, |items, field| items.push(Field::copy_pair(field)))?;
-        Ok(Page { items: decode_pairs::<T>(items)?, next })
+        Ok(Page { items: T::decode_pairs(items)?, next })
     }
 
     /// One step of a scan, whose items are what `add` makes of each field.

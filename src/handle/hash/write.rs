@@ -404,28 +404,31 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     }
 
     /// Hands `report` what `look` makes of each field, if the key exists. Returns how many went.
-    #[inline]
+    #[inline(always)]
     fn remove_each<R>(
         &self,
         names: &[&[u8]],
         look: impl Fn(Field<'_>) -> R,
         mut report: impl FnMut(Option<R>),
     ) -> Result<usize> {
-        let removed = self.edit(|hash: &mut Hash, edit| {
-            let mut removed = 0;
-            for name in names {
-                let seen = hash.remove(name, &look);
-                if seen.is_some() {
-                    removed += 1;
-                    edit.note_field(name);
+        let removed = self.edit(
+            #[inline(always)]
+            |hash: &mut Hash, edit| {
+                let mut removed = 0;
+                for name in names {
+                    let seen = hash.remove(name, &look);
+                    if seen.is_some() {
+                        removed += 1;
+                        edit.note_field(name);
+                    }
+                    report(seen);
                 }
-                report(seen);
-            }
-            if removed > 0 {
-                edit.announce(HDEL);
-            }
-            Ok(removed)
-        });
+                if removed > 0 {
+                    edit.announce(HDEL);
+                }
+                Ok(removed)
+            },
+        );
         Ok(removed?.unwrap_or(0))
     }
 }

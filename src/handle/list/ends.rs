@@ -231,12 +231,10 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
 
     #[inline(always)]
     pub(crate) fn pop_value(&self, end: End) -> Result<Option<Value>> {
-        let mut popped = Value::default();
-        let exists = self.open(
+        self.open(
             #[inline(always)]
-            |slot| pop_into(slot, end, &mut popped),
-        )?;
-        Ok(exists.then_some(popped))
+            |slot| pop(slot, end),
+        )
     }
 
     /// Returns `None` if the key is absent.
@@ -332,18 +330,15 @@ fn push(slot: &mut Slot<'_>, end: End, elements: &[&[u8]]) -> Result<usize> {
     )
 }
 
-/// Returns whether the key existed.
 #[inline(always)]
-fn pop_into(slot: &mut Slot<'_>, end: End, popped: &mut Value) -> Result<bool> {
-    let edited = slot.edit(
+fn pop(slot: &mut Slot<'_>, end: End) -> Result<Option<Value>> {
+    slot.edit(
         #[inline(always)]
         |list: &mut List, edit| {
-            list.pop_into(end, popped, edit.rules.limits.list);
             announce_pop(edit, end);
-            Ok(())
+            Ok(list.pop(end, edit.rules.limits.list))
         },
-    )?;
-    Ok(edited.is_some())
+    )
 }
 
 fn pop_many(slot: &mut Slot<'_>, end: End, count: usize) -> Result<Option<Vec<Value>>> {
@@ -413,15 +408,15 @@ pub(super) fn move_one(
     let Some(element) = locked.open_key(source, peek)? else { return Ok(None) };
     // The push comes first because only it can fail, and Redis announces it first too.
     locked.open_key(destination, |slot| push(slot, to, &[&element]))?;
-    locked.open_key(source, |slot| pop_into(slot, from, &mut Value::default()))?;
+    locked.open_key(source, |slot| pop(slot, from))?;
     Ok(Some(element))
 }
 
 /// One edit, so that a list of one element is not deleted on the way.
 fn rotate(slot: &mut Slot<'_>, from: End, to: End) -> Result<Option<Value>> {
     slot.edit(|list: &mut List, edit| {
-        let (limit, mut element) = (edit.rules.limits.list, Value::default());
-        list.pop_into(from, &mut element, limit);
+        let limit = edit.rules.limits.list;
+        let element = list.pop(from, limit);
         list.push(to, &[&element], limit);
         announce_push(edit, to);
         announce_pop(edit, from);

@@ -104,8 +104,15 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     #[doc(alias = "LINDEX")]
     #[inline]
     pub fn get(&self, index: impl Index) -> Result<Option<T::Item>> {
-        let found = self.view::<List, _>(|list| list.get(index.resolve(list.len())?))?;
-        decode_found::<T>(found.flatten())
+        decode_found::<T>(self.lookup(
+            #[inline(always)]
+            |stored| {
+                let Some(stored) = stored else { return Ok(None) };
+                let list = stored.view::<List>()?;
+                let Some(index) = index.resolve(list.len()) else { return Ok(None) };
+                Ok(list.get(index))
+            },
+        )?)
     }
 
     /// Returns the elements in `range`, which is clamped to the list. A negative index counts

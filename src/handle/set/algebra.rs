@@ -10,7 +10,7 @@ use crate::handle::{Access, Codec, Locked, Source};
 use crate::keyspace::{Event, KeyId};
 use crate::kind::Kind;
 use crate::object::set::{self, Operation, Set, SetView};
-use crate::object::{Collection, Rules};
+use crate::object::{Collection, Rules, Stored};
 use crate::value::Value;
 
 impl<T: Codec, S: Source> SetRef<'_, T, S> {
@@ -246,9 +246,10 @@ fn read_sets<R>(
 ) -> Result<R> {
     let rules = locked.scope.rules()?;
     locked.scope.read_many_of(&[Kind::Set], keys, |values| {
-        let views = values.iter().map(|stored| {
-            stored.map_or_else(|| Ok(SetView::default()), |stored| stored.view::<Set>())
-        });
-        Ok(read(&views.collect::<Result<SmallVec<[_; 4]>>>()?, &rules))
+        let mut views = SmallVec::<[_; 4]>::new();
+        for stored in values {
+            views.push(stored.map_or(Ok(SetView::default()), Stored::view::<Set>)?);
+        }
+        Ok(read(&views, &rules))
     })
 }

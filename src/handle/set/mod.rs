@@ -232,9 +232,12 @@ impl<T: Codec, S: Source> SetRef<'_, T, S> {
         with_encoded(members, |members| self.remove_bytes(members))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove_bytes(&self, members: &[&[u8]]) -> Result<usize> {
-        self.open(|slot| remove(slot, members))
+        self.open(
+            #[inline(always)]
+            |slot| remove(slot, members),
+        )
     }
 
     /// Moves `member` to the set at `destination` in one step, and returns whether it was in this
@@ -451,15 +454,21 @@ fn insert(slot: &mut Slot<'_>, growth: usize, members: &[&[u8]]) -> Result<usize
     )
 }
 
-#[inline]
+#[inline(always)]
 fn remove(slot: &mut Slot<'_>, members: &[&[u8]]) -> Result<usize> {
-    let removed = slot.edit(|set: &mut Set, edit| {
-        let removed = members.iter().filter(|member| set.remove(member)).count();
-        if removed > 0 {
-            edit.announce(Event::set("srem"));
-        }
-        Ok(removed)
-    })?;
+    let removed = slot.edit(
+        #[inline(always)]
+        |set: &mut Set, edit| {
+            let mut removed = 0;
+            for member in members {
+                removed += usize::from(set.remove(member));
+            }
+            if removed > 0 {
+                edit.announce(Event::set("srem"));
+            }
+            Ok(removed)
+        },
+    )?;
     Ok(removed.unwrap_or(0))
 }
 

@@ -121,7 +121,10 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     #[inline]
     pub fn score(&self, member: impl Encode<T>) -> Result<Option<f64>> {
         let member = member.encode()?;
-        self.read(|set| set.score(&member))
+        self.read(
+            #[inline(always)]
+            |set| set.score(&member),
+        )
     }
 
     /// Returns each member's score, or `None` for one that is absent. Takes O(1) time for each.
@@ -477,15 +480,21 @@ impl<T, S: Source> ZSetRef<'_, T, S> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn remove_members(&self, members: &[&[u8]]) -> Result<usize> {
-        let removed = self.edit(|set: &mut ZSet, edit| {
-            let removed = members.iter().filter(|member| set.remove(member)).count();
-            if removed > 0 {
-                edit.announce(Event::zset("zrem"));
-            }
-            Ok(removed)
-        });
+        let removed = self.edit(
+            #[inline(always)]
+            |set: &mut ZSet, edit| {
+                let mut removed = 0;
+                for member in members {
+                    removed += usize::from(set.remove(member));
+                }
+                if removed > 0 {
+                    edit.announce(Event::zset("zrem"));
+                }
+                Ok(removed)
+            },
+        );
         Ok(removed?.unwrap_or(0))
     }
 }

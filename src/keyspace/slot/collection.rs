@@ -1,12 +1,11 @@
 //! Writing collections.
 
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 
 use super::{NewDeadline, Slot};
 use crate::clock::Now;
 use crate::encoding::table::{MAX_INLINE, Payload, PayloadMut};
 use crate::error::{Error, Result};
-use crate::keyspace::carry::carry;
 use crate::keyspace::event::Event;
 use crate::keyspace::key::KeyId;
 use crate::keyspace::marks;
@@ -23,7 +22,7 @@ pub(crate) struct Edit<'a> {
     pub(crate) rng: &'a mut fastrand::Rng,
     pub(crate) now: &'a Now<'a>,
     observers: &'a mut Observers,
-    key: KeyId<'a>,
+    key: &'a KeyId<'a>,
     /// The key is being created, and nobody has been told yet.
     unannounced: bool,
 }
@@ -32,10 +31,13 @@ impl Edit<'_> {
     /// Tells the key's observers that it has changed. An edit that changes nothing says nothing.
     #[inline(always)]
     pub(crate) fn announce(&mut self, event: Event) {
-        if mem::take(&mut self.unannounced) {
-            self.observers.remark(self.key, Event::NEW);
+        if !self.observers.is_active() {
+            return;
         }
-        self.observers.announce(self.key, event);
+        if mem::take(&mut self.unannounced) {
+            self.observers.remark(*self.key, Event::NEW);
+        }
+        self.observers.announce(*self.key, event);
     }
 
     /// Names one of the fields that the hash's next event is about.
@@ -46,7 +48,7 @@ impl Edit<'_> {
 
     /// Reports an event that `WATCH` does not count as a change.
     pub(crate) fn remark(&mut self, event: Event) {
-        self.observers.remark(self.key, event);
+        self.observers.remark(*self.key, event);
     }
 }
 
@@ -79,7 +81,7 @@ impl Slot<'_> {
         &mut self,
         edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
     ) -> Result<Option<R>> {
-        if self.exists() { self.apply(edit).map(Some) } else { Ok(None) }
+        if self.exists() { Ok(Some(self.apply(edit)?)) } else { Ok(None) }
     }
 
     /// Like [`Slot::edit`], for an edit that adds up to about `growth` bytes.
@@ -118,10 +120,11 @@ impl Slot<'_> {
     ) -> Result<R> {
         let Shard { databases, observers, rules, rng, scratch, .. } = &mut *self.shard;
         let database = &mut databases[usize::from(self.key.db)];
-        let mut thawed = None;
+        // `freeze` leaves nothing here to drop.
+        let mut thawed = ManuallyDrop::new(None);
         let mut marks = marks::USES;
         let collection = match self.at.map(|at| database.table.entry_mut(at)) {
-            None => thawed.insert(C::empty(take_scratch(scratch))),
+            None => thawed.get_or_insert(C::empty(take_scratch(scratch))),
             Some(entry) => {
                 let form = Form::from_bits(entry.as_entry().form());
                 marks = entry.as_entry().marks();
@@ -129,38 +132,38 @@ impl Slot<'_> {
                     PayloadMut::Inline(bytes) if form.kind() == C::KIND => {
                         let mut buffer = take_scratch(scratch);
                         buffer.extend_from_slice(bytes);
-                        thawed.insert(C::from_packed(form, buffer))
+                        thawed.get_or_insert(C::from_packed(form, buffer))
                     }
                     PayloadMut::Inline(_) => {
                         return Err(Error::WrongType { expected: C::KIND, found: form.kind() });
                     }
-                    PayloadMut::Spilled(object) => {
-                        let found = object.kind();
-                        C::of_mut(object).ok_or(Error::WrongType { expected: C::KIND, found })?
-                    }
+                    PayloadMut::Spilled(object) => match C::of_mut(object) {
+                        Ok(collection) => collection,
+                        Err(found) => return Err(Error::WrongType { expected: C::KIND, found }),
+                    },
                 }
             }
         };
 
         let before = collection.heap_bytes();
-        let (key, now, unannounced) = (self.key, self.now, self.at.is_none());
+        let (key, now, unannounced) = (&self.key, self.now, self.at.is_none());
         let result = edit(collection, &mut Edit { rules, rng, now, observers, key, unannounced });
+        let is_ok = result.is_ok();
+        // Like `carry`, whose closure could not borrow both the collection and its slot.
+        let result = ManuallyDrop::new(result);
         let (after, is_void) = (collection.heap_bytes(), collection.is_void());
-        let (next_due_ms, is_ok) = (collection.next_due_ms(), result.is_ok());
-        if thawed.is_none() {
-            database.object_bytes = database.object_bytes - before + after;
+        let next_due_ms = collection.next_due_ms();
+        if thawed.is_some() {
+            self.freeze(&mut *thawed, is_ok);
+        } else {
+            if after != before {
+                database.object_bytes = database.object_bytes - before + after;
+            }
+            if is_void || next_due_ms.is_some() || !marks::is_settled(marks) {
+                self.settle(is_void, next_due_ms);
+            }
         }
-        carry(
-            result,
-            #[inline(always)]
-            || {
-                if let Some(collection) = thawed {
-                    self.freeze(collection, is_ok);
-                } else if is_void || next_due_ms.is_some() || !marks::is_settled(marks) {
-                    self.settle(is_void, next_due_ms);
-                }
-            },
-        )
+        ManuallyDrop::into_inner(result)
     }
 
     #[inline(never)]
@@ -173,9 +176,10 @@ impl Slot<'_> {
         }
     }
 
-    /// Stores a collection that was new or inline.
+    /// Stores a collection that was new or inline, and leaves `None`.
     #[inline(never)]
-    fn freeze<C: Collection>(&mut self, collection: C, keep: bool) {
+    fn freeze<C: Collection>(&mut self, thawed: &mut Option<C>, keep: bool) {
+        let Some(collection) = thawed else { return };
         match collection.packed() {
             _ if !keep => {}
             _ if collection.is_void() => _ = self.delete(),
@@ -183,21 +187,27 @@ impl Slot<'_> {
                 self.write_quietly(form, Payload::Inline(bytes), NewDeadline::Keep);
             }
             _ => {
-                let object = Payload::Spilled(collection.into_object());
-                return self.write_quietly(Form::Edited, object, NewDeadline::Keep);
+                let Some(object) = thawed.take().map(C::into_object) else { return };
+                return self.write_quietly(
+                    Form::Edited,
+                    Payload::Spilled(object),
+                    NewDeadline::Keep,
+                );
             }
         }
-        let buffer = collection.into_buffer();
+        let buffer = thawed.take().map(C::into_buffer).unwrap_or_default();
         if buffer.capacity() <= 4 * SCRATCH_BYTES {
             self.shard.scratch = buffer;
         }
     }
 }
 
-#[inline]
+#[inline(always)]
 fn take_scratch(scratch: &mut Vec<u8>) -> Vec<u8> {
     let mut buffer = mem::take(scratch);
+    if buffer.capacity() < SCRATCH_BYTES {
+        buffer = Vec::with_capacity(SCRATCH_BYTES);
+    }
     buffer.clear();
-    buffer.reserve_exact(SCRATCH_BYTES);
     buffer
 }

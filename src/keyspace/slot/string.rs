@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{NewDeadline, Slot};
 use crate::bytes;
-use crate::encoding::table::{MAX_INLINE, Payload, PayloadMut};
+use crate::encoding::table::{EntryMut, MAX_INLINE, Payload, PayloadMut};
 use crate::error::Result;
 use crate::keyspace::marks;
 use crate::kind::Kind;
@@ -91,21 +91,22 @@ impl Slot<'_> {
         min_len: usize,
         edit: impl FnOnce(&mut [u8]) -> R,
     ) -> Result<R> {
-        let is_ready = self.stored().is_some_and(|stored| match stored.0.payload() {
-            Payload::Inline(bytes) => stored.form() == Form::Edited && bytes.len() >= min_len,
-            Payload::Spilled(Object::Buffer(bytes)) => bytes.len() >= min_len,
-            Payload::Spilled(_) => false,
-        });
-        if !is_ready {
+        let entry = self.at.map(|at| self.database().table.entry_mut(at));
+        if entry.and_then(editable).is_none_or(|bytes| bytes.len() < min_len) {
             self.prepare_edit(min_len)?;
         }
         self.touch();
         let at = self.at.expect("the string was just made");
-        Ok(edit(match self.database().table.entry_mut(at).payload() {
-            PayloadMut::Inline(bytes) => bytes,
-            PayloadMut::Spilled(Object::Buffer(bytes)) => bytes,
-            PayloadMut::Spilled(_) => unreachable!("the string was just made editable"),
-        }))
+        Ok(edit(editable(self.database().table.entry_mut(at)).expect("it was just made editable")))
+    }
+
+    /// The string, if [`Slot::edit_string`] would have nothing to do but hand it over.
+    #[inline(always)]
+    pub(crate) fn ready_string(&mut self, min_len: usize) -> Option<&mut [u8]> {
+        let at = self.at?;
+        let entry = self.database().table.entry_mut(at);
+        let is_settled = marks::is_settled(entry.as_entry().marks());
+        editable(entry).filter(|bytes| is_settled && bytes.len() >= min_len)
     }
 
     fn prepare_edit(&mut self, min_len: usize) -> Result<()> {
@@ -142,5 +143,16 @@ impl Slot<'_> {
     #[inline(always)]
     pub(crate) fn string(&self) -> Result<&[u8]> {
         Stored::string_or_empty(self.stored())
+    }
+}
+
+/// The bytes of a string that may be edited in place.
+#[inline(always)]
+fn editable(entry: EntryMut<'_, Object>) -> Option<&mut [u8]> {
+    let is_edited = entry.as_entry().form() == Form::Edited as u8;
+    match entry.payload() {
+        PayloadMut::Inline(bytes) if is_edited => Some(bytes),
+        PayloadMut::Spilled(Object::Buffer(bytes)) => Some(bytes),
+        _ => None,
     }
 }

@@ -59,6 +59,10 @@ impl Large {
     pub(super) fn insert(&mut self, name: &[u8], value: &[u8], deadline: NewDeadline) -> bool {
         let hash = self.table.hash(name);
         let found = self.table.find(hash, name).map(|(at, entry)| (at, entry.deadline_ms()));
+        if found.is_none() && deadline.applied_to(None).is_none() && value.len() <= MAX_INLINE {
+            self.table.insert(hash, name, Meta::default(), Payload::Inline(value));
+            return true;
+        }
         let old_ms = found.and_then(|(_, old_ms)| old_ms);
         let deadline_ms = deadline.applied_to(old_ms);
         let at = found.map(|(at, _)| at);
@@ -100,7 +104,7 @@ impl Large {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn remove<R>(
         &mut self,
         name: &[u8],
@@ -114,6 +118,7 @@ impl Large {
         Some(seen)
     }
 
+    #[inline(always)]
     fn remove_at(&mut self, at: Position, hash: u64) {
         self.long_bytes -= self.table.remove(at, hash).as_ref().map_or(0, bytes_of);
     }
@@ -139,15 +144,20 @@ impl Large {
     }
 
     /// Starts the reminders afresh once most of them must be useless.
-    #[inline]
+    #[inline(always)]
     fn prune_reminders(&mut self) {
         if self.reminders.len() > 2 * self.table.len() + 16 {
-            let remind = |entry: Entry<'_, Long>| {
-                let at_ms = entry.deadline_ms()?;
-                Some(Reverse(Reminder { at_ms, hash: self.table.hash(entry.key()) }))
-            };
-            self.reminders = self.table.iter().filter_map(remind).collect();
+            self.renew_reminders();
         }
+    }
+
+    #[cold]
+    fn renew_reminders(&mut self) {
+        let remind = |entry: Entry<'_, Long>| {
+            let at_ms = entry.deadline_ms()?;
+            Some(Reverse(Reminder { at_ms, hash: self.table.hash(entry.key()) }))
+        };
+        self.reminders = self.table.iter().filter_map(remind).collect();
     }
 
     #[inline(always)]

@@ -90,7 +90,7 @@ impl Hash {
     }
 
     /// Removes a field, and returns what `look` makes of it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove<R>(
         &mut self,
         name: &[u8],
@@ -193,7 +193,7 @@ impl Collection for Hash {
 
     #[inline]
     fn into_buffer(self) -> Vec<u8> {
-        if let Self::Pairs(pairs) = self { pairs.0.into_bytes() } else { Vec::new() }
+        if let Self::Pairs(pairs) = self { pairs.0.into_buffer() } else { Vec::new() }
     }
 
     #[inline(always)]

@@ -29,7 +29,7 @@ impl<'a, const WIDTH: usize> Rows<'a, WIDTH> {
     /// The field, and the index of its first element.
     #[inline(always)]
     pub(super) fn find(self, name: &'a [u8]) -> Option<(usize, Field<'a>)> {
-        let (index, mut rest) = self.0.find(name, WIDTH)?;
+        let (index, mut rest) = self.0.find::<WIDTH>(name)?;
         Some((index, Self::finish_row(name, &mut rest)?))
     }
 
@@ -38,6 +38,19 @@ impl<'a, const WIDTH: usize> Rows<'a, WIDTH> {
     pub(super) fn iter_from(self, row: usize) -> impl Iterator<Item = Field<'a>> {
         let mut rest = self.0.iter_from(row * WIDTH);
         std::iter::from_fn(move || Self::finish_row(rest.next()?, &mut rest))
+    }
+
+    /// Adds what `copy` makes of each field to `all`.
+    #[inline(always)]
+    pub(super) fn copy_into<R>(self, all: &mut Vec<R>, copy: impl Fn(Field<'a>) -> R) {
+        let mut rest = self.0.iter();
+        all.extend((0..self.len()).map(
+            #[inline(always)]
+            move |_| {
+                let name = rest.next().unwrap_or_default();
+                copy(Self::finish_row(name, &mut rest).expect("a row is whole"))
+            },
+        ));
     }
 
     #[inline(always)]
@@ -98,10 +111,10 @@ impl Timed {
 
     /// Adds a field that is absent.
     fn place(&mut self, name: &[u8], value: &[u8], deadline_ms: Option<i64>) {
-        let Some(deadline_ms) = deadline_ms else { return self.0.push(&[name, value, &[]]) };
+        let Some(deadline_ms) = deadline_ms else { return self.0.push([name, value, &[]]) };
         // Redis: a field goes in front of the others with the same deadline.
         let row = self.count_before(deadline_ms);
-        self.0.insert(row * 3, &[name, value, &deadline_ms.to_le_bytes()]);
+        self.0.insert(row * 3, [name, value, &deadline_ms.to_le_bytes()]);
     }
 
     /// How many fields have a deadline before `limit_ms`.

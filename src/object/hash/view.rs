@@ -1,11 +1,13 @@
 //! Reading a hash, whatever its encoding.
 
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use fastrand::Rng;
 
 use super::large::Long;
 use super::small::Rows;
+use crate::carry::push_made;
 use crate::encoding::table::{Entry, Payload, Table};
 use crate::object::sample;
 use crate::value::Value;
@@ -23,17 +25,23 @@ pub(crate) struct Field<'a> {
 impl Field<'_> {
     #[inline(always)]
     pub(crate) fn copy_name(field: Field<'_>) -> Value {
-        field.name.into()
+        Value::copy_from(field.name)
     }
 
     #[inline(always)]
     pub(crate) fn copy_value(field: Field<'_>) -> Value {
-        field.shared.map_or_else(|| field.value.into(), |long| Arc::clone(long).into())
+        match field.shared {
+            None => Value::copy_from(field.value),
+            Some(long) => Arc::clone(long).into(),
+        }
     }
 
     #[inline(always)]
     pub(crate) fn copy_pair(field: Field<'_>) -> (Value, Value) {
-        (Self::copy_name(field), Self::copy_value(field))
+        // Should the second copy panic, the first is forgotten, for the reason that `carry` gives.
+        let name = ManuallyDrop::new(Self::copy_name(field));
+        let value = Self::copy_value(field);
+        (ManuallyDrop::into_inner(name), value)
     }
 }
 
@@ -78,8 +86,8 @@ impl<'a> HashView<'a> {
     #[inline(always)]
     pub(crate) fn copy_value(self, name: &[u8]) -> Option<Value> {
         match self {
-            Self::Pairs(rows) => rows.0.find(name, 2)?.1.next_value(),
-            Self::Timed(rows) => rows.0.find(name, 3)?.1.next_value(),
+            Self::Pairs(rows) => rows.0.find::<2>(name)?.1.next_value(),
+            Self::Timed(rows) => rows.0.find::<3>(name)?.1.next_value(),
             Self::Large(table) => {
                 let entry = table.get(name)?;
                 Some(match entry.payload() {
@@ -115,7 +123,20 @@ impl<'a> HashView<'a> {
     #[inline]
     pub(crate) fn collect<R>(self, copy: impl Fn(Field<'a>) -> R) -> Vec<R> {
         let mut all = Vec::with_capacity(self.len());
-        self.for_each(|field| all.push(copy(field)));
+        match self {
+            Self::Pairs(rows) => rows.copy_into(&mut all, copy),
+            Self::Timed(rows) => rows.copy_into(&mut all, copy),
+            Self::Large(table) => table.for_each(
+                #[inline(always)]
+                |entry| {
+                    push_made(
+                        &mut all,
+                        #[inline(always)]
+                        || copy(entry.into()),
+                    )
+                },
+            ),
+        }
         all
     }
 

@@ -1,4 +1,4 @@
-//! A list: packed while it is a few hundred bytes, and a quicklist beyond.
+//! A list: packed up to a couple of kilobytes, and a quicklist beyond.
 //!
 //! The encoding that a list reports is a separate matter. As in Redis, it turns `quicklist` when
 //! Redis's own listpack would outgrow the limit, and goes back at half of that.
@@ -11,13 +11,14 @@ use std::ops::Range;
 pub use self::search::ListSearch;
 use self::size::{Capacity, EMPTY_SIZE, entry_size};
 use super::{Collection, Encoding, Form, ListLimit};
+use crate::carry::carry;
 use crate::encoding::listpack::{Iter, Listpack, ListpackBuf};
 use crate::encoding::quicklist::Quicklist;
 use crate::end::End;
 use crate::value::Value;
 
-/// An edit to a packed list moves all its bytes, so it stays short.
-const MAX_PACKED: usize = 512;
+/// An edit to a packed list moves its whole footer, and an index adds up its sizes.
+const MAX_PACKED: usize = 2048;
 
 /// Indexes past the end are a bug, and panic.
 #[derive(Clone)]
@@ -73,24 +74,32 @@ impl<'a> ListView<'a> {
         self.runs(0..self.len()).flatten()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(self, index: usize) -> Option<Value> {
-        match self {
-            Self::Packed(pack) => pack.iter_from(index).next_value(),
-            Self::Chained(chain) => chain.elements.run_from(index).next_value(),
-        }
+        let mut run = match self {
+            Self::Packed(pack) => pack.iter_from(index),
+            Self::Chained(chain) => chain.elements.run_from(index),
+        };
+        run.next_value()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn peek(self, end: End) -> Option<Value> {
-        self.get(self.at(end, 1).start)
+        let mut run = match self {
+            Self::Packed(pack) => pack.iter(),
+            Self::Chained(chain) => chain.elements.run_at(end),
+        };
+        if end == End::Front { run.next_value() } else { run.next_back_value() }
     }
 
     pub(crate) fn range(self, range: Range<usize>) -> Vec<Value> {
         let mut values = Vec::with_capacity(range.len());
-        self.runs(range).for_each(|mut run| {
-            values.extend((0..run.len()).map(|_| run.next_value().unwrap_or_default()));
-        });
+        match self {
+            Self::Packed(pack) => pack.iter().slice(range).copy_into(&mut values),
+            Self::Chained(chain) => {
+                chain.elements.runs(range).for_each(|run| run.copy_into(&mut values));
+            }
+        }
         values
     }
 }
@@ -115,10 +124,11 @@ impl List {
     #[inline(always)]
     pub(crate) fn push(&mut self, end: End, elements: &[&[u8]], limit: ListLimit) {
         self.expect(elements, limit);
-        match self {
-            Self::Packed(pack) => push_packed(pack, end, elements),
-            Self::Chained(chain) => {
-                for element in elements {
+        for &element in elements {
+            match self {
+                Self::Packed(pack) if end == End::Front => pack.insert(0, [element]),
+                Self::Packed(pack) => pack.push([element]),
+                Self::Chained(chain) => {
                     chain.elements.push(end, element);
                     chain.count_in(element);
                 }
@@ -128,7 +138,7 @@ impl List {
 
     pub(crate) fn insert(&mut self, index: usize, element: &[u8]) {
         match self {
-            Self::Packed(pack) => pack.insert(index, &[element]),
+            Self::Packed(pack) => pack.insert(index, [element]),
             Self::Chained(chain) => {
                 chain.elements.insert(index, element);
                 chain.count_in(element);
@@ -150,17 +160,21 @@ impl List {
 
     /// The list must not be empty.
     #[inline(always)]
-    pub(crate) fn pop_into(&mut self, end: End, popped: &mut Value, limit: ListLimit) {
-        match self {
-            Self::Packed(pack) => pop_packed(pack, end, popped),
-            Self::Chained(chain) => {
-                chain.elements.pop_into(end, popped);
-                if let Some(size) = &mut chain.size {
-                    *size -= entry_size(popped);
+    pub(crate) fn pop(&mut self, end: End, limit: ListLimit) -> Value {
+        carry(
+            self.view().peek(end).expect("the list is not empty"),
+            #[inline(always)]
+            || match self {
+                Self::Packed(pack) => pack.remove(ListView::Packed(pack.view()).at(end, 1)),
+                Self::Chained(chain) => {
+                    if let Some(size) = &mut chain.size {
+                        *size -= chain.elements.run_at(end).next_at(end).map_or(0, entry_size);
+                    }
+                    chain.elements.pop(end);
+                    self.settle(limit);
                 }
-                self.settle(limit);
-            }
-        }
+            },
+        )
     }
 
     /// Pops up to `count` elements, one after another.
@@ -223,7 +237,7 @@ impl List {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn make_room(&mut self, count: usize, bytes: usize, limit: ListLimit) {
         // Redis: what is about to be added counts without its overhead.
         let fits = |len: usize, size: usize| Capacity::of(limit).holds(len + count, size + bytes);
@@ -263,21 +277,6 @@ impl List {
     fn pack(&mut self) {
         *self = Self::Packed(self.view().iter().collect());
     }
-}
-
-#[inline(never)]
-fn push_packed(pack: &mut ListpackBuf, end: End, elements: &[&[u8]]) {
-    match end {
-        End::Front => elements.iter().for_each(|element| pack.insert(0, &[element])),
-        End::Back => pack.push(elements),
-    }
-}
-
-#[inline(never)]
-fn pop_packed(pack: &mut ListpackBuf, end: End, popped: &mut Value) {
-    let range = ListView::Packed(pack.view()).at(end, 1);
-    *popped = pack.view().iter_from(range.start).next_value().unwrap_or_default();
-    pack.remove(range);
 }
 
 impl Chain {
@@ -359,7 +358,7 @@ impl Collection for List {
     #[inline]
     fn into_buffer(self) -> Vec<u8> {
         match self {
-            Self::Packed(pack) => pack.into_bytes(),
+            Self::Packed(pack) => pack.into_buffer(),
             Self::Chained(_) => Vec::new(),
         }
     }

@@ -45,7 +45,7 @@ impl Capacity {
 }
 
 /// The bytes that an element takes in Redis's listpack.
-#[inline]
+#[inline(always)]
 pub(super) fn entry_size(element: &[u8]) -> usize {
     let body = match (number::parse_i64(element), element.len()) {
         (Some(0..128), _) => 1,

@@ -3,12 +3,16 @@
 use smallvec::SmallVec;
 
 use super::{Member, Set, SetView};
+use crate::carry::push_made;
 use crate::encoding::intset::IntsetBuf;
+use crate::encoding::listpack::Lookup;
 use crate::object::{Collection, Rules};
 use crate::value::Value;
 
 /// Up to here, a union is quicker to list by looking in the other sets than to build.
 const FEW_SETS: usize = 3;
+/// A short result is never copied to grow.
+const FIRST_CAPACITY: usize = 64;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Operation {
@@ -21,9 +25,9 @@ pub(crate) enum Operation {
 impl Operation {
     /// The result's members. They ascend if every set is an intset.
     pub(crate) fn members(self, sets: &[SetView<'_>], rules: &Rules) -> Vec<Value> {
-        let mut members = Vec::new();
+        let mut members = Vec::with_capacity(sets[0].len().min(FIRST_CAPACITY));
         let mut keep = |member: Member<'_>| {
-            members.push(member.to_value());
+            push_made(&mut members, || member.to_value());
             true
         };
         match self {
@@ -90,6 +94,28 @@ pub(crate) fn intersection_len(sets: &[SetView<'_>], limit: usize) -> usize {
 
 /// Goes in the order of the first of the smallest sets, until `visit` returns `false`.
 fn walk_intersection<'a>(sets: &[SetView<'a>], mut visit: impl FnMut(Member<'a>) -> bool) {
+    if let &[a, b] = sets {
+        let (smaller, larger) = if a.len() <= b.len() { (a, b) } else { (b, a) };
+        if let SetView::Packed(pack) = larger
+            && smaller.len() >= larger.len() / 4
+            && let Some(lookup) = Lookup::new(pack)
+        {
+            return smaller.walk(
+                #[inline(always)]
+                |member| {
+                    !member.with_text(
+                        #[inline(always)]
+                        |text| lookup.contains(text),
+                    ) || visit(member)
+                },
+            );
+        }
+        let mut other = Probe { set: larger, next: 0 };
+        return smaller.walk(
+            #[inline(always)]
+            |member| !other.has(member) || visit(member),
+        );
+    }
     let mut sets = SmallVec::<[_; 4]>::from_slice(sets);
     sets.sort_by_key(|set| set.len());
     let mut others = Probe::all(&sets[1..]);

@@ -11,6 +11,7 @@ use fastrand::Rng;
 
 pub(crate) use self::algebra::{Operation, intersection_len};
 use super::{Collection, Encoding, Form, Limits, Rules, sample};
+use crate::carry::push_made;
 use crate::encoding::intset::{Intset, IntsetBuf};
 use crate::encoding::listpack::{Listpack, ListpackBuf};
 use crate::encoding::table::{Entry, Meta, Payload, Table};
@@ -96,8 +97,11 @@ impl<'a> SetView<'a> {
             Self::Integers(integers) => {
                 member.integer().is_some_and(|n| integers.search(n).is_ok())
             }
-            Self::Packed(pack) => member.with_text(|text| pack.find(text, 1).is_some()),
-            Self::Table(table) => member.with_text(|text| table.get(text).is_some()),
+            Self::Packed(pack) => member.with_text(|text| pack.find::<1>(text).is_some()),
+            Self::Table(table) => member.with_text(
+                #[inline(always)]
+                |text| table.get(text).is_some(),
+            ),
         }
     }
 
@@ -106,8 +110,14 @@ impl<'a> SetView<'a> {
     fn walk(self, mut visit: impl FnMut(Member<'a>) -> bool) {
         _ = match self {
             Self::Integers(integers) => integers.iter().all(|n| visit(Member::Integer(n))),
-            Self::Packed(pack) => pack.iter().all(|text| visit(Member::Text(text))),
-            Self::Table(table) => table.iter().all(|entry| visit(Member::Text(entry.key()))),
+            Self::Packed(pack) => pack.iter().all(
+                #[inline(always)]
+                |text| visit(Member::Text(text)),
+            ),
+            Self::Table(table) => table.iter().all(
+                #[inline(always)]
+                |entry| visit(Member::Text(entry.key())),
+            ),
         };
     }
 
@@ -128,11 +138,10 @@ impl<'a> SetView<'a> {
         let mut members = Vec::with_capacity(self.len());
         match self {
             Self::Integers(integers) => members.extend(integers.iter().map(Value::from)),
-            Self::Packed(pack) => {
-                let mut rest = pack.iter();
-                members.extend((0..pack.len()).map(|_| rest.next_value().unwrap_or_default()));
+            Self::Packed(pack) => pack.iter().copy_into(&mut members),
+            Self::Table(table) => {
+                table.for_each(|entry| push_made(&mut members, || entry.copy_key()));
             }
-            Self::Table(table) => table.for_each(|entry| members.push(entry.copy_key())),
         }
         members
     }
@@ -221,7 +230,11 @@ impl Set {
         if !matches!(self, Self::Table(_)) {
             self.expect(members, rules);
         }
-        members.iter().filter(|member| self.insert(Member::Text(member), rules)).count()
+        let mut added = 0;
+        for member in members {
+            added += usize::from(self.insert(Member::Text(member), rules));
+        }
+        added
     }
 
     /// Redis: the number of members in one call picks the encoding, even if they are repeats.
@@ -245,7 +258,10 @@ impl Set {
     #[inline(always)]
     fn insert(&mut self, member: Member<'_>, rules: &Rules) -> bool {
         match self {
-            Self::Table(table) => member.with_text(|text| add(table, text)),
+            Self::Table(table) => member.with_text(
+                #[inline(always)]
+                |text| add(table, text),
+            ),
             _ => self.insert_into_small(member, rules),
         }
     }
@@ -268,9 +284,9 @@ impl Set {
         }
         member.with_text(|text| {
             match self {
-                Self::Packed(pack) if pack.view().find(text, 1).is_some() => return false,
+                Self::Packed(pack) if pack.view().find::<1>(text).is_some() => return false,
                 Self::Packed(pack) if fits_listpack(pack.view().len() + 1, text.len(), limits) => {
-                    pack.push(&[text]);
+                    pack.push([text]);
                 }
                 _ => {
                     let mut table = self.to_table(rules);
@@ -295,17 +311,18 @@ impl Set {
     }
 
     /// Returns whether `member` was there.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(&mut self, member: &[u8]) -> bool {
         let index = match self {
             Self::Integers(integers) => {
                 number::parse_i64(member).and_then(|integer| integers.view().search(integer).ok())
             }
-            Self::Packed(pack) => pack.view().find(member, 1).map(|(index, _)| index),
+            Self::Packed(pack) => pack.view().find::<1>(member).map(|(index, _)| index),
             Self::Table(table) => {
                 let hash = table.hash(member);
-                let found = table.find(hash, member).map(|(at, _)| at);
-                return found.map(|at| table.remove(at, hash)).is_some();
+                let Some((at, _)) = table.find(hash, member) else { return false };
+                table.remove(at, hash);
+                return true;
             }
         };
         index.map(|index| self.remove_nth(index)).is_some()
@@ -421,7 +438,7 @@ impl Collection for Set {
     fn into_buffer(self) -> Vec<u8> {
         match self {
             Self::Integers(integers) => integers.into_bytes(),
-            Self::Packed(pack) => pack.into_bytes(),
+            Self::Packed(pack) => pack.into_buffer(),
             Self::Table(_) => Vec::new(),
         }
     }

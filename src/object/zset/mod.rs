@@ -98,11 +98,11 @@ impl ZSet {
     }
 
     /// Returns whether the member was there.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(&mut self, member: &[u8]) -> bool {
         match self {
             Self::Packed(pack) => {
-                let index = pack.view().find(member, 2).map(|(index, _)| index);
+                let index = pack.view().find::<2>(member).map(|(index, _)| index);
                 index.map(|index| pack.remove(index..index + 2)).is_some()
             }
             Self::Large(list) => list.get(member).map(|found| list.remove(found)).is_some(),
@@ -185,7 +185,7 @@ impl Collection for ZSet {
     #[inline]
     fn into_buffer(self) -> Vec<u8> {
         match self {
-            Self::Packed(pack) => pack.into_bytes(),
+            Self::Packed(pack) => pack.into_buffer(),
             Self::Large(_) => Vec::new(),
         }
     }

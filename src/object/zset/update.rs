@@ -1,5 +1,7 @@
 //! Adding members and changing scores.
 
+use std::cell::Cell;
+
 use super::{ZSet, ZSetView, compare, pack_score, unpack_score};
 use crate::encoding::listpack::ListpackBuf;
 use crate::encoding::skiplist::SkipList;
@@ -138,7 +140,7 @@ impl ZSet {
         rules: &Rules,
     ) -> Result<Outcome> {
         let Self::Packed(pack) = self else { return self.update(member, update, condition, rules) };
-        let found = pack.view().find(member, 2);
+        let found = pack.view().find::<2>(member);
         let found =
             found.and_then(|(index, mut rest)| Some((index / 2, unpack_score(rest.next()?))));
         let outcome = update.decide(found.map(|(_, score)| score), condition)?;
@@ -152,10 +154,7 @@ impl ZSet {
                     self.upgrade(rules);
                     return self.update(member, update, condition, rules);
                 }
-                pack.insert(
-                    2 * packed_rank_for(pack, member, score),
-                    &[member, &pack_score(score)],
-                );
+                pack.insert(2 * packed_rank_for(pack, member, score), [member, &pack_score(score)]);
             }
             _ => {}
         }
@@ -183,18 +182,21 @@ fn update_large(
     Ok(outcome)
 }
 
-#[inline]
 fn packed_rank_for(pack: &ListpackBuf, member: &[u8], score: f64) -> usize {
-    ZSetView::Packed(pack.view()).partition_point(|other| compare(other, (member, score)).is_lt())
+    let (set, is_tied) = (ZSetView::Packed(pack.view()), Cell::new(false));
+    // The lowest score that is not below this one is always among those looked at.
+    let below = set.count_where(|other| {
+        is_tied.set(is_tied.get() | (other == score));
+        other < score
+    });
+    if is_tied.get() {
+        return set.partition_point(|other| compare(other, (member, score)).is_lt());
+    }
+    below
 }
 
 fn move_packed(pack: &mut ListpackBuf, from: usize, member: &[u8], score: f64) {
     let before = packed_rank_for(pack, member, score);
     let to = before - usize::from(before > from);
-    if to == from {
-        pack.replace(2 * from + 1, &pack_score(score));
-    } else {
-        pack.remove(2 * from..2 * from + 2);
-        pack.insert(2 * to, &[member, &pack_score(score)]);
-    }
+    pack.shift(2 * from, 2 * to, &[member, &pack_score(score)]);
 }

@@ -37,7 +37,7 @@ impl<'a> ZSetView<'a> {
     #[inline(always)]
     pub(crate) fn score(self, member: &[u8]) -> Option<f64> {
         match self {
-            Self::Packed(pack) => pack.find(member, 2)?.1.next().map(unpack_score),
+            Self::Packed(pack) => pack.find::<2>(member)?.1.next().map(unpack_score),
             Self::Large(list) => list.get(member).map(|found| found.score),
         }
     }
@@ -47,10 +47,13 @@ impl<'a> ZSetView<'a> {
     pub(crate) fn rank(self, member: &[u8]) -> Option<(usize, f64)> {
         match self {
             Self::Packed(pack) => {
-                let (index, mut rest) = pack.find(member, 2)?;
+                let (index, mut rest) = pack.find::<2>(member)?;
                 Some((index / 2, unpack_score(rest.next()?)))
             }
-            Self::Large(list) => list.get(member).map(|found| (list.rank(found), found.score)),
+            Self::Large(list) => {
+                let found = list.get(member)?;
+                Some((list.rank(found), found.score))
+            }
         }
     }
 
@@ -101,7 +104,9 @@ impl<'a> ZSetView<'a> {
     #[inline]
     pub(crate) fn count_where(self, before: impl Fn(f64) -> bool) -> usize {
         match self {
-            Self::Packed(_) => self.partition_point(|(_, score)| before(score)),
+            Self::Packed(pack) => pack
+                .count_pairs(|score| before(unpack_score(&score)))
+                .unwrap_or_else(|| self.partition_point(|(_, score)| before(score))),
             Self::Large(list) => list.count_where(before),
         }
     }
@@ -251,7 +256,7 @@ impl<const REVERSE: bool> Iter<'_, REVERSE> {
             Self::Large(entries) => return entries.copy(),
         };
         let len = elements.len() / 2;
-        let mut next = || {
+        let mut next = move || {
             if REVERSE {
                 let score = unpack_score(elements.next_back()?);
                 Some((elements.next_back_value()?, score))
@@ -259,7 +264,7 @@ impl<const REVERSE: bool> Iter<'_, REVERSE> {
                 Some((elements.next_value()?, unpack_score(elements.next()?)))
             }
         };
-        (0..len).map(|_| next().expect("the elements come in pairs")).collect()
+        (0..len).map(move |_| next().expect("the elements come in pairs")).collect()
     }
 }
 

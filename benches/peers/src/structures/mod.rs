@@ -13,6 +13,7 @@ use crate::options::Options;
 use crate::report::KEYLOFT;
 
 const CALLS: usize = 200_000;
+const QUEUE: &str = "queue of 0 to 8";
 const VALUE: &[u8] = &[b'v'; 16];
 
 /// So many keys, with so many elements each.
@@ -70,7 +71,23 @@ pub fn jobs(options: &Options) -> Vec<Job> {
             jobs.extend([a, b, c]);
         }
     }
+    let seed = options.seed;
+    jobs.push(Job::new(QUEUE, KEYLOFT, move || job_queue::<Keyloft>(seed)));
+    jobs.push(Job::new(QUEUE, "kevy", move || job_queue::<Kevy>(seed)));
+    jobs.push(Job::new(QUEUE, "by hand", move || job_queue::<ByHand>(seed)));
     jobs
+}
+
+/// Bursts of 1 to 8 pushes, each followed by as many pops, on one list.
+fn job_queue<S: Structures>(seed: u64) {
+    let (store, mut rng) = (S::new(), Rng::with_seed(seed));
+    let bursts: Vec<_> = (0..CALLS / 9).map(|_| rng.usize(1..=8)).collect();
+    time("RPUSH and LPOP", 2 * bursts.iter().sum::<usize>(), || {
+        for &burst in &bursts {
+            (0..burst).for_each(|_| store.rpush(b"jobs", VALUE));
+            assert!((0..burst).all(|_| store.lpop(b"jobs")));
+        }
+    });
 }
 
 impl Fixture {

@@ -1,5 +1,6 @@
-//! Keeping a result in registers while a call tidies up.
+//! Keeping a result in registers until it reaches its place.
 
+use std::iter;
 use std::mem::ManuallyDrop;
 
 /// Runs `tidy`, and returns `result`.
@@ -8,8 +9,14 @@ use std::mem::ManuallyDrop;
 /// from there in wide loads just after narrow stores stalls for a third of a quick call. So on
 /// such a panic it is forgotten, as a return value is when a destructor panics.
 #[inline(always)]
-pub(super) fn carry<R>(result: R, tidy: impl FnOnce()) -> R {
+pub(crate) fn carry<R>(result: R, tidy: impl FnOnce()) -> R {
     let result = ManuallyDrop::new(result);
     tidy();
     ManuallyDrop::into_inner(result)
+}
+
+/// Pushes what `make` returns. Making room first lets it go straight to its place.
+#[inline(always)]
+pub(crate) fn push_made<T>(items: &mut Vec<T>, make: impl FnOnce() -> T) {
+    items.extend(iter::once_with(make));
 }
