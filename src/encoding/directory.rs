@@ -38,6 +38,13 @@ impl Prefix {
         (self.first | u32::MAX >> self.depth).checked_add(1)
     }
 
+    /// The part of all hashes that have this prefix, given how [`top`] bends them.
+    #[cfg(feature = "snapshot")]
+    pub(crate) fn share(self) -> f64 {
+        let below = |top: f64| ((9.0 + 16.0 * top / 2_f64.powi(32)).sqrt() - 3.0) / 2.0;
+        self.end().map_or(1.0, |end| below(end.into())) - below(self.first.into())
+    }
+
     pub(crate) fn contains(self, hash: u64) -> bool {
         (top(hash) ^ self.first) & !(u32::MAX >> self.depth) == 0
     }

@@ -51,6 +51,23 @@ impl<'a> Draft<'a> {
         self.shards[key.shard()].open(key, &self.now, change)
     }
 
+    /// Makes room in a database for so many keys in all, like those that it has.
+    pub(crate) fn reserve(&mut self, db: u8, keys: usize) {
+        let tables = self.shards.iter().filter_map(|shard| shard.table(db));
+        let fullest = tables.max_by_key(|table| table.len());
+        let entry_bytes = fullest.map_or(0, |table| table.usual_entry_bytes());
+        let count = self.keyspace.shard_count();
+        for shard in &mut self.shards[..count] {
+            shard.database(db).table.reserve(keys / count, entry_bytes);
+        }
+    }
+
+    /// Gives back the room that was reserved and not filled.
+    pub(crate) fn release_room(&mut self) {
+        let databases = self.shards.iter_mut().flat_map(|shard| &mut shard.databases);
+        databases.for_each(|database| database.table.release_room());
+    }
+
     /// What eviction could not take away.
     fn fixed_usage(&self, eviction: Eviction) -> Usage {
         let none = Usage::default();

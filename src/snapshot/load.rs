@@ -108,6 +108,26 @@ struct Record<'f> {
     end: usize,
 }
 
+/// What the file says of a database's size. It is believed only as far as a sample bears it out.
+struct Forecast {
+    keys: u64,
+    /// The keys loaded, and the bytes read, when it said so.
+    start: (usize, usize),
+}
+
+impl Forecast {
+    const SAMPLE: usize = 4096;
+
+    /// How many keys to expect, once the sample is in.
+    fn settle(&self, keys_loaded: usize, reader: &Reader<'_>) -> Option<usize> {
+        (keys_loaded - self.start.0 == Self::SAMPLE).then(|| {
+            let bytes_a_key = ((reader.offset() - self.start.1) / Self::SAMPLE).max(1);
+            let possible = Self::SAMPLE + reader.remaining() / bytes_a_key;
+            usize::try_from(self.keys).map_or(possible, |keys| keys.min(possible))
+        })
+    }
+}
+
 /// What the records so far add up to.
 struct Loader<'a, 'f> {
     waiting: Option<Record<'f>>,
@@ -116,6 +136,7 @@ struct Loader<'a, 'f> {
     libraries: Vec<Value>,
     keys: usize,
     db: u8,
+    forecast: Option<Forecast>,
     /// These two are about the next key.
     deadline_ms: Option<i64>,
     idle_seconds: Option<u64>,
@@ -128,7 +149,8 @@ impl<'a, 'f> Loader<'a, 'f> {
             let spawn =
                 || thread::Builder::new().spawn_scoped(threads, || format::verify(file)).ok();
             let checker = (file.len() >= CHECK_IN_PARALLEL_FROM).then(spawn).flatten();
-            let loader = Self::read(draft, file)?;
+            let mut loader = Self::read(draft, file)?;
+            loader.draft.release_room();
             if loader.decoder.version.has_checksum() {
                 let verdict = checker.and_then(|checker| checker.join().ok());
                 let verdict = verdict.unwrap_or_else(|| format::verify(file));
@@ -149,6 +171,7 @@ impl<'a, 'f> Loader<'a, 'f> {
             libraries: Vec::new(),
             keys: 0,
             db: 0,
+            forecast: None,
             deadline_ms: None,
             idle_seconds: None,
         };
@@ -179,11 +202,14 @@ impl<'a, 'f> Loader<'a, 'f> {
                 db if db < DATABASES as u64 => self.db = db as u8,
                 _ => return Err(Problem::Unsupported("a database above 15")),
             },
+            opcode::DATABASE_SIZES => {
+                let (keys, _with_deadlines) = (reader.number()?, reader.number()?);
+                self.forecast = Some(Forecast { keys, start: (self.keys, reader.offset()) });
+            }
             opcode::LIBRARY => self.libraries.push(reader.string()?[..].into()),
             // These describe the server that wrote the file, and are not data.
             opcode::FREQUENCY => _ = reader.byte()?,
             opcode::NOTE => _ = (reader.string()?, reader.string()?),
-            opcode::DATABASE_SIZES => _ = (reader.number()?, reader.number()?),
             opcode::SLOT_SIZES => _ = (reader.number()?, reader.number()?, reader.number()?),
             opcode::MODULE_DATA => return Err(Problem::Unsupported("a module's data")),
             _ => return Err(Problem::UnknownType(opcode)),
@@ -197,6 +223,10 @@ impl<'a, 'f> Loader<'a, 'f> {
         let name = reader.string().map_err(|problem| problem.at(Some(reader.offset()), None))?;
         let (db, hash) = (self.db, self.draft.prepare(self.db, &name).hash);
         self.add_waiting()?;
+        if let Some(keys) = self.forecast.as_ref().and_then(|told| told.settle(self.keys, reader)) {
+            self.forecast = None;
+            self.draft.reserve(self.db, keys);
+        }
         let (value, end) = (self.decoder.value(kind, reader), reader.offset());
         let value = value.map_err(|problem| problem.at(Some(end), Some(&name)))?;
         let (deadline_ms, idle_seconds) = (self.deadline_ms.take(), self.idle_seconds.take());

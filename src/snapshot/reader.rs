@@ -33,6 +33,10 @@ impl<'a> Reader<'a> {
         self.len - self.rest.len()
     }
 
+    pub(super) fn remaining(&self) -> usize {
+        self.rest.len()
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.rest.is_empty()
     }

@@ -14,6 +14,8 @@
 mod arena;
 mod entry;
 mod index;
+#[cfg(feature = "snapshot")]
+mod reserve;
 mod segment;
 mod spill;
 #[cfg(test)]
@@ -443,18 +445,23 @@ impl<T> Table<T> {
     /// Takes one step towards having room for an entry of `size` bytes.
     #[cold]
     fn grow(&mut self, number: usize, size: usize) {
-        let segment = &mut self.directory[number];
+        let segment = &self.directory[number];
         if segment.must_split(size) {
-            self.footprint.subtract(segment);
-            let halves = segment.split(&self.hasher, self.slack);
-            halves.iter().for_each(|half| self.footprint.add(half));
-            self.directory.split(number, halves);
+            self.split(number);
         } else if segment.len >= segment.index.capacity() {
             self.rebuild(number, |segment, hasher| segment.grow_index(hasher));
         } else {
             let slack = self.slack;
             self.rebuild(number, |segment, _| segment.make_room(size, slack));
         }
+    }
+
+    fn split(&mut self, number: usize) {
+        let segment = &mut self.directory[number];
+        self.footprint.subtract(segment);
+        let halves = segment.split(&self.hasher, self.slack);
+        halves.iter().for_each(|half| self.footprint.add(half));
+        self.directory.split(number, halves);
     }
 
     #[inline(always)]

@@ -122,6 +122,19 @@ impl<T> Segment<T> {
         }
     }
 
+    /// Makes the segment able to hold so many entries and bytes.
+    #[cfg(feature = "snapshot")]
+    pub(super) fn reserve(&mut self, hasher: &Hasher, entries: usize, bytes: usize, slack: Slack) {
+        if entries > self.index.capacity() {
+            self.reindex(hasher, entries + entries / 8);
+        }
+        if bytes > self.arena.capacity() {
+            self.arena.grow_to(bytes);
+            self.fit_to_arena(slack);
+            self.usual_size = bytes / entries;
+        }
+    }
+
     /// Gives back what the entries no longer need, keeping some room if more may come.
     pub(super) fn shrink(&mut self, hasher: &Hasher, slack: Slack, keep_room: bool) {
         if self.index.capacity() > self.len * 3 + 128 || self.len == 0 {

@@ -140,6 +140,22 @@ fn random_picks_are_fair_across_uneven_segments() {
 }
 
 #[test]
+#[cfg(feature = "snapshot")]
+fn reserved_room_is_about_enough_and_is_given_back() {
+    let mut map = new_map();
+    map.reserve(30_000, 12);
+    let reserved = map.heap_bytes();
+    (0..30_000_u64).for_each(|number| put(&mut map, &number.to_le_bytes(), b"", None));
+    assert!(map.heap_bytes() < reserved + reserved / 20, "{} of {reserved}", map.heap_bytes());
+
+    let mut map = new_map();
+    map.reserve(30_000, 12);
+    put(&mut map, b"only", b"", None);
+    map.release_room();
+    assert_eq!((map.directory.segments().len(), map.len()), (1, 1));
+}
+
+#[test]
 fn memory_follows_the_entries_down() {
     let mut map = new_map();
     (0..30_000).for_each(|number| put(&mut map, &key(number), &[0; 16], None));
