@@ -2,7 +2,6 @@
 
 use super::dispatch::{Args, Command, Context, Fault, Outcome, command, key};
 use super::{Reply, scan};
-use crate::error::Error;
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
@@ -76,10 +75,7 @@ fn srandmember(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         },
         _ => return Err(Fault::SYNTAX),
     };
-    match picks {
-        Err(Error::TooLarge { .. }) => Err(Fault::new("ERR value is out of range")),
-        picks => Ok(picks?.into()),
-    }
+    Ok(picks?.into())
 }
 
 fn sscan(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {

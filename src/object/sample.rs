@@ -5,11 +5,14 @@ use fastrand::Rng;
 use super::Limits;
 use crate::encoding::table::{Entry, Table};
 use crate::error::{Error, Result};
-use crate::value::Value;
+
+/// What a pick counts for at least. That allows about a million, which hold a lock for tens of
+/// milliseconds; a caller's number alone must not hold it for seconds.
+const LEAST_PICK_BYTES: usize = 512;
 
 /// Refuses so many picks with repeats that the result would pass the size limit.
 pub(crate) fn check_repeats(limits: &Limits, count: usize) -> Result<()> {
-    check_bytes(limits, count.saturating_mul(size_of::<Value>()))
+    check_bytes(limits, count.saturating_mul(LEAST_PICK_BYTES))
 }
 
 /// Refuses picks with repeats once their bytes pass 512 MiB, or the string limit if that is more.

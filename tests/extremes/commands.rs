@@ -14,7 +14,7 @@ const CORNERS: &[&str] = EXTREMES.split_at(5).0;
 /// Sizes that are large, but that a limit may just allow.
 #[rustfmt::skip]
 const LARGE: &[&str] = &[
-    "65536", "-65536", "1000000", "-1000000", "-4000000", "-8000000", "16777216", "-16777216",
+    "65536", "-65536", "1000000", "-1048576", "-1048577", "-8000000", "16777216", "-16777216",
     "536870911", "536870912", "-536870912", "4294967232", "70368744177663", "281474976710655",
 ];
 
@@ -134,6 +134,16 @@ fn extremes_on_small_encodings() {
 #[test]
 fn extremes_on_large_encodings() {
     bend_specimens(Encodings::Large.limits(), CORNERS, Duration::MAX);
+}
+
+#[test]
+fn too_many_random_picks_are_out_of_range() {
+    let store = Store::new();
+    specimens::furnish(&store, |_| true);
+    for line in ["SRANDMEMBER set", "HRANDFIELD hash", "ZRANDMEMBER zset"] {
+        let reply = store.connect().execute(words(&format!("{line} -1048577")));
+        assert_eq!(reply, Reply::Error("ERR value is out of range".into()), "{line}");
+    }
 }
 
 /// This needs no specimen, so it also reaches a command that has none yet.

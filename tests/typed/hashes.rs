@@ -123,7 +123,7 @@ fn a_refused_call_changes_nothing() -> Outcome {
     assert_eq!(hash.incr_by_float("new", f64::INFINITY), Err(Error::NotFinite));
     assert_eq!(hash.expire_field("word", Duration::MAX), Err(Error::InvalidExpiry));
     assert_eq!(hash.insert_with_ttl("new", 1, SECOND * u32::MAX * 20), Err(Error::InvalidExpiry));
-    assert_eq!(hash.random_with_repeats(usize::MAX), Err(Error::TooLarge { limit: 512 << 20 }));
+    assert_eq!(hash.random_with_repeats((1 << 20) + 1), Err(Error::TooLarge { limit: 512 << 20 }));
     assert_eq!((hash.entries()?, hash.encoding()?), (before, Some(Encoding::Listpack)));
 
     store.string("text").set(1)?;

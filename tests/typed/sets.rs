@@ -63,7 +63,7 @@ fn a_refused_call_changes_nothing() -> Result<()> {
     assert_eq!(set.insert_many(["b", "large"]), Err(Error::TooLarge { limit: 4 }));
     assert_eq!(set.move_to("text", "a"), Err(wrong_type.clone()));
     assert_eq!(set.union_into("set", ["text"]), Err(wrong_type));
-    assert_eq!(set.random_with_repeats(usize::MAX), Err(Error::TooLarge { limit: 512 << 20 }));
+    assert_eq!(set.random_with_repeats((1 << 20) + 1), Err(Error::TooLarge { limit: 512 << 20 }));
     assert!(store.connect().execute(["SRANDMEMBER", "set", "-2305843009213693952"]).is_error());
     assert_eq!(set.members()?, ["a"]);
     Ok(())

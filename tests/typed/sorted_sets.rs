@@ -110,7 +110,7 @@ fn bad_input_is_refused_and_changes_nothing() -> Result<()> {
     assert_eq!(z.insert_many([("a", 1.0), ("b", f64::NAN)]), Err(Error::NotAFloat));
     assert_eq!(z.incr_by("top", f64::NEG_INFINITY), Err(Error::NotFinite));
     assert_eq!(z.remove_range(Selection::scores(..f64::NAN)), Err(Error::NotAFloat));
-    assert!(matches!(z.random_with_repeats(usize::MAX), Err(Error::TooLarge { .. })));
+    assert!(matches!(z.random_with_repeats((1 << 20) + 1), Err(Error::TooLarge { .. })));
     let one_weight = Weighting::default().weights(&[1.0]);
     assert!(matches!(
         z.union_into_with("z", ["other"], one_weight),

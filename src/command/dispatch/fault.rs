@@ -90,6 +90,11 @@ fn wording(error: &Error, command: &str) -> Cow<'static, str> {
         Error::InvalidDatabase => "ERR DB index is out of range",
         Error::NoSuchKey => "ERR no such key",
         Error::SameKey => "ERR source and destination objects are the same",
+        Error::TooLarge { .. }
+            if matches!(command, "hrandfield" | "srandmember" | "zrandmember") =>
+        {
+            "ERR value is out of range"
+        }
         Error::TooLarge { .. } => "ERR string exceeds maximum allowed size (proto-max-bulk-len)",
         Error::OutOfMemory => "OOM command not allowed when used memory > 'maxmemory'.",
         Error::InvalidExpiry => {

@@ -61,7 +61,8 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     ///
     /// # Errors
     ///
-    /// [`Error::WrongType`], or [`Error::TooLarge`] if the result would pass 512 MiB.
+    /// [`Error::WrongType`], or [`Error::TooLarge`] if the result would pass 512 MiB, which
+    /// allows at most 2²⁰ picks.
     ///
     /// # Examples
     ///

@@ -311,7 +311,7 @@ impl<T: Codec, S: Source> SetRef<'_, T, S> {
     /// # Errors
     ///
     /// [`Error::WrongType`] if the key holds something other than a set. [`Error::TooLarge`] if the
-    /// result would pass 512 MiB.
+    /// result would pass 512 MiB, which allows at most 2²⁰ picks.
     ///
     /// # Examples
     ///

@@ -60,7 +60,8 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     ///
     /// # Errors
     ///
-    /// [`Error::WrongType`], or [`Error::TooLarge`] if the picks would pass 512 MiB.
+    /// [`Error::WrongType`], or [`Error::TooLarge`] if the picks would pass 512 MiB, which
+    /// allows at most 2²⁰ of them.
     ///
     /// # Examples
     ///
