@@ -53,7 +53,9 @@ pub use self::event::Cause;
 pub(crate) use self::event::{Class, Event};
 pub(crate) use self::key::{DATABASES, KeyId, OwnedKey, Shards};
 use self::key::{SHARDS, in_shard};
-pub(crate) use self::libraries::{Libraries, Sources};
+use self::libraries::Libraries;
+#[cfg(feature = "lua")]
+pub(crate) use self::libraries::Sources;
 pub(crate) use self::loads::{Follower, Landing, Loader, Role};
 pub(crate) use self::lock::Lock;
 use self::lock::{Guard, Guards, bits};

@@ -1,5 +1,6 @@
 //! Model checks: loom tries every interleaving of a few threads on the crate's own shard lock.
 
+#[expect(clippy::absurd_extreme_comparisons, reason = "the model does not spin")]
 #[path = "../../src/keyspace/lock.rs"]
 mod lock;
 mod sync;

@@ -163,6 +163,7 @@ impl Blocked {
     }
 
     /// Returns what `reply` took from the store, for a client that will never get it.
+    #[cfg(feature = "fake")]
     pub(crate) fn put_back(&mut self, reply: Reply) {
         let undo = self.take_undo();
         self.store.put_back(self.shards, reply, undo);

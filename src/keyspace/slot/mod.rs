@@ -241,6 +241,7 @@ impl<'a> Slot<'a> {
     }
 
     /// Makes the key look as if it was last used `seconds` ago.
+    #[cfg(feature = "snapshot")]
     pub(crate) fn set_idle_seconds(&mut self, seconds: u32) {
         let (Some(at), now) = (self.at, self.now) else { return };
         let seconds = seconds.min(i32::MAX.cast_unsigned());
