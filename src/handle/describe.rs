@@ -14,7 +14,7 @@ use crate::stream_id::StreamId;
 use crate::value::Value;
 
 impl Store {
-    /// Returns all that the store holds, in every database, as text that is easy to read and compare.
+    /// Dumps all that the store holds, in every database, as text that is easy to read and compare.
     ///
     /// Keys, fields, set members and function libraries are sorted, so the text depends on neither
     /// the seed nor the encodings. Bytes are quoted and escaped. TTLs are the time that is left, so
@@ -35,12 +35,13 @@ impl Store {
     ///     "ola" = 1.5
     ///   "name" (ttl 60s): string "Mina"
     /// "#;
-    /// assert_eq!(store.dump(), expected);
+    /// assert_eq!(store.describe(), expected);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
+    #[doc(alias = "dump")]
     #[must_use]
     #[track_caller]
-    pub fn dump(&self) -> String {
+    pub fn describe(&self) -> String {
         or_panic(self.keyspace.with_scope(Shards::ALL, describe).flatten())
     }
 }

@@ -1,4 +1,4 @@
-//! `Store::dump` and `Store::fork`.
+//! `Store::describe` and `Store::fork`.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -24,7 +24,7 @@ const FIXTURE: &str = "\
     SELECT 15
     SETBIT bits 0 1";
 
-const DUMP: &str = r#"database 0
+const DESCRIPTION: &str = r#"database 0
   "hash": hash
     "a" = "1"
     "b" (ttl 59.500s) = "2"
@@ -72,9 +72,9 @@ fn the_dump_is_the_same_for_any_seed_and_encoding() {
         (0, 0, 0, 0);
     large.list = ListLimit::Entries(1);
     for (seed, limits) in [(1, Limits::default()), (2, large), (3, large)] {
-        assert_eq!(fixture(seed, limits).0.dump(), DUMP, "seed {seed}");
+        assert_eq!(fixture(seed, limits).0.describe(), DESCRIPTION, "seed {seed}");
     }
-    assert_eq!(Store::new().dump(), "");
+    assert_eq!(Store::new().describe(), "");
 }
 
 #[test]
@@ -82,14 +82,14 @@ fn a_fork_has_the_same_data_and_shares_only_the_clock() -> Result<()> {
     let (store, clock) = fixture(1, Limits::default());
     let (copy, apart) =
         (store.fork(), store.fork_with_clock(ManualClock::starting_at(store.now())));
-    assert_eq!((copy.dump(), copy.keys("*")?), (DUMP.into(), store.keys("*")?));
+    assert_eq!((copy.describe(), copy.keys("*")?), (DESCRIPTION.into(), store.keys("*")?));
     for key in ["list", "set", "stream", "zset"] {
         copy.key(key).delete()?;
     }
-    assert_eq!(store.dump(), DUMP);
+    assert_eq!(store.describe(), DESCRIPTION);
     clock.advance(Duration::from_secs(60));
     assert_eq!((copy.len(), copy.hash("hash").len()?), (1, 1));
-    assert_eq!(apart.dump(), DUMP);
+    assert_eq!(apart.describe(), DESCRIPTION);
     Ok(())
 }
 
@@ -112,7 +112,7 @@ fn a_fork_keeps_the_bounds_but_not_the_listener() -> Result<()> {
 fn a_fork_of_a_store_that_is_full_in_bytes_loses_nothing() -> Result<()> {
     let store = Store::builder().seed(1).max_memory(400_000).build();
     (0..5000).try_for_each(|n| store.string(format!("key {n}")).set("x".repeat(n % 400)))?;
-    assert_eq!(store.fork().dump(), store.dump());
+    assert_eq!(store.fork().describe(), store.describe());
     Ok(())
 }
 
@@ -135,5 +135,5 @@ fn function_libraries_are_copied_and_dumped() {
     let copy = store.fork();
     store.connect().execute(["FUNCTION", "FLUSH"]);
     assert_eq!(copy.connect().execute(["FCALL", "one", "0"]), Reply::Integer(1));
-    assert!(copy.dump().starts_with("library\n  \"#!lua name=lib\"\n  \"redis."));
+    assert!(copy.describe().starts_with("library\n  \"#!lua name=lib\"\n  \"redis."));
 }
