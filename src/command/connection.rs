@@ -117,15 +117,15 @@ impl Connection {
     /// let mut redis = store.connect();
     /// redis.execute(["SUBSCRIBE", "news"]);
     /// std::thread::spawn(move || store.publish("news", "hello"));
-    /// assert_eq!(redis.receive(None), Some(Reply::from(vec!["message", "news", "hello"])));
+    /// assert_eq!(redis.blocking_receive(None), Some(Reply::from(vec!["message", "news", "hello"])));
     /// ```
-    pub fn receive(&mut self, timeout: impl Into<Option<Duration>>) -> Option<Reply> {
+    pub fn blocking_receive(&mut self, timeout: impl Into<Option<Duration>>) -> Option<Reply> {
         let (store, profile) = self.parts();
         let found = profile.mailbox.wait(&store.keyspace, timeout.into(), || self.look(&profile));
         found.unwrap_or_else(|error| Some(Fault::from(error).into_reply("")))
     }
 
-    /// Like [`receive`](Connection::receive), without blocking the thread. It works on any
+    /// Like [`blocking_receive`](Connection::blocking_receive), without blocking the thread. It works on any
     /// runtime, and dropping the future loses no message.
     ///
     /// # Examples

@@ -199,7 +199,7 @@ impl Builder {
 /// let store = keyloft::Store::new();
 /// let mut news = store.subscribe(["news"]);
 /// std::thread::spawn(move || store.publish("news", "hello"));
-/// assert_eq!(news.receive(None)?.unwrap().payload, "hello");
+/// assert_eq!(news.blocking_receive(None)?.unwrap().payload, "hello");
 /// # Ok::<(), keyloft::Error>(())
 /// ```
 #[must_use = "dropping a subscription ends it"]
@@ -252,13 +252,16 @@ impl Subscription {
     ///
     /// ```
     /// let mut news = keyloft::Store::new().subscribe(["news"]);
-    /// assert_eq!(news.receive(std::time::Duration::from_millis(1)), Ok(None));
+    /// assert_eq!(news.blocking_receive(std::time::Duration::from_millis(1)), Ok(None));
     /// ```
-    pub fn receive(&mut self, timeout: impl Into<Option<Duration>>) -> Result<Option<Message>> {
+    pub fn blocking_receive(
+        &mut self,
+        timeout: impl Into<Option<Duration>>,
+    ) -> Result<Option<Message>> {
         self.mailbox.wait(&self.store.keyspace, timeout.into(), || self.look())?.transpose()
     }
 
-    /// Like [`receive`](Subscription::receive), without blocking the thread. It works on any
+    /// Like [`blocking_receive`](Subscription::blocking_receive), without blocking the thread. It works on any
     /// runtime, and dropping the future loses no message.
     ///
     /// # Errors

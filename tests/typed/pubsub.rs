@@ -54,7 +54,7 @@ fn all_subscribers_see_concurrent_messages_in_one_order() {
             let store = &store;
             threads.spawn(move || (0..500).for_each(|n| _ = store.publish(channel, n)));
         }
-        let messages = (0..1000).map(|_| first.receive(None).unwrap().unwrap());
+        let messages = (0..1000).map(|_| first.blocking_receive(None).unwrap().unwrap());
         messages
             .map(|message| format!("{} {}", message.channel, message.payload))
             .collect::<Vec<_>>()
@@ -100,8 +100,10 @@ fn a_subscriber_that_never_reads_is_cut_off_and_told() -> Result<()> {
         assert!(reader.try_receive()?.is_some());
     }
     assert_eq!(store.subscriber_count("c"), 1);
-    assert_eq!(idle.receive(None), Err(Error::CutOff { limit: 32 << 20 }));
-    assert!(matches!(redis.receive(None), Some(Reply::Error(why)) if why.ends_with(b"unread")));
+    assert_eq!(idle.blocking_receive(None), Err(Error::CutOff { limit: 32 << 20 }));
+    assert!(
+        matches!(redis.blocking_receive(None), Some(Reply::Error(why)) if why.ends_with(b"unread"))
+    );
     assert!(redis.execute(["PING"]).is_error());
     Ok(())
 }
@@ -193,7 +195,7 @@ fn a_broadcast_wakes_a_connection_that_waits() {
     let store = Store::new();
     let mut redis = tracking(&store, "ON BCAST PREFIX user:");
     thread::spawn(move || store.set_many([("other", 1), ("user:1", 1)]));
-    assert_eq!(redis.receive(None), invalidation(Some(vec!["user:1"])));
+    assert_eq!(redis.blocking_receive(None), invalidation(Some(vec!["user:1"])));
 }
 
 #[test]
