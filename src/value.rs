@@ -269,6 +269,26 @@ impl From<Value> for Vec<u8> {
     }
 }
 
+/// Fails with [`Error::Decode`] if the bytes are not UTF-8.
+impl TryFrom<Value> for String {
+    type Error = Error;
+
+    fn try_from(value: Value) -> Result<Self> {
+        value.parse()
+    }
+}
+
+/// Serializes as a string if the bytes are UTF-8, and otherwise as bytes.
+#[cfg(feature = "serde")]
+impl serde::Serialize for Value {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.as_str() {
+            Some(text) => serializer.serialize_str(text),
+            None => serializer.serialize_bytes(self),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -288,6 +308,19 @@ mod tests {
     fn a_result_is_no_larger_than_its_value() {
         assert_eq!(size_of::<Value>(), 40);
         assert_eq!(size_of::<Result<Option<Value>>>(), 40);
+    }
+
+    #[test]
+    fn only_text_converts_to_a_string() {
+        assert_eq!(String::try_from(Value::from("Oslo")), Ok("Oslo".into()));
+        assert!(matches!(String::try_from(Value::from(b"\xff")), Err(Error::Decode(_))));
+    }
+
+    #[test]
+    #[cfg(feature = "serde")]
+    fn text_serializes_as_a_string() {
+        let values = [Value::from("Oslo"), Value::from(b"\xff")];
+        assert_eq!(serde_json::to_string(&values).unwrap(), r#"["Oslo",[255]]"#);
     }
 
     #[test]

@@ -17,10 +17,13 @@ const LONGEST_DELAY: Duration = Duration::from_secs(365 * 86_400);
 /// Something to go wrong, and which commands it happens to. [`FakeRedis::inject`] puts it in force.
 ///
 /// A fault hits every command, unless [`on`](Fault::on), [`on_key`](Fault::on_key),
-/// [`when`](Fault::when), [`after`](Fault::after) and [`times`](Fault::times) narrow that. It spares
-/// the commands that [set a connection up](super::CommandLog::without_handshakes), unless `on`
-/// names them. Only commands that come through the socket are hit, and not those that a script
+/// [`when`](Fault::when), [`after`](Fault::after) and [`times`](Fault::times) narrow that. It
+/// spares the commands that [set a connection up](super::CommandLog::without_handshakes), unless
+/// `on` names them. Only commands that come through the socket are hit, and not those that a script
 /// calls.
+///
+/// A pool's health check is a command like any other, and can use a fault up unnoticed. Behind a
+/// pool, narrow the fault with `on` or `on_key`.
 ///
 /// Where several faults match, their latencies add up, and of the others the earliest wins.
 ///
@@ -122,7 +125,7 @@ impl Fault {
     }
 
     /// Hits only the command of this name, such as `GET` or `script load`. Call it again to add
-    /// another.
+    /// another. It is the name that is sent: redis-rs's `incr` sends `INCRBY`.
     ///
     /// # Examples
     ///

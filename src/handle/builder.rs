@@ -119,6 +119,8 @@ impl Builder {
 impl fmt::Debug for Builder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Builder")
+            .field("max_memory", &self.settings.bounds.max_bytes)
+            .field("max_keys", &self.settings.bounds.max_keys)
             .field("seed", &self.settings.seed)
             .field("limits", &self.settings.limits)
             .finish_non_exhaustive()

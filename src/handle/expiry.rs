@@ -6,7 +6,7 @@ use crate::clock::{self, Now};
 use crate::error::{Error, Result};
 use crate::keyspace::NewDeadline;
 
-/// When a key or a field is to expire. A `Duration` or a `SystemTime` converts into one.
+/// When a key or a field is to expire. A `Duration`, a `SystemTime` or `None` converts into one.
 ///
 /// Deadlines are whole milliseconds, and a TTL is rounded up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,6 +31,14 @@ impl From<Duration> for Expiry {
     #[inline]
     fn from(ttl: Duration) -> Self {
         Self::After(ttl)
+    }
+}
+
+/// `None` is [`Expiry::Never`].
+impl From<Option<Duration>> for Expiry {
+    #[inline]
+    fn from(ttl: Option<Duration>) -> Self {
+        ttl.map_or(Self::Never, Self::After)
     }
 }
 

@@ -7,6 +7,10 @@ use std::ops::{
 /// A position in a list, a string or a ranking: an integer of 32 or 64 bits.
 ///
 /// A negative index counts from the end, so -1 is the last.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an index",
+    note = "for a sorted set's scores, use `range_by_score` or `Selection::scores`"
+)]
 pub trait Index: Copy + sealed::Index {}
 
 /// A Rust range of [`Index`]es, such as `..`, `0..10`, `-3..` or `1..=-2`.
@@ -38,8 +42,7 @@ pub trait Index: Copy + sealed::Index {}
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a range of indexes",
-    note = "use a range of integers, such as `..`, `0..10` or `-3..`",
-    note = "for a sorted set's scores, use `range_by_score` or `Selection::scores`"
+    note = "use a range of integers, such as `..`, `0..10` or `-3..`"
 )]
 pub trait IndexRange: sealed::IndexRange {}
 

@@ -17,6 +17,9 @@ use crate::object::Stored;
 /// that use different keys rarely wait for each other. Clones share the data, which goes when
 /// the last clone does.
 ///
+/// Redis's `GET` and `SET` are `store.string(key).get()` and `.set(value)`. The store's own
+/// [`set`](Store::set) makes a handle on a set.
+///
 /// # Errors
 ///
 /// Besides the errors that its methods list, any call can fail in these ways:

@@ -7,7 +7,8 @@ use std::time::Duration;
 use keyloft::stream::{ConsumerRef, GroupRef};
 use keyloft::{
     Bitmap, Builder, Clock, Connection, Error, GeoRef, HashRef, HyperLogLogRef, KeyRef, ListRef,
-    ManualClock, Reply, SetRef, Store, StreamRef, StringRef, Subscription, Ttl, Value, ZSetRef,
+    ManualClock, Reply, SetIf, SetRef, Store, StreamRef, StringRef, Subscription, Ttl, Value,
+    ZSetRef,
 };
 
 #[test]
@@ -77,6 +78,16 @@ fn an_index_may_be_any_wide_integer() -> Result<(), Error> {
     assert_eq!(list.range(1_u32..2)?, ["b"]);
     assert_eq!(list.range(2..=u64::MAX)?, ["c"]);
     assert_eq!(list.get(u64::MAX)?, None);
+    Ok(())
+}
+
+#[test]
+fn an_expiry_of_none_is_no_deadline() -> Result<(), Error> {
+    let store = Store::new();
+    let name = store.string("name");
+    name.set_with_ttl("Mina", Duration::from_secs(60))?;
+    assert!(name.set_if("Ola", SetIf::Equal(b"Mina"), None)?);
+    assert_eq!(name.ttl()?, Ttl::Never);
     Ok(())
 }
 

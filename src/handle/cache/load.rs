@@ -23,6 +23,25 @@ pub enum Loaded<V> {
     WithTtl(V, Duration),
 }
 
+impl<V> Loaded<V> {
+    /// Stores what was `found` for `ttl`, if anything was.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use keyloft::Loaded;
+    ///
+    /// let minute = Duration::from_secs(60);
+    /// assert_eq!(Loaded::expiring(Some("Mina"), minute), Loaded::WithTtl("Mina", minute));
+    /// assert_eq!(Loaded::<&str>::expiring(None, minute), Loaded::Nothing);
+    /// ```
+    #[must_use]
+    pub fn expiring(found: Option<V>, ttl: Duration) -> Self {
+        found.map_or(Self::Nothing, |value| Self::WithTtl(value, ttl))
+    }
+}
+
 impl<V> From<Option<V>> for Loaded<V> {
     fn from(found: Option<V>) -> Self {
         found.map_or(Self::Nothing, Self::Value)
