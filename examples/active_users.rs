@@ -1,10 +1,10 @@
 //! Daily active users: exactly, at one bit for each user id, and roughly, in 12 KiB for any names.
 
-use keyloft::{BitOp, Store};
+use keyloft::{BitOp, Result, Store};
 
 const DAYS: [(&str, usize); 3] = [("monday", 2), ("tuesday", 3), ("wednesday", 5)];
 
-fn main() -> keyloft::Result<()> {
+fn main() -> Result<()> {
     let store = Store::new();
     for (day, step) in DAYS {
         let active = store.bitmap(day);

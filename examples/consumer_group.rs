@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use keyloft::stream::{ReadOptions, References, Start};
-use keyloft::{ManualClock, Store};
+use keyloft::{ManualClock, Result, Store};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
-fn main() -> keyloft::Result<()> {
+fn main() -> Result<()> {
     let clock = ManualClock::new();
     let store = Store::builder().clock(clock.clone()).build();
     let orders = store.stream("orders");

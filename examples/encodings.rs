@@ -1,9 +1,9 @@
 //! Values start in a compact encoding, and upgrade by themselves as they grow.
 
-use keyloft::KeyRef;
+use keyloft::{KeyRef, Result, Store};
 
-fn main() -> keyloft::Result<()> {
-    let store = keyloft::Store::new();
+fn main() -> Result<()> {
+    let store = Store::new();
     let long = "y".repeat(65);
 
     let text = store.string("text");
@@ -27,7 +27,7 @@ fn main() -> keyloft::Result<()> {
     describe(&board, "with a long member")
 }
 
-fn describe(key: &KeyRef<'_>, what: &str) -> keyloft::Result<()> {
+fn describe(key: &KeyRef<'_>, what: &str) -> Result<()> {
     if let (Some(encoding), Some(bytes)) = (key.encoding()?, key.memory_usage()?) {
         println!("{what:<22} {encoding:<10} {bytes:>5} bytes");
     }

@@ -1,8 +1,8 @@
 //! Unique visitors, friends in common, and quests: three jobs for sets.
 
-use keyloft::Store;
+use keyloft::{Result, Store};
 
-fn main() -> keyloft::Result<()> {
+fn main() -> Result<()> {
     let store = Store::builder().seed(7).build();
 
     let visitors = store.set("visitors").of::<u32>();

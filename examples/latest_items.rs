@@ -1,10 +1,10 @@
 //! The latest posts: a list that is capped as it grows, and read a page at a time.
 
-use keyloft::Store;
+use keyloft::{Result, Store};
 
 const KEPT: usize = 100;
 
-fn main() -> keyloft::Result<()> {
+fn main() -> Result<()> {
     let store = Store::new();
     let latest = store.list("latest").of::<u64>();
     for post in 1..=1000 {

@@ -15,6 +15,10 @@ struct Outgrowing;
 #[doc = include_str!("../docs/scripting.md")]
 struct Scripting;
 
+#[cfg(feature = "snapshot")]
+#[doc = include_str!("../docs/snapshots.md")]
+struct Snapshots;
+
 #[cfg(all(feature = "fake", feature = "redis"))]
 #[doc = include_str!("../docs/testing.md")]
 struct Testing;

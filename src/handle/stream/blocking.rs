@@ -76,7 +76,7 @@ impl Store {
         Ok(self.block(terms, timeout.into(), attempt)?.unwrap_or_default())
     }
 
-    /// Is [`blocking_read_streams`](Self::blocking_read_streams) as a future, for any runtime.
+    /// Like [`blocking_read_streams`](Self::blocking_read_streams), as a future for any runtime.
     ///
     /// # Errors
     ///
@@ -142,7 +142,7 @@ impl StreamRef<'_> {
         self.source().blocking_read_streams([(self.id().name, start)], count, timeout).map(only)
     }
 
-    /// Is [`blocking_read`](Self::blocking_read) as a future, for any runtime. [`Start::End`] is
+    /// Like [`blocking_read`](Self::blocking_read), as a future for any runtime. [`Start::End`] is
     /// the end when the future is first polled.
     ///
     /// # Errors
@@ -256,7 +256,7 @@ impl ConsumerRef<'_> {
         Ok(served.map(|(_, batch)| batch).unwrap_or_default())
     }
 
-    /// Is [`blocking_read`](Self::blocking_read) as a future, for any runtime.
+    /// Like [`blocking_read`](Self::blocking_read), as a future for any runtime.
     ///
     /// Dropping the future loses nothing. New entries that it was served go back to being
     /// undelivered, or are [released](GroupRef::release) if the group has read on since. Entries

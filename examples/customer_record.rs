@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use keyloft::{ManualClock, Store};
+use keyloft::{ManualClock, Result, Store};
 
-fn main() -> keyloft::Result<()> {
+fn main() -> Result<()> {
     let clock = ManualClock::new();
     let store = Store::builder().clock(clock.clone()).build();
 

@@ -1,7 +1,9 @@
 //! A string that is edited in place: appended to, overwritten in part, and read in part.
 
-fn main() -> keyloft::Result<()> {
-    let store = keyloft::Store::new();
+use keyloft::{Result, Store};
+
+fn main() -> Result<()> {
+    let store = Store::new();
     let note = store.string("note");
 
     note.append("abc")?;

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use keyloft::{ManualClock, SetIf, Store};
+use keyloft::{ManualClock, Result, SetIf, Store};
 
 const LIFETIME: Duration = Duration::from_secs(30 * 60);
 
-fn main() -> keyloft::Result<()> {
+fn main() -> Result<()> {
     let clock = ManualClock::new();
     let store = Store::builder().clock(clock.clone()).build();
     let login = store.string("login:9").of::<String>();
