@@ -91,6 +91,7 @@ impl Drop for Redis {
     fn drop(&mut self) {
         let _ = self.process.kill();
         let _ = self.process.wait();
+        let _ = fs::remove_file(snapshot_path(self.port));
     }
 }
 
@@ -99,11 +100,18 @@ pub fn set_clock(now_ms: u64) -> Words {
     parse(&format!("DEBUG SLEEP {}.{:03}", now_ms / 1000, now_ms % 1000))
 }
 
+/// Where the server on this port saves: a file of its own, which no other loads as it starts.
+pub fn snapshot_path(port: u16) -> PathBuf {
+    Path::new(SCRATCH).join(format!("redis-{}-{port}.rdb", process::id()))
+}
+
 fn launch(preload: &Path) -> Option<(Child, u16)> {
     let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).ok()?.local_addr().ok()?.port();
     let program = env::var_os("KEYLOFT_REDIS_SERVER").unwrap_or_else(|| "redis-server".into());
     let mut process = Command::new(&program)
         .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", "", "--dir", SCRATCH])
+        .arg("--dbfilename")
+        .arg(snapshot_path(port).file_name()?)
         .args(["--enable-debug-command", "yes", "--crash-log-enabled", "no"])
         .env("LD_PRELOAD", preload)
         .env("LC_ALL", "C")
