@@ -131,7 +131,7 @@ impl Value {
 
 /// `source`, and then zeros. It is built in registers, so that moving it does not stall.
 #[inline(always)]
-fn window(source: &[u8]) -> [u8; INLINE] {
+pub(crate) fn window(source: &[u8]) -> [u8; INLINE] {
     let rest = source.get(INLINE / 2..).unwrap_or_default();
     let mut window = [0; INLINE];
     window[..INLINE / 2].copy_from_slice(&bytes::padded(source).to_le_bytes());

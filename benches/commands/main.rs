@@ -2,7 +2,8 @@
 //!
 //! Both get the same data and the same arguments, from `workloads.txt`. Redis's figure comes from
 //! `INFO commandstats`, so it leaves out the socket, parsing, finding the command, copying its
-//! arguments and freeing its reply. keyloft's is the whole call, and dropping the reply.
+//! arguments, prefetching its keys and freeing its reply.
+//! keyloft's is the whole call, and dropping the reply.
 
 mod draw;
 mod measure;
@@ -29,7 +30,9 @@ A name is a command (get, config|get), the start of one (z*), or a section of wo
   --size NAME   only small, or only large
   --seed N      another draw of keys and arguments (default 1)
   --scale X     large values X times as large (default 1)
-  --millis N    how long to keep Redis at each workload (default 50)";
+  --millis N    how long to keep Redis at each workload (default 100)
+  --no-prefetch make Redis take one command at a time. By default it reads ahead in a pipeline and
+                fetches the keys' memory before its counter starts, so no miss on a key is counted";
 
 /// No workload counts for more than this in the mean.
 const CAP: f64 = 4.0;
@@ -42,15 +45,17 @@ struct Options {
     seed: u64,
     scale: f64,
     millis: u64,
+    no_prefetch: bool,
 }
 
 impl Options {
     fn parse(mut args: impl Iterator<Item = String>) -> Result<Self, Box<dyn Error>> {
-        let mut options = Self { seed: 1, scale: 1.0, millis: 50, ..Self::default() };
+        let mut options = Self { seed: 1, scale: 1.0, millis: 100, ..Self::default() };
         while let Some(arg) = args.next() {
             let mut value = || args.next().ok_or(format!("{arg} needs a value"));
             match arg.as_str() {
                 "--bench" => {}
+                "--no-prefetch" => options.no_prefetch = true,
                 "--size" => options.size = Some(value()?),
                 "--seed" => options.seed = value()?.parse()?,
                 "--scale" => options.scale = value()?.parse()?,
@@ -100,6 +105,9 @@ fn run(options: &Options) -> Result<(), Box<dyn Error>> {
     let names = keyloft.command_names();
     check_coverage(&sections, &names)?;
     let (mut redis, mut rows) = (Server::start(), Vec::new());
+    if options.no_prefetch {
+        redis.stop_prefetching();
+    }
     for section in &sections {
         let named = section.workloads.iter().map(|workload| (workload, workload.command(&names)));
         let wanted: Vec<_> = named.filter(|(_, name)| options.wants(section, name)).collect();

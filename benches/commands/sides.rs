@@ -113,6 +113,10 @@ impl Server {
         Self { client: redis.connect().0, listener: redis.connect().0, redis }
     }
 
+    pub fn stop_prefetching(&mut self) {
+        self.client.call("CONFIG SET lookahead 1 prefetch-batch-max-size 0");
+    }
+
     /// Runs a batch, and returns its last reply.
     pub fn ask(&mut self, batch: &Batch) -> Frame {
         pipeline(&mut self.client, batch)

@@ -86,7 +86,8 @@ pub fn hyperloglogs(redis: &mut Redis) {
         compare(&format!("PFCOUNT, {form}, unchanged since the last"), ours, theirs, 2);
 
         let pairs: Vec<_> = keys.windows(2).cycle().take(100).collect();
-        let ours = time(&pairs, |keys| store.hyperloglog(&keys[0]).union_count(&keys[1..]).unwrap());
+        let ours =
+            time(&pairs, |keys| store.hyperloglog(&keys[0]).union_count(&keys[1..]).unwrap());
         let theirs = ask(redis, &pairs, |keys| format!("PFCOUNT {}", keys.join(" ")));
         compare(&format!("PFCOUNT of two, {form}"), ours, theirs, 2);
     }

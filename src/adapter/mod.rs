@@ -22,7 +22,7 @@ struct Batch<'a> {
 
 impl Batch<'_> {
     /// Runs commands, with none of a clone's between them, up to the end or to one that waits.
-    fn proceed(&mut self, connection: &Connection) -> RedisResult<Option<Box<Blocked>>> {
+    fn proceed(&mut self, connection: &mut Connection) -> RedisResult<Option<Box<Blocked>>> {
         let (mut parser, mut client) = (Parser::default(), connection.client.lock());
         while !self.packed.is_empty() {
             let request = parser.parse(self.packed, &Unbounded).ok().flatten();
@@ -41,7 +41,7 @@ impl Batch<'_> {
 impl Connection {
     /// Starts a command, unless only its packed form has all its arguments, as with a cursor.
     #[inline]
-    fn start_unpacked(&self, cmd: &Cmd) -> Option<Step> {
+    fn start_unpacked(&mut self, cmd: &Cmd) -> Option<Step> {
         let mut argv = SmallVec::<[&[u8]; 8]>::new();
         for arg in cmd.args_iter() {
             let Arg::Simple(bytes) = arg else { return None };
@@ -50,7 +50,7 @@ impl Connection {
         (!argv.is_empty()).then(|| self.run(&argv))
     }
 
-    fn run_packed(&self, packed: &[u8]) -> RedisResult<Vec<Reply>> {
+    fn run_packed(&mut self, packed: &[u8]) -> RedisResult<Vec<Reply>> {
         let mut batch = Batch { packed, replies: Vec::new() };
         while let Some(blocked) = batch.proceed(self)? {
             batch.replies.push(reply_of(self.finish(Step::Blocked(blocked)))?);
@@ -58,7 +58,7 @@ impl Connection {
         Ok(batch.replies)
     }
 
-    async fn run_packed_async(&self, packed: &[u8]) -> RedisResult<Vec<Reply>> {
+    async fn run_packed_async(&mut self, packed: &[u8]) -> RedisResult<Vec<Reply>> {
         let mut batch = Batch { packed, replies: Vec::new() };
         while let Some(blocked) = batch.proceed(self)? {
             batch.replies.push(reply_of(self.finish_async(Step::Blocked(blocked)).await)?);
@@ -123,7 +123,7 @@ impl redis::ConnectionLike for Connection {
     }
 
     fn get_db(&self) -> i64 {
-        self.client.lock().session.db.into()
+        self.client.lock_shared().session.db.into()
     }
 
     fn check_connection(&mut self) -> bool {
@@ -131,7 +131,7 @@ impl redis::ConnectionLike for Connection {
     }
 
     fn is_open(&self) -> bool {
-        !self.client.lock().session.profile.mailbox.is_closed()
+        !self.client.lock_shared().session.profile.mailbox.is_closed()
     }
 }
 

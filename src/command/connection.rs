@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::Reply;
 use super::dispatch::{Client, Fault, Profile, Step};
 use crate::handle::Store;
-use crate::keyspace::Lock;
+use crate::keyspace::SharedLock;
 
 /// One client of a [`Store`], which takes Redis's commands and gives Redis's replies.
 ///
@@ -26,7 +26,7 @@ use crate::keyspace::Lock;
 /// ```
 #[derive(Clone)]
 pub struct Connection {
-    pub(crate) client: Arc<Lock<Client>>,
+    pub(crate) client: SharedLock<Client>,
 }
 
 impl Store {
@@ -40,7 +40,7 @@ impl Store {
     /// ```
     #[must_use]
     pub fn connect(&self) -> Connection {
-        Connection { client: Arc::new(Lock::new(Client::new(self, None))) }
+        Connection { client: SharedLock::new(Client::new(self, None)) }
     }
 }
 
@@ -62,7 +62,10 @@ impl Connection {
     /// ```
     #[inline]
     pub fn execute(&mut self, command: impl IntoIterator<Item: AsRef<[u8]>>) -> Reply {
-        self.finish(self.start(command)).into_reply()
+        match self.start(command) {
+            Step::Done(reply) => reply,
+            step => self.finish(step).into_reply(),
+        }
     }
 
     /// Like [`execute`](Connection::execute), but a blocking command waits without blocking the
@@ -80,7 +83,8 @@ impl Connection {
     /// # }
     /// ```
     pub async fn execute_async(&mut self, command: impl IntoIterator<Item: AsRef<[u8]>>) -> Reply {
-        self.finish_async(self.start(command)).await.into_reply()
+        let step = self.start(command);
+        self.finish_async(step).await.into_reply()
     }
 
     /// Takes the oldest message that came unasked, or returns `None` at once if there is none.
@@ -144,7 +148,7 @@ impl Connection {
     }
 
     fn parts(&self) -> (Store, Arc<Profile>) {
-        let client = self.client.lock();
+        let client = self.client.lock_shared();
         (client.store.clone(), Arc::clone(&client.session.profile))
     }
 
@@ -154,8 +158,7 @@ impl Connection {
     }
 
     /// Waits on this thread until the command is no longer blocked.
-    #[inline]
-    pub(crate) fn finish(&self, mut step: Step) -> Step {
+    pub(crate) fn finish(&mut self, mut step: Step) -> Step {
         while let Step::Blocked(blocked) = &mut step {
             let reply = blocked.block();
             step = blocked.conclude(reply, |argv| self.client.lock().run(argv));
@@ -163,7 +166,7 @@ impl Connection {
         step
     }
 
-    pub(crate) async fn finish_async(&self, mut step: Step) -> Step {
+    pub(crate) async fn finish_async(&mut self, mut step: Step) -> Step {
         while let Step::Blocked(blocked) = &mut step {
             let reply = future::poll_fn(|cx| blocked.poll(cx)).await;
             step = blocked.conclude(reply, |argv| self.client.lock().run(argv));
@@ -172,7 +175,7 @@ impl Connection {
     }
 
     #[inline(always)]
-    fn start<A: AsRef<[u8]>>(&self, command: impl IntoIterator<Item = A>) -> Step {
+    fn start<A: AsRef<[u8]>>(&mut self, command: impl IntoIterator<Item = A>) -> Step {
         // Arrays of a fixed size let the compiler take a literal command apart in place.
         let mut command = command.into_iter().fuse();
         let head: [Option<A>; 6] = array::from_fn(|_| command.next());
@@ -181,13 +184,16 @@ impl Connection {
             let argv = &words[..head.iter().flatten().count()];
             return self.run(argv);
         };
-        let tail: SmallVec<[A; 16]> = [next].into_iter().chain(command).collect();
-        let argv: SmallVec<[_; 24]> = words.into_iter().chain(tail.iter().map(A::as_ref)).collect();
+        let (mut tail, mut argv) = (SmallVec::<[A; 16]>::new(), SmallVec::<[_; 24]>::new());
+        tail.push(next);
+        tail.extend(command);
+        argv.extend_from_slice(&words);
+        argv.extend(tail.iter().map(A::as_ref));
         self.run(&argv)
     }
 
     #[inline(always)]
-    pub(crate) fn run(&self, argv: &[&[u8]]) -> Step {
+    pub(crate) fn run(&mut self, argv: &[&[u8]]) -> Step {
         let mut client = self.client.lock();
         client.run(argv)
     }

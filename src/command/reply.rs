@@ -18,6 +18,7 @@ use crate::value::Value;
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
+#[repr(u64)] // A tag of a whole word keeps every move of a reply aligned, and so quick.
 pub enum Reply {
     /// A short line, such as `OK`.
     Status(Value),
@@ -48,7 +49,7 @@ pub enum Reply {
         /// Such as `txt`.
         format: [u8; 3],
         /// The text.
-        text: Value,
+        text: Vec<u8>,
     },
     /// A message that answers no command. RESP3.
     Push(Vec<Reply>),

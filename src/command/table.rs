@@ -40,7 +40,7 @@ struct Entry {
     /// The bits of the spelling in which upper and lower case differ.
     case_bits: [u64; 2],
     command: &'static Command,
-    subcommands: Vec<&'static Command>,
+    subcommands: Vec<Entry>,
 }
 
 static COMMANDS: LazyLock<Vec<Command>> = LazyLock::new(|| {
@@ -56,12 +56,8 @@ static COMMANDS: LazyLock<Vec<Command>> = LazyLock::new(|| {
 static ENTRIES: LazyLock<HashTable<Entry>> = LazyLock::new(|| {
     let mut entries = HashTable::new();
     for command in all().filter(|command| command.name_words == 1) {
-        let spelling = Spelling::of(command.name.as_bytes());
-        let upper = Spelling::of(command.name.to_ascii_uppercase().as_bytes());
-        let case_bits = [0, 1].map(|end| spelling.ends[end] ^ upper.ends[end]);
-        let subcommands = subcommands(command).collect();
-        let entry = Entry { spelling, case_bits, command, subcommands };
-        entries.insert_unique(spelling.hash(), entry, |entry: &Entry| entry.spelling.hash());
+        let entry = Entry::new(command);
+        entries.insert_unique(entry.spelling.hash(), entry, |entry: &Entry| entry.spelling.hash());
     }
     entries
 });
@@ -71,7 +67,8 @@ pub(crate) fn all() -> impl ExactSizeIterator<Item = &'static Command> {
 }
 
 pub(super) fn subcommands(parent: &Command) -> impl Iterator<Item = &'static Command> {
-    all().filter(|other| other.name.strip_prefix(parent.name).is_some_and(|s| s.starts_with('|')))
+    let entry = Entry::named(parent.name.as_bytes());
+    entry.into_iter().flat_map(|entry| &entry.subcommands).map(|entry| entry.command)
 }
 
 /// A name's length and both its ends, which compare in a few steps. Up to 16 bytes, that is all of it.
@@ -110,9 +107,7 @@ impl Spelling {
 #[inline(always)]
 pub(crate) fn find(argv: &[&[u8]]) -> Outcome<&'static Command> {
     let name = argv.first().copied().unwrap_or_default();
-    let spelling = Spelling::of(name);
-    let found = ENTRIES.find(spelling.hash(), |entry| entry.is_named(name, spelling));
-    let Some(entry) = found else { return Err(unknown(name, argv)) };
+    let Some(entry) = Entry::named(name) else { return Err(unknown(name, argv)) };
     match argv.get(1) {
         Some(word) if !entry.subcommands.is_empty() => entry.subcommand(word),
         _ => Ok(entry.command),
@@ -126,20 +121,46 @@ pub(crate) fn resolve(argv: &[&[u8]]) -> Outcome<&'static Command> {
     if command.accepts(argv.len()) { Ok(command) } else { Err(Fault::wrong_arity(command.name)) }
 }
 
+impl Command {
+    /// The last word of its name.
+    fn word(&self) -> &'static str {
+        self.name.rsplit('|').next().unwrap_or_default()
+    }
+}
+
 impl Entry {
+    fn new(command: &'static Command) -> Self {
+        let spelling = Spelling::of(command.word().as_bytes());
+        let upper = Spelling::of(command.word().to_ascii_uppercase().as_bytes());
+        let case_bits = [0, 1].map(|end| spelling.ends[end] ^ upper.ends[end]);
+        let is_child = |other: &&Command| {
+            other.name.strip_prefix(command.name).is_some_and(|rest| rest.starts_with('|'))
+        };
+        let subcommands = all().filter(is_child).map(Self::new).collect();
+        Self { spelling, case_bits, command, subcommands }
+    }
+
+    #[inline(always)]
+    fn named(name: &[u8]) -> Option<&'static Self> {
+        let spelling = Spelling::of(name);
+        ENTRIES.find(
+            spelling.hash(),
+            #[inline(always)]
+            |entry| entry.is_named(name, spelling),
+        )
+    }
+
     #[inline(always)]
     fn is_named(&self, name: &[u8], Spelling { ends: [first, last], len }: Spelling) -> bool {
         let lower = Spelling { ends: [first | self.case_bits[0], last | self.case_bits[1]], len };
         lower == self.spelling
-            && (len <= 16 || name.eq_ignore_ascii_case(self.command.name.as_bytes()))
+            && (len <= 16 || name.eq_ignore_ascii_case(self.command.word().as_bytes()))
     }
 
     fn subcommand(&self, word: &[u8]) -> Outcome<&'static Command> {
-        let parent = self.command.name;
-        let is_named = |command: &&Command| {
-            word.eq_ignore_ascii_case(&command.name.as_bytes()[parent.len() + 1..])
-        };
-        self.subcommands.iter().copied().find(is_named).ok_or_else(|| {
+        let (parent, spelling) = (self.command.name, Spelling::of(word));
+        let found = self.subcommands.iter().find(|entry| entry.is_named(word, spelling));
+        found.map(|entry| entry.command).ok_or_else(|| {
             let advice = format!("'. Try {} HELP.", parent.to_ascii_uppercase());
             Fault::quoting("ERR unknown subcommand '", quote(word, QUOTED_BYTES), &advice)
         })
@@ -154,8 +175,8 @@ pub(super) fn container(_: &mut Context<'_>, _: Args<'_>) -> Outcome {
 /// The handler of a `HELP` that lists the other subcommands of its parent.
 pub(super) fn help(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     let (parent, _) = cx.command.name.split_once('|').unwrap_or_default();
-    let names = subcommands(find(&[parent.as_bytes()])?).map(|sub| &sub.name[parent.len() + 1..]);
-    Ok(help_text(&parent.to_ascii_uppercase(), names.map(str::to_ascii_uppercase)))
+    let names = subcommands(find(&[parent.as_bytes()])?).map(|sub| sub.word().to_ascii_uppercase());
+    Ok(help_text(&parent.to_ascii_uppercase(), names))
 }
 
 pub(super) fn help_text(name: &str, lines: impl IntoIterator<Item: AsRef<str>>) -> Reply {

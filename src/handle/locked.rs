@@ -38,6 +38,8 @@ pub struct Locked<'a> {
     pub(crate) db: u8,
     /// The sorted hashes of the keys that may be used, unless all that are held may.
     named: Option<&'a [u64]>,
+    /// A key that was hashed to find its lock.
+    known: Option<KeyId<'a>>,
 }
 
 impl Store {
@@ -121,7 +123,7 @@ impl Store {
     ) -> Result<R> {
         // A panic waits until the scope has served its waiters and sent its events.
         let outcome = self.keyspace.with_scope(shards, |scope| {
-            let locked = Locked { scope, db: self.db, named };
+            let locked = Locked { named, ..Locked::new(scope, self.db) };
             panic::catch_unwind(AssertUnwindSafe(|| self.lend(|| work(&locked))))
         })?;
         outcome.unwrap_or_else(|payload| panic::resume_unwind(payload))
@@ -131,7 +133,13 @@ impl Store {
 impl<'a> Locked<'a> {
     #[inline(always)]
     pub(crate) fn new(scope: &'a Scope<'a>, db: u8) -> Self {
-        Self { scope, db, named: None }
+        Self { scope, db, named: None, known: None }
+    }
+
+    /// Spares a handle on this very slice from hashing it again.
+    #[inline(always)]
+    pub(crate) fn knowing(self, known: Option<KeyId<'a>>) -> Self {
+        Self { known, ..self }
     }
 
     /// Returns the same scope, looking at another database. A locked key is locked in all 16.
@@ -187,6 +195,14 @@ impl Access for Locked<'_> {
     #[inline(always)]
     fn keyspace(&self) -> &Keyspace {
         self.scope.keyspace()
+    }
+
+    #[inline(always)]
+    fn hash_key(&self, name: &[u8]) -> u64 {
+        match self.known {
+            Some(known) if std::ptr::eq(known.name, name) => known.hash,
+            _ => self.keyspace().hash(name),
+        }
     }
 
     #[inline(always)]

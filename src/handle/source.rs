@@ -23,6 +23,11 @@ pub(crate) trait Access: Clone {
 
     fn db(&self) -> u8;
 
+    #[inline(always)]
+    fn hash_key(&self, name: &[u8]) -> u64 {
+        self.keyspace().hash(name)
+    }
+
     /// See [`Keyspace::read`].
     fn read_key<R>(
         &self,
@@ -56,7 +61,7 @@ pub(crate) trait Access: Clone {
 
     #[inline(always)]
     fn id<'k>(&self, name: &'k [u8]) -> KeyId<'k> {
-        KeyId { hash: self.keyspace().hash(name), db: self.db(), name }
+        KeyId { hash: self.hash_key(name), db: self.db(), name }
     }
 
     /// Collects a caller's keys, after `first` if there is one, and holds them all for `work`.

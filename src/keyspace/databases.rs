@@ -44,9 +44,8 @@ impl Scope<'_> {
 
     /// Counts a database's keys, with those that have expired but are not yet reclaimed.
     pub(crate) fn len(&self, db: u8) -> Result<usize> {
-        let mut len = 0;
-        self.each_shard(|shard| len += shard.table(db).map_or(0, Table::len))?;
-        Ok(len)
+        self.check(Shards::ALL)?;
+        (0..SHARDS).map(|index| Ok(self.shard(index)?.table(db).map_or(0, Table::len))).sum()
     }
 
     /// The keys of all databases, and the bytes that they, their values and their tables take.

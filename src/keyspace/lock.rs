@@ -14,7 +14,9 @@ use std::convert::Infallible;
 use std::marker::PhantomData;
 use std::mem;
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::fence;
 use std::time::Duration;
 
 use super::sync::{self, AtomicBool, Condvar, Mutex};
@@ -161,6 +163,37 @@ impl<T> Drop for Guard<'_, T> {
     }
 }
 
+/// A [`Lock`] that clones share, and that costs nothing to take while there are none.
+pub(crate) struct SharedLock<T>(Arc<Lock<T>>);
+
+impl<T> SharedLock<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(Arc::new(Lock::new(value)))
+    }
+
+    #[inline(always)]
+    pub(crate) fn lock(&mut self) -> Guard<'_, T> {
+        if Arc::strong_count(&self.0) > 1 {
+            return self.0.lock();
+        }
+        // There is no clone and no `Weak`, and the guard's borrow keeps any from being made, so
+        // the guard is as good as one that set the flag. The fence pairs with the last clone's drop.
+        fence(Acquire);
+        Guard { lock: &self.0, unshared: PhantomData }
+    }
+
+    /// Takes the lock the ordinary way, for a caller that has no exclusive borrow.
+    pub(crate) fn lock_shared(&self) -> Guard<'_, T> {
+        self.0.lock()
+    }
+}
+
+impl<T> Clone for SharedLock<T> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
 /// Some of up to 64 locks, held: bit `i` of the mask stands for `locks[i]`.
 pub(super) struct Guards<'a, T> {
     locks: &'a [Lock<T>],
@@ -177,7 +210,7 @@ impl<'a, T> Guards<'a, T> {
     }
 
     /// See [`Lock::lock_unless`]. On giving up, it holds none.
-    #[inline]
+    #[inline(always)]
     pub(super) fn lock_unless<E>(
         locks: &'a [Lock<T>],
         mask: u64,
@@ -220,7 +253,7 @@ impl<'a, T> Guards<'a, T> {
 }
 
 impl<T> Drop for Guards<'_, T> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         bits(self.mask).for_each(|index| self.locks[index].release());
     }

@@ -57,8 +57,8 @@ use self::libraries::Libraries;
 #[cfg(feature = "lua")]
 pub(crate) use self::libraries::Sources;
 pub(crate) use self::loads::{Follower, Landing, Loader, Role};
-pub(crate) use self::lock::Lock;
-use self::lock::{Guard, Guards, bits};
+pub(crate) use self::lock::SharedLock;
+use self::lock::{Guard, Guards, Lock, bits};
 pub(crate) use self::observers::{Flag, Tracker};
 use self::outbox::Post;
 use self::pubsub::Registry;

@@ -111,6 +111,7 @@ impl<'a> Scope<'a> {
         RefMut::map(self.outbox.borrow_mut(), |outbox| &mut **outbox.get_or_insert_default())
     }
 
+    #[inline(always)]
     pub(super) fn shard(&self, index: usize) -> Result<Ref<'_, Shard>> {
         self.cell(index)?.try_borrow().map_err(|_| Error::Reentrant)
     }
@@ -217,10 +218,11 @@ impl<'a> Scope<'a> {
                 _ => Ok(()),
             })?;
         }
-        let shards: SmallVec<[_; 4]> =
-            keys.iter().map(|key| self.shard(key.shard())).collect::<Result<_>>()?;
-        let values: SmallVec<[_; 4]> =
-            keys.iter().zip(&shards).map(|(&key, shard)| shard.find(key).map(Stored)).collect();
+        let (mut shards, mut values) = (SmallVec::<[_; 4]>::new(), SmallVec::<[_; 4]>::new());
+        for key in keys {
+            shards.push(self.shard(key.shard())?);
+        }
+        values.extend(keys.iter().zip(&shards).map(|(&key, shard)| shard.find(key).map(Stored)));
         read(&values)
     }
 

@@ -108,6 +108,9 @@ impl Neg for LongDouble {
 /// Reads a timeout in seconds, and returns it in milliseconds, rounded up. It saturates at the
 /// ends of `i64`, and may be negative.
 pub(crate) fn parse_timeout_ms(text: &[u8]) -> Option<i64> {
+    if let Some(seconds) = super::parse_i64(text) {
+        return Some(seconds.saturating_mul(1000));
+    }
     let millis = (LongDouble::parse(text)?.0 * X87::from_u128(1000).value).value;
     Some(millis.to_i128_r(64, Round::TowardPositive, &mut false).value as i64)
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use loom::cell::Cell;
 use loom::thread;
 
-use self::lock::{Guards, Lock};
+use self::lock::{Guards, Lock, SharedLock};
 
 /// Runs `work` on several threads, over two locks. Loom fails on any race between accesses to a
 /// cell, and on a thread that never wakes.
@@ -47,6 +47,22 @@ fn only_the_omitted_fence_can_lose_a_wake_up() {
     sync::set_naps(sync::Naps::FencedAndEndless);
     check(2, 5, increment);
     check(3, 2, increment);
+}
+
+#[test]
+fn a_shared_lock_excludes_once_it_has_a_clone() {
+    sync::set_naps(sync::Naps::FencedAndEndless);
+    loom::model(|| {
+        let mut lock = SharedLock::new(Cell::new(0));
+        lock.lock().set(1);
+        // Loom cannot see the count of owners fall, so a third outlives both threads.
+        let (mut clone, keeper) = (lock.clone(), lock.clone());
+        let add = |count: &Cell<usize>| count.set(count.get() + 1);
+        let other = thread::spawn(move || add(&clone.lock()));
+        add(&lock.lock());
+        other.join().unwrap();
+        assert_eq!(keeper.lock_shared().get(), 3);
+    });
 }
 
 #[test]

@@ -11,7 +11,7 @@ pub(crate) struct Args<'a>(pub(crate) &'a [&'a [u8]]);
 
 /// An argument in upper case, to match against the names of options.
 pub(crate) struct Keyword {
-    letters: [u8; 24],
+    letters: [u8; 32],
     len: usize,
 }
 
@@ -19,20 +19,25 @@ impl Keyword {
     /// One that is too long to be an option matches nothing.
     #[inline]
     pub(crate) fn new(argument: &[u8]) -> Self {
-        let mut keyword = Self { letters: [0; _], len: 0 };
-        if let Some(letters) = keyword.letters.get_mut(..argument.len()) {
-            crate::bytes::copy(letters, argument);
-            keyword.letters.make_ascii_uppercase();
-            // Redis: options compare as C strings, which end at a zero byte.
-            keyword.len = argument.iter().position(|&byte| byte == 0).unwrap_or(argument.len());
-        }
-        keyword
+        let argument = if argument.len() <= 32 { argument } else { &[] };
+        let mut letters = crate::value::window(argument);
+        letters.make_ascii_uppercase();
+        // Redis: options compare as C strings, which end at a zero byte.
+        Self { letters, len: argument.iter().position(|&byte| byte == 0).unwrap_or(argument.len()) }
     }
 
     #[inline]
     pub(crate) fn bytes(&self) -> &[u8] {
         &self.letters[..self.len]
     }
+}
+
+/// Whether the argument would make the [`Keyword`] `word`.
+#[inline]
+pub(super) fn is_keyword(argument: &[u8], word: &str) -> bool {
+    argument.split_at_checked(word.len()).is_some_and(|(head, tail)| {
+        matches!(tail, [] | [0, ..]) && head.eq_ignore_ascii_case(word.as_bytes())
+    })
 }
 
 #[inline]
@@ -100,10 +105,9 @@ impl<'a> Args<'a> {
     /// Takes the next argument if it is `word`, which is in upper case.
     #[inline]
     pub(crate) fn eat(&mut self, word: &str) -> bool {
-        let mut ahead = *self;
-        let found = ahead.keyword().is_some_and(|next| next.bytes() == word.as_bytes());
+        let found = self.0.first().is_some_and(|next| is_keyword(next, word));
         if found {
-            *self = ahead;
+            self.optional();
         }
         found
     }

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::args::is_keyword;
 use super::session::Socket;
+use super::spec::Reach;
 use super::stats::Calls;
 use super::{Args, Blocked, Command, Context, Fault, Flag, Outcome, Server, Session};
 use crate::command::{Reply, table};
 use crate::handle::{Locked, Store};
-use crate::keyspace::{Keyspace, Shards};
+use crate::keyspace::{KeyId, Keyspace, Shards};
 
 /// How far a command has got.
 pub(crate) enum Step {
@@ -75,7 +77,7 @@ impl Client {
         call: impl FnOnce(&mut Context<'_>, &[&[u8]]) -> Outcome,
     ) -> Step {
         let Self { store, server, session } = self;
-        let mut shards = command.shards(&store.keyspace, argv);
+        let (mut shards, first) = command.shards(&store.keyspace, session.db, argv);
         if let Some(transaction) = &mut session.transaction
             && !command.is(Flag::Unqueued)
         {
@@ -91,22 +93,16 @@ impl Client {
             refusal,
             #[inline(always)]
             |scope| {
-                let mut cx =
-                    Context { db: Locked::new(scope, session.db), session, server, command };
-                let args = Args(&argv[command.name_words..]);
-                let outcome = call(&mut cx, argv);
+                let db = Locked::new(scope, session.db).knowing(first);
+                let mut cx = Context { db, session, server, command };
+                let step = match call(&mut cx, argv) {
+                    Ok(reply) => Step::Done(reply),
+                    Err(fault) => cx.settle(fault, store, argv, shards),
+                };
                 if command.shapes_session() {
                     cx.session.show();
                 }
-                match outcome {
-                    Ok(reply) => Step::Done(reply),
-                    Err(Fault::Block(block)) => match block.wait(store, &cx, args, shards) {
-                        Ok(blocked) => Step::Blocked(Box::new(blocked)),
-                        Err(error) => Step::Done(cx.fail(error.into(), argv)),
-                    },
-                    Err(Fault::Replies(replies)) => Step::Several(replies),
-                    Err(fault) => Step::Done(cx.fail(fault, argv)),
-                }
+                step
             },
         );
         match step {
@@ -160,11 +156,33 @@ impl Drop for Client {
 }
 
 impl Command {
-    /// The shards that the command needs.
+    /// The shards that the command needs, and its first argument if that is a key.
     #[inline(always)]
-    fn shards(&self, keyspace: &Keyspace, argv: &[&[u8]]) -> Shards {
-        let reloads = || self.is(Flag::LocksAllToReload) && Args(&argv[1..]).eat("RELOAD");
-        if self.is(Flag::LocksAll) || reloads() {
+    fn shards<'a>(
+        &self,
+        keyspace: &Keyspace,
+        db: u8,
+        argv: &[&'a [u8]],
+    ) -> (Shards, Option<KeyId<'a>>) {
+        match (self.reach, argv) {
+            (Reach::Nothing, _) => (Shards::NONE, None),
+            // Hashing need not wait for the row to be found, since the branch is predicted.
+            (Reach::First | Reach::FirstAndMore, &[_, name, ref rest @ ..]) => {
+                let first = KeyId { hash: keyspace.hash(name), db, name };
+                let is_alone = self.reach == Reach::First || rest.is_empty();
+                let shards =
+                    if is_alone { Shards::of([first]) } else { self.search(keyspace, argv) };
+                (shards, Some(first))
+            }
+            _ => (self.search(keyspace, argv), None),
+        }
+    }
+
+    /// The shards of all the arguments that may be keys.
+    #[inline(never)]
+    fn search(&self, keyspace: &Keyspace, argv: &[&[u8]]) -> Shards {
+        let is_given = |option: &&str| argv.iter().any(|argument| is_keyword(argument, option));
+        if self.is(Flag::LocksAll) || self.wide_options.iter().any(is_given) {
             return Shards::ALL;
         }
         let mut shards = Shards::NONE;
@@ -208,6 +226,20 @@ impl Context<'_> {
             self.server.stats.note_reply(command, reply);
         }
         outcome
+    }
+
+    /// What becomes of a command whose handler gave no reply, where it can wait.
+    #[inline(never)]
+    fn settle(&self, fault: Fault, store: &Store, argv: &[&[u8]], shards: Shards) -> Step {
+        let args = Args(&argv[self.command.name_words..]);
+        match fault {
+            Fault::Block(block) => match block.wait(store, self, args, shards) {
+                Ok(blocked) => Step::Blocked(Box::new(blocked)),
+                Err(error) => Step::Done(self.fail(error.into(), argv)),
+            },
+            Fault::Replies(replies) => Step::Several(replies),
+            fault => Step::Done(self.fail(fault, argv)),
+        }
     }
 
     /// The reply of a handler that has none of its own, where it cannot wait.

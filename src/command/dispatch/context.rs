@@ -7,7 +7,6 @@ use super::{Command, Fault, Outcome, Protocol, Server, Session};
 use crate::command::Reply;
 use crate::handle::Locked;
 use crate::number;
-use crate::value::Value;
 
 pub(crate) struct Context<'a> {
     /// The client's database, with the command's keys locked.
@@ -28,7 +27,10 @@ impl Context<'_> {
         match ms {
             ..0 => Err(Fault::new("ERR timeout is negative")),
             0 => Ok(None),
-            _ if ms > i64::MAX - self.now_ms() => Err(Fault::new("ERR timeout is out of range")),
+            // No clock is that far on, so only a huge timeout needs it read.
+            _ if ms > i64::MAX / 2 && ms > i64::MAX - self.now_ms() => {
+                Err(Fault::new("ERR timeout is out of range"))
+            }
             _ => Ok(Some(Duration::from_millis(ms.unsigned_abs()))),
         }
     }
@@ -55,9 +57,9 @@ impl Context<'_> {
         if self.is_resp3() { Reply::Boolean(truth) } else { truth.into() }
     }
 
-    pub(crate) fn verbatim(&self, text: impl Into<Value>) -> Reply {
+    pub(crate) fn verbatim(&self, text: impl Into<Vec<u8>>) -> Reply {
         let text = text.into();
-        if self.is_resp3() { Reply::Verbatim { format: *b"txt", text } } else { text.into() }
+        if self.is_resp3() { Reply::Verbatim { format: *b"txt", text } } else { Reply::bulk(text) }
     }
 
     #[inline]
@@ -94,6 +96,9 @@ impl Context<'_> {
 #[inline]
 fn flat(pairs: impl Iterator<Item = (Reply, Reply)>) -> Reply {
     let mut items = Vec::with_capacity(pairs.size_hint().0 * 2);
-    pairs.for_each(|(a, b)| items.extend([a, b]));
+    for (a, b) in pairs {
+        items.push(a);
+        items.push(b);
+    }
     Reply::Array(items)
 }

@@ -3,7 +3,7 @@
 use std::iter::StepBy;
 use std::ops::Range;
 
-use super::Keyword;
+use super::args::is_keyword;
 use crate::number;
 
 /// One run of keys, as Redis's key specifications describe it.
@@ -49,7 +49,7 @@ pub(crate) const fn key_after(word: &'static str, from: usize, flags: &'static s
     KeySpec { start: Start::After(word, from), ..key(0, flags) }
 }
 
-/// Keys that only the command itself can find. It needs the flag `+all`.
+/// Keys that only the command itself can find. It has to lock every shard for them.
 pub(crate) const fn unknown_keys(flags: &'static str) -> KeySpec {
     KeySpec { start: Start::Unknown, run: Run::Unknown, flags }
 }
@@ -74,9 +74,9 @@ impl KeySpec {
     fn first(&self, argv: &[&[u8]]) -> Option<usize> {
         match self.start {
             Start::At(at) => Some(at),
-            Start::After(word, from) => (from..argv.len())
-                .find(|&at| Keyword::new(argv[at]).bytes() == word.as_bytes())
-                .map(|at| at + 1),
+            Start::After(word, from) => {
+                (from..argv.len()).find(|&at| is_keyword(argv[at], word)).map(|at| at + 1)
+            }
             Start::Unknown => None,
         }
     }
@@ -91,7 +91,8 @@ impl KeySpec {
                 (first..first + last.unsigned_abs() + 1).step_by(step)
             }
             Run::Range { last, step, share } => {
-                let len = (left / share.max(1) + 1).checked_add_signed(last)?;
+                let len =
+                    (if share > 1 { left / share } else { left } + 1).checked_add_signed(last)?;
                 (first..first + len).step_by(step)
             }
             Run::Counted { step } => {
@@ -115,12 +116,10 @@ impl KeySpec {
             (Start::After(..), _) => {
                 argv[self.first(argv).unwrap_or(argv.len())..].iter().for_each(|key| visit(key));
             }
-            _ => self
-                .positions(argv)
-                .into_iter()
-                .flatten()
-                .filter_map(|at| argv.get(at))
-                .for_each(|key| visit(key)),
+            _ => {
+                let Some(positions) = self.positions(argv) else { return };
+                positions.map_while(|at| argv.get(at)).for_each(|key| visit(key));
+            }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! [`Command`]: one row of the table.
 
-use super::{Args, Context, KeySpec, Outcome};
+use super::{Args, Context, KeySpec, Outcome, Run, Start};
 
 /// Gets the arguments after the command's name, or after its subcommand's.
 pub(crate) type Handler = fn(&mut Context<'_>, Args<'_>) -> Outcome;
@@ -21,7 +21,21 @@ pub(crate) struct Command {
     pub(crate) group: &'static str,
     /// Its position in the table, which fills this in.
     pub(crate) index: usize,
+    pub(super) reach: Reach,
+    /// The options that let it touch any key.
+    pub(super) wide_options: &'static [&'static str],
     flags: u32,
+}
+
+/// Which keys a command may touch, summed up so that most need no look at their [`KeySpec`]s.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reach {
+    Nothing,
+    /// Its first argument, and no other.
+    First,
+    /// Its first argument, and perhaps others.
+    FirstAndMore,
+    Others,
 }
 
 /// Makes a row of the table.
@@ -43,7 +57,15 @@ pub(crate) const fn command(
         name_words += (name.as_bytes()[at] == b'|') as usize;
         at += 1;
     }
-    Command { name, arity, about, keys, run, name_words, group: "", index: 0, flags }
+    let reach = match keys {
+        _ if flags & 1 << Flag::LocksAll as u32 != 0 => Reach::Others,
+        [] => Reach::Nothing,
+        [KeySpec { start: Start::At(1), run: Run::Range { last: 0, .. }, .. }] => Reach::First,
+        [KeySpec { start: Start::At(1), run: Run::Range { .. }, .. }, ..] => Reach::FirstAndMore,
+        _ => Reach::Others,
+    };
+    let (group, index, wide_options) = ("", 0, &[]);
+    Command { name, arity, about, keys, run, name_words, group, index, reach, wide_options, flags }
 }
 
 macro_rules! flags {
@@ -77,8 +99,6 @@ flags! {
     MailFirst = "+mail_first",
     /// It may touch any key, so it locks every shard.
     LocksAll = "+all",
-    /// It locks every shard if its first argument is `RELOAD`.
-    LocksAllToReload = "+reload",
     /// It also locks the keys that the client watches, and those of the commands it has queued.
     LocksSession = "+session",
     /// It runs at once inside `MULTI`.
@@ -86,6 +106,11 @@ flags! {
 }
 
 impl Command {
+    /// Makes it lock every shard when any argument is one of these options.
+    pub(crate) const fn locking_all_with(self, wide_options: &'static [&'static str]) -> Self {
+        Self { wide_options, reach: Reach::Others, ..self }
+    }
+
     #[inline(always)]
     pub(crate) fn is(&self, flag: Flag) -> bool {
         self.flags & 1 << flag as u32 != 0

@@ -1,7 +1,7 @@
 //! A client's [`Modes`], and the [`Status`] through which other clients see its state.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU16, AtomicUsize};
+use std::sync::atomic::{AtomicU16, AtomicU32, AtomicUsize};
 
 use parking_lot::Mutex;
 
@@ -47,7 +47,6 @@ impl Modes {
 }
 
 /// A copy of the parts of a [`Session`] that others may ask about.
-#[derive(Clone, Default)]
 pub(crate) struct Shown {
     pub(crate) db: u8,
     pub(crate) protocol: Protocol,
@@ -63,7 +62,10 @@ pub(crate) struct Status {
     last_command: AtomicU16,
     /// One more than the commands that are queued, or 0 outside a transaction.
     queued: AtomicUsize,
-    shown: Mutex<Shown>,
+    /// The database, whether the protocol is RESP3, and two bytes of modes.
+    state: AtomicU32,
+    watched_keys: AtomicUsize,
+    watched_key_changed: Mutex<Option<Flag>>,
 }
 
 impl Status {
@@ -86,18 +88,29 @@ impl Status {
     }
 
     pub(crate) fn shown(&self) -> Shown {
-        self.shown.lock().clone()
+        let [db, is_resp3, modes @ ..] = self.state.load(Relaxed).to_le_bytes();
+        Shown {
+            db,
+            protocol: if is_resp3 == 1 { Protocol::Resp3 } else { Protocol::Resp2 },
+            modes: Modes(u16::from_le_bytes(modes)),
+            watched_keys: self.watched_keys.load(Relaxed),
+            watched_key_changed: self.watched_key_changed.lock().clone(),
+        }
     }
 }
 
 impl Session {
     /// Lets other clients see the state as it is now.
     pub(crate) fn show(&self) {
-        let Self { db, protocol, modes, ref profile, .. } = *self;
-        let (watched_keys, watched_key_changed) = self.watch.summary();
-        profile.status.set_queued(self.transaction.as_ref().map(|queued| queued.len()));
-        *profile.status.shown.lock() =
-            Shown { db, protocol, modes, watched_keys, watched_key_changed };
+        let (status, [low, high]) = (&self.profile.status, self.modes.0.to_le_bytes());
+        let is_resp3 = u8::from(self.protocol == Protocol::Resp3);
+        status.state.store(u32::from_le_bytes([self.db, is_resp3, low, high]), Relaxed);
+        status.set_queued(self.transaction.as_ref().map(|queued| queued.len()));
+        let (watched_keys, changed) = self.watch.summary();
+        if watched_keys > 0 || status.watched_keys.load(Relaxed) > 0 {
+            status.watched_keys.store(watched_keys, Relaxed);
+            *status.watched_key_changed.lock() = changed;
+        }
     }
 
     /// Whether it may only subscribe, unsubscribe and ping.

@@ -41,7 +41,7 @@ pub(super) const COMMANDS: &[Command] = &[
     command("config|resetstat", 2, config_resetstat, "admin noscript loading stale ?request_policy:all_nodes ?response_policy:all_succeeded +all", &[]),
     command("config|set", -4, config_set, "admin noscript loading stale ?request_policy:all_nodes ?response_policy:all_succeeded +all", &[]),
     command("dbsize", 1, dbsize, "readonly fast @keyspace ?request_policy:all_shards ?response_policy:agg_sum +all", &[]),
-    command("debug", -2, debug, "admin noscript loading stale +reload", &[key_after("OBJECT", 1, "+lock")]),
+    command("debug", -2, debug, "admin noscript loading stale", &[key_after("OBJECT", 1, "+lock")]).locking_all_with(&["RELOAD"]),
     command("flushall", -1, flushall, "write @keyspace @dangerous ?request_policy:all_shards ?response_policy:all_succeeded +all +mail_first", &[]),
     command("flushdb", -1, flushdb, "write @keyspace @dangerous ?request_policy:all_shards ?response_policy:all_succeeded +all +mail_first", &[]),
     command("info", -1, info, "loading stale @dangerous ?nondeterministic_output ?request_policy:all_shards ?response_policy:special +all", &[]),

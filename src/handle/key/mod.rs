@@ -92,7 +92,7 @@ impl<'a, S: Source> KeyRef<'a, S> {
     #[inline(always)]
     pub(crate) fn new(source: &'a S, name: Bytes<'a>) -> Self {
         let name = name.into_cow();
-        Self { hash: source.keyspace().hash(&name), source: Cow::Borrowed(source), name }
+        Self { hash: source.hash_key(&name), source: Cow::Borrowed(source), name }
     }
 
     /// The same key, borrowed.

@@ -186,10 +186,10 @@ impl Returned {
             return Ok(None);
         };
         let format = std::array::from_fn(|at| *until_nul(name).get(at).unwrap_or(&b' '));
-        let text = self.copy(text).into();
+        let text = self.copy(text);
         Ok(Some(match self.client_speaks_resp3 {
-            true => Reply::Verbatim { format, text },
-            false => Reply::Bulk(text),
+            true => Reply::Verbatim { format, text: text.into() },
+            false => Reply::bulk(text),
         }))
     }
 
