@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::Reply;
 use super::dispatch::{Args, Command, Context, Fault, Mode, Outcome, command, key};
 use super::table::{container, help};
@@ -55,7 +57,7 @@ fn subscribe(cx: &mut Context<'_>, topic: Topic, args: Args<'_>) -> Outcome {
 
 fn unsubscribe(cx: &mut Context<'_>, topic: Topic, args: Args<'_>) -> Outcome {
     let kind = ["unsubscribe", "punsubscribe", "sunsubscribe"][topic as usize];
-    let names: Vec<Value> = match args.rest() {
+    let names: SmallVec<[Value; 1]> = match args.rest() {
         [] => cx.session.profile.membership.lock().names(topic).iter().cloned().collect(),
         names => names.iter().map(|&name| name.into()).collect(),
     };

@@ -54,7 +54,7 @@ impl Transaction {
 /// The keys that a client watches.
 #[derive(Default)]
 pub(crate) struct Watch {
-    keys: HashSet<OwnedKey>,
+    keys: HashSet<OwnedKey, ahash::RandomState>,
     /// Made with the first key, so that a client that watches nothing allocates nothing.
     changed: Option<keyspace::Flag>,
 }

@@ -250,10 +250,15 @@ pub(super) fn with_encoded<C, E: Encode<C>, R>(
     items: impl IntoIterator<Item = E>,
     then: impl FnOnce(&[&[u8]]) -> Result<R>,
 ) -> Result<R> {
-    let items: SmallVec<[E; 8]> = items.into_iter().collect();
-    let mut encoded = SmallVec::<[Bytes<'_>; 8]>::with_capacity(items.len());
-    for item in &items {
+    // These are filled in place, since a move copies all of their room.
+    let mut kept = SmallVec::<[E; 8]>::new();
+    kept.extend(items);
+    let mut encoded = SmallVec::<[Bytes<'_>; 8]>::new();
+    encoded.reserve(kept.len());
+    for item in &kept {
         encoded.push(item.encode()?);
     }
-    then(&encoded.iter().map(|bytes| &**bytes).collect::<SmallVec<[_; 8]>>())
+    let mut slices = SmallVec::<[&[u8]; 8]>::new();
+    slices.extend(encoded.iter().map(|bytes| &**bytes));
+    then(&slices)
 }

@@ -84,13 +84,15 @@ macro_rules! calls_on_many_keys {
                 condition: SetIf<'_>,
                 expiry: impl Into<Expiry>,
             ) -> Result<bool> {
-                let pairs: SmallVec<[_; 16]> = pairs.into_iter().collect();
-                let mut values = SmallVec::<[Bytes<'_>; 16]>::with_capacity(pairs.len());
-                for (_, value) in &pairs {
+                let mut kept = SmallVec::<[_; 16]>::new();
+                kept.extend(pairs);
+                let mut values = SmallVec::<[Bytes<'_>; 16]>::new();
+                values.reserve(kept.len());
+                for (_, value) in &kept {
                     values.push(value.encode()?);
                 }
                 let expiry = expiry.into();
-                self.lock_named(&[], pairs.iter().map(|(key, _)| key), |locked, keys| {
+                self.lock_named(&[], kept.iter().map(|(key, _)| key), |locked, keys| {
                     locked.set_each(keys, &values, condition, expiry)
                 })
             }

@@ -60,5 +60,5 @@ pub use self::store::Store;
 pub use self::stream::StreamRef;
 pub(crate) use self::string::{Condition, Counter, FirstToLast};
 pub use self::string::{IncrOptions, Incremented, SetIf, StringRef};
-pub(crate) use self::zset::restore_popped;
 pub use self::zset::{ByteRange, Selection, ZSetRef};
+pub(crate) use self::zset::{pop_first_scored, restore_popped};

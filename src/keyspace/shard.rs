@@ -217,10 +217,12 @@ impl Shard {
 
     pub(super) fn swap(&mut self, a: u8, b: u8) {
         self.database(a.max(b));
-        self.observers.cancel_loads(a, b"");
-        self.observers.cancel_loads(b, b"");
-        for (observed, holder) in [(a, a), (a, b), (b, a), (b, b)] {
-            self.disturb_present(observed, holder);
+        if self.observers.is_active() {
+            self.observers.cancel_loads(a, b"");
+            self.observers.cancel_loads(b, b"");
+            for (observed, holder) in [(a, a), (a, b), (b, a), (b, b)] {
+                self.disturb_present(observed, holder);
+            }
         }
         self.databases.swap(a.into(), b.into());
     }

@@ -35,17 +35,30 @@ fn geoadd(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         let at = coordinates(&mut args)?;
         places.push((args.bytes()?, at));
     }
-    Ok(options.reply(set.insert_many_if(places, options.condition()?)?))
+    Ok(options.reply(match places[..] {
+        [(member, at)] => {
+            set.as_zset().insert_if(member, at.to_score()?, options.condition()?)?
+        }
+        _ => set.insert_many_if(places, options.condition()?)?,
+    }))
 }
 
-fn geopos(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    let found = cx.db.geo(args.bytes()?).get_many(args.rest())?.into_iter();
-    Ok(Reply::array(found.map(|at| at.map_or_else(|| cx.nil_array(), |at| position(cx, at)))))
+fn geopos(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    describe_each(cx, args, |at| at.map_or_else(|| cx.nil_array(), |at| position(cx, at)))
 }
 
-fn geohash(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    let found = cx.db.geo(args.bytes()?).get_many(args.rest())?.into_iter();
-    Ok(Reply::array(found.map(|at| at.map(|at| Reply::bulk(at.geohash())))))
+fn geohash(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    describe_each(cx, args, |at| at.map(|at| Reply::bulk(&at.geohash_digits())).into())
+}
+
+fn describe_each(
+    cx: &Context<'_>,
+    mut args: Args<'_>,
+    describe: impl Fn(Option<Coordinates>) -> Reply,
+) -> Outcome {
+    let set = cx.db.zset(args.bytes()?);
+    let shape = |score: Option<f64>| describe(score.map(Coordinates::from_score));
+    Ok(Reply::Array(set.score_each(args.rest(), shape)?))
 }
 
 fn geodist(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {

@@ -5,7 +5,7 @@ use super::{open, type_first};
 use crate::command::Reply;
 use crate::command::dispatch::{Args, Context, Outcome};
 use crate::command::expiry::TimeForm;
-use crate::handle::FieldExpiry;
+use crate::handle::{ExpireIf, Expiry, FieldExpiry};
 
 const MISSING: i64 = -2;
 const NO_DEADLINE: i64 = -1;
@@ -32,22 +32,29 @@ handlers! {
 fn expire(cx: &Context<'_>, mut args: Args<'_>, form: TimeForm) -> Outcome {
     let hash = open(cx, &mut args)?;
     let (expiry, condition, fields) = type_first(&hash, grammar::expire(cx, form, args))?;
-    Ok(codes(hash.expire_fields(fields, expiry, condition)?, 0))
+    Ok(Reply::Array(hash.expire_each(fields, expiry, condition, code(0))?))
 }
 
 pub(super) fn hpersist(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let hash = open(cx, &mut args)?;
     let fields = type_first(&hash, grammar::only_fields(args))?;
-    Ok(codes(hash.persist_fields(fields)?, NO_DEADLINE))
+    Ok(Reply::Array(hash.expire_each(
+        fields,
+        Expiry::Never,
+        ExpireIf::Always,
+        code(NO_DEADLINE),
+    )?))
 }
 
-fn codes(outcomes: Vec<FieldExpiry>, unchanged: i64) -> Reply {
-    Reply::array(outcomes.into_iter().map(|outcome| match outcome {
-        FieldExpiry::Missing => MISSING,
-        FieldExpiry::Unchanged => unchanged,
-        FieldExpiry::Changed => 1,
-        FieldExpiry::Removed => 2,
-    }))
+fn code(unchanged: i64) -> impl Fn(FieldExpiry) -> Reply {
+    move |outcome| {
+        Reply::Integer(match outcome {
+            FieldExpiry::Missing => MISSING,
+            FieldExpiry::Unchanged => unchanged,
+            FieldExpiry::Changed => 1,
+            FieldExpiry::Removed => 2,
+        })
+    }
 }
 
 fn tell(cx: &Context<'_>, mut args: Args<'_>, form: TimeForm) -> Outcome {
@@ -73,7 +80,7 @@ fn tell(cx: &Context<'_>, mut args: Args<'_>, form: TimeForm) -> Outcome {
 pub(super) fn hgetex(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let hash = open(cx, &mut args)?;
     let (expiry, _, fields) = type_first(&hash, grammar::access(cx, Access::Get, args))?;
-    Ok(hash.get_and_expire_many(fields, expiry)?.into())
+    Ok(Reply::Array(hash.get_and_expire_each(fields, expiry)?))
 }
 
 pub(super) fn hsetex(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {

@@ -72,7 +72,12 @@ fn hget(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 }
 
 fn hmget(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    Ok(open(cx, &mut args)?.get_many(args.rest())?.into())
+    let hash = open(cx, &mut args)?;
+    Ok(Reply::Array(
+        hash.read_each(args.rest(), |hash, name| {
+            hash.and_then(|hash| hash.copy_value(name)).into()
+        })?,
+    ))
 }
 
 fn hexists(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
@@ -152,12 +157,12 @@ fn hincrbyfloat(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 }
 
 fn hdel(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    Ok(open(cx, &mut args)?.remove_many(args.rest())?.into())
+    Ok(open(cx, &mut args)?.remove_each(args.rest(), |_| (), drop)?.into())
 }
 
 fn hgetdel(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let hash = open(cx, &mut args)?;
-    Ok(hash.take_many(type_first(&hash, grammar::only_fields(args))?)?.into())
+    Ok(Reply::Array(hash.take_each(type_first(&hash, grammar::only_fields(args))?)?))
 }
 
 fn hrandfield(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
@@ -176,6 +181,9 @@ fn hrandfield(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     }
     if count as u64 > i64::MAX.cast_unsigned() / 2 {
         return Err(Fault::new("ERR value is out of range"));
+    }
+    if !repeats && !cx.is_resp3() {
+        return Ok(Reply::Array(hash.pick_distinct(count, pair)?.into_flattened()));
     }
     Ok(cx.pairs(if repeats { hash.random_with_repeats(count)? } else { hash.random_many(count)? }))
 }

@@ -1,5 +1,7 @@
 //! `COMMAND` and its subcommands, which describe the table.
 
+use smallvec::SmallVec;
+
 use crate::command::dispatch::{Args, Command, Context, Fault, Flag, KeySpec, Outcome, Run, Start};
 use crate::command::{Reply, table};
 use crate::glob::Glob;
@@ -99,13 +101,14 @@ fn statuses<'a>(cx: &Context<'_>, words: impl IntoIterator<Item = &'a str>) -> R
 
 /// Those that the row names, and those that follow from its flags.
 fn categories(command: &Command) -> impl Iterator<Item = &'static str> {
-    words(CATEGORIES).filter(|&category| {
-        says(command, category)
+    let said: SmallVec<[_; 16]> = words(command.about).collect();
+    words(CATEGORIES).filter(move |&category| {
+        said.contains(&category)
             || match category {
-                "@read" => command.is(Flag::ReadOnly) && !says(command, "@scripting"),
+                "@read" => command.is(Flag::ReadOnly) && !said.contains(&"@scripting"),
                 "@dangerous" => command.is(Flag::Admin),
-                "@slow" => !says(command, "fast"),
-                _ => says(command, &category[1..]),
+                "@slow" => !said.contains(&"fast"),
+                _ => said.contains(&&category[1..]),
             }
     })
 }

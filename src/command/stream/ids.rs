@@ -56,7 +56,11 @@ pub(super) fn exact(text: &[u8]) -> Outcome<StreamId> {
 }
 
 pub(super) fn list(texts: &[&[u8]]) -> Outcome<SmallVec<[StreamId; 8]>> {
-    texts.iter().map(|text| exact(text)).collect()
+    let mut ids = SmallVec::new();
+    for text in texts {
+        ids.push(exact(text)?);
+    }
+    Ok(ids)
 }
 
 /// An id, `ms-*` or `*`.

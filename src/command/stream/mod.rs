@@ -17,6 +17,7 @@ use super::dispatch::{Command, Context, Fault, command, key, key_after};
 use super::table::{container, help};
 use crate::error::Error;
 use crate::handle::stream::{Entry, EntryRemoval};
+use crate::object::stream::{FromPacked, Packed};
 use crate::stream_id::StreamId;
 
 #[rustfmt::skip]
@@ -59,6 +60,14 @@ impl From<StreamId> for Reply {
     }
 }
 
+impl FromPacked for Reply {
+    #[inline(always)]
+    fn from_packed(entry: Packed<'_>) -> Self {
+        let fields = entry.map_fields(|name, value| [Self::Bulk(name), Self::Bulk(value)]);
+        Self::Array(vec![entry.id.into(), Self::Array(fields.into_flattened())])
+    }
+}
+
 impl From<EntryRemoval> for Reply {
     fn from(removal: EntryRemoval) -> Self {
         Self::Integer(match removal {
@@ -75,9 +84,9 @@ fn entry_parts(cx: &Context<'_>, Entry { id, fields }: Entry) -> [Reply; 2] {
     if fields.is_empty() {
         return [id.into(), cx.nil_array()];
     }
-    let mut flat = Vec::with_capacity(2 * fields.len());
-    fields.into_iter().for_each(|(name, value)| flat.extend([name.into(), value.into()]));
-    [id.into(), Reply::Array(flat)]
+    let pairs: Vec<_> =
+        fields.into_iter().map(|(name, value)| [name.into(), value.into()]).collect();
+    [id.into(), Reply::Array(pairs.into_flattened())]
 }
 
 #[inline]

@@ -1,5 +1,6 @@
 //! Reading ranges, and following streams alone or in a group.
 
+use std::ops::Bound::{Excluded, Unbounded};
 use std::time::Duration;
 
 use smallvec::SmallVec;
@@ -7,6 +8,7 @@ use smallvec::SmallVec;
 use super::{entries_reply, entry_parts, entry_reply, ids, no_key_or_group, to_count};
 use crate::command::Reply;
 use crate::command::dispatch::{Args, Block, Context, Fault, Outcome};
+use crate::end::End;
 use crate::handle::stream::{Delivery, ReadOptions, Start};
 use crate::kind::Kind;
 use crate::number;
@@ -18,7 +20,7 @@ pub(super) fn xrange(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let (stream, ids) = (cx.db.stream(key), ids::range_start(start)?..=ids::range_end(end)?);
     match range_count(args)? {
         Some(0) => nothing_wanted(cx, key),
-        count => Ok(entries_reply(cx, stream.range(ids, count)?)),
+        count => Ok(Reply::Array(stream.range_from(End::Front, ids, count)?)),
     }
 }
 
@@ -27,7 +29,7 @@ pub(super) fn xrevrange(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let (stream, ids) = (cx.db.stream(key), ids::range_start(start)?..=ids::range_end(end)?);
     match range_count(args)? {
         Some(0) => nothing_wanted(cx, key),
-        count => Ok(entries_reply(cx, stream.rev_range(ids, count)?)),
+        count => Ok(Reply::Array(stream.range_from(End::Back, ids, count)?)),
     }
 }
 
@@ -108,7 +110,9 @@ fn batches_reply(cx: &Context<'_>, batches: Vec<(Reply, Reply)>) -> Reply {
     match batches[..] {
         [] => cx.nil_array(),
         _ if cx.is_resp3() => Reply::Map(batches),
-        _ => Reply::array(batches.into_iter().map(|(key, entries)| vec![key, entries])),
+        _ => {
+            Reply::array(batches.into_iter().map(|(key, entries)| Reply::Array(vec![key, entries])))
+        }
     }
 }
 
@@ -130,11 +134,15 @@ pub(super) fn xread(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     for (&key, &(exists, after)) in keys.iter().zip(&places) {
         let entries = match after {
             _ if !exists => continue,
-            Some(id) => cx.db.stream(key).read(id, options.count)?,
-            None => cx.db.stream(key).rev_range(.., 1)?,
+            Some(id) => cx.db.stream(key).range_from(
+                End::Front,
+                (Excluded(id), Unbounded),
+                options.count,
+            )?,
+            None => cx.db.stream(key).range_from(End::Back, .., Some(1))?,
         };
         if !entries.is_empty() {
-            batches.push((Reply::bulk(key), entries_reply(cx, entries)));
+            batches.push((Reply::bulk(key), Reply::Array(entries)));
         }
     }
     let Some(timeout) = block.filter(|_| batches.is_empty()) else {

@@ -159,8 +159,8 @@ fn zscore(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 }
 
 fn zmscore(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    let scores = cx.db.zset(args.bytes()?).score_many(args.rest())?;
-    Ok(Reply::array(scores.into_iter().map(|score| maybe_score(cx, score))))
+    let set = cx.db.zset(args.bytes()?);
+    Ok(Reply::Array(set.score_each(args.rest(), |score| maybe_score(cx, score))?))
 }
 
 fn zrank(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {

@@ -6,7 +6,7 @@ use super::members;
 use crate::command::Reply;
 use crate::command::dispatch::{Args, Block, Context, Fault, Outcome};
 use crate::command::many_pop::ManyPop;
-use crate::handle::restore_popped;
+use crate::handle::{Access, pop_first_scored, restore_popped};
 use crate::object::zset::Scored;
 use crate::{End, Kind, Value, number};
 
@@ -69,7 +69,8 @@ fn end(args: &mut Args<'_>) -> Outcome<End> {
 }
 
 fn pop_many(cx: &Context<'_>, pop: &ManyPop<'_>) -> Outcome<Option<Reply>> {
-    let popped = cx.db.zset(pop.keys[0]).pop_any(&pop.keys[1..], pop.end, pop.count)?;
+    let keys = pop.keys.iter().map(|key| cx.db.id(key));
+    let popped = pop_first_scored(&cx.db, keys, pop.end, pop.count)?;
     let pair = |(member, score): Scored| Reply::Array(vec![member.into(), cx.double(score)]);
     Ok(popped.map(|(key, entries)| {
         Reply::Array(vec![key.into(), Reply::array(entries.into_iter().map(pair))])

@@ -234,13 +234,20 @@ pub(crate) struct Packed<'a> {
 impl Packed<'_> {
     #[inline]
     pub(crate) fn to_fields(self) -> Vec<(Value, Value)> {
+        self.map_fields(|name, value| (name, value))
+    }
+
+    #[inline(always)]
+    pub(crate) fn map_fields<R>(self, pair: impl Fn(Value, Value) -> R) -> Vec<R> {
         let Self { mut names, mut body, .. } = self;
         match varint::take(&mut body) as usize {
             0 => {
                 let count = varint::take(&mut names) as usize;
-                (0..count).map(|_| (take_value(&mut names), take_value(&mut body))).collect()
+                (0..count).map(|_| pair(take_value(&mut names), take_value(&mut body))).collect()
             }
-            count => (0..count).map(|_| (take_value(&mut body), take_value(&mut body))).collect(),
+            count => {
+                (0..count).map(|_| pair(take_value(&mut body), take_value(&mut body))).collect()
+            }
         }
     }
 }

@@ -8,6 +8,7 @@ use crate::handle::{Codec, Deadline, ExpireIf, Expiry, Source, Ttl};
 use crate::keyspace::Event;
 use crate::object::hash::{Field, Hash, MAX_DEADLINE_MS};
 use crate::object::{Collection, NewDeadline};
+use crate::value::Value;
 
 pub(super) const HEXPIRE: Event = Event::hash("hexpire");
 const HPERSIST: Event = Event::hash("hpersist");
@@ -84,11 +85,19 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
         condition: ExpireIf,
     ) -> Result<Vec<FieldExpiry>> {
         let when = when.into();
-        with_names(fields, |names| {
-            let change =
-                Change { when, condition, upgrades: !matches!(when, Expiry::Keep | Expiry::Never) };
-            self.change_deadlines(names, change, |_| (), |outcome, _| outcome)
-        })
+        with_names(fields, |names| self.expire_each(names, when, condition, |outcome| outcome))
+    }
+
+    pub(crate) fn expire_each<R>(
+        &self,
+        names: &[&[u8]],
+        when: Expiry,
+        condition: ExpireIf,
+        report: impl Fn(FieldExpiry) -> R,
+    ) -> Result<Vec<R>> {
+        let change =
+            Change { when, condition, upgrades: !matches!(when, Expiry::Keep | Expiry::Never) };
+        self.change_deadlines(names, change, |_| (), |outcome, _| report(outcome))
     }
 
     /// Removes a field's deadline, and returns whether it had one. Takes O(1) time.
@@ -185,10 +194,16 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
         when: impl Into<Expiry>,
     ) -> Result<Vec<Option<T::Item>>> {
         let when = when.into();
+        decode_taken::<T>(with_names(fields, |names| self.get_and_expire_each(names, when))?)
+    }
+
+    pub(crate) fn get_and_expire_each<R: From<Option<Value>>>(
+        &self,
+        names: &[&[u8]],
+        when: Expiry,
+    ) -> Result<Vec<R>> {
         let change = Change { when, condition: ExpireIf::Always, upgrades: when != Expiry::Keep };
-        decode_taken::<T>(with_names(fields, |names| {
-            self.change_deadlines(names, change, Field::copy_value, |_, value| value)
-        })?)
+        self.change_deadlines(names, change, Field::copy_value, |_, value| value.into())
     }
 
     /// Returns how long a field has left. Takes O(1) time.

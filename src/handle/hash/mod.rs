@@ -90,7 +90,9 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
         &self,
         fields: impl IntoIterator<Item: AsRef<[u8]>>,
     ) -> Result<Vec<Option<T::Item>>> {
-        decode_each::<T>(self.read_each(fields, |hash, name| hash?.copy_value(name))?)
+        let found =
+            with_names(fields, |names| self.read_each(names, |hash, name| hash?.copy_value(name)));
+        decode_each::<T>(found?)
     }
 
     /// Lends a field's value to `read`, without copying it. Returns `None` if it is absent.
@@ -156,7 +158,9 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     pub fn contains_many(&self, fields: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Vec<bool>> {
-        self.read_each(fields, |hash, name| hash.and_then(|hash| hash.get(name)).is_some())
+        with_names(fields, |names| {
+            self.read_each(names, |hash, name| hash.and_then(|hash| hash.get(name)).is_some())
+        })
     }
 
     /// Returns the length of a field's value in bytes, or 0 if it is absent. Takes O(1) time.
@@ -290,16 +294,14 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
 
     /// What `read` makes of each of a caller's fields.
     #[inline]
-    fn read_each<R>(
+    pub(crate) fn read_each<R>(
         &self,
-        fields: impl IntoIterator<Item: AsRef<[u8]>>,
+        names: &[&[u8]],
         read: impl Fn(Option<HashView<'_>>, &[u8]) -> R,
     ) -> Result<Vec<R>> {
-        with_names(fields, |names| {
-            self.lookup(|stored| {
-                let hash = stored.map(|stored| stored.view::<Hash>()).transpose()?;
-                Ok(names.iter().map(|name| read(hash, name)).collect())
-            })
+        self.lookup(|stored| {
+            let hash = stored.map(|stored| stored.view::<Hash>()).transpose()?;
+            Ok(names.iter().map(|name| read(hash, name)).collect())
         })
     }
 }
@@ -310,8 +312,10 @@ fn with_names<R>(
     fields: impl IntoIterator<Item: AsRef<[u8]>>,
     then: impl FnOnce(&[&[u8]]) -> R,
 ) -> R {
-    let fields: SmallVec<[_; 8]> = fields.into_iter().collect();
-    then(&fields.iter().map(AsRef::as_ref).collect::<SmallVec<[_; 8]>>())
+    let (mut kept, mut names) = (SmallVec::<[_; 8]>::new(), SmallVec::<[_; 8]>::new());
+    kept.extend(fields);
+    names.extend(kept.iter().map(AsRef::as_ref));
+    then(&names)
 }
 
 #[inline]

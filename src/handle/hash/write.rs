@@ -395,17 +395,19 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
         &self,
         fields: impl IntoIterator<Item: AsRef<[u8]>>,
     ) -> Result<Vec<Option<T::Item>>> {
-        with_names(fields, |names| {
-            let mut taken = Vec::with_capacity(names.len());
-            self.remove_each(names, Field::copy_value, |value| taken.push(value))?;
-            taken.resize(names.len(), None);
-            decode_taken::<T>(taken)
-        })
+        decode_taken::<T>(with_names(fields, |names| self.take_each(names))?)
+    }
+
+    pub(crate) fn take_each<R: From<Option<Value>>>(&self, names: &[&[u8]]) -> Result<Vec<R>> {
+        let mut taken = Vec::with_capacity(names.len());
+        self.remove_each(names, Field::copy_value, |value| taken.push(value.into()))?;
+        taken.resize_with(names.len(), || None.into());
+        Ok(taken)
     }
 
     /// Hands `report` what `look` makes of each field, if the key exists. Returns how many went.
     #[inline(always)]
-    fn remove_each<R>(
+    pub(crate) fn remove_each<R>(
         &self,
         names: &[&[u8]],
         look: impl Fn(Field<'_>) -> R,

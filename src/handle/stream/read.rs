@@ -3,9 +3,10 @@
 use std::ops::{Bound, RangeBounds};
 
 use super::{Entry, GroupInfo, Start, StreamInfo, StreamRef, inclusive};
+use crate::end::End;
 use crate::error::{Error, Result};
 use crate::handle::Source;
-use crate::object::stream::Stream;
+use crate::object::stream::{FromPacked, Stream};
 use crate::stream_id::StreamId;
 
 impl<S: Source> StreamRef<'_, S> {
@@ -103,8 +104,7 @@ impl<S: Source> StreamRef<'_, S> {
         ids: impl RangeBounds<StreamId>,
         count: impl Into<Option<usize>>,
     ) -> Result<Vec<Entry>> {
-        let (ids, count) = (inclusive(ids), count.into().unwrap_or(usize::MAX));
-        self.look(|stream| stream.range(ids, count))
+        self.range_from(End::Front, ids, count.into())
     }
 
     /// Like [`range`](Self::range), but starts from the newest. The range still runs upwards.
@@ -129,8 +129,20 @@ impl<S: Source> StreamRef<'_, S> {
         ids: impl RangeBounds<StreamId>,
         count: impl Into<Option<usize>>,
     ) -> Result<Vec<Entry>> {
-        let (ids, count) = (inclusive(ids), count.into().unwrap_or(usize::MAX));
-        self.look(|stream| stream.rev_range(ids, count))
+        self.range_from(End::Back, ids, count.into())
+    }
+
+    pub(crate) fn range_from<R: FromPacked>(
+        &self,
+        end: End,
+        ids: impl RangeBounds<StreamId>,
+        count: Option<usize>,
+    ) -> Result<Vec<R>> {
+        let (ids, count) = (inclusive(ids), count.unwrap_or(usize::MAX));
+        self.look(|stream| match end {
+            End::Front => stream.range(ids, count),
+            End::Back => stream.rev_range(ids, count),
+        })
     }
 
     /// Returns up to `count` entries that come after an id, which is how to page through a stream.

@@ -8,7 +8,7 @@ mod walk;
 
 use smallvec::SmallVec;
 
-pub(crate) use self::pop::restore_popped;
+pub(crate) use self::pop::{pop_first_scored, restore_popped};
 pub use self::selection::{ByteRange, Selection};
 use super::codec::with_encoded;
 use super::define::typed_handle;
@@ -147,9 +147,15 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
         &self,
         members: impl IntoIterator<Item: Encode<T>>,
     ) -> Result<Vec<Option<f64>>> {
-        with_encoded(members, |members| {
-            self.read(|set| members.iter().map(|member| set.score(member)).collect())
-        })
+        with_encoded(members, |members| self.score_each(members, |score| score))
+    }
+
+    pub(crate) fn score_each<R>(
+        &self,
+        members: &[&[u8]],
+        shape: impl Fn(Option<f64>) -> R,
+    ) -> Result<Vec<R>> {
+        self.read(|set| members.iter().map(|member| shape(set.score(member))).collect())
     }
 
     /// Returns the member's rank, from 0 for the lowest score, or `None` if it is absent. Takes

@@ -126,7 +126,7 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
         count: usize,
     ) -> Result<Option<Popped<T::Item>>> {
         let pop = |locked: &Locked<'_>, keys: &[KeyId<'_>]| {
-            pop_first(locked, keys.iter().copied(), end, count)
+            pop_first_scored(locked, keys.iter().copied(), end, count)
         };
         decode_popped::<T>(self.source().lock_named(&[self.id()], others, pop)?)
     }
@@ -333,7 +333,9 @@ const NO_OTHERS: [&str; 0] = [];
 
 fn popping(keys: Vec<OwnedKey>, end: End, count: usize) -> (Terms, impl Attempt<Popped<Value>>) {
     let terms = Terms::new(Kind::ZSet, keys.iter().map(OwnedKey::id));
-    (terms, move |locked: &Locked<'_>| pop_first(locked, keys.iter().map(OwnedKey::id), end, count))
+    (terms, move |locked: &Locked<'_>| {
+        pop_first_scored(locked, keys.iter().map(OwnedKey::id), end, count)
+    })
 }
 
 #[inline]
@@ -352,7 +354,7 @@ fn take(set: &mut ZSet, edit: &mut Edit<'_>, end: End, count: usize) -> Vec<Scor
     entries
 }
 
-fn pop_first<'k>(
+pub(crate) fn pop_first_scored<'k>(
     locked: &Locked<'_>,
     keys: impl Iterator<Item = KeyId<'k>>,
     end: End,

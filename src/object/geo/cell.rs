@@ -34,7 +34,9 @@ impl Axis {
 
     #[inline]
     fn edges(self, index: u32, depth: u32) -> [f64; 2] {
-        let edge = |index| f64::from(index) / f64::from(1 << depth) * (2.0 * self.0) - self.0;
+        // Two to the power of minus the depth. Multiplying by it is exact, as dividing would be.
+        let share = f64::from_bits(u64::from(1023 - depth) << 52);
+        let edge = |index| f64::from(index) * share * (2.0 * self.0) - self.0;
         [edge(index), edge(index.wrapping_add(1))]
     }
 

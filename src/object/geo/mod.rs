@@ -6,6 +6,7 @@ mod cell;
 mod cover;
 mod query;
 mod search;
+mod sieve;
 #[cfg(test)]
 mod tests;
 
@@ -88,11 +89,15 @@ impl Coordinates {
     #[doc(alias = "GEOHASH")]
     #[must_use]
     pub fn geohash(self) -> String {
+        self.geohash_digits().into_iter().map(char::from).collect()
+    }
+
+    pub(crate) fn geohash_digits(self) -> [u8; 11] {
         const DIGITS: &[u8; 32] = b"0123456789bcdefghjkmnpqrstuvwxyz";
         let bits = Cell::finest(self, cell::STANDARD_LATITUDES).bits();
-        let digits = (1..=10).map(|at| char::from(DIGITS[(bits >> (52 - 5 * at)) as usize % 32]));
         // Redis: the last two of the 52 bits are dropped, and the last character is always 0.
-        digits.chain(['0']).collect()
+        let bits = bits >> 2 << 5;
+        std::array::from_fn(|at| DIGITS[(bits >> (50 - 5 * at)) as usize % 32])
     }
 
     /// The distance along a meridian between the two latitudes.

@@ -8,9 +8,12 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use super::Coordinates;
+use smallvec::SmallVec;
+
 use super::cell::{Cell, FINEST};
 use super::cover::cover;
 use super::query::{GeoSearch, Order, Place, Shape};
+use super::sieve::Sieve;
 use crate::object::zset::ZSetView;
 
 /// Measuring this many members costs less than splitting their cell.
@@ -22,10 +25,17 @@ pub(crate) fn search(
     center: Coordinates,
     query: GeoSearch,
 ) -> Vec<Place<&[u8]>> {
-    let area = Area { set, center, shape: query.shape };
+    let area = Area { set, center, shape: query.shape, sieve: Sieve::new(center, query.shape) };
     let limit = query.limit.unwrap_or(usize::MAX);
     let implied = (query.limit.is_some() && !query.any).then_some(Order::NearestFirst);
     let order = query.order.or(implied);
+    if set.len() <= FEW
+        && !set
+            .iter::<false>(0..set.len())
+            .any(|(_, score)| area.sieve.passes(Coordinates::from_score(score)))
+    {
+        return Vec::new();
+    }
     let roots = area.roots();
     let candidates: usize = roots.iter().map(|root| root.ranks.len()).sum();
 
@@ -50,6 +60,7 @@ struct Area<'a> {
     set: ZSetView<'a>,
     center: Coordinates,
     shape: Shape,
+    sieve: Sieve,
 }
 
 /// A cell, and the members in it.
@@ -59,6 +70,8 @@ struct Patch {
     /// Which of the covering cells it lies in.
     root: usize,
 }
+
+type Roots = SmallVec<[Patch; 9]>;
 
 impl Patch {
     fn is_small(&self) -> bool {
@@ -71,7 +84,7 @@ impl<'a> Area<'a> {
         self.set.count_where(|other| other < score)
     }
 
-    fn roots(&self) -> Vec<Patch> {
+    fn roots(&self) -> Roots {
         let patch = |(root, cell): (usize, Cell)| {
             let [start, end] = cell.scores().map(|score| self.rank_at(score));
             Patch { cell, ranks: start..end, root }
@@ -94,6 +107,9 @@ impl<'a> Area<'a> {
         let members = patch.ranks.clone().zip(self.set.iter::<false>(patch.ranks.clone()));
         members.filter_map(|(rank, (member, score))| {
             let coordinates = Coordinates::from_score(score);
+            if !self.sieve.passes(coordinates) {
+                return None;
+            }
             let distance = self.shape.measure(self.center, coordinates)?;
             Some((rank, Place { member, distance, coordinates, score }))
         })
@@ -117,7 +133,7 @@ impl<'a> Area<'a> {
     }
 
     /// Opens patches from near to far, until none can improve on the best `count` places.
-    fn nearest(&self, roots: Vec<Patch>, count: usize) -> Vec<Place<&'a [u8]>> {
+    fn nearest(&self, roots: Roots, count: usize) -> Vec<Place<&'a [u8]>> {
         let by_distance = |patch: Patch| {
             let meters = patch.cell.least_meters_from(self.center);
             Reverse(Ranked { meters, tiebreak: (0, 0), item: patch })

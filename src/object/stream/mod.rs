@@ -31,7 +31,7 @@ use self::producers::Producers;
 use self::reports::{Entry, EntryRemoval, StreamInfo};
 use super::{Collection, Encoding, Limits};
 use crate::encoding::log::{Block, Verdict};
-pub(crate) use crate::encoding::log::{Fields, size_of_fields};
+pub(crate) use crate::encoding::log::{Fields, Packed, size_of_fields};
 use crate::error::{Error, Result};
 use crate::stream_id::StreamId;
 
@@ -45,6 +45,18 @@ pub(crate) struct Stream {
     pub(crate) groups: Groups,
     /// Absent until first needed.
     pub(crate) producers: Option<Box<Producers>>,
+}
+
+/// What a range copies each entry into.
+pub(crate) trait FromPacked {
+    fn from_packed(entry: Packed<'_>) -> Self;
+}
+
+impl FromPacked for Entry {
+    #[inline(always)]
+    fn from_packed(entry: Packed<'_>) -> Self {
+        entry.into()
+    }
 }
 
 impl Collection for Box<Stream> {
@@ -147,22 +159,34 @@ impl Stream {
         Ok(Added::New { id, trimmed: options.trim.map_or(0, |trim| self.trim(trim, limits)) })
     }
 
-    pub(crate) fn range(&self, ids: RangeInclusive<StreamId>, count: usize) -> Vec<Entry> {
+    pub(crate) fn range<R: FromPacked>(
+        &self,
+        ids: RangeInclusive<StreamId>,
+        count: usize,
+    ) -> Vec<R> {
         let entries = self.history.log.ascend(*ids.start());
         self.collect(entries.take_while(|entry| entry.id <= *ids.end()), count)
     }
 
-    pub(crate) fn rev_range(&self, ids: RangeInclusive<StreamId>, count: usize) -> Vec<Entry> {
+    pub(crate) fn rev_range<R: FromPacked>(
+        &self,
+        ids: RangeInclusive<StreamId>,
+        count: usize,
+    ) -> Vec<R> {
         let entries = self.history.log.descend(*ids.end());
         self.collect(entries.take_while(|entry| entry.id >= *ids.start()), count)
     }
 
     #[inline]
-    fn collect(&self, entries: impl Iterator<Item: Into<Entry>>, count: usize) -> Vec<Entry> {
+    fn collect<'a, R: FromPacked>(
+        &self,
+        entries: impl Iterator<Item = Packed<'a>>,
+        count: usize,
+    ) -> Vec<R> {
         let mut entries = entries.take(count).peekable();
         let room = entries.peek().map_or(0, |_| count.min(self.len()).min(128));
         let mut collected = Vec::with_capacity(room);
-        collected.extend(entries.map(Into::into));
+        collected.extend(entries.map(R::from_packed));
         collected
     }
 
