@@ -186,9 +186,9 @@ impl Connection {
         };
         let (mut tail, mut argv) = (SmallVec::<[A; 16]>::new(), SmallVec::<[_; 24]>::new());
         tail.push(next);
-        tail.extend(command);
+        command.for_each(|word| tail.push(word));
         argv.extend_from_slice(&words);
-        argv.extend(tail.iter().map(A::as_ref));
+        tail.iter().for_each(|word| argv.push(word.as_ref()));
         self.run(&argv)
     }
 

@@ -203,24 +203,34 @@ pub(super) struct Guards<'a, T> {
 
 impl<'a, T> Guards<'a, T> {
     /// Locks in index order, so that two callers cannot deadlock.
-    #[inline]
+    #[inline(always)]
     pub(super) fn lock(locks: &'a [Lock<T>], mask: u64) -> Self {
-        let Ok(guards) = Self::lock_unless(locks, mask, never);
+        let mut guards = Self { locks, mask: 0, unshared: PhantomData };
+        let Ok(()) = guards.relock_unless(mask, never);
         guards
     }
 
-    /// See [`Lock::lock_unless`]. On giving up, it holds none.
+    /// Lets go of the locks that it holds, and takes these. See [`Lock::lock_unless`].
+    ///
+    /// It works in place, since moving a mask that has just been written stalls.
     #[inline(always)]
-    pub(super) fn lock_unless<E>(
-        locks: &'a [Lock<T>],
+    pub(super) fn relock_unless<E>(
+        &mut self,
         mask: u64,
         reason: impl Fn() -> Option<E>,
-    ) -> Result<Self, E> {
-        let mut guards = Self { locks, mask: 0, unshared: PhantomData };
+    ) -> Result<(), E> {
+        self.release();
         for index in bits(mask) {
-            guards.put(index, locks[index].lock_unless(&reason)?);
+            mem::forget(self.locks[index].lock_unless(&reason)?);
+            self.mask |= 1 << index;
         }
-        Ok(guards)
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn release(&mut self) {
+        let locks = self.locks;
+        bits(mem::take(&mut self.mask)).for_each(|index| locks[index].release());
     }
 
     #[inline(always)]
@@ -255,7 +265,7 @@ impl<'a, T> Guards<'a, T> {
 impl<T> Drop for Guards<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        bits(self.mask).for_each(|index| self.locks[index].release());
+        self.release();
     }
 }
 

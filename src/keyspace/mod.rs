@@ -58,7 +58,7 @@ use self::libraries::Libraries;
 pub(crate) use self::libraries::Sources;
 pub(crate) use self::loads::{Follower, Landing, Loader, Role};
 pub(crate) use self::lock::SharedLock;
-use self::lock::{Guard, Guards, Lock, bits};
+use self::lock::{Guard, Guards, Lock};
 pub(crate) use self::observers::{Flag, Tracker};
 use self::outbox::Post;
 use self::pubsub::Registry;
@@ -336,25 +336,15 @@ impl Keyspace {
     /// Locks these shards, and all that their waiters need.
     #[inline(always)]
     fn lock(&self, shards: Shards) -> ShardGuards<'_> {
-        let Ok(guards) = self.lock_unless(shards, lock::never);
-        guards
+        let mut scope = self.empty_scope();
+        let Ok(()) = scope.lock_unless(shards, lock::never);
+        scope.guards
     }
 
+    /// A scope that holds nothing yet, for [`Scope::lock_unless`] and then [`Scope::finish`].
     #[inline(always)]
-    fn lock_unless<E>(
-        &self,
-        Shards(mut wanted): Shards,
-        reason: impl Fn() -> Option<E>,
-    ) -> Result<ShardGuards<'_>, E> {
-        loop {
-            let guards = Guards::lock_unless(&self.shards, wanted, &reason)?;
-            let held = bits(wanted).filter_map(|index| guards.get(index));
-            let needed = held.fold(wanted, |mask, shard| mask | shard.borrow().observers.linked);
-            if needed == wanted {
-                return Ok(guards);
-            }
-            wanted = needed;
-        }
+    pub(crate) fn empty_scope(&self) -> Scope<'_> {
+        Scope::new(self, Guards::lock(&self.shards, 0))
     }
 
     /// Locks several shards, and runs `work` in isolation.
@@ -377,10 +367,10 @@ impl Keyspace {
         work: impl FnOnce(&Scope<'_>) -> R,
     ) -> Result<Result<R, E>> {
         self.check_reentry()?;
-        let scope = match self.lock_unless(shards, reason) {
-            Ok(guards) => Scope::new(self, guards),
-            Err(reason) => return Ok(Err(reason)),
-        };
+        let mut scope = self.empty_scope();
+        if let Err(reason) = scope.lock_unless(shards, reason) {
+            return Ok(Err(reason));
+        }
         let result = work(&scope);
         Ok(Ok(carry(
             result,

@@ -46,6 +46,25 @@ impl<'a> Scope<'a> {
         Self { keyspace, guards, now, outbox, admission, lent: Cell::new(false) }
     }
 
+    /// Locks these shards, and all that their waiters need. A long wait asks now and then for a
+    /// `reason` to give up, and the scope is then only fit to be dropped.
+    #[inline(always)]
+    pub(crate) fn lock_unless<E>(
+        &mut self,
+        Shards(mut wanted): Shards,
+        reason: impl Fn() -> Option<E>,
+    ) -> Result<(), E> {
+        loop {
+            self.guards.relock_unless(wanted, &reason)?;
+            let held = bits(wanted).filter_map(|index| self.guards.get(index));
+            let needed = held.fold(wanted, |mask, shard| mask | shard.borrow().observers.linked);
+            if needed == wanted {
+                return Ok(());
+            }
+            wanted = needed;
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn keyspace(&self) -> &'a Keyspace {
         self.keyspace
@@ -233,7 +252,7 @@ impl<'a> Scope<'a> {
 
     /// Serves waiters, unlocks, and does what the writes left to do.
     #[inline(always)]
-    pub(super) fn finish(mut self) {
+    pub(crate) fn finish(mut self) {
         if self.outbox.get_mut().is_some() {
             self.finish_outbox();
         }

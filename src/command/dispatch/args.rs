@@ -17,7 +17,7 @@ pub(crate) struct Keyword {
 
 impl Keyword {
     /// One that is too long to be an option matches nothing.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(argument: &[u8]) -> Self {
         let argument = if argument.len() <= 32 { argument } else { &[] };
         let mut letters = crate::value::window(argument);
@@ -97,9 +97,9 @@ impl<'a> Args<'a> {
     }
 
     /// The next argument, if any, as in `match word.bytes() { b"NX" => … }`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn keyword(&mut self) -> Option<Keyword> {
-        self.optional().map(Keyword::new)
+        Some(Keyword::new(self.optional()?))
     }
 
     /// Takes the next argument if it is `word`, which is in upper case.

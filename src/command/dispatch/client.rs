@@ -1,5 +1,6 @@
 //! [`Client`]: the path that every command takes, with or without a socket.
 
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -87,28 +88,32 @@ impl Client {
         if command.is(Flag::LocksSession) {
             shards = shards | session.shards();
         }
-        let refusal = || server.scripts.refusal(&store.keyspace, command);
-        let step = store.keyspace.with_scope_unless(
-            shards,
-            refusal,
-            #[inline(always)]
-            |scope| {
-                let db = Locked::new(scope, session.db).knowing(first);
-                let mut cx = Context { db, session, server, command };
-                let step = match call(&mut cx, argv) {
-                    Ok(reply) => Step::Done(reply),
-                    Err(fault) => cx.settle(fault, store, argv, shards),
-                };
-                if command.shapes_session() {
-                    cx.session.show();
-                }
+        if let Err(error) = store.keyspace.check_reentry() {
+            return Step::Done(Fault::from(error).into_reply(command.name));
+        }
+        let mut scope = store.keyspace.empty_scope();
+        if let Err(busy) =
+            scope.lock_unless(shards, || server.scripts.refusal(&store.keyspace, command))
+        {
+            drop(scope);
+            return Step::Done(self.refuse(argv, busy));
+        }
+        let db = Locked::new(&scope, session.db).knowing(first);
+        let mut cx = Context { db, session, server, command };
+        // The two arms stay apart to the end, so that a reply is moved only once.
+        match call(&mut cx, argv) {
+            Ok(reply) => {
+                let reply = ManuallyDrop::new(reply);
+                cx.show_session();
+                scope.finish();
+                Step::Done(ManuallyDrop::into_inner(reply))
+            }
+            Err(fault) => {
+                let step = cx.settle(fault, store, argv, shards);
+                cx.show_session();
+                scope.finish();
                 step
-            },
-        );
-        match step {
-            Ok(Ok(step)) => step,
-            Ok(Err(busy)) => Step::Done(self.refuse(argv, busy)),
-            Err(error) => Step::Done(Fault::from(error).into_reply(command.name)),
+            }
         }
     }
 
@@ -226,6 +231,13 @@ impl Context<'_> {
             self.server.stats.note_reply(command, reply);
         }
         outcome
+    }
+
+    #[inline(always)]
+    fn show_session(&self) {
+        if self.command.shapes_session() {
+            self.session.show();
+        }
     }
 
     /// What becomes of a command whose handler gave no reply, where it can wait.

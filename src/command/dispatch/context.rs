@@ -96,9 +96,9 @@ impl Context<'_> {
 #[inline]
 fn flat(pairs: impl Iterator<Item = (Reply, Reply)>) -> Reply {
     let mut items = Vec::with_capacity(pairs.size_hint().0 * 2);
-    for (a, b) in pairs {
+    pairs.for_each(|(a, b)| {
         items.push(a);
         items.push(b);
-    }
+    });
     Reply::Array(items)
 }

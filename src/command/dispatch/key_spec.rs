@@ -118,7 +118,10 @@ impl KeySpec {
             }
             _ => {
                 let Some(positions) = self.positions(argv) else { return };
-                positions.map_while(|at| argv.get(at)).for_each(|key| visit(key));
+                for at in positions {
+                    let Some(key) = argv.get(at) else { break };
+                    visit(key);
+                }
             }
         }
     }
