@@ -15,7 +15,7 @@ pub(super) const KEY_COMMANDS: &[Command] = &[
 
 #[rustfmt::skip]
 pub(super) const FUNCTION_COMMANDS: &[Command] = &[
-    command("function|dump", 2, function_dump, "noscript @scripting +all", &[]),
+    command("function|dump", 2, function_dump, "noscript @scripting +one", &[]),
     command("function|restore", -3, function_restore, "write denyoom noscript @scripting ?request_policy:all_shards ?response_policy:all_succeeded +all", &[]),
 ];
 

@@ -190,7 +190,7 @@ impl Command {
         if self.is(Flag::LocksAll) || self.wide_options.iter().any(is_given) {
             return Shards::ALL;
         }
-        let mut shards = Shards::NONE;
+        let mut shards = if self.is(Flag::LocksOne) { Shards::NONE.with(0) } else { Shards::NONE };
         for spec in self.keys {
             spec.for_each_candidate(
                 argv,

@@ -58,7 +58,9 @@ pub(crate) const fn command(
         at += 1;
     }
     let reach = match keys {
-        _ if flags & 1 << Flag::LocksAll as u32 != 0 => Reach::Others,
+        _ if flags & (1 << Flag::LocksAll as u32 | 1 << Flag::LocksOne as u32) != 0 => {
+            Reach::Others
+        }
         [] => Reach::Nothing,
         [KeySpec { start: Start::At(1), run: Run::Range { last: 0, .. }, .. }] => Reach::First,
         [KeySpec { start: Start::At(1), run: Run::Range { .. }, .. }, ..] => Reach::FirstAndMore,
@@ -99,6 +101,8 @@ flags! {
     MailFirst = "+mail_first",
     /// It may touch any key, so it locks every shard.
     LocksAll = "+all",
+    /// It touches no key, but must not run beside one that locks every shard, so it locks the first.
+    LocksOne = "+one",
     /// It also locks the keys that the client watches, and those of the commands it has queued.
     LocksSession = "+session",
     /// It runs at once inside `MULTI`.

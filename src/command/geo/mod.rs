@@ -36,9 +36,7 @@ fn geoadd(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         places.push((args.bytes()?, at));
     }
     Ok(options.reply(match places[..] {
-        [(member, at)] => {
-            set.as_zset().insert_if(member, at.to_score()?, options.condition()?)?
-        }
+        [(member, at)] => set.as_zset().insert_if(member, at.to_score()?, options.condition()?)?,
         _ => set.insert_many_if(places, options.condition()?)?,
     }))
 }

@@ -36,7 +36,7 @@ pub(super) const COMMANDS: &[Command] = &[
     command("command|info", -2, command_info, "loading stale @connection ?nondeterministic_output_order", &[]),
     command("command|list", -2, command_list, "loading stale @connection ?nondeterministic_output_order", &[]),
     command("config", -2, container, "", &[]),
-    command("config|get", -3, config_get, "admin noscript loading stale +all", &[]),
+    command("config|get", -3, config_get, "admin noscript loading stale +one", &[]),
     command("config|help", 2, help, "loading stale", &[]),
     command("config|resetstat", 2, config_resetstat, "admin noscript loading stale ?request_policy:all_nodes ?response_policy:all_succeeded +all", &[]),
     command("config|set", -4, config_set, "admin noscript loading stale ?request_policy:all_nodes ?response_policy:all_succeeded +all", &[]),

@@ -205,7 +205,9 @@ impl<'a> ZSetView<'a> {
         let (len, owned) = (self.len(), |(member, score): (&[u8], f64)| (member.into(), score));
         if count >= len / 8 {
             // Redis: a whole set comes from the highest score down.
-            return sample::among(self.iter::<true>(0..len), len, count, rng).map(owned).collect();
+            let mut picks = Vec::with_capacity(count.min(len));
+            picks.extend(sample::among(self.iter::<true>(0..len), len, count, rng).map(owned));
+            return picks;
         }
         let mut seen = AHashSet::with_capacity(count);
         let ranks =

@@ -60,6 +60,10 @@ pub(crate) fn restore_libraries(
     sources: &[Value],
     policy: Restore,
 ) -> Outcome<()> {
+    if policy != Restore::Flush && change(cx, |registry| registry.add(sources, policy)).is_ok() {
+        return Ok(());
+    }
+    // Redis: the payload's own errors come before any clash, so it is first compiled apart.
     let mut restored = Registry::compile(cx, sources.into())?;
     if policy == Restore::Flush {
         restored.publish(cx.db.scope.keyspace());
