@@ -28,7 +28,7 @@ const BAD_TYPE: Fault = Fault::new(
 fn offset(cx: &Context<'_>, offset: Option<i64>) -> Outcome<u64> {
     let limit = cx.db.scope.limits()?.max_string_bytes as u64;
     let offset = offset.and_then(|offset| u64::try_from(offset).ok());
-    offset.filter(|offset| offset / 8 < limit).ok_or(BAD_OFFSET)
+    offset.filter(|offset| offset / 8 < limit).ok_or_else(|| BAD_OFFSET)
 }
 
 fn getbit(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
@@ -153,8 +153,9 @@ fn field(cx: &Context<'_>, [kind, at]: [&[u8]; 2]) -> Outcome<BitField> {
         _ => return Err(BAD_TYPE),
     };
     let digits = digits.split(|&byte| byte == 0).next().unwrap_or_default();
-    let width =
-        number::parse_i64(digits).and_then(|width| width.try_into().ok()).ok_or(BAD_TYPE)?;
+    let width = number::parse_i64(digits)
+        .and_then(|width| width.try_into().ok())
+        .ok_or_else(|| BAD_TYPE)?;
     make(width).check_width().or(Err(BAD_TYPE))?;
     let at = match at {
         // Redis: the product wraps around.

@@ -62,10 +62,16 @@ impl Connection {
     /// ```
     #[inline]
     pub fn execute(&mut self, command: impl IntoIterator<Item: AsRef<[u8]>>) -> Reply {
-        match self.start(command) {
-            Step::Done(reply) => reply,
-            step => self.finish(step).into_reply(),
+        let mut detour = None;
+        let mut reply = with_argv(
+            command,
+            #[inline(always)]
+            |argv| self.client.lock().answer(argv, &mut detour),
+        );
+        if let Some(step) = detour {
+            reply = self.finish(step).into_reply();
         }
+        reply
     }
 
     /// Like [`execute`](Connection::execute), but a blocking command waits without blocking the
@@ -83,7 +89,7 @@ impl Connection {
     /// # }
     /// ```
     pub async fn execute_async(&mut self, command: impl IntoIterator<Item: AsRef<[u8]>>) -> Reply {
-        let step = self.start(command);
+        let step = with_argv(command, |argv| self.run(argv));
         self.finish_async(step).await.into_reply()
     }
 
@@ -175,28 +181,32 @@ impl Connection {
     }
 
     #[inline(always)]
-    fn start<A: AsRef<[u8]>>(&mut self, command: impl IntoIterator<Item = A>) -> Step {
-        // Arrays of a fixed size let the compiler take a literal command apart in place.
-        let mut command = command.into_iter().fuse();
-        let head: [Option<A>; 6] = array::from_fn(|_| command.next());
-        let words = head.each_ref().map(|word| word.as_ref().map_or(&[][..], A::as_ref));
-        let Some(next) = command.next() else {
-            let argv = &words[..head.iter().flatten().count()];
-            return self.run(argv);
-        };
-        let (mut tail, mut argv) = (SmallVec::<[A; 16]>::new(), SmallVec::<[_; 24]>::new());
-        tail.push(next);
-        command.for_each(|word| tail.push(word));
-        argv.extend_from_slice(&words);
-        tail.iter().for_each(|word| argv.push(word.as_ref()));
-        self.run(&argv)
-    }
-
-    #[inline(always)]
     pub(crate) fn run(&mut self, argv: &[&[u8]]) -> Step {
         let mut client = self.client.lock();
         client.run(argv)
     }
+}
+
+/// Gathers a command's words. The user's code runs here, before any lock is taken.
+#[inline(always)]
+fn with_argv<A: AsRef<[u8]>, R>(
+    command: impl IntoIterator<Item = A>,
+    run: impl FnOnce(&[&[u8]]) -> R,
+) -> R {
+    // Arrays of a fixed size let the compiler take a literal command apart in place.
+    let mut command = command.into_iter().fuse();
+    let head: [Option<A>; 6] = array::from_fn(|_| command.next());
+    let words = head.each_ref().map(|word| word.as_ref().map_or(&[][..], A::as_ref));
+    let Some(next) = command.next() else {
+        let argv = &words[..head.iter().flatten().count()];
+        return run(argv);
+    };
+    let (mut tail, mut argv) = (SmallVec::<[A; 16]>::new(), SmallVec::<[_; 24]>::new());
+    tail.push(next);
+    command.for_each(|word| tail.push(word));
+    argv.extend_from_slice(&words);
+    tail.iter().for_each(|word| argv.push(word.as_ref()));
+    run(&argv)
 }
 
 impl fmt::Debug for Connection {

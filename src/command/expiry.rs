@@ -35,7 +35,7 @@ impl TimeForm {
             Self::UnixSeconds => amount.checked_mul(1000),
             Self::UnixMillis => Some(amount),
         };
-        Ok(deadline_ms.ok_or(Error::InvalidExpiry)?)
+        Ok(deadline_ms.ok_or_else(|| Error::InvalidExpiry)?)
     }
 
     /// Reads the number as `SET` does, which takes only positive ones.

@@ -37,7 +37,7 @@ pub(super) const COMMANDS: &[Command] = &[
 ];
 
 fn end(args: &mut Args<'_>) -> Outcome<End> {
-    match args.keyword().ok_or(Fault::SYNTAX)?.bytes() {
+    match args.keyword().ok_or_else(|| Fault::SYNTAX)?.bytes() {
         b"LEFT" => Ok(End::Front),
         b"RIGHT" => Ok(End::Back),
         _ => Err(Fault::SYNTAX),
@@ -112,7 +112,7 @@ fn ltrim(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 }
 
 fn linsert(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    let (list, side) = (cx.db.list(args.bytes()?), args.keyword().ok_or(Fault::SYNTAX)?);
+    let (list, side) = (cx.db.list(args.bytes()?), args.keyword().ok_or_else(|| Fault::SYNTAX)?);
     let [pivot, element] = args.take()?;
     let inserted = match side.bytes() {
         b"BEFORE" => list.insert_before(pivot, element)?,
@@ -142,7 +142,7 @@ fn lpos(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         match word.bytes() {
             b"RANK" => {
                 let (directed, rank) = directed_count(&mut args)?;
-                search = directed.skip(rank.checked_sub(1).ok_or(ZERO_RANK)?);
+                search = directed.skip(rank.checked_sub(1).ok_or_else(|| ZERO_RANK)?);
             }
             b"COUNT" => count = Some(args.count(0, "ERR COUNT can't be negative")?),
             b"MAXLEN" => within = args.count(0, "ERR MAXLEN can't be negative")?,

@@ -129,9 +129,12 @@ impl From<&str> for Reply {
 
 /// `None` is [`Reply::Nil`].
 impl<T: Into<Reply>> From<Option<T>> for Reply {
-    #[inline]
+    #[inline(always)]
     fn from(found: Option<T>) -> Self {
-        found.map_or(Self::Nil, Into::into)
+        match found {
+            Some(found) => found.into(),
+            None => Self::Nil,
+        }
     }
 }
 

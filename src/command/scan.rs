@@ -12,7 +12,7 @@ pub(super) fn cursor(args: &mut Args<'_>) -> Outcome<Cursor> {
         Some(number) => number.try_into().ok(),
         None => lax_unsigned(text),
     };
-    number.map(Cursor).ok_or(Fault::new("ERR invalid cursor"))
+    number.map(Cursor).ok_or_else(|| Fault::new("ERR invalid cursor"))
 }
 
 /// Redis: a cursor that is not a plain integer is read as C reads one. Spaces and zeros may lead,
@@ -69,5 +69,9 @@ pub(super) fn step<O, T>(
 
 /// The next cursor, and the items.
 pub(super) fn reply(next: Option<Cursor>, items: impl IntoIterator<Item: Into<Reply>>) -> Reply {
-    Reply::Array(vec![Reply::bulk(next.unwrap_or_default().0), Reply::array(items)])
+    reply_with(next, items.into_iter().map(Into::into).collect())
+}
+
+pub(super) fn reply_with(next: Option<Cursor>, items: Vec<Reply>) -> Reply {
+    Reply::Array(vec![Reply::bulk(next.unwrap_or_default().0), Reply::Array(items)])
 }

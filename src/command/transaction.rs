@@ -133,7 +133,8 @@ fn multi(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
 }
 
 fn exec(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    let transaction = cx.session.transaction.take().ok_or(Fault::new("ERR EXEC without MULTI"))?;
+    let transaction =
+        cx.session.transaction.take().ok_or_else(|| Fault::new("ERR EXEC without MULTI"))?;
     let changed = cx.session.watch.clear(cx.db.scope)?;
     if transaction.spoiled {
         return Err(Fault::new("EXECABORT Transaction discarded because of previous errors."));
@@ -160,7 +161,7 @@ fn exec(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
 }
 
 fn discard(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    cx.session.transaction.take().ok_or(Fault::new("ERR DISCARD without MULTI"))?;
+    cx.session.transaction.take().ok_or_else(|| Fault::new("ERR DISCARD without MULTI"))?;
     unwatch(cx, args)
 }
 

@@ -60,7 +60,7 @@ impl Expiry {
             Self::At(time) => clock::to_unix_ms(time),
             Self::AtUnixMillis(unix_ms) => Some(unix_ms),
         };
-        deadline_ms.map(NewDeadline::At).ok_or(Error::InvalidExpiry)
+        deadline_ms.map(NewDeadline::At).ok_or_else(|| Error::InvalidExpiry)
     }
 
     /// Like [`Expiry::resolve`], for the calls that take a TTL of zero to be a mistake.

@@ -427,7 +427,7 @@ impl Center<'_> {
             Self::At(coordinates) => coordinates.check()?,
             Self::Member(_) if set.len() == 0 => return Ok(Vec::new()),
             Self::Member(member) => {
-                Coordinates::from_score(set.score(member).ok_or(Error::NoSuchMember)?)
+                Coordinates::from_score(set.score(member).ok_or_else(|| Error::NoSuchMember)?)
             }
         };
         let places = geo::search(set, center, search).into_iter();

@@ -88,7 +88,7 @@ impl<'a> Scope<'a> {
     #[inline(always)]
     fn cell(&self, index: usize) -> Result<&RefCell<Shard>> {
         self.check(Shards(1 << index))?;
-        self.guards.get(index).ok_or(Error::KeyNotLocked)
+        self.guards.get(index).ok_or_else(|| Error::KeyNotLocked)
     }
 
     /// Borrows a shard to change it, and gathers what that leaves in its outbox.

@@ -56,7 +56,8 @@ pub(crate) fn by_number<'a>(
 ) -> Result<Vec<Value>> {
     let mut ranked = Vec::with_capacity(elements.len());
     for index in 0..elements.len() {
-        let number = weight(index).map_or(Some(0.0), number::parse_f64).ok_or(Error::NotAFloat)?;
+        let number =
+            weight(index).map_or(Some(0.0), number::parse_f64).ok_or_else(|| Error::NotAFloat)?;
         // Adding zero turns -0 into 0.
         let bits = (number + 0.0).to_bits();
         ranked.push((if number < 0.0 { !bits } else { bits | 1 << 63 }, index));

@@ -42,12 +42,12 @@ pub(super) fn is_keyword(argument: &[u8], word: &str) -> bool {
 
 #[inline]
 pub(crate) fn integer(argument: &[u8]) -> Outcome<i64> {
-    number::parse_i64(argument).ok_or(Fault::NOT_AN_INTEGER)
+    number::parse_i64(argument).ok_or_else(|| Fault::NOT_AN_INTEGER)
 }
 
 #[inline]
 pub(crate) fn float(argument: &[u8]) -> Outcome<f64> {
-    number::parse_f64(argument).ok_or(Fault::NOT_A_FLOAT)
+    number::parse_f64(argument).ok_or_else(|| Fault::NOT_A_FLOAT)
 }
 
 impl<'a> Args<'a> {
@@ -68,13 +68,13 @@ impl<'a> Args<'a> {
 
     #[inline]
     pub(crate) fn bytes(&mut self) -> Outcome<&'a [u8]> {
-        self.optional().ok_or(Fault::SYNTAX)
+        self.optional().ok_or_else(|| Fault::SYNTAX)
     }
 
     /// The next `N` arguments, as in `let [key, field] = args.take()?`.
     #[inline]
     pub(crate) fn take<const N: usize>(&mut self) -> Outcome<[&'a [u8]; N]> {
-        let (taken, rest) = self.0.split_first_chunk().ok_or(Fault::SYNTAX)?;
+        let (taken, rest) = self.0.split_first_chunk().ok_or_else(|| Fault::SYNTAX)?;
         self.0 = rest;
         Ok(*taken)
     }
@@ -82,7 +82,7 @@ impl<'a> Args<'a> {
     /// The next `count` arguments.
     #[inline]
     pub(crate) fn slice(&mut self, count: usize) -> Outcome<&'a [&'a [u8]]> {
-        self.0.split_off(..count).ok_or(Fault::SYNTAX)
+        self.0.split_off(..count).ok_or_else(|| Fault::SYNTAX)
     }
 
     #[inline]
@@ -126,7 +126,7 @@ impl<'a> Args<'a> {
     #[inline]
     pub(crate) fn count(&mut self, least: usize, complaint: &'static str) -> Outcome<usize> {
         let count = number::parse_i64(self.bytes()?).and_then(|count| count.try_into().ok());
-        count.filter(|&count| count >= least).ok_or(Fault::new(complaint))
+        count.filter(|&count| count >= least).ok_or_else(|| Fault::new(complaint))
     }
 
     /// A count whose sign has a meaning of its own: whether it is negative, and its magnitude.
@@ -143,6 +143,6 @@ impl<'a> Args<'a> {
     /// A blocking command's timeout, in seconds. Zero, which waits for ever, is `None`.
     pub(crate) fn timeout(&mut self, cx: &Context<'_>) -> Outcome<Option<Duration>> {
         let ms = number::parse_timeout_ms(self.bytes()?);
-        cx.timeout(ms.ok_or(Fault::new("ERR timeout is not a float or out of range"))?)
+        cx.timeout(ms.ok_or_else(|| Fault::new("ERR timeout is not a float or out of range"))?)
     }
 }

@@ -46,7 +46,9 @@ impl Client {
 
         let command = admitted.as_ref().ok().copied();
         let mut step = match admitted {
-            Ok(command) => self.execute(command, argv, |cx, argv| cx.call_attended(argv)),
+            Ok(command) => Step::of(|detour| {
+                self.execute(command, argv, detour, |cx, argv| cx.call_attended(argv))
+            }),
             Err(why) => Step::Done(self.refuse(argv, why)),
         };
 

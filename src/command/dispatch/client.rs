@@ -23,7 +23,29 @@ pub(crate) enum Step {
     Closed,
 }
 
+/// A step that is not one reply. It travels beside the reply, which is then nil, so that the usual
+/// reply is written where the caller wants it and never moved.
+pub(crate) type Detour = Option<Step>;
+
 impl Step {
+    #[inline(always)]
+    pub(super) fn of(answer: impl FnOnce(&mut Detour) -> Reply) -> Self {
+        let mut detour = None;
+        let reply = answer(&mut detour);
+        detour.unwrap_or_else(|| Self::Done(reply))
+    }
+
+    #[inline(never)]
+    fn divert(self, detour: &mut Detour) -> Reply {
+        match self {
+            Self::Done(reply) => reply,
+            other => {
+                *detour = Some(other);
+                Reply::Nil
+            }
+        }
+    }
+
     /// The one reply that stands for a step that is not blocked.
     #[inline]
     pub(crate) fn into_reply(self) -> Reply {
@@ -52,20 +74,26 @@ impl Client {
 
     /// Runs a command, or queues it if a transaction is open.
     pub(crate) fn run(&mut self, argv: &[&[u8]]) -> Step {
+        Step::of(|detour| self.answer(argv, detour))
+    }
+
+    /// Like [`Client::run`], but any step other than one reply goes to `detour`.
+    pub(crate) fn answer(&mut self, argv: &[&[u8]], detour: &mut Detour) -> Reply {
         if self.session.profile.mailbox.is_closed() {
-            return Step::Closed;
+            return Step::Closed.divert(detour);
         }
         if self.session.needs_attention(&self.server) {
-            return self.run_attended(argv);
+            return self.run_attended(argv).divert(detour);
         }
         match self.admit(argv) {
             Ok(command) => self.execute(
                 command,
                 argv,
+                detour,
                 #[inline(always)]
                 |cx, argv| cx.call(argv),
             ),
-            Err(why) => Step::Done(self.refuse(argv, why)),
+            Err(why) => self.refuse(argv, why),
         }
     }
 
@@ -75,28 +103,29 @@ impl Client {
         &mut self,
         command: &'static Command,
         argv: &[&[u8]],
+        detour: &mut Detour,
         call: impl FnOnce(&mut Context<'_>, &[&[u8]]) -> Outcome,
-    ) -> Step {
+    ) -> Reply {
         let Self { store, server, session } = self;
         let (mut shards, first) = command.shards(&store.keyspace, session.db, argv);
         if let Some(transaction) = &mut session.transaction
             && !command.is(Flag::Unqueued)
         {
             session.profile.status.set_queued(Some(transaction.len() + 1));
-            return Step::Done(transaction.queue(command, argv, shards));
+            return transaction.queue(command, argv, shards);
         }
         if command.is(Flag::LocksSession) {
             shards = shards | session.shards();
         }
         if let Err(error) = store.keyspace.check_reentry() {
-            return Step::Done(Fault::from(error).into_reply(command.name));
+            return Fault::from(error).into_reply(command.name);
         }
         let mut scope = store.keyspace.empty_scope();
         if let Err(busy) =
             scope.lock_unless(shards, || server.scripts.refusal(&store.keyspace, command))
         {
             drop(scope);
-            return Step::Done(self.refuse(argv, busy));
+            return self.refuse(argv, busy);
         }
         let db = Locked::new(&scope, session.db).knowing(first);
         let mut cx = Context { db, session, server, command };
@@ -106,13 +135,13 @@ impl Client {
                 let reply = ManuallyDrop::new(reply);
                 cx.show_session();
                 scope.finish();
-                Step::Done(ManuallyDrop::into_inner(reply))
+                ManuallyDrop::into_inner(reply)
             }
             Err(fault) => {
                 let step = cx.settle(fault, store, argv, shards);
                 cx.show_session();
                 scope.finish();
-                step
+                step.divert(detour)
             }
         }
     }

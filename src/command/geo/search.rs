@@ -118,12 +118,12 @@ impl<'a> Request<'a> {
             )
             .into());
         }
-        let center = self.center.ok_or(Fault::EndingInName(
-            "ERR exactly one of FROMMEMBER or FROMLONLAT can be specified for ",
-        ))?;
-        let search = self.circle.or(self.rectangle).ok_or(Fault::EndingInName(
-            "ERR exactly one of BYRADIUS and BYBOX can be specified for ",
-        ))?;
+        let center = self.center.ok_or_else(|| {
+            Fault::EndingInName("ERR exactly one of FROMMEMBER or FROMLONLAT can be specified for ")
+        })?;
+        let search = self.circle.or(self.rectangle).ok_or_else(|| {
+            Fault::EndingInName("ERR exactly one of BYRADIUS and BYBOX can be specified for ")
+        })?;
         let search = self.order.map_or(search, |order| order(search));
         Ok(match (self.count, self.any) {
             (None, false) => (center, search),
@@ -147,7 +147,7 @@ impl<'a> Request<'a> {
 }
 
 fn length(args: &mut Args<'_>, complaint: &'static str) -> Outcome<f64> {
-    number::parse_f64(args.bytes()?).ok_or(Fault::new(complaint))
+    number::parse_f64(args.bytes()?).ok_or_else(|| Fault::new(complaint))
 }
 
 fn refusal(error: Error) -> Fault {

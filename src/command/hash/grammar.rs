@@ -50,7 +50,7 @@ pub(super) fn expire<'a>(
             }
         }
     }
-    let fields = fields.ok_or(NO_FIELDS)?;
+    let fields = fields.ok_or_else(|| NO_FIELDS)?;
     if has_conflict {
         return Err(Fault::new("ERR Multiple condition flags specified"));
     }
@@ -100,7 +100,8 @@ pub(super) fn access<'a>(
                 }
                 expiry = Some(match form {
                     Some(form) => {
-                        let time = args.optional().ok_or(Fault::new("ERR missing expire time"))?;
+                        let time =
+                            args.optional().ok_or_else(|| Fault::new("ERR missing expire time"))?;
                         deadline(cx, form, time)?
                     }
                     None => other,
@@ -108,7 +109,7 @@ pub(super) fn access<'a>(
             }
         }
     }
-    Ok((expiry.unwrap_or(usual), condition.unwrap_or_default(), fields.ok_or(NO_FIELDS)?))
+    Ok((expiry.unwrap_or(usual), condition.unwrap_or_default(), fields.ok_or_else(|| NO_FIELDS)?))
 }
 
 /// A number of fields, and then `width` arguments for each.

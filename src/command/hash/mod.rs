@@ -146,7 +146,7 @@ fn hincrby(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 
 fn hincrbyfloat(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let [key, field, amount] = args.take()?;
-    let amount = LongDouble::parse(amount).ok_or(Fault::NOT_A_FLOAT)?;
+    let amount = LongDouble::parse(amount).ok_or_else(|| Fault::NOT_A_FLOAT)?;
     if !amount.is_finite() {
         return Err(Fault::new("ERR value is NaN or Infinity"));
     }
@@ -200,5 +200,5 @@ fn hscan(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         if with_values { items.extend(pair(field)) } else { items.push(name(field)) }
     };
     let page = scan::step(options, || hash.len(), |options| hash.scan_with(cursor, options, add))?;
-    Ok(scan::reply(page.next, page.items))
+    Ok(scan::reply_with(page.next, page.items))
 }

@@ -101,7 +101,10 @@ fn database(args: &mut Args<'_>) -> Outcome<usize> {
         "ERR value is out of range, value must between -2147483648 and 2147483647";
 
     let number = i32::try_from(args.integer()?).or(Err(Fault::new(NOT_32_BITS)))?;
-    Ok(usize::try_from(number).ok().filter(|&n| n < DATABASES).ok_or(Error::InvalidDatabase)?)
+    Ok(usize::try_from(number)
+        .ok()
+        .filter(|&n| n < DATABASES)
+        .ok_or_else(|| Error::InvalidDatabase)?)
 }
 
 fn move_key(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {

@@ -137,7 +137,7 @@ pub(super) fn xtrim(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
             return Err(Fault::SYNTAX);
         }
     }
-    Ok(cx.db.stream(key).trim(trimming.finish(true)?.ok_or(Fault::SYNTAX)?)?.into())
+    Ok(cx.db.stream(key).trim(trimming.finish(true)?.ok_or_else(|| Fault::SYNTAX)?)?.into())
 }
 
 pub(super) fn xlen(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {

@@ -87,14 +87,14 @@ pub(super) fn or_extreme(text: &[u8], seq: u64) -> Outcome<StreamId> {
 /// The first id of a range. A `(` leaves out the id given.
 pub(super) fn range_start(text: &[u8]) -> Outcome<StreamId> {
     let Some(id) = text.strip_prefix(b"(") else { return or_extreme(text, 0) };
-    exact(id)?.next().ok_or(Fault::new("ERR invalid start ID for the interval"))
+    exact(id)?.next().ok_or_else(|| Fault::new("ERR invalid start ID for the interval"))
 }
 
 /// The last id of a range.
 pub(super) fn range_end(text: &[u8]) -> Outcome<StreamId> {
     let Some(id) = text.strip_prefix(b"(") else { return or_extreme(text, u64::MAX) };
     let end = with_default_seq(id, u64::MAX)?.previous();
-    end.ok_or(Fault::new("ERR invalid end ID for the interval"))
+    end.ok_or_else(|| Fault::new("ERR invalid end ID for the interval"))
 }
 
 pub(super) fn references(word: &[u8]) -> Option<References> {
@@ -116,9 +116,12 @@ pub(super) fn to_remove<'a>(mut args: Args<'a>) -> Outcome<(References, &'a [&'a
             let count = args.count(1, "ERR Number of IDs must be a positive integer")?;
             ids = Some(args.slice(count).map_err(|_| MISCOUNTED)?);
         } else {
-            policy =
-                Some(references(word.bytes()).filter(|_| policy.is_none()).ok_or(Fault::SYNTAX)?);
+            policy = Some(
+                references(word.bytes())
+                    .filter(|_| policy.is_none())
+                    .ok_or_else(|| Fault::SYNTAX)?,
+            );
         }
     }
-    Ok((policy.unwrap_or_default(), ids.ok_or(Fault::new("ERR IDS option is required"))?))
+    Ok((policy.unwrap_or_default(), ids.ok_or_else(|| Fault::new("ERR IDS option is required"))?))
 }

@@ -16,7 +16,7 @@ const DEFAULT_COUNT: usize = 10;
 
 pub(super) fn stream(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let stream = cx.db.stream(args.bytes()?);
-    let info = stream.info()?.ok_or(Error::NoSuchKey)?;
+    let info = stream.info()?.ok_or_else(|| Error::NoSuchKey)?;
     let first_id = info.first.as_ref().map_or(StreamId::MIN, |entry| entry.id);
     let mut fields: Vec<(&str, Reply)> = vec![
         ("length", info.len.into()),

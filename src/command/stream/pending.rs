@@ -73,7 +73,8 @@ pub(super) fn xnack(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
             _ => return Err(Fault::quoting("ERR Unrecognized XNACK option '", word, "'")),
         }
     }
-    let ids = ids::list(texts.ok_or(Fault::new("ERR syntax error, expected IDS keyword"))?)?;
+    let ids =
+        ids::list(texts.ok_or_else(|| Fault::new("ERR syntax error, expected IDS keyword"))?)?;
     Ok(group.release_all(&ids, nack, force)?.into())
 }
 

@@ -63,15 +63,16 @@ impl<'a> Request<'a> {
         let (mut request, name) = (Self::default(), cx.command.name);
         let in_group = name == "xreadgroup";
         loop {
-            match (args.keyword().ok_or(Fault::SYNTAX)?.bytes(), args.len()) {
+            match (args.keyword().ok_or_else(|| Fault::SYNTAX)?.bytes(), args.len()) {
                 (b"COUNT", 1..) => {
                     request.options.count =
                         Some(to_count(args.integer()?)).filter(|&count| count > 0);
                 }
                 (b"BLOCK", 1..) => {
                     let ms = number::parse_i64(args.bytes()?);
-                    let ms =
-                        ms.ok_or(Fault::new("ERR timeout is not an integer or out of range"))?;
+                    let ms = ms.ok_or_else(|| {
+                        Fault::new("ERR timeout is not an integer or out of range")
+                    })?;
                     request.block = Some(cx.timeout(ms)?);
                 }
                 (word @ b"GROUP", 2..) | (word @ b"CLAIM", 1..) | (word @ b"NOACK", _)
@@ -177,7 +178,8 @@ fn place_in_group(id: &[u8]) -> Outcome<Option<StreamId>> {
 
 pub(super) fn xreadgroup(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let Request { mut options, block, reader, keys, ids } = Request::parse(cx, args)?;
-    let [group, consumer] = reader.ok_or(Fault::new("ERR Missing GROUP option for XREADGROUP"))?;
+    let [group, consumer] =
+        reader.ok_or_else(|| Fault::new("ERR Missing GROUP option for XREADGROUP"))?;
     let mut places = SmallVec::<[_; 4]>::new();
     for (&key, &id) in keys.iter().zip(ids) {
         let found = cx.db.stream(key).group(group).check();

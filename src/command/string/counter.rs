@@ -21,7 +21,8 @@ pub(super) fn incrby(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 
 pub(super) fn decrby(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let string = cx.db.string(args.bytes()?);
-    let amount = args.integer()?.checked_neg().ok_or(Fault::new("ERR decrement would overflow"))?;
+    let amount =
+        args.integer()?.checked_neg().ok_or_else(|| Fault::new("ERR decrement would overflow"))?;
     Ok(string.incr_by(amount)?.into())
 }
 
@@ -111,7 +112,8 @@ pub(super) fn increx(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
             b"ENX" if !terms.keeps_deadline && !persists => terms.keeps_deadline = true,
             b"PERSIST" if terms.keeps_deadline => return Err(Fault::SYNTAX),
             word if word != b"KEEPTTL" && terms.lifetime.is_none() => {
-                terms.lifetime = Some(Lifetime::read(word, &mut args).ok_or(Fault::SYNTAX)?);
+                terms.lifetime =
+                    Some(Lifetime::read(word, &mut args).ok_or_else(|| Fault::SYNTAX)?);
             }
             _ => return Err(Fault::SYNTAX),
         }

@@ -127,11 +127,12 @@ impl<'a> Options<'a> {
                 }
                 // Redis: `NX` or `XX` may follow a comparison, but not come before one.
                 word @ [b'I', b'F', ..] if options.presence.is_none() => {
-                    let new = Guard::read_comparison(word, &mut args).ok_or(Fault::SYNTAX)?;
+                    let new =
+                        Guard::read_comparison(word, &mut args).ok_or_else(|| Fault::SYNTAX)?;
                     options.guard.replace(new).is_none_or(|old| old.is_same_option(new))
                 }
                 word => {
-                    let new = Lifetime::read(word, &mut args).ok_or(Fault::SYNTAX)?;
+                    let new = Lifetime::read(word, &mut args).ok_or_else(|| Fault::SYNTAX)?;
                     options.lifetime.replace(new).is_none_or(|old| old.is_same_option(new))
                 }
             };

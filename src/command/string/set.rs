@@ -74,7 +74,7 @@ impl Condition for Comparison<'_> {
         const UNKNOWN: &str = "Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE";
 
         Stored::string_or_empty(stored)?;
-        self.0.ok_or(Error::InvalidArgument(UNKNOWN))?.holds(stored)
+        self.0.ok_or_else(|| Error::InvalidArgument(UNKNOWN))?.holds(stored)
     }
 }
 

@@ -33,10 +33,10 @@ impl Options {
                     let weights = args.slice(sets)?.iter().map(|weight| number::parse_f64(weight));
                     options.weights = weights
                         .collect::<Option<_>>()
-                        .ok_or(Fault::new("ERR weight value is not a float"))?;
+                        .ok_or_else(|| Fault::new("ERR weight value is not a float"))?;
                 }
                 b"AGGREGATE" if weighs => {
-                    options.aggregate = match args.keyword().ok_or(Fault::SYNTAX)?.bytes() {
+                    options.aggregate = match args.keyword().ok_or_else(|| Fault::SYNTAX)?.bytes() {
                         b"SUM" => Aggregate::Sum,
                         b"MIN" => Aggregate::Min,
                         b"MAX" => Aggregate::Max,

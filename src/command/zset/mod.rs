@@ -199,7 +199,7 @@ fn zrem(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 
 #[inline]
 fn maybe_score(cx: &Context<'_>, score: Option<f64>) -> Reply {
-    score.map_or(Reply::Nil, |score| cx.double(score))
+    score.map(|score| cx.double(score)).into()
 }
 
 /// Members, each with its score or without.

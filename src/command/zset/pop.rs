@@ -61,7 +61,7 @@ pub(super) fn bzmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn end(args: &mut Args<'_>) -> Outcome<End> {
-    match args.keyword().ok_or(Fault::SYNTAX)?.bytes() {
+    match args.keyword().ok_or_else(|| Fault::SYNTAX)?.bytes() {
         b"MIN" => Ok(End::Front),
         b"MAX" => Ok(End::Back),
         _ => Err(Fault::SYNTAX),

@@ -33,7 +33,7 @@ fn score_bound(text: &[u8]) -> Outcome<Bound<f64>> {
         [b'(', rest @ ..] => number::parse_score_bound(rest).map(Bound::Excluded),
         _ => number::parse_score_bound(text).map(Bound::Included),
     };
-    bound.ok_or(Fault::new("ERR min or max is not a float"))
+    bound.ok_or_else(|| Fault::new("ERR min or max is not a float"))
 }
 
 fn lex_bound(text: &[u8]) -> Outcome<Bound<&[u8]>> {

@@ -2,7 +2,7 @@
 
 use super::members;
 use crate::command::dispatch::{Args, Context, Fault, Outcome};
-use crate::command::scan;
+use crate::command::{Reply, scan};
 use crate::{Encoding, number};
 
 pub(super) fn zrandmember(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
@@ -29,8 +29,9 @@ pub(super) fn zscan(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         Some(Encoding::Skiplist) => number::format_17_digits,
         _ => number::format_score,
     };
-    Ok(scan::reply(
+    let pair = |(member, score)| [Reply::Bulk(member), Reply::Bulk(format(score))];
+    Ok(scan::reply_with(
         page.next,
-        page.items.into_iter().flat_map(|(member, score)| [member, format(score)]),
+        page.items.into_iter().map(pair).collect::<Vec<_>>().into_flattened(),
     ))
 }

@@ -94,9 +94,11 @@ impl<S: Source> KeyRef<'_, S> {
 
         self.with_target(self.source().id(name), |scope, from, to| {
             if from != to && !scope.open(to, |slot| Ok(is_taken(slot)))? {
-                return relocate(scope, from, to, EVENTS)?.then_some(true).ok_or(Error::NoSuchKey);
+                return relocate(scope, from, to, EVENTS)?
+                    .then_some(true)
+                    .ok_or_else(|| Error::NoSuchKey);
             }
-            scope.open(from, |slot| is_used(slot).then_some(false).ok_or(Error::NoSuchKey))
+            scope.open(from, |slot| is_used(slot).then_some(false).ok_or_else(|| Error::NoSuchKey))
         })
     }
 

@@ -87,12 +87,12 @@ impl GroupRef<'_> {
 impl<S: Source> GroupRef<'_, S> {
     fn look<R>(&self, look: impl FnOnce(&Group, &History) -> R) -> Result<R> {
         let look = |stream: &Stream| Ok(look(stream.groups.get(&self.name)?, &stream.history));
-        self.stream.view::<Box<Stream>, _>(look)?.ok_or(Error::NoSuchKey)?
+        self.stream.view::<Box<Stream>, _>(look)?.ok_or_else(|| Error::NoSuchKey)?
     }
 
     fn look_at_time<R>(&self, look: impl FnOnce(&Group, i64) -> R) -> Result<R> {
         let look = |stream: &Stream, now_ms| Ok(look(stream.groups.get(&self.name)?, now_ms));
-        self.stream.look_at_time(look)?.ok_or(Error::NoSuchKey)?
+        self.stream.look_at_time(look)?.ok_or_else(|| Error::NoSuchKey)?
     }
 
     /// Fails as other methods would if the group is not there.
@@ -115,7 +115,7 @@ impl<S: Source> GroupRef<'_, S> {
             let Stream { history, groups, .. } = &mut **stream;
             groups.edit(&self.name, |group| change(group, history, edit))
         });
-        changed?.ok_or(Error::NoSuchKey)
+        changed?.ok_or_else(|| Error::NoSuchKey)
     }
 
     /// Redis: a change to a group is no change to `WATCH`, so these edits only remark on it.
@@ -217,7 +217,7 @@ impl<S: Source> GroupRef<'_, S> {
             if existed == Some(true) {
                 slot.rouse();
             }
-            existed.ok_or(Error::NoSuchKey)
+            existed.ok_or_else(|| Error::NoSuchKey)
         })
     }
 
@@ -364,7 +364,7 @@ impl<S: Source> GroupRef<'_, S> {
                 })
             })
         });
-        outcomes?.ok_or(Error::NoSuchKey)
+        outcomes?.ok_or_else(|| Error::NoSuchKey)
     }
 
     /// Takes pending entries from their consumers, so that any other can claim them at once, and

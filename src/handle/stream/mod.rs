@@ -129,7 +129,7 @@ impl<S: Source> StreamRef<'_, S> {
         options: impl Into<AddOptions<'o>>,
     ) -> Result<StreamId> {
         with_fields(fields, |fields| self.append(fields, &options.into(), true))?
-            .ok_or(Error::NoSuchKey)
+            .ok_or_else(|| Error::NoSuchKey)
     }
 
     /// Like [`add_with`](Self::add_with), but returns `None` if the key is absent.
@@ -326,7 +326,7 @@ impl<S: Source> StreamRef<'_, S> {
             edit.remark(Event::stream("xsetid"));
             Ok(())
         });
-        done?.ok_or(Error::NoSuchKey)
+        done?.ok_or_else(|| Error::NoSuchKey)
     }
 
     /// Sets how long, in whole seconds, and how many of each producer's [`Idempotency`] keys are
@@ -363,7 +363,7 @@ impl<S: Source> StreamRef<'_, S> {
             stream.producers.get_or_insert_default().configure(seconds, max_keys);
             Ok(())
         });
-        done?.ok_or(Error::NoSuchKey)
+        done?.ok_or_else(|| Error::NoSuchKey)
     }
 }
 

@@ -211,7 +211,7 @@ impl<S: Source> StreamRef<'_, S> {
         let groups = self.look(|Stream { history, groups, .. }| {
             Some(groups.iter().map(|(name, group)| group.info(history, name.clone())).collect())
         });
-        groups?.ok_or(Error::NoSuchKey)
+        groups?.ok_or_else(|| Error::NoSuchKey)
     }
 
     /// Reads the stream and the clock. Returns `None` if the key is absent.

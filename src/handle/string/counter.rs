@@ -174,7 +174,7 @@ impl Counter for i64 {
 
     #[inline]
     fn read(text: &[u8]) -> Result<Self> {
-        number::parse_i64(text).ok_or(Error::NotAnInteger)
+        number::parse_i64(text).ok_or_else(|| Error::NotAnInteger)
     }
 
     #[inline]
@@ -185,11 +185,11 @@ impl Counter for i64 {
 
     #[inline]
     fn plus(self, other: Self) -> Result<Self> {
-        self.checked_add(other).ok_or(Error::Overflow)
+        self.checked_add(other).ok_or_else(|| Error::Overflow)
     }
 
     fn minus(self, other: Self) -> Result<Self> {
-        self.checked_sub(other).ok_or(Error::Overflow)
+        self.checked_sub(other).ok_or_else(|| Error::Overflow)
     }
 }
 
@@ -202,7 +202,7 @@ impl Counter for LongDouble {
     }
 
     fn read(text: &[u8]) -> Result<Self> {
-        let number = Self::parse(text).ok_or(Error::NotAFloat)?;
+        let number = Self::parse(text).ok_or_else(|| Error::NotAFloat)?;
         if number.is_finite() { Ok(number) } else { Err(Error::NotFinite) }
     }
 
@@ -211,11 +211,11 @@ impl Counter for LongDouble {
     }
 
     fn plus(self, other: Self) -> Result<Self> {
-        self.checked_add(other).ok_or(Error::NotFinite)
+        self.checked_add(other).ok_or_else(|| Error::NotFinite)
     }
 
     fn minus(self, other: Self) -> Result<Self> {
-        self.checked_add(-other).ok_or(Error::Overflow)
+        self.checked_add(-other).ok_or_else(|| Error::Overflow)
     }
 }
 
@@ -272,7 +272,7 @@ impl<T, S: Source> StringRef<'_, T, S> {
     /// after a wrong type.
     pub(crate) fn incr_by_long_double(&self, amount: Option<LongDouble>) -> Result<Value> {
         self.open(|slot| {
-            let amount = slot.string().and(amount.ok_or(Error::NotAFloat))?;
+            let amount = slot.string().and(amount.ok_or_else(|| Error::NotAFloat))?;
             let sum = LongDouble::of(slot)?.plus(amount)?.format();
             slot.update_string(Form::Text, &sum, NewDeadline::Keep)?;
             slot.announce(LongDouble::EVENT);
@@ -330,7 +330,7 @@ impl<T, S: Source> StringRef<'_, T, S> {
         if amount.is_infinite() {
             return Err(Error::NotFinite);
         }
-        let widen = |number| LongDouble::from_f64(number).ok_or(Error::NotAFloat);
+        let widen = |number| LongDouble::from_f64(number).ok_or_else(|| Error::NotAFloat);
         let IncrOptions { min, max, saturates, expiry, keeps_deadline } = options;
         let (min, max) = (min.map(widen).transpose()?, max.map(widen).transpose()?);
         let options = IncrOptions { min, max, saturates, expiry, keeps_deadline };

@@ -125,6 +125,7 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     ) -> Result<Page<(T::Item, f64)>> {
         let (glob, mut entries) = (options.glob(), Vec::new());
         let next = self.read(|set| {
+            entries.reserve(set.len().min(16));
             set.scan(cursor.0, options.count, |member, score| {
                 entries.extend(glob.matches(member).then(|| (member.into(), score)));
             })

@@ -70,7 +70,7 @@ impl Default for Cursor {
 
 /// Returns the run that holds register `index`, with its start and its size.
 fn find(sketch: &[u8], index: usize, cursor: &mut Cursor) -> Result<(Cursor, Run, usize)> {
-    let read = |at: usize| Run::read(&sketch[at..]).ok_or(Error::CorruptHyperLogLog);
+    let read = |at: usize| Run::read(&sketch[at..]).ok_or_else(|| Error::CorruptHyperLogLog);
     if index < cursor.first + read(cursor.at)?.0.len {
         *cursor = Cursor::default();
     }

@@ -42,7 +42,7 @@ impl Groups {
     }
 
     pub(crate) fn get(&self, name: &[u8]) -> Result<&Group> {
-        self.groups.get(name).ok_or(Error::NoSuchGroup)
+        self.groups.get(name).ok_or_else(|| Error::NoSuchGroup)
     }
 
     #[inline]

@@ -26,7 +26,7 @@ pub(crate) struct History {
 impl History {
     #[inline]
     pub(super) fn next_id(&self, wanted: NewId, now_ms: i64) -> Result<StreamId> {
-        let next = self.last_id.next().ok_or(Error::StreamExhausted)?;
+        let next = self.last_id.next().ok_or_else(|| Error::StreamExhausted)?;
         let id = match wanted {
             NewId::Auto => next.max(StreamId::new(now_ms.max(0) as u64, 0)),
             NewId::Within(ms) if ms == next.ms => next,
