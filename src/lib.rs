@@ -89,6 +89,7 @@
 #[cfg(feature = "redis")]
 mod adapter;
 mod bytes;
+mod c_string;
 mod carry;
 mod clock;
 mod command;

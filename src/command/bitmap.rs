@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::Reply;
 use super::dispatch::{Args, Command, Context, Fault, Keyword, Outcome, command, integer, key};
+use crate::c_string::until_nul;
 use crate::handle::{FirstToLast, Unit};
 use crate::number;
 use crate::object::bitmap::{BitField, BitFieldOp, BitOp, BitOverflow};
@@ -152,7 +153,7 @@ fn field(cx: &Context<'_>, [kind, at]: [&[u8]; 2]) -> Outcome<BitField> {
         [b'u', digits @ ..] => (BitField::unsigned, digits),
         _ => return Err(BAD_TYPE),
     };
-    let digits = digits.split(|&byte| byte == 0).next().unwrap_or_default();
+    let digits = until_nul(digits);
     let width = number::parse_i64(digits)
         .and_then(|width| width.try_into().ok())
         .ok_or_else(|| BAD_TYPE)?;

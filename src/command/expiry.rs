@@ -4,6 +4,10 @@ use super::dispatch::{Context, Outcome, integer};
 use crate::error::Error;
 use crate::handle::{ExpireIf, Expiry};
 
+/// The answers that stand in place of a time.
+pub(super) const MISSING: i64 = -2;
+pub(super) const NO_DEADLINE: i64 = -1;
+
 /// What the number in a command stands for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum TimeForm {

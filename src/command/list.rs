@@ -68,7 +68,7 @@ fn pop(cx: &mut Context<'_>, mut args: Args<'_>, end: End) -> Outcome {
     match args.len() {
         0 => Ok(list.pop_value(end)?.into()),
         1 => {
-            let count = args.count(0, "ERR value is out of range, must be positive")?;
+            let count = args.pop_count()?;
             Ok(list.pop_values(end, count)?.map_or_else(|| cx.nil_array(), Reply::from))
         }
         _ => Err(Fault::WrongArity),

@@ -17,7 +17,7 @@ pub(super) struct ManyPop<'a> {
 
 impl<'a> ManyPop<'a> {
     pub(super) fn parse(mut args: Args<'a>, end: ReadEnd) -> Outcome<Self> {
-        let key_count = args.count(1, "ERR numkeys should be greater than 0")?;
+        let key_count = args.key_count()?;
         let mut pop = Self { keys: args.slice(key_count)?, end: end(&mut args)?, count: 1 };
         if args.eat("COUNT") {
             pop.count = args.count(1, "ERR count should be greater than 0")?;

@@ -2,6 +2,7 @@
 
 use super::Reply;
 use super::dispatch::{Args, Fault, Outcome};
+use crate::c_string::until_nul;
 use crate::handle::{Cursor, Page, ScanOptions};
 use crate::number;
 
@@ -18,7 +19,7 @@ pub(super) fn cursor(args: &mut Args<'_>) -> Outcome<Cursor> {
 /// Redis: a cursor that is not a plain integer is read as C reads one. Spaces and zeros may lead,
 /// a zero byte ends it, and a minus sign wraps it around.
 fn lax_unsigned(text: &[u8]) -> Option<u64> {
-    let text = str::from_utf8(text.split(|&byte| byte == 0).next()?).ok()?;
+    let text = str::from_utf8(until_nul(text)).ok()?;
     let text = text.trim_start_matches([' ', '\t', '\n', '\x0b', '\x0c', '\r']);
     match text.strip_prefix('-') {
         Some(digits) if !digits.starts_with('+') => digits.parse().ok().map(u64::wrapping_neg),

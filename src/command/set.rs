@@ -58,7 +58,7 @@ fn spop(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     match args.len() {
         0 => Ok(set.pop()?.into()),
         1 => {
-            let count = args.count(0, "ERR value is out of range, must be positive")?;
+            let count = args.pop_count()?;
             Ok(cx.set(set.pop_many(count)?))
         }
         _ => Err(Fault::SYNTAX),
@@ -113,11 +113,11 @@ fn sdiffstore(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 
 fn sintercard(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     const TOO_FEW: Fault = Fault::new("ERR Number of keys can't be greater than number of args");
-    let key_count = args.count(1, "ERR numkeys should be greater than 0")?;
-    let (keys, mut limit) = (args.slice(key_count).map_err(|_| TOO_FEW)?, 0);
+    let key_count = args.key_count()?;
+    let (keys, mut limit) = (args.slice(key_count).map_err(|_| TOO_FEW)?, None);
     while args.eat("LIMIT") {
-        limit = args.count(0, "ERR LIMIT can't be negative")?;
+        limit = args.intersection_limit()?;
     }
     args.end()?;
-    Ok(cx.db.set(keys[0]).intersection_len(&keys[1..], (limit > 0).then_some(limit))?.into())
+    Ok(cx.db.set(keys[0]).intersection_len(&keys[1..], limit)?.into())
 }

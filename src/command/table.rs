@@ -6,6 +6,7 @@ use hashbrown::HashTable;
 
 use super::Reply;
 use super::dispatch::{Args, Command, Context, Fault, Outcome};
+use crate::c_string::until_nul;
 
 /// Every command, by the group that Redis's documentation puts it in.
 const FAMILIES: &[(&str, &[Command])] = &[
@@ -196,8 +197,7 @@ pub(super) fn bad_subcommand(command: &Command, argv: &[&[u8]]) -> Fault {
 }
 
 fn quote(text: &[u8], room: usize) -> &[u8] {
-    let text = &text[..text.len().min(room)];
-    text.split(|&byte| byte == 0).next().unwrap_or_default()
+    until_nul(&text[..text.len().min(room)])
 }
 
 #[cold]

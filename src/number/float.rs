@@ -7,6 +7,7 @@ use rustc_apfloat::ieee::Double;
 
 use super::integer::parse_i64;
 use super::literal::{Form, Literal};
+use crate::c_string::until_nul;
 
 /// Reads a score, a weight or a coordinate: decimal, hexadecimal or an infinity.
 ///
@@ -26,7 +27,7 @@ pub(crate) fn parse_f64(text: &[u8]) -> Option<f64> {
 #[inline]
 pub(crate) fn parse_score_bound(text: &[u8]) -> Option<f64> {
     parse_f64(text).or_else(|| {
-        let text = &text[..memchr::memchr(0, text).unwrap_or(text.len())];
+        let text = until_nul(text);
         if text.is_empty() {
             return Some(0.0);
         }

@@ -6,6 +6,7 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
+use crate::c_string::until_nul;
 use crate::error::{Error, Result};
 use crate::number;
 use crate::value::Value;
@@ -26,7 +27,7 @@ pub(crate) enum Pattern<'a> {
 impl<'a> Pattern<'a> {
     pub(crate) fn new(text: &'a [u8]) -> Self {
         // Redis: the marks are looked for only up to the first zero byte.
-        let visible = &text[..memchr::memchr(0, text).unwrap_or(text.len())];
+        let visible = until_nul(text);
         let Some(star) = memchr::memchr(b'*', visible) else {
             return if visible == b"#" { Self::Element } else { Self::Nothing };
         };

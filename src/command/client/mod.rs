@@ -66,10 +66,7 @@ fn echo(_: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 }
 
 fn select(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    let number = i32::try_from(args.integer()?).map_err(|_| {
-        Fault::new("ERR value is out of range, value must between -2147483648 and 2147483647")
-    })?;
-    cx.session.db = cx.db.database(number as usize)?.db;
+    cx.session.db = cx.db.database(args.database()?)?.db;
     Ok(Reply::ok())
 }
 

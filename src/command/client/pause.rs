@@ -10,7 +10,6 @@ use crate::command::dispatch::{
 };
 use crate::error::Result;
 use crate::keyspace::{Scope, Shards, Ticket};
-use crate::number;
 
 #[derive(Default)]
 pub(crate) struct Pause(Mutex<Option<Terms>>);
@@ -50,16 +49,14 @@ impl Server {
 }
 
 pub(super) fn pause(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    let (timeout, mode) = (args.bytes()?, args.keyword());
+    let (mut timeout, mode) = (Args(args.slice(1)?), args.keyword());
     args.end().or(Err(Fault::BadSubcommand))?;
     let mut only_writes = match mode.as_ref().map(|mode| mode.bytes()) {
         None | Some(b"ALL") => false,
         Some(b"WRITE") => true,
         Some(_) => return Err(Fault::new("ERR CLIENT PAUSE mode must be WRITE or ALL")),
     };
-    let ms = number::parse_i64(timeout);
-    let ms = ms.ok_or(Fault::new("ERR timeout is not an integer or out of range"))?;
-    let (mut length, now_ms) = (cx.timeout(ms)?.unwrap_or_default(), cx.now_ms());
+    let (mut length, now_ms) = (timeout.timeout_ms(cx)?.unwrap_or_default(), cx.now_ms());
 
     // Redis: a second pause can make the first longer or stricter, but not the reverse.
     let mut terms = cx.server.pause.0.lock();

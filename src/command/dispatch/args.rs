@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use super::{Context, Fault, Outcome};
+use crate::error::Error;
+use crate::keyspace::DATABASES;
 use crate::number;
 
 /// The arguments that are still to be read. Running out is a syntax error.
@@ -129,6 +131,32 @@ impl<'a> Args<'a> {
         count.filter(|&count| count >= least).ok_or_else(|| Fault::new(complaint))
     }
 
+    /// How many elements a pop is to take.
+    #[inline]
+    pub(crate) fn pop_count(&mut self) -> Outcome<usize> {
+        self.count(0, "ERR value is out of range, must be positive")
+    }
+
+    /// How many keys follow.
+    #[inline]
+    pub(crate) fn key_count(&mut self) -> Outcome<usize> {
+        self.count(1, "ERR numkeys should be greater than 0")
+    }
+
+    /// Where counting an intersection stops. Zero, which is nowhere, is `None`.
+    #[inline]
+    pub(crate) fn intersection_limit(&mut self) -> Outcome<Option<usize>> {
+        Ok(Some(self.count(0, "ERR LIMIT can't be negative")?).filter(|&limit| limit > 0))
+    }
+
+    /// The number of a database that exists.
+    pub(crate) fn database(&mut self) -> Outcome<usize> {
+        const NOT_32_BITS: Fault =
+            Fault::new("ERR value is out of range, value must between -2147483648 and 2147483647");
+        let number = i32::try_from(self.integer()?).map_err(|_| NOT_32_BITS)?;
+        Ok(usize::try_from(number).ok().filter(|&n| n < DATABASES).ok_or(Error::InvalidDatabase)?)
+    }
+
     /// A count whose sign has a meaning of its own: whether it is negative, and its magnitude.
     pub(crate) fn signed_count(&mut self) -> Outcome<(bool, usize)> {
         match self.integer()? {
@@ -138,6 +166,24 @@ impl<'a> Args<'a> {
             )),
             count => Ok((count < 0, count.unsigned_abs().try_into().unwrap_or(usize::MAX))),
         }
+    }
+
+    /// All the arguments of a random pick of pairs: whether picks may repeat, how many there are,
+    /// and whether `word` asks for both halves of each.
+    pub(crate) fn pair_picks(mut self, word: &str) -> Outcome<(bool, usize, bool)> {
+        let (repeats, count) = self.signed_count()?;
+        let both_halves = self.eat(word);
+        self.end()?;
+        if both_halves && count as u64 >= 1 << 62 {
+            return Err(Fault::new("ERR value is out of range"));
+        }
+        Ok((repeats, count, both_halves))
+    }
+
+    /// Like [`Args::timeout`], in whole milliseconds.
+    pub(crate) fn timeout_ms(&mut self, cx: &Context<'_>) -> Outcome<Option<Duration>> {
+        let ms = number::parse_i64(self.bytes()?);
+        cx.timeout(ms.ok_or(Fault::new("ERR timeout is not an integer or out of range"))?)
     }
 
     /// A blocking command's timeout, in seconds. Zero, which waits for ever, is `None`.

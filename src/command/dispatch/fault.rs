@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::Block;
+use crate::c_string::until_nul;
 use crate::command::reply::{Reply, one_line};
 use crate::error::Error;
 
@@ -40,7 +41,7 @@ impl Fault {
 
     /// A line that quotes a user's bytes. As in Redis, the quotation stops at a zero byte.
     pub(crate) fn quoting(before: &str, quoted: &[u8], after: &str) -> Self {
-        let quoted = quoted.split(|&byte| byte == 0).next().unwrap_or_default();
+        let quoted = until_nul(quoted);
         Self::Line([before.as_bytes(), quoted, after.as_bytes()].concat().into())
     }
 

@@ -4,11 +4,8 @@ use super::grammar::{self, Access};
 use super::{open, type_first};
 use crate::command::Reply;
 use crate::command::dispatch::{Args, Context, Outcome};
-use crate::command::expiry::TimeForm;
+use crate::command::expiry::{MISSING, NO_DEADLINE, TimeForm};
 use crate::handle::{ExpireIf, Expiry, FieldExpiry};
-
-const MISSING: i64 = -2;
-const NO_DEADLINE: i64 = -1;
 
 macro_rules! handlers {
     ($($form:ident: $set:ident, $get:ident;)*) => {$(

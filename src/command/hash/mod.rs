@@ -170,17 +170,12 @@ fn hrandfield(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     if args.is_empty() {
         return Ok(hash.random()?.map(|(name, _)| name).into());
     }
-    let (repeats, count) = args.signed_count()?;
-    let with_values = args.eat("WITHVALUES");
-    args.end()?;
+    let (repeats, count, with_values) = args.pair_picks("WITHVALUES")?;
     if !with_values {
         return Ok(Reply::Array(match repeats {
             true => hash.pick_repeating(count, |field| field.name.len(), name)?,
             false => hash.pick_distinct(count, name)?,
         }));
-    }
-    if count as u64 > i64::MAX.cast_unsigned() / 2 {
-        return Err(Fault::new("ERR value is out of range"));
     }
     if !repeats && !cx.is_resp3() {
         return Ok(Reply::Array(hash.pick_distinct(count, pair)?.into_flattened()));

@@ -3,11 +3,8 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use crate::command::dispatch::{Args, Context, Fault, Keyword, Outcome, integer};
-use crate::command::expiry::{TimeForm, condition_named};
+use crate::command::expiry::{MISSING, NO_DEADLINE, TimeForm, condition_named};
 use crate::handle::{Deadline, ExpireIf, Expiry, Ttl};
-
-const MISSING: i64 = -2;
-const NO_DEADLINE: i64 = -1;
 
 pub(super) fn expire(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     set_deadline(cx, args, TimeForm::Seconds)

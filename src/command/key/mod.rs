@@ -14,10 +14,8 @@ use super::dispatch::{
 };
 use super::table::container;
 use super::{Reply, scan};
-use crate::error::Error;
 use crate::handle::CopyOptions;
 use crate::handle::database::scan_keys;
-use crate::keyspace::DATABASES;
 use crate::kind::Kind;
 
 #[rustfmt::skip]
@@ -96,19 +94,8 @@ fn renamenx(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     Ok(cx.db.key(key).rename_if_absent(new_name)?.into())
 }
 
-fn database(args: &mut Args<'_>) -> Outcome<usize> {
-    const NOT_32_BITS: &str =
-        "ERR value is out of range, value must between -2147483648 and 2147483647";
-
-    let number = i32::try_from(args.integer()?).or(Err(Fault::new(NOT_32_BITS)))?;
-    Ok(usize::try_from(number)
-        .ok()
-        .filter(|&n| n < DATABASES)
-        .ok_or_else(|| Error::InvalidDatabase)?)
-}
-
 fn move_key(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    Ok(cx.db.key(args.bytes()?).move_to_database(database(&mut args)?)?.into())
+    Ok(cx.db.key(args.bytes()?).move_to_database(args.database()?)?.into())
 }
 
 fn copy(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
@@ -117,7 +104,7 @@ fn copy(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     while let Some(word) = args.keyword() {
         options = match word.bytes() {
             b"REPLACE" => options.replace(),
-            b"DB" => options.database(database(&mut args)?),
+            b"DB" => options.database(args.database()?),
             _ => return Err(Fault::SYNTAX),
         };
     }

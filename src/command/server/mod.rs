@@ -116,9 +116,7 @@ fn role(_: &mut Context<'_>, _: Args<'_>) -> Outcome {
 /// There are no replicas, so a wait for any lasts until its timeout.
 fn wait(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let replicas = args.integer()?;
-    let ms = number::parse_i64(args.bytes()?);
-    let timeout =
-        cx.timeout(ms.ok_or(Fault::new("ERR timeout is not an integer or out of range"))?)?;
+    let timeout = args.timeout_ms(cx)?;
     if replicas <= 0 {
         Ok(0.into())
     } else {

@@ -2,6 +2,7 @@
 
 use super::config::{Setting, Syntax};
 use super::eviction;
+use crate::c_string::until_nul;
 use crate::command::dispatch::Context;
 use crate::error::Result;
 use crate::keyspace::{DATABASES, Notifications};
@@ -95,7 +96,7 @@ pub(super) const SETTINGS: &[Setting] = &[
 
 fn notifications(text: &[u8]) -> Result<i64, &'static str> {
     // Redis: the letters end at a zero byte.
-    let letters = text.split(|&byte| byte == 0).next().unwrap_or_default();
+    let letters = until_nul(text);
     let chosen = Notifications::from_letters(letters);
     Ok(chosen.ok_or("Invalid event class character. Use 'Ag$lshzxeKEtmdnocaSTIV'.")?.0.into())
 }

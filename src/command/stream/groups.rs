@@ -1,6 +1,7 @@
 //! XGROUP: creating and removing groups and consumers.
 
 use super::{ids, no_group};
+use crate::c_string::until_nul;
 use crate::command::Reply;
 use crate::command::dispatch::{Args, Context, Fault, Outcome};
 use crate::error::Error;
@@ -43,7 +44,7 @@ pub(super) fn create(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     } else if args.len() > MAX_OPTION_WORDS {
         return Err(Fault::BadSubcommand);
     }
-    let start = if ids::until_zero(id) == b"$" { Start::End } else { ids::exact(id)?.into() };
+    let start = if until_nul(id) == b"$" { Start::End } else { ids::exact(id)?.into() };
     match stream.group(group).create_with(start, entries_read)? {
         true => Ok(Reply::ok()),
         false => Err(Fault::new("BUSYGROUP Consumer Group name already exists")),
@@ -57,8 +58,7 @@ pub(super) fn setid(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     if args.len() > MAX_OPTION_WORDS {
         return Err(Fault::BadSubcommand);
     }
-    let start =
-        if ids::until_zero(id) == b"$" { Start::End } else { ids::or_extreme(id, 0)?.into() };
+    let start = if until_nul(id) == b"$" { Start::End } else { ids::or_extreme(id, 0)?.into() };
     group.seek_with(start, entries_read)?;
     Ok(Reply::ok())
 }

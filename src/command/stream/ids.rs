@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use crate::c_string::until_nul;
 use crate::command::dispatch::{Args, Fault, Outcome};
 use crate::handle::stream::{NewId, References};
 use crate::number;
@@ -28,18 +29,12 @@ fn part(text: &[u8]) -> Outcome<u64> {
     .map_err(|_| INVALID)
 }
 
-/// The text of an id, as far as Redis reads it.
-#[inline]
-pub(super) fn until_zero(text: &[u8]) -> &[u8] {
-    text.split(|&byte| byte == 0).next().unwrap_or_default()
-}
-
 #[inline]
 fn split(text: &[u8]) -> Outcome<(u64, Option<&[u8]>)> {
     if text.len() > MAX_LEN {
         return Err(INVALID);
     }
-    let mut parts = until_zero(text).splitn(2, |&byte| byte == b'-');
+    let mut parts = until_nul(text).splitn(2, |&byte| byte == b'-');
     Ok((part(parts.next().unwrap_or_default())?, parts.next()))
 }
 
@@ -66,7 +61,7 @@ pub(super) fn list(texts: &[&[u8]]) -> Outcome<SmallVec<[StreamId; 8]>> {
 /// An id, `ms-*` or `*`.
 #[inline]
 pub(super) fn for_new_entry(text: &[u8]) -> Outcome<NewId> {
-    if until_zero(text) == b"*" {
+    if until_nul(text) == b"*" {
         return Ok(NewId::Auto);
     }
     Ok(match split(text)? {
@@ -77,7 +72,7 @@ pub(super) fn for_new_entry(text: &[u8]) -> Outcome<NewId> {
 
 /// An id, `-` or `+`. `seq` goes with a bare `ms`.
 pub(super) fn or_extreme(text: &[u8], seq: u64) -> Outcome<StreamId> {
-    match until_zero(text) {
+    match until_nul(text) {
         b"-" => Ok(StreamId::MIN),
         b"+" => Ok(StreamId::MAX),
         _ => with_default_seq(text, seq),

@@ -15,6 +15,7 @@ use std::time::Duration;
 use super::Reply;
 use super::dispatch::{Command, Context, Fault, command, key, key_after};
 use super::table::{container, help};
+use crate::c_string::until_nul;
 use crate::error::Error;
 use crate::handle::stream::{Entry, EntryRemoval};
 use crate::object::stream::{FromPacked, Packed};
@@ -100,7 +101,7 @@ fn entries_reply(cx: &Context<'_>, entries: Vec<Entry>) -> Reply {
 
 /// A line that quotes two of a user's names, each after a piece of its own text.
 fn quoting_two([(lead, first), (middle, second)]: [(&str, &[u8]); 2], end: &str) -> Fault {
-    let [first, second] = [first, second].map(ids::until_zero);
+    let [first, second] = [first, second].map(until_nul);
     let parts = [lead.as_bytes(), first, middle.as_bytes(), second, end.as_bytes()];
     Fault::Line(parts.concat().into())
 }

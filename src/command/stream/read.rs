@@ -6,6 +6,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::{entries_reply, entry_parts, entry_reply, ids, no_key_or_group, to_count};
+use crate::c_string::until_nul;
 use crate::command::Reply;
 use crate::command::dispatch::{Args, Block, Context, Fault, Outcome};
 use crate::end::End;
@@ -69,11 +70,7 @@ impl<'a> Request<'a> {
                         Some(to_count(args.integer()?)).filter(|&count| count > 0);
                 }
                 (b"BLOCK", 1..) => {
-                    let ms = number::parse_i64(args.bytes()?);
-                    let ms = ms.ok_or_else(|| {
-                        Fault::new("ERR timeout is not an integer or out of range")
-                    })?;
-                    request.block = Some(cx.timeout(ms)?);
+                    request.block = Some(args.timeout_ms(cx)?);
                 }
                 (word @ b"GROUP", 2..) | (word @ b"CLAIM", 1..) | (word @ b"NOACK", _)
                     if !in_group =>
@@ -123,7 +120,7 @@ pub(super) fn xread(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let mut places = SmallVec::<[_; 4]>::new();
     for (&key, &id) in keys.iter().zip(ids) {
         let end = cx.db.stream(key).resolve(Start::End)?;
-        let after = match ids::until_zero(id) {
+        let after = match until_nul(id) {
             b"$" => Some(end.unwrap_or_default()),
             b"+" => None,
             b">" => return Err(Fault::new(NEW_WITHOUT_GROUP)),
@@ -162,7 +159,7 @@ const NEW_WITHOUT_GROUP: &str = "ERR The > ID can be specified only when calling
 
 /// The id after which a consumer reads its own pending entries, or `None` for new ones.
 fn place_in_group(id: &[u8]) -> Outcome<Option<StreamId>> {
-    match ids::until_zero(id) {
+    match until_nul(id) {
         b">" => Ok(None),
         &[mark @ (b'$' | b'+')] => Err(format!(
             "ERR The {0} ID is meaningless in the context of XREADGROUP: you want to read the \

@@ -48,8 +48,7 @@ impl Options {
                     options.with_scores = true
                 }
                 b"LIMIT" if verb == Verb::IntersectionLen => {
-                    options.limit =
-                        Some(args.count(0, "ERR LIMIT can't be negative")?).filter(|&it| it > 0);
+                    options.limit = args.intersection_limit()?;
                 }
                 _ => return Err(Fault::SYNTAX),
             }

@@ -26,7 +26,7 @@ fn pop(cx: &Context<'_>, mut args: Args<'_>, end: End) -> Outcome {
             None => Vec::new(),
         })),
         1 => {
-            let count = args.count(0, "ERR value is out of range, must be positive")?;
+            let count = args.pop_count()?;
             Ok(members(cx, set.pop_many(end, count)?, true))
         }
         _ => Err(Fault::SYNTAX),

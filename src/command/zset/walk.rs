@@ -1,7 +1,7 @@
 //! `ZRANDMEMBER` and `ZSCAN`.
 
 use super::members;
-use crate::command::dispatch::{Args, Context, Fault, Outcome};
+use crate::command::dispatch::{Args, Context, Outcome};
 use crate::command::{Reply, scan};
 use crate::{Encoding, number};
 
@@ -10,12 +10,7 @@ pub(super) fn zrandmember(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     if args.is_empty() {
         return Ok(set.random()?.map(|(member, _)| member).into());
     }
-    let (repeats, count) = args.signed_count()?;
-    let with_scores = args.eat("WITHSCORES");
-    args.end()?;
-    if with_scores && count as u64 >= 1 << 62 {
-        return Err(Fault::new("ERR value is out of range"));
-    }
+    let (repeats, count, with_scores) = args.pair_picks("WITHSCORES")?;
     let picks = if repeats { set.random_with_repeats(count) } else { set.random_many(count) };
     Ok(members(cx, picks?, with_scores))
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use self::table::Options;
 pub(crate) use self::table::{Tracking, as_client};
 use super::choice;
+use crate::c_string::until_nul;
 use crate::command::Reply;
 use crate::command::dispatch::{Args, Context, Fault, Mode, Outcome, Session};
 use crate::value::Value;
@@ -86,8 +87,7 @@ fn check_overlaps(new: &[&[u8]], earlier: &BTreeSet<Value>) -> Outcome<()> {
         let overlaps =
             |(other, _): &(&[u8], _)| other.starts_with(prefix) || prefix.starts_with(other);
         if let Some((other, which)) = earlier.chain(later).find(overlaps) {
-            let [prefix, other] = [prefix, other]
-                .map(|text| text.split(|&byte| byte == 0).next().unwrap_or_default());
+            let [prefix, other] = [prefix, other].map(until_nul);
             let (middle, end) = (
                 format!("' overlaps with {which} prefix '"),
                 b"'. Prefixes for a single client must not overlap.",

@@ -1,7 +1,7 @@
 //! Redis's conversions between replies and Lua's values.
 
-use super::until_nul;
 use super::vm::{Item, Raise, Result, Slot, Stack, to_i64};
+use crate::c_string::until_nul;
 use crate::command::reply::{Reply, one_line};
 use crate::number;
 use crate::value::Value;

@@ -3,16 +3,19 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::Scripts;
 use super::busy::{Activity, FunctionCall, Running};
 use super::convert::{Returned, error_line, push_list};
 use super::host::{Host, State};
 use super::sandbox::{self, Flavor, Sandbox};
 use super::shebang::Flags;
 use super::vm::{Item, Position, Raise, Ref, Result, Slot, Stack, Stop, Stopped, Vm, to_text};
-use super::{Scripts, until_nul};
+use crate::c_string::until_nul;
 use crate::command::dispatch::{Command, Context, Fault, Flag, Outcome, Protocol};
 use crate::command::{Reply, table};
 use crate::keyspace::{Keyspace, ScriptLimits};
+
+const KILLED: &str = "ERR Script killed by user with SCRIPT KILL...";
 
 /// Redis: how long a library's own code may run while it loads.
 const MAX_LOADING_TIME: Duration = Duration::from_millis(500);
@@ -200,7 +203,7 @@ fn with_position(why: Vec<u8>, name: &[u8], position: Option<Position>) -> Vec<u
 fn stop_reason(why: Stop, limits: ScriptLimits) -> String {
     match why {
         // Redis: a function that `FUNCTION KILL` has ended says the same.
-        Stop::Killed => "ERR Script killed by user with SCRIPT KILL...".into(),
+        Stop::Killed => KILLED.into(),
         Stop::OutOfTime => format!("ERR Script exceeded its time limit of {:?}", limits.time),
         Stop::OutOfMemory => {
             format!("ERR Script exceeded its memory limit of {} bytes", limits.memory_bytes)
@@ -245,7 +248,7 @@ impl<'a, 'cx> Run<'a, 'cx> {
         } else if self.is_read_only && (writes || LIKE_WRITES.contains(&command.name)) {
             Err("ERR Write commands are not allowed from read-only scripts.")
         } else if writes && !self.activity().may_write() {
-            Err("ERR Script killed by user with SCRIPT KILL...")
+            Err(KILLED)
         } else {
             Ok(command)
         }

@@ -66,8 +66,3 @@ fn digest(text: &[u8]) -> Digest {
     let nibble = |at: usize| bytes[at / 2] >> (4 - at % 2 * 4) & 0xf;
     std::array::from_fn(|at| b"0123456789abcdef"[usize::from(nibble(at))])
 }
-
-/// As much of `text` as C would see.
-fn until_nul(text: &[u8]) -> &[u8] {
-    &text[..memchr::memchr(0, text).unwrap_or(text.len())]
-}

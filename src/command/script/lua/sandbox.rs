@@ -6,6 +6,7 @@
 
 use super::api;
 use super::vm::{Item, Native, Raise, Ref, Result, Slot, Stack, to_text};
+use crate::c_string::until_nul;
 
 const READ_ONLY: &str = "Attempt to modify a readonly table";
 
@@ -145,7 +146,7 @@ fn absent_global(stack: &mut Stack<'_>) -> Raise {
         return stack.error("Second argument to luaProtectedTableError must be a string or number");
     };
     let before = b"Script attempted to access nonexistent global variable '";
-    stack.error([before, super::until_nul(&name), b"'"].concat())
+    stack.error([before, until_nul(&name), b"'"].concat())
 }
 
 fn seal_string_metatable(stack: &mut Stack<'_>, globals: Slot) -> Result {

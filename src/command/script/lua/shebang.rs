@@ -1,6 +1,6 @@
 //! The `#!lua` line of a script or a library, and the flags that it can give.
 
-use super::until_nul;
+use crate::c_string::until_nul;
 use crate::command::dispatch::{Fault, Outcome};
 use crate::command::inline;
 

@@ -5,10 +5,11 @@ use std::borrow::Cow;
 use smallvec::SmallVec;
 
 use super::add_functions;
+use crate::c_string::until_nul;
 use crate::command::script::lua::convert::{number_argument, push_reply, push_tagged};
 use crate::command::script::lua::sandbox::Flavor;
 use crate::command::script::lua::vm::{Item, Native, Raise, Result, Slot, Stack, to_i64, to_text};
-use crate::command::script::lua::{digest, library, until_nul};
+use crate::command::script::lua::{digest, library};
 use crate::command::table;
 use crate::value::Value;
 

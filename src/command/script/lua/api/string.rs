@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::pattern::{Capture, Failure, Matcher};
 use super::{number_in, set_number_in};
-use crate::command::script::lua::until_nul;
+use crate::c_string::until_nul;
 use crate::command::script::lua::vm::{Item, Native, Raise, Result, Slot, Stack, to_text};
 
 const FUNCTIONS: &[(&str, Native)] = &[

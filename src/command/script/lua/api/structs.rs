@@ -1,6 +1,6 @@
 //! `struct`: numbers and strings in binary layouts, with the sizes of x86-64 Linux.
 
-use crate::command::script::lua::until_nul;
+use crate::c_string::until_nul;
 use crate::command::script::lua::vm::{Raise, Result, Slot, Stack, to_i64};
 
 const MAX_INTEGER_BYTES: usize = 32;

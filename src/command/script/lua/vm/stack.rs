@@ -15,6 +15,7 @@ use mlua::ffi::{self, lua_State};
 
 use super::Shared;
 use super::native::{self, Frame, Native, Position, Raise, Result};
+use crate::c_string::until_nul;
 use crate::command::script::lua::host::Host;
 
 /// A place on the stack, counted from 1.
@@ -526,7 +527,7 @@ impl Stack<'_> {
         if source.first() == ffi::LUA_SIGNATURE.first() {
             return self.compile(&[b" ", source].concat(), name);
         }
-        let name = CString::new(crate::command::script::lua::until_nul(name)).unwrap_or_default();
+        let name = CString::new(until_nul(name)).unwrap_or_default();
         self.grow()?;
         // SAFETY: There is room, the call is protected, and the source is not bytecode.
         self.protected(|state| unsafe {

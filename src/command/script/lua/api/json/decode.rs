@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use super::{Setting, Settings};
+use crate::c_string::until_nul;
 use crate::command::script::lua::numeral::{self, starts_with_word};
-use crate::command::script::lua::until_nul;
 use crate::command::script::lua::vm::{Raise, Result, Slot, Stack};
 
 pub(super) fn decode(stack: &mut Stack<'_>) -> Result {

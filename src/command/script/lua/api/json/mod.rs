@@ -6,8 +6,9 @@ mod encode;
 use std::ops::RangeInclusive;
 
 use super::{number_in, set_number_in};
+use crate::c_string::until_nul;
 use crate::command::script::lua::vm::{Item, Native, Result, Slot, Stack};
-use crate::command::script::lua::{MAX_NESTING, sandbox, until_nul};
+use crate::command::script::lua::{MAX_NESTING, sandbox};
 
 /// The field of a metatable that makes its tables encode as arrays, even when empty.
 const ARRAY_MARK: &str = "__is_cjson_array";
