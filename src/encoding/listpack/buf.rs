@@ -8,7 +8,7 @@ use super::{
 };
 use crate::encoding::slack;
 
-/// From this size on, making room at the front beats moving everything for each insertion there.
+/// From this size on, an edit near the front uses the room there instead of moving all that follows.
 const FRONT_ROOM_FROM: usize = 256;
 
 /// A listpack that owns its bytes. An index past the end is a bug, and panics.
@@ -91,10 +91,33 @@ impl ListpackBuf {
     }
 
     pub(crate) fn remove(&mut self, range: Range<usize>) {
-        let mut span = self.span(range.clone());
-        if range.start == 0 {
-            self.start += span.end;
-            span = 0..0;
+        self.cut(range.clone(), self.span(range));
+    }
+
+    /// Removes the row of `WIDTH` elements that begins with `name`. Returns what `look` makes of
+    /// the name and the elements after it.
+    pub(crate) fn remove_row<const WIDTH: usize, R>(
+        &mut self,
+        name: &[u8],
+        look: impl for<'a> FnOnce(&'a [u8], Iter<'a>) -> R,
+    ) -> Option<R> {
+        let (index, mut rest) = self.view().find::<WIDTH>(name)?;
+        let (seen, start) = (look(name, rest.clone()), rest.start - stored_size(name));
+        (1..WIDTH).for_each(|_| _ = rest.step());
+        self.cut(index..index + WIDTH, start..rest.start);
+        Some(seen)
+    }
+
+    /// Removes the elements in `range`, whose bytes are at `span`.
+    #[inline(always)]
+    fn cut(&mut self, range: Range<usize>, mut span: Range<usize>) {
+        let size = self.view().0.len();
+        if span.start == 0 || size >= FRONT_ROOM_FROM && span.start < size / 2 {
+            if span.start > 0 {
+                self.buffer[self.start..].copy_within(..span.start, span.len());
+            }
+            self.start += span.len();
+            span.end = span.start;
         }
         self.splice(range, span, &[]);
     }

@@ -54,6 +54,11 @@ proptest! {
             let start = if at_front { 0 } else { at % (model.len() + 1) };
             let range = start..model.len().min(start + count);
             match &elements[..] {
+                [] if count == 0 && start < model.len() => {
+                    let first = model.iter().position(|other| *other == model[start]).unwrap();
+                    let after = pack.remove_row::<1, _>(&model.remove(first), |_, rest| rest.len());
+                    assert_eq!(after, Some(model.len() - first));
+                }
                 [] => {
                     pack.remove(range.clone());
                     model.drain(range);

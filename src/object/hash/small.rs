@@ -73,10 +73,9 @@ impl<const WIDTH: usize> Small<WIDTH> {
         name: &[u8],
         look: impl FnOnce(Field<'_>) -> R,
     ) -> Option<R> {
-        let (index, field) = self.view().find(name)?;
-        let seen = look(field);
-        self.0.remove(index..index + WIDTH);
-        Some(seen)
+        self.0.remove_row::<WIDTH, _>(name, |name, mut rest| {
+            Rows::<WIDTH>::finish_row(name, &mut rest).map(look)
+        })?
     }
 }
 

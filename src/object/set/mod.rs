@@ -313,19 +313,19 @@ impl Set {
     /// Returns whether `member` was there.
     #[inline(always)]
     pub(crate) fn remove(&mut self, member: &[u8]) -> bool {
-        let index = match self {
+        match self {
             Self::Integers(integers) => {
-                number::parse_i64(member).and_then(|integer| integers.view().search(integer).ok())
+                let index = number::parse_i64(member).and_then(|n| integers.view().search(n).ok());
+                index.map(|index| integers.remove(index)).is_some()
             }
-            Self::Packed(pack) => pack.view().find::<1>(member).map(|(index, _)| index),
+            Self::Packed(pack) => pack.remove_row::<1, _>(member, |_, _| ()).is_some(),
             Self::Table(table) => {
                 let hash = table.hash(member);
                 let Some((at, _)) = table.find(hash, member) else { return false };
                 table.remove(at, hash);
-                return true;
+                true
             }
-        };
-        index.map(|index| self.remove_nth(index)).is_some()
+        }
     }
 
     /// Removes the member at `index` of a small set.

@@ -101,10 +101,7 @@ impl ZSet {
     #[inline(always)]
     pub(crate) fn remove(&mut self, member: &[u8]) -> bool {
         match self {
-            Self::Packed(pack) => {
-                let index = pack.view().find::<2>(member).map(|(index, _)| index);
-                index.map(|index| pack.remove(index..index + 2)).is_some()
-            }
+            Self::Packed(pack) => pack.remove_row::<2, _>(member, |_, _| ()).is_some(),
             Self::Large(list) => list.get(member).map(|found| list.remove(found)).is_some(),
         }
     }
