@@ -78,7 +78,7 @@ fn the_count_of_bytes_follows_the_heap() {
 #[test]
 fn deleting_nine_tenths_gives_back_four_fifths() {
     type Change = fn(&Store, &str) -> Result<()>;
-    let structures: [(&str, Change, Change); 6] = [
+    let structures: [(&str, Change, Change); 10] = [
         ("keys", |s, item| s.string(item).set(item), |s, item| s.key(item).delete().map(drop)),
         (
             "long keys",
@@ -104,6 +104,26 @@ fn deleting_nine_tenths_gives_back_four_fifths() {
             "list",
             |s, item| s.list("k").push_back(item).map(drop),
             |s, _| s.list("k").pop_front().map(drop),
+        ),
+        (
+            "hashes of 100",
+            |s, item| s.hash(&item[..14]).insert(item, item).map(drop),
+            |s, item| s.hash(&item[..14]).remove(item).map(drop),
+        ),
+        (
+            "sets of 100",
+            |s, item| s.set(&item[..14]).insert(item).map(drop),
+            |s, item| s.set(&item[..14]).remove(item).map(drop),
+        ),
+        (
+            "zsets of 100",
+            |s, item| s.zset(&item[..14]).insert(item, 1.0).map(drop),
+            |s, item| s.zset(&item[..14]).remove(item).map(drop),
+        ),
+        (
+            "lists of 100",
+            |s, item| s.list(&item[..14]).push_back(item).map(drop),
+            |s, item| s.list(&item[..14]).pop_front().map(drop),
         ),
     ];
     let _turn = take_turn();

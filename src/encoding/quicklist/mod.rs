@@ -145,7 +145,7 @@ impl Quicklist {
     #[cold]
     fn make_room(&mut self, end: End, size: usize) -> &mut Node {
         let mut used = self.node_at(end).map_or(0, |node| node.weight());
-        if used == 0 || used + size > NODE_BYTES / 2 {
+        if used == 0 || used + size > NODE_BYTES / 8 * 7 {
             if used > 0 {
                 self.edit(self.number_at(end), Node::trim);
             }

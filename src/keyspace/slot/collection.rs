@@ -15,6 +15,8 @@ use crate::object::{Collection, Form, Owned, Rules};
 
 /// Room for an inline collection and a typical addition to it.
 const SCRATCH_BYTES: usize = 384;
+/// Short of [`MAX_INLINE`], so that one element can come and go without moving its collection.
+const INLINE_AGAIN: usize = 224;
 
 /// What an edit of a collection may use, and how it says what it did.
 pub(crate) struct Edit<'a> {
@@ -153,13 +155,16 @@ impl Slot<'_> {
         let result = ManuallyDrop::new(result);
         let (after, is_void) = (collection.heap_bytes(), collection.is_void());
         let next_due_ms = collection.next_due_ms();
+        let is_short = collection.packed().is_some_and(|(_, bytes)| bytes.len() <= INLINE_AGAIN);
         if thawed.is_some() {
             self.freeze(&mut *thawed, is_ok);
         } else {
             if after != before {
                 database.object_bytes = database.object_bytes - before + after;
             }
-            if is_void || next_due_ms.is_some() || !marks::is_settled(marks) {
+            if is_short && !is_void {
+                self.unspill::<C>();
+            } else if is_void || next_due_ms.is_some() || !marks::is_settled(marks) {
                 self.settle(is_void, next_due_ms);
             }
         }
@@ -174,6 +179,18 @@ impl Slot<'_> {
             self.touch();
             self.expect_fields_due(next_due_ms);
         }
+    }
+
+    /// Moves a packed collection that has shrunk back into its entry.
+    #[cold]
+    fn unspill<C: Collection>(&mut self) {
+        let Some(Payload::Spilled(object)) = self.stored().map(|stored| stored.0.payload()) else {
+            return;
+        };
+        let Some((form, bytes)) = C::of(object).and_then(C::packed) else { return };
+        let (mut copy, len) = ([0; INLINE_AGAIN], bytes.len());
+        copy[..len].copy_from_slice(bytes);
+        self.write_quietly(form, Payload::Inline(&copy[..len]), NewDeadline::Keep);
     }
 
     /// Stores a collection that was new or inline, and leaves `None`.
