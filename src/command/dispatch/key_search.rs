@@ -48,12 +48,14 @@ impl Command {
         let has = |from, word: &str| {
             argv.iter().skip(from).any(|option| Keyword::new(option).bytes() == word.as_bytes())
         };
+        let compares = |from| ["IFEQ", "IFNE", "IFDEQ", "IFDNE"].iter().any(|word| has(from, word));
         Some(match self.name {
             "set" if has(3, "GET") => "RW access update",
+            "set" if compares(3) => "RW update",
             "set" => "OW update",
             "bitfield" if has(2, "SET") || has(2, "INCRBY") => "RW access update",
             "bitfield" => "RO access",
-            "delex" if argv.len() > 2 => "RW delete",
+            "delex" if compares(2) => "RW delete",
             "delex" => "RM delete",
             _ => return None,
         })

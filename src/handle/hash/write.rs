@@ -12,7 +12,7 @@ use crate::handle::{Bytes, Codec, Encode, Expiry, Source};
 use crate::keyspace::{Edit, Event};
 use crate::number::{self, LongDouble};
 use crate::object::hash::{Field, Hash};
-use crate::object::{Collection, Form, NewDeadline};
+use crate::object::{Collection, Form, Limits, NewDeadline};
 use crate::value::Value;
 
 const HSET: Event = Event::hash("hset");
@@ -63,9 +63,11 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
         self.open(
             #[inline(always)]
             |slot| {
-                if slot
-                    .quiet_inline(Form::Hash)
-                    .is_some_and(|pack| Hash::overwrite_packed(pack, name, value))
+                let Limits { hash_entries, hash_value_bytes, .. } = slot.rules().limits;
+                if name.len().max(value.len()) <= hash_value_bytes
+                    && slot
+                        .quiet_inline(Form::Hash)
+                        .is_some_and(|pack| Hash::overwrite_packed(pack, name, value, hash_entries))
                 {
                     slot.announce(HSET);
                     return Ok(false);
@@ -215,6 +217,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
             if !holds || pairs.is_empty() {
                 return Ok(holds);
             }
+            let is_new = hash.is_void();
             insert_all(hash, edit, pairs, deadline)?;
             if let NewDeadline::At(_) = deadline {
                 pairs.iter().for_each(|[name, _]| edit.note_field(name));
@@ -223,6 +226,10 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
                 NewDeadline::At(deadline_ms) if edit.now.has_reached(deadline_ms) => {
                     pairs.iter().for_each(|[name, _]| _ = hash.remove(name, |_| ()));
                     edit.announce(HDEL);
+                    if is_new {
+                        // The key is never stored, so the keyspace has no removal to announce.
+                        edit.announce(Event::DEL);
+                    }
                 }
                 NewDeadline::At(_) => edit.announce(HEXPIRE),
                 NewDeadline::Keep | NewDeadline::Never => {}

@@ -43,10 +43,17 @@ impl Hash {
         fits.then(|| Self::Pairs(small::Small(elements.iter().copied().collect())))
     }
 
-    /// Overwrites a value in a packed hash's own bytes, if it keeps its length.
+    /// Overwrites a value in a packed hash's own bytes, if it keeps its length and the hash has
+    /// at most `most_fields`.
     #[inline(always)]
-    pub(crate) fn overwrite_packed(pack: &mut [u8], name: &[u8], value: &[u8]) -> bool {
-        matches!(Listpack::overwrite_pair(pack, name, value), Some((_, true)))
+    pub(crate) fn overwrite_packed(
+        pack: &mut [u8],
+        name: &[u8],
+        value: &[u8],
+        most_fields: usize,
+    ) -> bool {
+        Listpack::new(pack).len() / 2 <= most_fields
+            && matches!(Listpack::overwrite_pair(pack, name, value), Some((_, true)))
     }
 
     /// Sets a field, and returns whether it is new.
@@ -83,9 +90,8 @@ impl Hash {
             Self::Timed(timed) => timed.insert(name, value, deadline),
             Self::Large(large) => large.insert(name, value, deadline),
         };
-        if is_new {
-            self.expect_fields(self.view().len(), rules);
-        }
+        // Redis: an overwrite too upgrades a hash whose limit has been lowered.
+        self.expect_fields(self.view().len(), rules);
         is_new
     }
 

@@ -32,12 +32,7 @@ pub(in crate::snapshot) fn read(
     let history = &mut stream.history;
     for _ in 0..reader.count()? {
         let base = <[u8; 16]>::try_from(&*reader.string()?).or(Err(BAD_NODE))?;
-        node(
-            history,
-            split_id(base),
-            &reader.string()?,
-            decoder.rules.limits.stream_block_entries,
-        )?;
+        node(history, split_id(base), &reader.string()?)?;
     }
     if reader.number()? != history.log.len() as u64 {
         return Err(Problem::Corrupt("a stream's length is not that of its entries"));
@@ -89,7 +84,7 @@ impl<'a> Elements<'a> {
     }
 }
 
-fn node(history: &mut History, base: StreamId, packed: &[u8], block_entries: usize) -> Outcome {
+fn node(history: &mut History, base: StreamId, packed: &[u8]) -> Outcome {
     let elements = Packing::Listpack.unpack(packed)?;
     let mut rest = Elements(&elements);
     let (live, _removed) = (rest.integer()?, rest.integer()?);
@@ -116,7 +111,10 @@ fn node(history: &mut History, base: StreamId, packed: &[u8], block_entries: usi
         match flags & REMOVED {
             0 if fields.is_empty() => return Err(BAD_NODE),
             0 if id <= history.last_id => return Err(DISORDER),
-            0 => history.push(id, &fields, block_entries),
+            // Trimming with `~` goes by nodes, so each becomes a block: a limit of one entry starts
+            // it, and no limit keeps the rest together.
+            0 if history.log.len() == old_len => history.push(id, &fields, 1),
+            0 => history.push(id, &fields, 0),
             _ => {}
         }
     }

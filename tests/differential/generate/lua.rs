@@ -82,7 +82,9 @@ impl Generator<'_> {
         let entries = self.several(4, |this| {
             let key = match this.chance(keyed) {
                 true if this.chance(75) => format!("{} = ", this.word(FIELDS)),
-                true => format!("[{}] = ", this.word("1 2 3 5 12 40 0 -1 1.5 2^31 true")),
+                // An index of 2^31 overflows in Redis's `cjson.encode`, to an effect that depends
+                // on the table's order.
+                true => format!("[{}] = ", this.word("1 2 3 5 12 40 0 -1 1.5 -2^31 true")),
                 false => String::new(),
             };
             key + &this.lua_value(depth - 1)
@@ -112,8 +114,8 @@ impl Generator<'_> {
             "'BLPOP', KEYS[2], 0".into(),
             "'ZRANGE', KEYS[1], 0, -1, 'WITHSCORES'".into(),
             "'SELECT', 1".into(),
-            "'HGETALL', 'absent'".into(),
-            "'SMEMBERS', 'absent'".into(),
+            "'HGETALL', 'never-written'".into(),
+            "'SMEMBERS', 'never-written'".into(),
             "'PFCOUNT', 'absent'".into(),
             format!("'ZINCRBY', KEYS[1], {number}, 'member'"),
             format!("'SET', KEYS[2], {number}"),

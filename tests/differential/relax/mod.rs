@@ -69,15 +69,18 @@ pub const TABLE: &[Relaxation] = &[
     // So does a list that SORT stores, if it is within a few bytes of the limit.
     // Order: with a low limit on intsets, a set that is filled from a table outgrows it or not,
     // as integers or words come first.
+    // Format: Redis restores a plain list of more members than that limit as a table. keyloft dumps
+    // a listpack in that form, and so has to restore it as one.
     relax("OBJECT|ENCODING", string_length, |e| {
-        embedded_or_not(e) || packed_sooner(e) || filled_otherwise(e)
+        embedded_or_not(e) || packed_sooner(e) || filled_otherwise(e) || restored_packed(e)
     }),
     // Allocator: a transaction's queue shares a value with the key that it was written to.
     relax("OBJECT|REFCOUNT", alone, same_outline),
     // Format: in RESP3 Redis prints all the digits of 80 bits, and `Reply::Double` holds 64.
     relax("INCREX", alone, same_doubles),
     // Allocator: bytes of memory, and the nodes of Redis's radix tree.
-    relax("MEMORY|USAGE", alone, same_outline),
+    // Time: Redis measures an expired key until its cron or a lookup removes it, so one comes first.
+    relax("MEMORY|USAGE", look_up, same_outline),
     relax("XINFO|STREAM", alone, |e| equal_but_for(e, &["radix-tree-nodes"])),
     // Format: a value has many right payloads. Each side's are restored into both.
     relax("DUMP FUNCTION|DUMP", alone, same_outline),
@@ -153,10 +156,13 @@ pub struct History {
     shrunk: bool,
     /// The limit on intsets has been lowered.
     small_intsets: bool,
+    /// A set has been restored from a plain list of its members.
+    plain_set: bool,
 }
 
 impl History {
     pub fn after(e: &Evidence) -> History {
+        const PLAIN_SET: u8 = 2;
         const SHRINKERS: &str = "LPOP RPOP LMPOP LMOVE RPOPLPUSH LREM LTRIM LSET \
             BLPOP BRPOP BLMPOP BLMOVE BRPOPLPUSH SORT EVAL";
         History {
@@ -164,6 +170,9 @@ impl History {
             shrunk: e.history.shrunk || listed(SHRINKERS, e.name),
             small_intsets: e.history.small_intsets
                 || (e.name == "CONFIG SET" && has(e.words, "set-max-intset-entries")),
+            plain_set: e.history.plain_set
+                || (e.name == "RESTORE"
+                    && e.words.get(3).is_some_and(|payload| payload.starts_with(&[PLAIN_SET]))),
         }
     }
 }
@@ -195,7 +204,10 @@ pub fn events_agree(e: &Evidence, events: &Both<Vec<Frame>>) -> bool {
     let [(our_misses, ours), (their_misses, theirs)] = [&events.ours, &events.theirs]
         .map(|events| events.iter().cloned().partition::<Vec<_>, _>(is_miss));
     let may_be_refused = e.theirs.is_error() || listed("EXEC EVAL EVAL_RO", e.name);
-    let same_misses = within(&our_misses, &their_misses) && within(&their_misses, &our_misses);
+    // In a clock jump, Redis still finds a hash whose last field is due, and only then removes it.
+    let may_miss_more = e.name == ADVANCE;
+    let same_misses =
+        (may_miss_more || within(&our_misses, &their_misses)) && within(&their_misses, &our_misses);
     (same_misses || may_be_refused) && same_changes(e.name, &ours, &theirs)
 }
 
@@ -218,6 +230,10 @@ fn alone(_: &Words) -> Plan {
 
 fn preceded_by(before: impl IntoIterator<Item = Words>) -> Plan {
     Plan { before: before.into_iter().collect(), ..Plan::default() }
+}
+
+fn look_up(words: &Words) -> Plan {
+    preceded_by(words.get(2).map(|key| words!["EXISTS", key]))
 }
 
 fn drop_if_damaged(words: &Words) -> Plan {
@@ -450,6 +466,13 @@ fn embedded_or_not(e: &Evidence) -> bool {
 fn filled_otherwise(e: &Evidence) -> bool {
     let mixed = |found: &Frame| found.is("listpack") || found.is("hashtable");
     e.history.scrambled && e.history.small_intsets && mixed(e.ours) && mixed(e.theirs)
+}
+
+fn restored_packed(e: &Evidence) -> bool {
+    e.history.plain_set
+        && e.history.small_intsets
+        && e.ours.is("listpack")
+        && e.theirs.is("hashtable")
 }
 
 fn packed_sooner(e: &Evidence) -> bool {
