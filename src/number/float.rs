@@ -16,7 +16,7 @@ use crate::c_string::until_nul;
 pub(crate) fn parse_f64(text: &[u8]) -> Option<f64> {
     match parse_i64(text) {
         Some(integer) => Some(integer as f64),
-        None => parse_in_range(text),
+        None => parse_short_decimal(text).or_else(|| parse_in_range(text)),
     }
 }
 
@@ -36,6 +36,22 @@ pub(crate) fn parse_score_bound(text: &[u8]) -> Option<f64> {
     })
 }
 
+/// Reads a number like `-12.345`, of up to 15 digits. Those digits and a power of ten are both
+/// exact as doubles, so one division rounds correctly.
+fn parse_short_decimal(text: &[u8]) -> Option<f64> {
+    let unsigned = text.strip_prefix(b"-").unwrap_or(text);
+    if !(3..=16).contains(&unsigned.len()) {
+        return None;
+    }
+    let point = unsigned.iter().position(|&byte| byte == b'.')?;
+    let push =
+        |sum: i64, byte: &u8| byte.is_ascii_digit().then(|| sum * 10 + i64::from(byte - b'0'));
+    let (whole, fraction) = (&unsigned[..point], &unsigned[point + 1..]);
+    let digits = fraction.iter().try_fold(whole.iter().try_fold(0, push)?, push)?;
+    let magnitude = digits as f64 / 10_i64.pow(fraction.len() as u32) as f64;
+    Some(if unsigned.len() < text.len() { -magnitude } else { magnitude })
+}
+
 fn parse_in_range(text: &[u8]) -> Option<f64> {
     let literal = Literal::parse(text)?;
     round(&literal, text).filter(|n| !literal.is_out_of_range(*n == 0.0, n.is_infinite()))
@@ -51,6 +67,19 @@ fn round(literal: &Literal<'_>, text: &[u8]) -> Option<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn short_decimals_have_the_bits_that_the_full_parser_gives() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let mut text: Vec<_> = (0..rng.usize(..18)).map(|_| rng.u8(b'0'..=b'9')).collect();
+            for mark in [b'.', b'-', b'.', b'e'].into_iter().take(rng.usize(1..5)) {
+                text.insert(if rng.bool() { 0 } else { rng.usize(..=text.len()) }, mark);
+            }
+            let [quick, full] = [parse_f64, parse_in_range].map(|parse| parse(&text));
+            assert_eq!(quick.map(f64::to_bits), full.map(f64::to_bits), "{}", text.escape_ascii());
+        }
+    }
 
     const INF: f64 = f64::INFINITY;
 
