@@ -86,30 +86,41 @@
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-#[cfg(feature = "redis")]
-mod adapter;
+// What every layer uses.
 mod bytes;
 mod c_string;
 mod carry;
 mod clock;
-mod command;
-mod encoding;
 mod end;
 mod error;
-#[cfg(feature = "fake")]
-mod fake;
 mod glob;
-#[cfg(doctest)]
-mod guides;
-mod handle;
-mod keyspace;
 mod kind;
 mod number;
-mod object;
-#[cfg(feature = "snapshot")]
-pub mod snapshot;
 mod stream_id;
 mod value;
+
+// The layers, from the lowest. Each uses only those before it.
+mod encoding;
+
+mod object;
+
+mod keyspace;
+
+mod handle;
+
+#[cfg(feature = "snapshot")]
+pub mod snapshot;
+
+mod command;
+
+#[cfg(feature = "redis")]
+mod adapter;
+
+#[cfg(feature = "fake")]
+mod fake;
+
+#[cfg(doctest)]
+mod guides;
 
 pub use self::clock::{Alarm, Clock, ManualClock, SystemClock};
 pub use self::command::{Connection, Reply};

@@ -1,37 +1,44 @@
 //! The typed API: a [`Store`], and handles on its keys. A method locks, finds, acts and announces.
 
-mod bitmap;
-mod blocking;
+// Rustdoc lists the methods of `Store` in the order of these groups. First, making one.
 mod builder;
-mod cache;
-mod codec;
-mod contents;
-pub(crate) mod database;
-mod define;
-mod describe;
-mod expiry;
-mod fork;
+mod store;
+
+// The handles.
+mod bitmap;
 mod geo;
 mod hash;
 mod hyperloglog;
-mod input;
-#[cfg(feature = "serde")]
-mod json;
 mod key;
 pub(crate) mod list;
-mod locked;
-mod many;
-mod pubsub;
-mod range;
-mod scan;
-#[cfg(feature = "lua")]
-mod script_limits;
 mod set;
-mod source;
-mod store;
 pub mod stream;
 mod string;
 mod zset;
+
+// Calls on more than one key, and on the store as a whole.
+mod cache;
+pub(crate) mod database;
+mod describe;
+mod fork;
+mod locked;
+mod many;
+mod pubsub;
+#[cfg(feature = "lua")]
+mod script_limits;
+
+// What those take and give, and what they are made of.
+mod blocking;
+mod codec;
+mod contents;
+mod define;
+mod expiry;
+mod input;
+#[cfg(feature = "serde")]
+mod json;
+mod range;
+mod scan;
+mod source;
 
 pub use self::bitmap::Bitmap;
 pub(crate) use self::bitmap::Unit;
