@@ -135,8 +135,8 @@ impl Connection {
         found.unwrap_or_else(|error| Some(Fault::from(error).into_reply("")))
     }
 
-    /// Like [`blocking_receive`](Connection::blocking_receive), without blocking the thread. It works on any
-    /// runtime, and dropping the future loses no message.
+    /// Like [`blocking_receive`](Connection::blocking_receive), without blocking the thread. It
+    /// works on any runtime, and dropping the future loses no message.
     ///
     /// # Examples
     ///

@@ -72,7 +72,8 @@ pub(super) fn subcommands(parent: &Command) -> impl Iterator<Item = &'static Com
     entry.into_iter().flat_map(|entry| &entry.subcommands).map(|entry| entry.command)
 }
 
-/// A name's length and both its ends, which compare in a few steps. Up to 16 bytes, that is all of it.
+/// A name's length and both its ends, which compare in a few steps. Up to 16 bytes, that is all of
+/// it.
 #[derive(Clone, Copy, PartialEq)]
 struct Spelling {
     ends: [u64; 2],

@@ -316,7 +316,8 @@ impl<S: Source> Bitmap<'_, S> {
     }
 }
 
-/// Sets a bit of a string that may first have to grow to `len`. Returns the old bit, and whether it grew.
+/// Sets a bit of a string that may first have to grow to `len`. Returns the old bit, and whether it
+/// grew.
 #[inline(never)]
 fn set_with_care(slot: &mut Slot<'_>, len: usize, offset: u64, bit: bool) -> Result<(bool, bool)> {
     let grows = slot.string()?.len() < len;

@@ -261,8 +261,8 @@ impl Subscription {
         self.mailbox.wait(&self.store.keyspace, timeout.into(), || self.look())?.transpose()
     }
 
-    /// Like [`blocking_receive`](Subscription::blocking_receive), without blocking the thread. It works on any
-    /// runtime, and dropping the future loses no message.
+    /// Like [`blocking_receive`](Subscription::blocking_receive), without blocking the thread. It
+    /// works on any runtime, and dropping the future loses no message.
     ///
     /// # Errors
     ///

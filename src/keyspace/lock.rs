@@ -177,7 +177,8 @@ impl<T> SharedLock<T> {
             return self.0.lock();
         }
         // There is no clone and no `Weak`, and the guard's borrow keeps any from being made, so
-        // the guard is as good as one that set the flag. The fence pairs with the last clone's drop.
+        // the guard is as good as one that set the flag. The fence pairs with the last clone's
+        // drop.
         fence(Acquire);
         Guard { lock: &self.0, unshared: PhantomData }
     }

@@ -113,7 +113,8 @@ impl<R: Send> Waiter for Call<R> {
     }
 }
 
-/// The caller's side of a blocked call. It must be finished, by its answer or by [`Wait::withdraw`].
+/// The caller's side of a blocked call. It must be finished, by its answer or by
+/// [`Wait::withdraw`].
 pub(crate) struct Wait<R> {
     call: Arc<Call<R>>,
     has_timer: bool,

@@ -1,4 +1,5 @@
-//! `CLIENT PAUSE`. A command that meets a pause waits as a blocked one does, and then starts afresh.
+//! `CLIENT PAUSE`. A command that meets a pause waits as a blocked one does, and then starts
+//! afresh.
 
 use std::time::{Duration, Instant};
 

@@ -101,7 +101,8 @@ flags! {
     MailFirst = "+mail_first",
     /// It may touch any key, so it locks every shard.
     LocksAll = "+all",
-    /// It touches no key, but must not run beside one that locks every shard, so it locks the first.
+    /// It touches no key, but must not run beside one that locks every shard, so it locks the
+    /// first.
     LocksOne = "+one",
     /// It also locks the keys that the client watches, and those of the commands it has queued.
     LocksSession = "+session",

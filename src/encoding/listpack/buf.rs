@@ -8,7 +8,8 @@ use super::{
 };
 use crate::encoding::slack;
 
-/// From this size on, an edit near the front uses the room there instead of moving all that follows.
+/// From this size on, an edit near the front uses the room there instead of moving all that
+/// follows.
 const FRONT_ROOM_FROM: usize = 256;
 
 /// A listpack that owns its bytes. An index past the end is a bug, and panics.

@@ -165,7 +165,8 @@ impl Quicklist {
             }
             used = 0;
         }
-        // A list that has filled a node gets whole ones, all alike; a short one grows in proportion.
+        // A list that has filled a node gets whole ones, all alike; a short one grows in
+        // proportion.
         let wanted =
             if used == 0 && self.weight > NODE_BYTES / 2 { NODE_BYTES } else { self.weight / 2 };
         let room = wanted.clamp(MIN_ROOM, NODE_BYTES - used);

@@ -255,7 +255,8 @@ impl<T> Table<T> {
         at
     }
 
-    /// Rewrites the entry for `key`. Returns where it is now, and its old value if that was spilled.
+    /// Rewrites the entry for `key`. Returns where it is now, and its old value if that was
+    /// spilled.
     #[inline(always)]
     pub(crate) fn replace(
         &mut self,

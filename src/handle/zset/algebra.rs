@@ -44,8 +44,8 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     ///
     /// # Errors
     ///
-    /// As for [`union`](Self::union); [`Error::InvalidArgument`] unless there is one weight for each
-    /// set, or none; [`Error::NotAFloat`] for a weight that is NaN.
+    /// As for [`union`](Self::union); [`Error::InvalidArgument`] unless there is one weight for
+    /// each set, or none; [`Error::NotAFloat`] for a weight that is NaN.
     ///
     /// # Examples
     ///

@@ -100,7 +100,8 @@ impl Shard {
         }
     }
 
-    /// Takes a few steps for a write elsewhere, and returns whether it could. `protected` is sorted.
+    /// Takes a few steps for a write elsewhere, and returns whether it could. `protected` is
+    /// sorted.
     fn take_turn(&mut self, protected: &[u64], needs_share: bool, now: &Now<'_>) -> bool {
         // Few steps in a small shard, so that all its keys are not aged at once.
         let (steps, mut taken) =

@@ -26,7 +26,8 @@ const fn relax(
     Relaxation { commands, plan, agree }
 }
 
-/// All the relaxations. Any other reply, and any error but the one named here, has to be Redis's to the byte.
+/// All the relaxations. Any other reply, and any error but the one named here, has to be Redis's to
+/// the byte.
 pub const TABLE: &[Relaxation] = &[
     // Order: a hash table's depends on its hash function. Small encodings keep Redis's order.
     relax("KEYS CONFIG|GET", alone, any_order),

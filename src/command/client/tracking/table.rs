@@ -1,7 +1,8 @@
 //! Who has read which keys, and who follows which prefixes.
 //!
 //! A read is recorded, and a change is reported, under the lock of the key's shard. So no change
-//! can fall between a read and its record. As in Redis, a name stands for that key in every database.
+//! can fall between a read and its record. As in Redis, a name stands for that key in every
+//! database.
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};

@@ -112,7 +112,8 @@ impl Engine {
 
     pub(super) fn run(&mut self, cx: &mut Context<'_>, call: Invocation<'_>) -> Outcome {
         let scope = cx.db.scope;
-        // Redis: a full store refuses a script's first write or none, so that it never stops halfway.
+        // Redis: a full store refuses a script's first write or none, so that it never stops
+        // halfway.
         scope.as_one_call(|| {
             if call.flags.is_some_and(Flags::allow_oom) {
                 scope.admit_everything();
