@@ -99,7 +99,9 @@ impl Case {
         };
         self.steps.iter().any(|step| match &step.action {
             Action::Send { words, .. } => {
-                listed(commands, &words::name(words)) || listed(commands, &words::name(&words[..1]))
+                listed(commands, &words::name(words))
+                    || listed(commands, &words::name(&words[..1]))
+                    || (feature == "snapshot" && has(words, "RELOAD"))
             }
             _ => false,
         })

@@ -174,7 +174,8 @@ impl<'a> Generator<'a> {
             self.push_line("CONFIG SET maxmemory-policy allkeys-lfu");
         }
         if mode == Mode::Notifying {
-            let classes = self.pick(&["EA", "EA", "KA", "EAn", "EAnoc", "EAm", "KEg$lz", "Eshxt"]);
+            // `h` comes with `g`, for only `del` excuses the `hexpired` of a hash's last field.
+            let classes = self.pick(&["EA", "EA", "KA", "EAn", "EAnoc", "EAm", "KEg$lz", "Egshxt"]);
             self.push(words!["CONFIG", "SET", "notify-keyspace-events", classes]);
         }
     }

@@ -215,13 +215,17 @@ pub fn events_agree(e: &Evidence, events: &Both<Vec<Frame>>) -> bool {
 /// Those of a clock jump count once each, in any order, since Redis raises them as the test touches
 /// each key and field; and for a hash's last field it then raises `del` without `hexpired`.
 fn same_changes(name: &str, ours: &[Frame], theirs: &[Frame]) -> bool {
-    fn key_of<'a>(message: &'a Frame, event: &[u8]) -> Option<&'a Frame> {
-        let [.., channel, key] = message.items() else { return None };
-        channel.bytes().ends_with(event).then_some(key)
+    /// The key, or the key's channel, if the message is of this event.
+    fn key_of<'a>(message: &'a Frame, event: &str) -> Option<&'a Frame> {
+        let [.., channel, body] = message.items() else { return None };
+        match channel.bytes().starts_with(b"__keyspace") {
+            true => body.is(event).then_some(channel),
+            false => channel.bytes().ends_with(format!(":{event}").as_bytes()).then_some(body),
+        }
     }
-    let is_deleted = |key| theirs.iter().any(|other| key_of(other, b":del") == Some(key));
+    let is_deleted = |key| theirs.iter().any(|other| key_of(other, "del") == Some(key));
     let is_expected =
-        |message| theirs.contains(message) || key_of(message, b":hexpired").is_some_and(is_deleted);
+        |message| theirs.contains(message) || key_of(message, "hexpired").is_some_and(is_deleted);
     ours == theirs || (name == ADVANCE && ours.iter().all(is_expected) && within(theirs, ours))
 }
 
