@@ -232,7 +232,8 @@ fn listeners_that_use_each_others_stores_hear_of_every_key() {
                 .string("second")
                 .get_or_insert_with(|| store.string("other").set(0).map(|()| Some(2)))
         };
-        pair.each_ref().map(|store| spawn(store, load)).map(join);
+        let loaded = pair.each_ref().map(|store| spawn(store, load)).map(join);
+        assert_eq!(sorted(loaded.into_iter().flatten()), ["2", "2"]);
         stores.lock().unwrap().clear();
         assert_eq!(heard.load(SeqCst) as u64, pair.iter().map(|store| store.stats().evicted).sum());
     });
