@@ -74,16 +74,15 @@ fn find(sketch: &[u8], index: usize, cursor: &mut Cursor) -> Result<(Cursor, Run
     if index < cursor.first + read(cursor.at)?.0.len {
         *cursor = Cursor::default();
     }
-    let mut here = *cursor;
+    // The last stride that ends before the register is walked again, to leave `cursor` just before.
+    let (mut here, mut ahead) = (*cursor, *cursor);
+    while let Some((len, size)) = sketch[ahead.at..].first_chunk().map(stride)
+        && ahead.first + len <= index
+    {
+        here = ahead;
+        ahead = Cursor { at: ahead.at + size, first: ahead.first + len };
+    }
     loop {
-        while let Some(eight) = sketch[here.at..].first_chunk()
-            && let Some(len) = len_of_short_runs(eight)
-            && here.first + len <= index
-        {
-            here = Cursor { at: here.at + 8, first: here.first + len };
-            let last_len = 1 + eight[7] % if eight[7] < VALUE { 64 } else { 4 };
-            *cursor = Cursor { at: here.at - 1, first: here.first - usize::from(last_len) };
-        }
         let (run, size) = read(here.at)?;
         if index < here.first + run.len {
             return Ok((here, run, size));
@@ -93,20 +92,34 @@ fn find(sketch: &[u8], index: usize, cursor: &mut Cursor) -> Result<(Cursor, Run
     }
 }
 
-/// Adds up the lengths of eight runs at once, unless one of them takes two bytes.
+/// How many registers the whole runs in these bytes cover, and how many of the bytes they take.
 #[inline]
-fn len_of_short_runs(bytes: &[u8; 8]) -> Option<usize> {
+fn stride(bytes: &[u8; 8]) -> (usize, usize) {
     const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
     const EACH_PAIR: u64 = 0x0001_0001_0001_0001;
+    const EVEN_BYTES: u64 = EACH_PAIR * 0xff;
 
     let word = u64::from_le_bytes(*bytes);
     let is_value = word >> 7 & EACH_BYTE;
-    if word >> 6 & EACH_BYTE & !is_value != 0 {
-        return None;
-    }
+    // In a row of bytes that look like the start of a long run, every other one is. A carry marks
+    // the rows that begin on an even byte.
+    let rows = (word >> 6 & EACH_BYTE & !is_value) * 0xff;
     let lens = word & ((EACH_BYTE * 0x3f) ^ (is_value * 0x3c));
-    let pairs = (lens + (lens >> 8)) & (EACH_PAIR * 0xff);
-    Some((pairs.wrapping_mul(EACH_PAIR) >> 48) as usize + 8)
+    let sum = |bytes: u64| {
+        (((bytes & EVEN_BYTES) + (bytes >> 8 & EVEN_BYTES)).wrapping_mul(EACH_PAIR) >> 48) as usize
+    };
+    // A crowded sketch has no long runs, and then the next stride need not wait for this one.
+    if rows == 0 {
+        return (sum(lens) + 8, 8);
+    }
+    let even_rows = rows & !rows.wrapping_add(rows & !(rows << 8) & EACH_PAIR);
+    let heads = rows & !(even_rows ^ EVEN_BYTES);
+    let is_cut = heads >> 63;
+    let whole = u64::MAX >> (8 * is_cut);
+    let (heads, tails) = (heads & whole, heads << 8);
+
+    let low = (lens & whole & !heads & !tails | word & tails) + (EACH_BYTE & whole & !tails);
+    ((sum(lens & heads) << 8) + sum(low), 8 - is_cut as usize)
 }
 
 /// Says whether the observation would raise its register.
@@ -201,4 +214,22 @@ pub(super) fn merge_into(registers: &mut [u8; REGISTERS], sketch: &[u8]) -> Resu
             registers[first..][..run.len].iter_mut().for_each(|old| *old = run.value.max(*old));
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stride_is_the_sum_of_its_runs() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let bytes = [(); 8].map(|()| if rng.bool() { rng.u8(LONG..VALUE) } else { rng.u8(..) });
+            let (mut len, mut at) = (0, 0);
+            while let Some((run, size)) = Run::read(&bytes[at..]) {
+                (len, at) = (len + run.len, at + size);
+            }
+            assert_eq!(stride(&bytes), (len, at), "{bytes:02x?}");
+        }
+    }
 }
