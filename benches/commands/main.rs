@@ -30,7 +30,7 @@ A name is a command (get, config|get), the start of one (z*), or a section of wo
   --size NAME   only small, or only large
   --seed N      another draw of keys and arguments (default 1)
   --scale X     large values X times as large (default 1)
-  --millis N    how long to keep Redis at each workload (default 60)
+  --millis N    how long to keep Redis at each workload (default 50)
   --no-prefetch make Redis take one command at a time. By default it reads ahead in a pipeline and
                 fetches the keys' memory before its counter starts, so no miss on a key is counted";
 
@@ -50,7 +50,7 @@ struct Options {
 
 impl Options {
     fn parse(mut args: impl Iterator<Item = String>) -> Result<Self, Box<dyn Error>> {
-        let mut options = Self { seed: 1, scale: 1.0, millis: 60, ..Self::default() };
+        let mut options = Self { seed: 1, scale: 1.0, millis: 50, ..Self::default() };
         while let Some(arg) = args.next() {
             let mut value = || args.next().ok_or(format!("{arg} needs a value"));
             match arg.as_str() {
@@ -122,6 +122,9 @@ fn run(options: &Options) -> Result<(), Box<dyn Error>> {
             trial.set_up();
             for (workload, command) in &wanted {
                 let [ours, theirs] = trial.measure(workload, command);
+                if theirs == 0.0 {
+                    return Err(format!("{command} needs more --millis to be timed").into());
+                }
                 let data = format!("{}, {}", section.title, size.name);
                 rows.push(Row { call: workload.text, data, ours, theirs });
             }

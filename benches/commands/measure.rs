@@ -7,9 +7,11 @@ use crate::draw::Dealer;
 use crate::plan::{Mode, Section, Setup, Workload};
 use crate::sides::{Keyloft, Server, Side, Timed};
 
-/// Rounds are sized to take Redis about this long, with the socket.
-const ROUND: Duration = Duration::from_millis(3);
+/// Rounds grow until Redis's counter sees this much of one, and it takes this long with the socket.
+const COUNTED: Duration = Duration::from_micros(100);
+const ROUND: Duration = Duration::from_millis(2);
 const FEWEST_ROUNDS: usize = 5;
+const SAMPLES: usize = 16;
 
 /// Both servers, holding one section's data.
 pub struct Trial<'a> {
@@ -40,28 +42,35 @@ impl Trial<'_> {
         let rounds = Rounds { section: self.section, workload, command };
         let most = if workload.mode == Mode::Alone { 1 } else { self.dealer.most_draws() };
         let mut replay = self.dealer.clone();
-        let (mut sizes, mut theirs) = (Vec::new(), Vec::new());
-        let (start, mut size) = (Instant::now(), 1);
-        // The first two rounds only warm up, and find the size of the rest.
-        while sizes.len() < 2 + FEWEST_ROUNDS || start.elapsed() < self.budget {
+        // The first rounds only warm up, and find the size of the rest.
+        let (mut sizes, mut size) = (Vec::new(), 1);
+        loop {
             let (time, wall) = rounds.run(self.redis, &mut self.dealer, size);
             sizes.push(size);
-            theirs.push(time);
-            if sizes.len() <= 2 {
-                size = ((size as f64 * ROUND.div_duration_f64(wall)) as usize).clamp(1, most);
+            if size == most || time >= COUNTED && wall >= ROUND {
+                break;
             }
+            size = most.min(size * 4);
+        }
+        let (warm_up, start, mut theirs) = (sizes.len(), Instant::now(), Vec::new());
+        while theirs.len() < FEWEST_ROUNDS || start.elapsed() < self.budget {
+            theirs.push(rounds.run(self.redis, &mut self.dealer, size).0);
+            sizes.push(size);
         }
         let ours = sizes.iter().map(|&size| rounds.run(self.keyloft, &mut replay, size).0);
-        [ours.collect(), theirs].map(|mut times| typical(&mut times[2..]) / size as f64)
+        [&ours.collect::<Vec<_>>()[warm_up..], &theirs].map(|times| typical(times) / size as f64)
     }
 }
 
-/// The mean of the middle half, in nanoseconds. It leaves out the rounds that were interrupted,
-/// and unlike a median it is finer than Redis's counter.
-fn typical(times: &mut [Duration]) -> f64 {
-    times.sort_unstable();
-    let middle = &times[times.len() / 4..times.len() - times.len() / 4];
-    middle.iter().sum::<Duration>().as_nanos() as f64 / middle.len() as f64
+/// Nanoseconds a round. Rounds are added up into samples, since one may be shorter than a tick of
+/// Redis's counter, and the middle half of the samples leaves out those that were interrupted.
+fn typical(times: &[Duration]) -> f64 {
+    let rounds = (times.len() / SAMPLES).max(1);
+    let mut samples: Vec<Duration> =
+        times.chunks_exact(rounds).map(|sample| sample.iter().sum()).collect();
+    samples.sort_unstable();
+    let middle = &samples[samples.len() / 4..samples.len() - samples.len() / 4];
+    middle.iter().sum::<Duration>().as_nanos() as f64 / (middle.len() * rounds) as f64
 }
 
 fn build(side: &mut dyn Side, section: &Section, dealer: &Dealer) {
