@@ -1,7 +1,7 @@
 //! The clients of one side.
 
 use std::time::{Duration, Instant};
-use std::{io, thread};
+use std::{io, mem, thread};
 
 use super::cast::CLIENTS;
 use crate::support::client::Client;
@@ -16,6 +16,8 @@ pub struct Stage {
     pub control: Client,
     port: u16,
     seats: [Option<Seat>; CLIENTS],
+    /// The address and name of each client that has hung up since the inboxes were last read.
+    departed: Vec<(String, String)>,
     patience: Duration,
 }
 
@@ -27,7 +29,7 @@ struct Seat {
 impl Stage {
     pub fn new(port: u16, mut control: Client, patience: Duration) -> Stage {
         control.call("PING");
-        Stage { control, port, seats: Default::default(), patience }
+        Stage { control, port, seats: Default::default(), departed: Vec::new(), patience }
     }
 
     /// Replaces the clients whose connections have ended.
@@ -41,7 +43,8 @@ impl Stage {
     }
 
     pub fn hang_up(&mut self, client: usize) {
-        self.seats[client] = None;
+        let seat = self.seats[client].take();
+        self.departed.extend(seat.map(|seat| (seat.client.address(), format!("(addr-{client})"))));
     }
 
     pub fn send(&mut self, client: usize, pipeline: &[Words]) {
@@ -99,7 +102,7 @@ impl Stage {
 
     /// What each client has received, after waiting for as many frames as are `due` to it.
     pub fn inboxes(&mut self, due: [usize; CLIENTS]) -> [Vec<Frame>; CLIENTS] {
-        let (control, mut names) = (self.control.address(), Vec::new());
+        let (control, mut names) = (self.control.address(), mem::take(&mut self.departed));
         for (n, seat) in self.seats.iter().enumerate() {
             names.extend(seat.iter().map(|seat| (seat.client.address(), format!("(addr-{n})"))));
         }
