@@ -90,8 +90,7 @@ impl<T: Codec, S: Source> HyperLogLogRef<'_, T, S> {
             slot.count_lookup();
             let Some(stored) = slot.stored() else { return Ok(0) };
             if let Some(count) = hyperloglog::cached_count(stored.string()?)? {
-                slot.touch();
-                return Ok(count);
+                return leave_as_it_is(slot).map(|()| count);
             }
             let count = slot.edit_string(0, hyperloglog::recount)??;
             // Redis: caching the count changes the string, and `WATCH` notices.
@@ -170,12 +169,16 @@ fn observe(slot: &mut Slot<'_>, observations: &[Observation]) -> Result<bool> {
     match hyperloglog::observe_sparse(sketch, observations, sparse_limit(slot))? {
         Some(changed) => rewrite(slot, &changed)?,
         None if !slot.exists() => rewrite(slot, hyperloglog::EMPTY)?,
-        None => {
-            slot.touch();
-            return Ok(false);
-        }
+        None => return leave_as_it_is(slot).map(|()| false),
     }
     Ok(true)
+}
+
+/// Counts a use of the key.
+// Redis: it gets ready to edit the string before it finds no need, so the encoding becomes `raw`.
+#[inline]
+fn leave_as_it_is(slot: &mut Slot<'_>) -> Result<()> {
+    slot.edit_string(0, |_| ())
 }
 
 fn rewrite(slot: &mut Slot<'_>, sketch: &[u8]) -> Result<()> {
