@@ -84,7 +84,10 @@ fn work(store: &Store, rng: &mut Rng, steps: usize) {
         // A key may outgrow the store, or be evicted between two calls.
         let outcome = step(store, rng);
         assert!(
-            matches!(outcome, Ok(()) | Err(Error::OutOfMemory | Error::NoSuchGroup)),
+            matches!(
+                outcome,
+                Ok(()) | Err(Error::OutOfMemory | Error::NoSuchKey | Error::NoSuchGroup)
+            ),
             "{outcome:?}"
         );
     }

@@ -139,6 +139,7 @@ impl ZSet {
         condition: ScoreIf,
         rules: &Rules,
     ) -> Result<Outcome> {
+        self.expect(1, rules);
         let Self::Packed(pack) = self else { return self.update(member, update, condition, rules) };
         let found = pack.view().find::<2>(member);
         let found =
