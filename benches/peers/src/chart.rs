@@ -21,7 +21,7 @@ pub fn draw(tables: &[Table]) -> String {
             bottom + 30.0
         ),
         r#"<rect width="100%" height="100%" fill="white"/>"#.into(),
-        r#"<text x="12" y="22" font-weight="bold">keyloft's speed as a multiple of the best peer's, a dot for each workload</text>"#.into(),
+        r#"<text x="12" y="22" font-weight="bold">keyloft's speed as a multiple of the best peer's, a dot for each workload, a bar for the mean</text>"#.into(),
     ];
     for tick in TICKS {
         let (x, colour) = (x(tick), if tick == 1.0 { "#444" } else { "#ddd" });
@@ -34,7 +34,7 @@ pub fn draw(tables: &[Table]) -> String {
     for (number, table) in timed.iter().enumerate() {
         let (y, mean) = (40.0 + LINE * (number as f64 + 0.5), table.geometric_mean());
         parts.push(format!(
-            r#"<text x="12" y="{}">{}, mean {mean:.1}x</text>"#,
+            r#"<text x="12" y="{}">{}: {mean:.1}x</text>"#,
             y + 4.0,
             table.family.name
         ));
