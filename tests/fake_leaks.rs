@@ -2,12 +2,17 @@
 
 #![cfg(target_os = "linux")]
 
+use std::alloc::System;
 use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
+use cap::Cap;
 use keyloft::FakeRedis;
+
+#[global_allocator]
+static HEAP: Cap<System> = Cap::new(System, usize::MAX);
 
 fn use_fakes(count: usize) {
     for _ in 0..count {
@@ -23,17 +28,11 @@ fn count(folder: &str) -> usize {
     fs::read_dir(format!("/proc/self/{folder}")).unwrap().count()
 }
 
-fn resident_kib() -> usize {
-    let status = fs::read_to_string("/proc/self/status").unwrap();
-    let line = status.lines().find(|line| line.starts_with("RssAnon:")).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse().unwrap()
-}
-
 #[test]
 fn two_thousand_fakes_leave_no_thread_socket_or_memory() {
     let before = (count("task"), count("fd"));
     use_fakes(200);
-    let warm_kib = resident_kib();
+    let warm = HEAP.allocated();
     use_fakes(2000);
 
     // The system lists a thread for a moment after it has been joined.
@@ -42,6 +41,6 @@ fn two_thousand_fakes_leave_no_thread_socket_or_memory() {
         std::thread::yield_now();
     }
     assert_eq!((count("task"), count("fd")), before);
-    let growth_kib = resident_kib().saturating_sub(warm_kib);
-    assert!(growth_kib < 2000, "grew by {growth_kib} KiB");
+    let growth = HEAP.allocated().saturating_sub(warm);
+    assert!(growth < 16_000, "grew by {growth} bytes");
 }

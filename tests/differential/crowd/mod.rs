@@ -37,6 +37,11 @@ pub fn run(settings: &Settings) {
         let mut steps = cast::episode(&mut rng);
         let Err(failure) = play(&steps, PATIENCE, &mut report) else { continue };
         steps.truncate(failure.step + 1);
+        // Redis answers some commands from other threads, and nothing says when it has finished.
+        // So what it seems to have left out counts only if it does so again.
+        if failure.redis_said_less && play(&steps, PATIENCE, &mut Report::default()).is_ok() {
+            continue;
+        }
         report.note(failure.signature.clone(), || {
             let mut shortest = failure.transcript;
             cut(steps, |trial| match play(trial, HASTE, &mut Report::default()) {
@@ -57,6 +62,7 @@ struct Failure {
     step: usize,
     signature: String,
     transcript: String,
+    redis_said_less: bool,
 }
 
 fn play(steps: &[Step], patience: Duration, report: &mut Report) -> Result<(), Failure> {
@@ -80,6 +86,10 @@ fn play(steps: &[Step], patience: Duration, report: &mut Report) -> Result<(), F
         let (mut sender, mut name) = (None, String::new());
         match step {
             Step::Send(client, _) if theirs.is_blocked(*client) => continue,
+            // Redis leaves a failed login unanswered if it has other output for that client.
+            Step::Send(client, commands) if logs_in(commands) && theirs.is_monitor(*client) => {
+                continue;
+            }
             Step::Send(client, commands) => {
                 (sender, pipeline) = (Some(*client), commands);
                 theirs.send(*client, commands);
@@ -107,11 +117,16 @@ fn play(steps: &[Step], patience: Duration, report: &mut Report) -> Result<(), F
         while name.starts_with("FLUSH") && sender.is_some_and(|client| theirs.is_blocked(client)) {
             redis.settle();
         }
+        if name.starts_with("FLUSH") {
+            // The reply is written only after the client is unblocked.
+            redis.settle();
+        }
         let expected = theirs.inboxes([0; CLIENTS]);
         let got = ours.inboxes(expected.each_ref().map(Vec::len));
         let fail = |what: &str, ours: String, theirs: String, transcript: &str| Failure {
             step: index,
             signature: format!("{name}: {what}"),
+            redis_said_less: false,
             transcript: format!("{transcript}# {what}\n{}", contrast(&ours, &theirs)),
         };
         for (client, (got, expected)) in got.into_iter().zip(expected).enumerate() {
@@ -124,7 +139,9 @@ fn play(steps: &[Step], patience: Duration, report: &mut Report) -> Result<(), F
             if !agree(if own { pipeline } else { &[] }, &got, &expected) {
                 let what = if own { "the sender's inbox" } else { "another inbox" };
                 let transcript = format!("{transcript}# client {client}\n");
-                return Err(fail(what, got.to_string(), expected.to_string(), &transcript));
+                let failure = fail(what, got.to_string(), expected.to_string(), &transcript);
+                let redis_said_less = expected.items().len() < got.items().len();
+                return Err(Failure { redis_said_less, ..failure });
             }
             for frame in expected.items() {
                 writeln!(transcript, "{client}< {}", brief(frame)).unwrap();
@@ -137,6 +154,10 @@ fn play(steps: &[Step], patience: Duration, report: &mut Report) -> Result<(), F
         }
     }
     Ok(())
+}
+
+fn logs_in(commands: &[Words]) -> bool {
+    commands.iter().any(|words| words::name(words) == "AUTH")
 }
 
 /// Whether two inboxes agree, as a whole or frame by frame under the rule of a command just sent.

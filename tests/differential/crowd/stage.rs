@@ -70,16 +70,26 @@ impl Stage {
 
     /// Comes across a key in both databases that are used, so that it goes if it has expired.
     pub fn expire(&mut self, key: &str) {
-        for database in [1, 0] {
+        // The lower database comes first, as in keyloft's own expiry.
+        for database in [0, 1] {
             self.control.call(&format!("SELECT {database}"));
             self.control.call(&format!("EXISTS {key}"));
         }
+        self.control.call("SELECT 0");
     }
 
     pub fn is_blocked(&mut self, client: usize) -> bool {
+        self.has_flag(client, 'b')
+    }
+
+    pub fn is_monitor(&mut self, client: usize) -> bool {
+        self.has_flag(client, 'O')
+    }
+
+    fn has_flag(&mut self, client: usize, flag: char) -> bool {
         let id = self.seats[client].as_ref().expect("a filled seat").id;
         let line = self.control.call(&format!("CLIENT LIST ID {id}")).text();
-        line.split(' ').any(|field| field.strip_prefix("flags=").is_some_and(|f| f.contains('b')))
+        line.split(' ').any(|field| field.strip_prefix("flags=").is_some_and(|f| f.contains(flag)))
     }
 
     pub fn census(&mut self) -> Census {
