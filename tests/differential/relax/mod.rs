@@ -209,7 +209,10 @@ pub fn events_agree(e: &Evidence, events: &Both<Vec<Frame>>) -> bool {
     let may_miss_more = e.name == ADVANCE;
     let same_misses =
         (may_miss_more || within(&our_misses, &their_misses)) && within(&their_misses, &our_misses);
-    (same_misses || may_be_refused) && same_changes(e.name, &ours, &theirs)
+    // Ties under BY and ALPHA fall as qsort likes, so LIMIT may pick another element to look up.
+    let may_pick_another = listed("SORT SORT_RO", e.name)
+        && ["BY", "ALPHA", "LIMIT", "GET"].iter().all(|word| has(e.words, word));
+    (same_misses || may_be_refused || may_pick_another) && same_changes(e.name, &ours, &theirs)
 }
 
 /// Those of a clock jump count once each, in any order, since Redis raises them as the test touches
