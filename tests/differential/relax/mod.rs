@@ -73,7 +73,11 @@ pub const TABLE: &[Relaxation] = &[
     // Format: Redis restores a plain list of more members than that limit as a table. keyloft dumps
     // a listpack in that form, and so has to restore it as one.
     relax("OBJECT|ENCODING", string_length, |e| {
-        embedded_or_not(e) || packed_sooner(e) || filled_otherwise(e) || restored_packed(e)
+        embedded_or_not(e)
+            || packed_sooner(e)
+            || filled_otherwise(e)
+            || restored_packed(e)
+            || restored_unpacked(e)
     }),
     // Allocator: a transaction's queue shares a value with the key that it was written to.
     relax("OBJECT|REFCOUNT", alone, same_outline),
@@ -159,6 +163,10 @@ pub struct History {
     small_intsets: bool,
     /// A set has been restored from a plain list of its members.
     plain_set: bool,
+    /// A limit on the length of a listpack's elements has been changed.
+    new_value_limit: bool,
+    /// Something has been restored since.
+    restored_under_it: bool,
 }
 
 impl History {
@@ -171,6 +179,10 @@ impl History {
             shrunk: e.history.shrunk || listed(SHRINKERS, e.name),
             small_intsets: e.history.small_intsets
                 || (e.name == "CONFIG SET" && has(e.words, "set-max-intset-entries")),
+            new_value_limit: e.history.new_value_limit
+                || (e.name == "CONFIG SET" && e.words.iter().any(|word| word.ends_with(b"-value"))),
+            restored_under_it: e.history.restored_under_it
+                || (e.name == "RESTORE" && e.history.new_value_limit),
             plain_set: e.history.plain_set
                 || (e.name == "RESTORE"
                     && e.words.get(3).is_some_and(|payload| payload.starts_with(&[PLAIN_SET]))),
@@ -481,6 +493,13 @@ fn restored_packed(e: &Evidence) -> bool {
         && e.history.small_intsets
         && e.ours.is("listpack")
         && e.theirs.is("hashtable")
+}
+
+/// Redis takes a restored listpack as it is, even if its elements are now too long for one.
+fn restored_unpacked(e: &Evidence) -> bool {
+    e.history.restored_under_it
+        && e.theirs.bytes().starts_with(b"listpack")
+        && (e.ours.is("hashtable") || e.ours.is("skiplist"))
 }
 
 fn packed_sooner(e: &Evidence) -> bool {
