@@ -224,8 +224,6 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
             }
             match deadline {
                 NewDeadline::At(deadline_ms) if edit.now.has_reached(deadline_ms) => {
-                    pairs.iter().for_each(|[name, _]| _ = hash.remove(name, |_| ()));
-                    hash.expect_fields(hash.view().len(), edit.rules);
                     edit.announce(HDEL);
                     if is_new {
                         // The key is never stored, so the keyspace has no removal to announce.
@@ -455,17 +453,15 @@ fn insert_all(
     edit.rules.limits.check_len(longest)?;
     // Redis: the arguments count towards the upgrade, even if some name the same field.
     hash.expect_fields(pairs.len(), edit.rules);
-    // Redis: fields that are due as they come are gone again before the hash is measured.
     let is_due =
         matches!(deadline, NewDeadline::At(deadline_ms) if edit.now.has_reached(deadline_ms));
-    let uncounted = is_due.then(|| {
-        let mut rules = edit.rules.clone();
-        rules.limits.hash_entries = usize::MAX;
-        rules
-    });
-    let (rules, mut added) = (uncounted.as_ref().unwrap_or(edit.rules), 0);
+    let mut added = 0;
     for [name, value] in pairs {
-        added += usize::from(hash.insert(name, value, deadline, rules));
+        added += usize::from(hash.insert(name, value, deadline, edit.rules));
+        // Redis: a field that is already due counts towards the upgrade until the next one comes.
+        if is_due {
+            hash.remove(name, |_| ());
+        }
         edit.note_field(name);
     }
     edit.announce(HSET);
