@@ -30,7 +30,7 @@ impl Scope<'_> {
 
     /// A copy of the rules, which are the same in every shard. One must be held.
     pub(crate) fn rules(&self) -> Result<Rules> {
-        Ok(self.shard(self.held().next().unwrap_or(0))?.rules.clone())
+        Ok(self.any_shard()?.rules.clone())
     }
 
     pub(crate) fn set_limits(&self, limits: Limits) -> Result<()> {

@@ -91,7 +91,7 @@ impl<'a> Draft<'a> {
 impl Scope<'_> {
     /// Starts a draft for `keyspace`, which is this scope's. Any shard must be held.
     pub(crate) fn draft<'k>(&self, keyspace: &'k Keyspace) -> Result<Draft<'k>> {
-        let shard = self.shard(self.held().next().unwrap_or(0))?;
+        let shard = self.any_shard()?;
         Ok(Draft::new(keyspace, &shard.rules, shard.tracks_idle_time))
     }
 

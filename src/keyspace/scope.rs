@@ -135,10 +135,16 @@ impl<'a> Scope<'a> {
         self.cell(index)?.try_borrow().map_err(|_| Error::Reentrant)
     }
 
+    /// One of the shards that are held, for the settings that they all have.
+    #[inline]
+    pub(super) fn any_shard(&self) -> Result<Ref<'_, Shard>> {
+        self.shard(self.held().next().unwrap_or(0))
+    }
+
     /// The store's limits, from any shard that is held.
     #[inline]
     pub(crate) fn limits(&self) -> Result<Limits> {
-        Ok(self.shard(self.held().next().unwrap_or(0))?.rules.limits)
+        Ok(self.any_shard()?.rules.limits)
     }
 
     /// Runs a user's closure that has a value borrowed, and so must not use the scope.

@@ -102,7 +102,7 @@ fn notifications(text: &[u8]) -> Result<i64, &'static str> {
 }
 
 fn limits(cx: &Context<'_>) -> Result<Limits> {
-    Ok(cx.db.scope.rules()?.limits)
+    cx.db.scope.limits()
 }
 
 // Redis: -1 to -5 stand for 4 to 64 KiB, and anything lower means the same as -5.
