@@ -11,13 +11,13 @@ use crate::object::bitmap::{BitField, BitFieldOp, BitOp, BitOverflow};
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
-    command("bitcount", -2, bitcount, "readonly @bitmap", &[key(1, "RO access")]),
-    command("bitfield", -2, bitfield, "write denyoom @bitmap", &[key(1, "RW access update variable_flags")]),
-    command("bitfield_ro", -2, bitfield_ro, "readonly fast @bitmap", &[key(1, "RO access")]),
-    command("bitop", -4, bitop, "write denyoom @bitmap", &[key(2, "OW update"), key(3, "RO access").through(-1, 1)]),
-    command("bitpos", -3, bitpos, "readonly @bitmap", &[key(1, "RO access")]),
-    command("getbit", 3, getbit, "readonly fast @bitmap", &[key(1, "RO access")]),
-    command("setbit", 4, setbit, "write denyoom @bitmap", &[key(1, "RW access update")]),
+    command("bitcount", -2, &bitcount, "readonly @bitmap", &[key(1, "RO access")]),
+    command("bitfield", -2, &bitfield, "write denyoom @bitmap", &[key(1, "RW access update variable_flags")]),
+    command("bitfield_ro", -2, &bitfield_ro, "readonly fast @bitmap", &[key(1, "RO access")]),
+    command("bitop", -4, &bitop, "write denyoom @bitmap", &[key(2, "OW update"), key(3, "RO access").through(-1, 1)]),
+    command("bitpos", -3, &bitpos, "readonly @bitmap", &[key(1, "RO access")]),
+    command("getbit", 3, &getbit, "readonly fast @bitmap", &[key(1, "RO access")]),
+    command("setbit", 4, &setbit, "write denyoom @bitmap", &[key(1, "RW access update")]),
 ];
 
 const BAD_OFFSET: Fault = Fault::new("ERR bit offset is not an integer or out of range");

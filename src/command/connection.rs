@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::time::Duration;
-use std::{array, fmt, future};
+use std::{fmt, future, mem};
 
 use smallvec::SmallVec;
 
@@ -63,15 +63,14 @@ impl Connection {
     #[inline]
     pub fn execute(&mut self, command: impl IntoIterator<Item: AsRef<[u8]>>) -> Reply {
         let mut detour = None;
-        let mut reply = with_argv(
+        let reply = with_argv(
             command,
             #[inline(always)]
             |argv| self.client.lock().answer(argv, &mut detour),
         );
-        if let Some(step) = detour {
-            reply = self.finish(step).into_reply();
-        }
-        reply
+        let Some(step) = detour else { return reply };
+        mem::forget(reply);
+        self.finish(step).into_reply()
     }
 
     /// Like [`execute`](Connection::execute), but a blocking command waits without blocking the
@@ -193,19 +192,17 @@ fn with_argv<A: AsRef<[u8]>, R>(
     command: impl IntoIterator<Item = A>,
     run: impl FnOnce(&[&[u8]]) -> R,
 ) -> R {
-    // Arrays of a fixed size let the compiler take a literal command apart in place.
-    let mut command = command.into_iter().fuse();
-    let head: [Option<A>; 6] = array::from_fn(|_| command.next());
-    let words = head.each_ref().map(|word| word.as_ref().map_or(&[][..], A::as_ref));
-    let Some(next) = command.next() else {
-        let argv = &words[..head.iter().flatten().count()];
-        return run(argv);
-    };
-    let (mut tail, mut argv) = (SmallVec::<[A; 16]>::new(), SmallVec::<[_; 24]>::new());
-    tail.push(next);
-    command.for_each(|word| tail.push(word));
-    argv.extend_from_slice(&words);
-    tail.iter().for_each(|word| argv.push(word.as_ref()));
+    // An array of a fixed size lets the compiler take a literal command apart in place.
+    let (mut head, mut tail) = ([const { None }; 6], SmallVec::<[A; 16]>::new());
+    let (mut command, mut argv) = (command.into_iter(), SmallVec::<[&[u8]; 24]>::new());
+    'all: {
+        for owner in &mut head {
+            let Some(word) = command.next() else { break 'all };
+            argv.push(A::as_ref(owner.insert(word)));
+        }
+        command.for_each(|word| tail.push(word));
+        tail.iter().for_each(|word| argv.push(word.as_ref()));
+    }
     run(&argv)
 }
 

@@ -9,14 +9,14 @@ use crate::snapshot::{Problem, Snapshot, load, payload};
 
 #[rustfmt::skip]
 pub(super) const KEY_COMMANDS: &[Command] = &[
-    command("dump", 2, dump, "readonly @keyspace ?nondeterministic_output", &[key(1, "RO access")]),
-    command("restore", -4, restore, "write denyoom @keyspace @dangerous", &[key(1, "OW update")]),
+    command("dump", 2, &dump, "readonly @keyspace ?nondeterministic_output", &[key(1, "RO access")]),
+    command("restore", -4, &restore, "write denyoom @keyspace @dangerous", &[key(1, "OW update")]),
 ];
 
 #[rustfmt::skip]
 pub(super) const FUNCTION_COMMANDS: &[Command] = &[
-    command("function|dump", 2, function_dump, "noscript @scripting +one", &[]),
-    command("function|restore", -3, function_restore, "write denyoom noscript @scripting ?request_policy:all_shards ?response_policy:all_succeeded +all", &[]),
+    command("function|dump", 2, &function_dump, "noscript @scripting +one", &[]),
+    command("function|restore", -3, &function_restore, "write denyoom noscript @scripting ?request_policy:all_shards ?response_policy:all_succeeded +one", &[]),
 ];
 
 const BAD_FOOTER: Fault = Fault::new("ERR DUMP payload version or checksum are wrong");

@@ -5,9 +5,9 @@ use super::dispatch::{Args, Command, Context, Outcome, command, key};
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
-    command("pfadd", -2, pfadd, "write denyoom fast @hyperloglog", &[key(1, "RW insert")]),
-    command("pfcount", -2, pfcount, "readonly @hyperloglog", &[key(1, "RW access").through(-1, 1)]),
-    command("pfmerge", -2, pfmerge, "write denyoom @hyperloglog", &[key(1, "RW access insert"), key(2, "RO access").through(-1, 1)]),
+    command("pfadd", -2, &pfadd, "write denyoom fast @hyperloglog", &[key(1, "RW insert")]),
+    command("pfcount", -2, &pfcount, "readonly @hyperloglog", &[key(1, "RW access").through(-1, 1)]),
+    command("pfmerge", -2, &pfmerge, "write denyoom @hyperloglog", &[key(1, "RW access insert"), key(2, "RO access").through(-1, 1)]),
 ];
 
 fn pfadd(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {

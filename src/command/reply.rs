@@ -75,13 +75,13 @@ impl Reply {
         matches!(self, Self::Error(_))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn ok() -> Self {
         Self::status("OK")
     }
 
     /// For the crate's own words. A user's bytes need [`one_line`].
-    #[inline]
+    #[inline(always)]
     pub(crate) fn status(text: &str) -> Self {
         Self::Status(text.into())
     }
@@ -96,7 +96,7 @@ impl Reply {
         if replies.len() > 1 { Self::Array(replies) } else { replies.pop().into() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn bulk(bytes: impl Into<Value>) -> Self {
         Self::Bulk(bytes.into())
     }

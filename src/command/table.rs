@@ -2,8 +2,6 @@
 
 use std::sync::LazyLock;
 
-use hashbrown::HashTable;
-
 use super::Reply;
 use super::dispatch::{Args, Command, Context, Fault, Outcome};
 use crate::c_string::until_nul;
@@ -54,13 +52,20 @@ static COMMANDS: LazyLock<Vec<Command>> = LazyLock::new(|| {
     rows.enumerate().map(place).collect()
 });
 
-static ENTRIES: LazyLock<HashTable<Entry>> = LazyLock::new(|| {
-    let mut entries = HashTable::new();
-    for command in all().filter(|command| command.name_words == 1) {
-        let entry = Entry::new(command);
-        entries.insert_unique(entry.spelling.hash(), entry, |entry: &Entry| entry.spelling.hash());
+/// So many that a name is nearly always in the first slot where it might be.
+const SLOTS: usize = 2048;
+
+/// Each entry is in the first free slot from its spelling's own.
+static ENTRIES: LazyLock<[Option<Box<Entry>>; SLOTS]> = LazyLock::new(|| {
+    let mut slots = [const { None }; SLOTS];
+    for entry in all().filter(|command| command.name_words == 1).map(Entry::new) {
+        let mut at = entry.spelling.slot();
+        while slots[at].is_some() {
+            at = (at + 1) % SLOTS;
+        }
+        slots[at] = Some(Box::new(entry));
     }
-    entries
+    slots
 });
 
 pub(crate) fn all() -> impl ExactSizeIterator<Item = &'static Command> {
@@ -74,7 +79,7 @@ pub(super) fn subcommands(parent: &Command) -> impl Iterator<Item = &'static Com
 
 /// A name's length and both its ends, which compare in a few steps. Up to 16 bytes, that is all of
 /// it.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 struct Spelling {
     ends: [u64; 2],
     len: usize,
@@ -83,25 +88,30 @@ struct Spelling {
 impl Spelling {
     #[inline(always)]
     fn of(name: &[u8]) -> Self {
-        let ends = if let Some((first, last)) = name.first_chunk().zip(name.last_chunk()) {
-            [u64::from_le_bytes(*first), u64::from_le_bytes(*last)]
-        } else if let Some((first, last)) = name.first_chunk().zip(name.last_chunk()) {
-            [u32::from_le_bytes(*first).into(), u32::from_le_bytes(*last).into()]
-        } else if let Some((first, last)) = name.first_chunk().zip(name.last_chunk()) {
-            [u16::from_le_bytes(*first).into(), u16::from_le_bytes(*last).into()]
-        } else {
-            [name.first().map_or(0, |&only| only.into()), 0]
+        #[inline(always)]
+        fn ends<const N: usize>(name: &[u8]) -> [u64; 2] {
+            let (mut first, mut last) = ([0; 8], [0; 8]);
+            first[..N].copy_from_slice(&name[..N]);
+            last[..N].copy_from_slice(&name[name.len() - N..]);
+            [u64::from_le_bytes(first), u64::from_le_bytes(last)]
+        }
+
+        let ends = match name.len() {
+            8.. => ends::<8>(name),
+            4.. => ends::<4>(name),
+            2.. => ends::<2>(name),
+            1 => ends::<1>(name),
+            0 => [0; 2],
         };
         Self { ends, len: name.len() }
     }
 
-    /// The same in any letter case. The names are fixed, so it needs no key.
+    /// The same in any letter case. The names are fixed, so its hash needs no key.
     #[inline(always)]
-    fn hash(self) -> u64 {
+    fn slot(self) -> usize {
         const LOWER: u64 = u64::from_le_bytes([0x20; 8]);
         let folded = (self.ends[0] | LOWER) ^ (self.ends[1] | LOWER).rotate_left(29);
-        let product = folded.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        product ^ product >> 32
+        (folded.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOTS.ilog2())) as usize
     }
 }
 
@@ -111,7 +121,10 @@ pub(crate) fn find(argv: &[&[u8]]) -> Outcome<&'static Command> {
     let name = argv.first().copied().unwrap_or_default();
     let Some(entry) = Entry::named(name) else { return Err(unknown(name, argv)) };
     match argv.get(1) {
-        Some(word) if !entry.subcommands.is_empty() => entry.subcommand(word),
+        Some(word) if !entry.subcommands.is_empty() => match entry.subcommand(word) {
+            Some(command) => Ok(command),
+            None => Err(unknown_subcommand(entry.command, word)),
+        },
         _ => Ok(entry.command),
     }
 }
@@ -144,28 +157,34 @@ impl Entry {
 
     #[inline(always)]
     fn named(name: &[u8]) -> Option<&'static Self> {
-        let spelling = Spelling::of(name);
-        ENTRIES.find(
-            spelling.hash(),
-            #[inline(always)]
-            |entry| entry.is_named(name, spelling),
-        )
+        let (spelling, slots) = (Spelling::of(name), &*ENTRIES);
+        let mut at = spelling.slot();
+        loop {
+            let entry = slots[at].as_deref()?;
+            if entry.is_named(name, spelling) {
+                return Some(entry);
+            }
+            at = (at + 1) % SLOTS;
+        }
     }
 
     #[inline(always)]
     fn is_named(&self, name: &[u8], Spelling { ends: [first, last], len }: Spelling) -> bool {
-        let lower = Spelling { ends: [first | self.case_bits[0], last | self.case_bits[1]], len };
-        lower == self.spelling
-            && (len <= 16 || name.eq_ignore_ascii_case(self.command.word().as_bytes()))
+        first | self.case_bits[0] == self.spelling.ends[0]
+            && last | self.case_bits[1] == self.spelling.ends[1]
+            && len == self.spelling.len
+            && (len <= 16 || self.is_spelled_out(name))
     }
 
-    fn subcommand(&self, word: &[u8]) -> Outcome<&'static Command> {
-        let (parent, spelling) = (self.command.name, Spelling::of(word));
-        let found = self.subcommands.iter().find(|entry| entry.is_named(word, spelling));
-        found.map(|entry| entry.command).ok_or_else(|| {
-            let advice = format!("'. Try {} HELP.", parent.to_ascii_uppercase());
-            Fault::quoting("ERR unknown subcommand '", quote(word, QUOTED_BYTES), &advice)
-        })
+    #[cold]
+    fn is_spelled_out(&self, name: &[u8]) -> bool {
+        name.eq_ignore_ascii_case(self.command.word().as_bytes())
+    }
+
+    #[inline(never)]
+    fn subcommand(&self, word: &[u8]) -> Option<&'static Command> {
+        let spelling = Spelling::of(word);
+        Some(self.subcommands.iter().find(|entry| entry.is_named(word, spelling))?.command)
     }
 }
 
@@ -199,6 +218,12 @@ pub(super) fn bad_subcommand(command: &Command, argv: &[&[u8]]) -> Fault {
 
 fn quote(text: &[u8], room: usize) -> &[u8] {
     until_nul(&text[..text.len().min(room)])
+}
+
+#[cold]
+fn unknown_subcommand(parent: &Command, word: &[u8]) -> Fault {
+    let advice = format!("'. Try {} HELP.", parent.name.to_ascii_uppercase());
+    Fault::quoting("ERR unknown subcommand '", quote(word, QUOTED_BYTES), &advice)
 }
 
 #[cold]

@@ -1,12 +1,13 @@
 //! `MULTI`, `EXEC` and `WATCH`.
 
-use std::collections::HashSet;
 use std::mem;
 
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
 use smallvec::SmallVec;
 
 use super::Reply;
-use super::dispatch::{Args, Command, Context, Fault, Outcome, Session, Step, command, key};
+use super::dispatch::{Args, Command, Context, Fault, Flag, Outcome, Session, Step, command, key};
 use crate::error::Result;
 use crate::handle::Access;
 use crate::keyspace::{self, Keyspace, OwnedKey, Scope, Shards};
@@ -14,17 +15,22 @@ use crate::value::Value;
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
-    command("discard", 1, discard, "noscript loading stale fast allow_busy @transaction +unqueued +session", &[]),
-    command("exec", 1, exec, "noscript loading stale skip_slowlog @transaction +unqueued +session", &[]),
-    command("multi", 1, multi, "noscript loading stale fast allow_busy @transaction +unqueued", &[]),
-    command("unwatch", 1, unwatch, "noscript loading stale fast allow_busy @transaction +session", &[]),
-    command("watch", -2, watch, "noscript loading stale fast allow_busy @transaction +unqueued", &[key(1, "RO").through(-1, 1)]),
+    command("discard", 1, &discard, "noscript loading stale fast allow_busy @transaction +unqueued +session", &[]),
+    command("exec", 1, &exec, "noscript loading stale skip_slowlog @transaction +unqueued +session", &[]),
+    command("multi", 1, &multi, "noscript loading stale fast allow_busy @transaction +unqueued", &[]),
+    command("unwatch", 1, &unwatch, "noscript loading stale fast allow_busy @transaction +session", &[]),
+    command("watch", -2, &watch, "noscript loading stale fast allow_busy @transaction +unqueued", &[key(1, "RO").through(-1, 1)]),
 ];
+
+/// Room for the words of a short transaction.
+const FIRST_WORDS: usize = 16;
 
 /// The commands that a client has queued.
 #[derive(Default)]
 pub(crate) struct Transaction {
-    queued: Vec<(&'static Command, Vec<Value>)>,
+    /// Each with the number of its words.
+    queued: Vec<(&'static Command, usize)>,
+    words: Vec<Value>,
     shards: Shards,
     /// A command was refused, so none will run.
     spoiled: bool,
@@ -39,14 +45,19 @@ impl Transaction {
         self.queued.iter().any(|(command, _)| command.may_write())
     }
 
+    #[inline(never)]
     pub(super) fn queue(
         &mut self,
         command: &'static Command,
         argv: &[&[u8]],
         shards: Shards,
     ) -> Reply {
-        self.queued.push((command, argv.iter().map(|&argument| argument.into()).collect()));
-        self.shards = self.shards | shards;
+        if self.words.is_empty() {
+            self.words.reserve(FIRST_WORDS);
+        }
+        self.queued.push((command, argv.len()));
+        self.words.extend(argv.iter().map(|&word| Value::from(word)));
+        self.shards = self.shards | if command.is(Flag::MayLockAll) { Shards::ALL } else { shards };
         Reply::status("QUEUED")
     }
 }
@@ -54,15 +65,14 @@ impl Transaction {
 /// The keys that a client watches.
 #[derive(Default)]
 pub(crate) struct Watch {
-    keys: HashSet<OwnedKey, ahash::RandomState>,
+    keys: HashTable<OwnedKey>,
     /// Made with the first key, so that a client that watches nothing allocates nothing.
     changed: Option<keyspace::Flag>,
 }
 
 impl Watch {
-    /// How many keys are watched, and the flag that says whether any has changed.
-    pub(super) fn summary(&self) -> (usize, Option<keyspace::Flag>) {
-        (self.keys.len(), self.changed.clone())
+    pub(super) fn len(&self) -> usize {
+        self.keys.len()
     }
 
     pub(super) fn shards(&self) -> Shards {
@@ -71,20 +81,23 @@ impl Watch {
 
     /// Stops watching, and returns whether any key has changed.
     pub(super) fn clear(&mut self, scope: &Scope<'_>) -> Result<bool> {
-        let Some(changed) = self.changed.take() else { return Ok(false) };
+        let Some(changed) = self.changed.as_ref().filter(|_| !self.keys.is_empty()) else {
+            return Ok(false);
+        };
         for key in self.keys.drain() {
             // Opening a key expires it if it is due, and that is a change too.
             scope.open(key.id(), |slot| {
-                slot.unset_flag(&changed);
+                slot.unset_flag(changed);
                 Ok(())
             })?;
         }
-        Ok(changed.is_raised())
+        Ok(changed.lower())
     }
 }
 
 impl Session {
     /// The shards of the keys that are watched, and of the commands that are queued.
+    #[inline(never)]
     pub(super) fn shards(&self) -> Shards {
         self.transaction.as_ref().map_or(Shards::NONE, |queued| queued.shards) | self.watch.shards()
     }
@@ -115,7 +128,7 @@ impl Session {
 
     /// Stops watching, taking the locks for it.
     pub(super) fn unwatch(&mut self, keyspace: &Keyspace) {
-        if self.watch.changed.is_some() {
+        if !self.watch.keys.is_empty() {
             let mut watch = mem::take(&mut self.watch);
             keyspace.when_unlocked(move |keyspace| {
                 _ = keyspace.with_scope(watch.shards(), |scope| watch.clear(scope));
@@ -144,8 +157,10 @@ fn exec(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     }
     let mut replies = Vec::with_capacity(transaction.len());
     cx.session.in_exec = true;
-    for (command, argv) in &transaction.queued {
-        let argv: SmallVec<[_; 8]> = argv.iter().map(Value::as_bytes).collect();
+    let (mut words, mut argv) = (transaction.words.iter(), SmallVec::<[_; 8]>::new());
+    for &(command, len) in &transaction.queued {
+        argv.clear();
+        words.by_ref().take(len).for_each(|word| argv.push(word.as_bytes()));
         match cx.run_nested(command, &argv) {
             Step::Several(several) if several.len() > 1 => replies.extend(several),
             step => replies.push(step.into_reply()),
@@ -170,9 +185,11 @@ fn watch(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         return Err(Fault::new("ERR WATCH inside MULTI is not allowed"));
     }
     let Watch { keys, changed } = &mut cx.session.watch;
-    let changed = changed.get_or_insert_default();
+    let changed = changed.get_or_insert_with(|| cx.session.profile.status.new_watch_flag());
     for key in args.rest().iter().map(|name| cx.db.id(name)) {
-        if keys.insert(key.to_owned()) {
+        let entry = keys.entry(key.hash, |other| other.id() == key, |other| other.hash);
+        if let Entry::Vacant(entry) = entry {
+            entry.insert(key.to_owned());
             cx.db.open_key(key, |slot| {
                 slot.set_flag(changed);
                 Ok(())

@@ -176,6 +176,11 @@ impl<'a> Locked<'a> {
         self.scope.now().time()
     }
 
+    #[inline(never)]
+    fn hash_unknown(&self, name: &[u8]) -> u64 {
+        self.keyspace().hash(name)
+    }
+
     #[inline(always)]
     fn check_named(&self, key: KeyId<'_>) -> Result<()> {
         match self.named {
@@ -201,7 +206,7 @@ impl Access for Locked<'_> {
     fn hash_key(&self, name: &[u8]) -> u64 {
         match self.known {
             Some(known) if std::ptr::eq(known.name, name) => known.hash,
-            _ => self.keyspace().hash(name),
+            _ => self.hash_unknown(name),
         }
     }
 

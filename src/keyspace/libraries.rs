@@ -21,7 +21,7 @@ impl Libraries {
         Arc::clone(&self.0.lock())
     }
 
-    /// The caller holds every shard, so that no script is running.
+    /// The caller holds the first shard, so that no script is running.
     pub(crate) fn replace(&self, sources: Sources) {
         *self.0.lock() = sources;
     }

@@ -57,10 +57,17 @@ impl<T> Lock<T> {
     /// Like [`Lock::lock`], but a long wait asks now and then for a `reason` to give up.
     #[inline(always)]
     fn lock_unless<E>(&self, reason: impl Fn() -> Option<E>) -> Result<Guard<'_, T>, E> {
-        if self.locked.compare_exchange(false, true, Acquire, Relaxed).is_err() {
-            self.wait(&reason)?;
+        if let Some(guard) = self.try_lock() {
+            return Ok(guard);
         }
+        self.wait(&reason)?;
         Ok(Guard { lock: self, unshared: PhantomData })
+    }
+
+    #[inline(always)]
+    fn try_lock(&self) -> Option<Guard<'_, T>> {
+        self.locked.compare_exchange(false, true, Acquire, Relaxed).ok()?;
+        Some(Guard { lock: self, unshared: PhantomData })
     }
 
     fn try_acquire(&self) -> bool {
@@ -228,8 +235,22 @@ impl<'a, T> Guards<'a, T> {
         Ok(())
     }
 
+    /// Takes these locks too, and visits each value. It stops at the first that is not free.
     #[inline(always)]
-    fn release(&mut self) {
+    pub(super) fn try_lock(&mut self, mask: u64, mut visit: impl FnMut(&mut T)) -> bool {
+        let (locks, mut held) = (self.locks, self.mask);
+        for index in bits(mask) {
+            let Some(mut guard) = locks[index].try_lock() else { return false };
+            visit(&mut guard);
+            mem::forget(guard);
+            held |= 1 << index;
+            self.mask = held;
+        }
+        true
+    }
+
+    #[inline(always)]
+    pub(super) fn release(&mut self) {
         let locks = self.locks;
         bits(mem::take(&mut self.mask)).for_each(|index| locks[index].release());
     }

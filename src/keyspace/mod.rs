@@ -327,7 +327,7 @@ impl Keyspace {
     fn finish<'a>(&'a self, index: usize, guard: ShardGuard<'a>, linked: Option<ShardGuards<'a>>) {
         let mut guards = linked.unwrap_or_else(|| Guards::lock(&self.shards, 0));
         guards.put(index, guard);
-        let scope = Scope::new(self, guards);
+        let mut scope = Scope::new(self, guards);
         *scope.outbox.borrow_mut() =
             scope.guards.get(index).and_then(|shard| shard.borrow_mut().observers.outbox.take());
         scope.finish();
@@ -341,7 +341,7 @@ impl Keyspace {
         scope.guards
     }
 
-    /// A scope that holds nothing yet, for [`Scope::lock_unless`] and then [`Scope::finish`].
+    /// A scope that holds nothing yet, for [`Scope::try_lock`] and in the end [`Scope::finish`].
     #[inline(always)]
     pub(crate) fn empty_scope(&self) -> Scope<'_> {
         Scope::new(self, Guards::lock(&self.shards, 0))
@@ -368,7 +368,9 @@ impl Keyspace {
     ) -> Result<Result<R, E>> {
         self.check_reentry()?;
         let mut scope = self.empty_scope();
-        if let Err(reason) = scope.lock_unless(shards, reason) {
+        if !scope.try_lock(shards)
+            && let Err(reason) = scope.lock_unless(shards, reason)
+        {
             return Ok(Err(reason));
         }
         let result = work(&scope);

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
 
 use hashbrown::HashTable;
+use smallvec::SmallVec;
 
 use super::event::{Cause, Event};
 use super::key::{KeyId, OwnedKey, SHARDS};
@@ -25,6 +26,13 @@ impl Flag {
     pub(crate) fn is_raised(&self) -> bool {
         self.0.load(Ordering::Acquire)
     }
+
+    /// Readies a flag that is set on no key for its next use. Returns whether it was raised.
+    pub(crate) fn lower(&self) -> bool {
+        let was_raised = self.is_raised();
+        self.0.store(false, Ordering::Release);
+        was_raised
+    }
 }
 
 /// Hears of every change, under the lock of the shard that changed. It adds to `wakers` those that
@@ -39,7 +47,7 @@ pub(crate) trait Tracker: Send + Sync {
 /// The observers of one key.
 pub(super) struct Observed {
     pub(super) key: OwnedKey,
-    flags: Vec<Flag>,
+    flags: SmallVec<[Flag; 2]>,
     /// In order of arrival.
     pub(super) waiters: VecDeque<Arc<dyn Waiter>>,
     /// How many of the waiters want to hear of a deletion.
@@ -193,7 +201,7 @@ impl Observers {
             self.keys.entry(key.hash, |other| other.key.id() == key, |other| other.key.hash);
         let mut entry = entry.or_insert_with(|| Observed {
             key: key.to_owned(),
-            flags: Vec::new(),
+            flags: SmallVec::new(),
             waiters: VecDeque::new(),
             mourners: 0,
         });

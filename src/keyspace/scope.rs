@@ -1,6 +1,7 @@
 //! [`Scope`]: several shards, locked together, at one instant of time.
 
 use std::cell::{Cell, Ref, RefCell, RefMut};
+use std::mem;
 
 use smallvec::SmallVec;
 
@@ -46,9 +47,18 @@ impl<'a> Scope<'a> {
         Self { keyspace, guards, now, outbox, admission, lent: Cell::new(false) }
     }
 
+    /// Locks these shards, unless it would have to wait or their waiters need others. The scope
+    /// must be empty, and after `false` is fit only for [`Scope::lock_unless`].
+    #[inline(always)]
+    pub(crate) fn try_lock(&mut self, Shards(wanted): Shards) -> bool {
+        let mut linked = 0;
+        self.guards.try_lock(wanted, |shard| linked |= shard.get_mut().observers.linked)
+            && linked & !wanted == 0
+    }
+
     /// Locks these shards, and all that their waiters need. A long wait asks now and then for a
     /// `reason` to give up, and the scope is then only fit to be dropped.
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn lock_unless<E>(
         &mut self,
         Shards(mut wanted): Shards,
@@ -256,12 +266,13 @@ impl<'a> Scope<'a> {
         bits(self.guards.mask())
     }
 
-    /// Serves waiters, unlocks, and does what the writes left to do.
+    /// Serves waiters, unlocks, and does what the writes left to do. It leaves the scope empty.
     #[inline(always)]
-    pub(crate) fn finish(mut self) {
+    pub(crate) fn finish(&mut self) {
         if self.outbox.get_mut().is_some() {
-            self.finish_outbox();
+            mem::replace(self, self.keyspace.empty_scope()).finish_outbox();
         }
+        self.guards.release();
     }
 
     #[cold]

@@ -22,32 +22,32 @@ pub(crate) use self::tracking::{Tracking, as_client};
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
-    command("auth", -2, auth, "noscript loading stale fast no_auth allow_busy @connection", &[]),
-    command("client", -2, container, "", &[]),
-    command("client|caching", 3, tracking::caching, "noscript loading stale @connection", &[]),
-    command("client|getname", 2, client_getname, "noscript loading stale @connection", &[]),
-    command("client|getredir", 2, tracking::getredir, "noscript loading stale @connection", &[]),
-    command("client|help", 2, help, "loading stale @connection", &[]),
-    command("client|id", 2, client_id, "noscript loading stale @connection", &[]),
-    command("client|info", 2, roster::info, "noscript loading stale @connection ?nondeterministic_output", &[]),
-    command("client|kill", -3, roster::kill, "admin noscript loading stale @connection +all", &[]),
-    command("client|list", -2, roster::list, "admin noscript loading stale @connection ?nondeterministic_output", &[]),
-    command("client|no-evict", 3, |cx, args| switch(cx, Mode::NoEvict, args), "admin noscript loading stale @connection", &[]),
-    command("client|no-touch", 3, |cx, args| switch(cx, Mode::NoTouch, args), "noscript loading stale @connection", &[]),
-    command("client|pause", -3, pause::pause, "admin noscript loading stale @connection", &[]),
-    command("client|reply", 3, client_reply, "noscript loading stale @connection", &[]),
-    command("client|setinfo", 4, client_setinfo, "noscript loading stale @connection ?request_policy:all_nodes ?response_policy:all_succeeded", &[]),
-    command("client|setname", 3, client_setname, "noscript loading stale @connection ?request_policy:all_nodes ?response_policy:all_succeeded", &[]),
-    command("client|tracking", -3, tracking::tracking, "noscript loading stale @connection +all", &[]),
-    command("client|trackinginfo", 2, tracking::trackinginfo, "noscript loading stale @connection", &[]),
-    command("client|unblock", -3, roster::unblock, "admin noscript loading stale @connection +all", &[]),
-    command("client|unpause", 2, pause::unpause, "admin noscript loading stale @connection", &[]),
-    command("echo", 2, echo, "loading stale fast @connection", &[]),
-    command("hello", -1, hello, "noscript loading stale fast no_auth allow_busy @connection", &[]),
-    command("ping", -1, ping, "fast @connection ?request_policy:all_shards ?response_policy:all_succeeded", &[]),
-    command("quit", -1, quit, "noscript loading stale fast no_auth allow_busy @connection +unqueued", &[]),
-    command("reset", 1, reset, "noscript loading stale fast no_auth allow_busy @connection +unqueued +session +mail_first", &[]),
-    command("select", 2, select, "loading stale fast @connection", &[]),
+    command("auth", -2, &auth, "noscript loading stale fast no_auth allow_busy @connection", &[]),
+    command("client", -2, &container, "", &[]),
+    command("client|caching", 3, &tracking::caching, "noscript loading stale @connection", &[]),
+    command("client|getname", 2, &client_getname, "noscript loading stale @connection", &[]),
+    command("client|getredir", 2, &tracking::getredir, "noscript loading stale @connection", &[]),
+    command("client|help", 2, &help, "loading stale @connection", &[]),
+    command("client|id", 2, &client_id, "noscript loading stale @connection", &[]),
+    command("client|info", 2, &roster::info, "noscript loading stale @connection ?nondeterministic_output", &[]),
+    command("client|kill", -3, &roster::kill, "admin noscript loading stale @connection +maybe_all", &[]),
+    command("client|list", -2, &roster::list, "admin noscript loading stale @connection ?nondeterministic_output", &[]),
+    command("client|no-evict", 3, &|cx, args| switch(cx, Mode::NoEvict, args), "admin noscript loading stale @connection", &[]),
+    command("client|no-touch", 3, &|cx, args| switch(cx, Mode::NoTouch, args), "noscript loading stale @connection", &[]),
+    command("client|pause", -3, &pause::pause, "admin noscript loading stale @connection", &[]),
+    command("client|reply", 3, &client_reply, "noscript loading stale @connection", &[]),
+    command("client|setinfo", 4, &client_setinfo, "noscript loading stale @connection ?request_policy:all_nodes ?response_policy:all_succeeded", &[]),
+    command("client|setname", 3, &client_setname, "noscript loading stale @connection ?request_policy:all_nodes ?response_policy:all_succeeded", &[]),
+    command("client|tracking", -3, &tracking::tracking, "noscript loading stale @connection +maybe_all", &[]),
+    command("client|trackinginfo", 2, &tracking::trackinginfo, "noscript loading stale @connection", &[]),
+    command("client|unblock", -3, &roster::unblock, "admin noscript loading stale @connection +maybe_all", &[]),
+    command("client|unpause", 2, &pause::unpause, "admin noscript loading stale @connection", &[]),
+    command("echo", 2, &echo, "loading stale fast @connection", &[]),
+    command("hello", -1, &hello, "noscript loading stale fast no_auth allow_busy @connection", &[]),
+    command("ping", -1, &ping, "fast @connection ?request_policy:all_shards ?response_policy:all_succeeded", &[]),
+    command("quit", -1, &quit, "noscript loading stale fast no_auth allow_busy @connection +unqueued", &[]),
+    command("reset", 1, &reset, "noscript loading stale fast no_auth allow_busy @connection +unqueued +session +mail_first", &[]),
+    command("select", 2, &select, "loading stale fast @connection", &[]),
 ];
 
 fn ping(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
@@ -94,7 +94,9 @@ impl Session {
         if self.modes.has(Mode::Monitor) {
             server.set_monitor(&self.profile, false);
         }
-        self.profile.membership.lock().clear(&keyspace.registry);
+        if self.modes.has(Mode::Subscribed) {
+            self.profile.membership.lock().clear(&keyspace.registry);
+        }
         self.modes = Default::default();
     }
 }

@@ -41,7 +41,7 @@ fn seconds_since(then_ms: i64, now_ms: i64) -> i64 {
 fn describe(cx: &Context<'_>, client: &Profile) -> String {
     let (shown, queued) = (client.status.shown(), client.status.queued());
     let tracking = cx.server.tracking.options(client.id);
-    let is_dirty = shown.watched_key_changed.is_some_and(|flag| flag.is_raised());
+    let is_dirty = client.status.has_watched_key_changed();
     let flags = [
         ('O', shown.modes.has(Mode::Monitor)),
         ('P', client.is_subscribed()),
@@ -106,10 +106,7 @@ pub(super) fn list(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let mut clients = Vec::new();
     match (args.keyword().as_ref().map(Keyword::bytes), args.rest()) {
         (None, _) => clients = cx.server.live_clients(),
-        (Some(b"TYPE"), [name]) => {
-            let filter = of_type(name)?;
-            clients.extend(cx.server.live_clients().into_iter().filter(|client| filter(client)));
-        }
+        (Some(b"TYPE"), [name]) => clients = cx.server.live_clients_where(of_type(name)?),
         (Some(b"ID"), ids @ [_, ..]) => {
             for id in ids {
                 let id = number::parse_i64(id).ok_or(Fault::new("ERR Invalid client ID"))?;
@@ -128,7 +125,7 @@ pub(super) fn kill(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
             _ => Ok(Reply::ok()),
         };
     }
-    let (own_id, now_ms) = (cx.session.profile.id, cx.now_ms());
+    let own_id = cx.session.profile.id;
     // Redis: the last of each kind of filter counts.
     let mut filters: [Option<Filter<'_>>; 6] = Default::default();
     let mut spares_self = true;
@@ -150,7 +147,7 @@ pub(super) fn kill(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
                 (4, Box::new(move |client| client.user().as_bytes() == text))
             }
             b"MAXAGE" => {
-                let age = max_age(text)?;
+                let (age, now_ms) = (max_age(text)?, cx.now_ms());
                 (5, Box::new(move |client| seconds_since(client.connected_ms, now_ms) >= age))
             }
             b"SKIPME" => {
@@ -176,13 +173,17 @@ fn max_age(text: &[u8]) -> Outcome<i64> {
 }
 
 fn kill_where(cx: &Context<'_>, is_doomed: impl Fn(&Profile) -> bool) -> Outcome<usize> {
-    let mut clients = cx.server.live_clients();
-    clients.retain(|client| is_doomed(client));
-    for client in &clients {
-        client.mailbox.close();
-        client.unblock(cx.db.scope, Some(&Reply::closed()))?;
+    if cx.server.live_clients_where(&is_doomed).is_empty() {
+        return Ok(0);
     }
-    Ok(clients.len())
+    cx.with_every_shard(|scope| {
+        let clients = cx.server.live_clients_where(is_doomed);
+        for client in &clients {
+            client.mailbox.close();
+            client.unblock(scope, Some(&Reply::closed()))?;
+        }
+        Ok(clients.len())
+    })
 }
 
 pub(super) fn unblock(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
@@ -195,9 +196,9 @@ pub(super) fn unblock(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         Some(_) => return Err(Fault::new("ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR")),
     };
     match cx.server.live_client(Args(&[id]).integer()?) {
-        Some(client) if !cx.server.pause.holds(client.id) => {
-            Ok(client.unblock(cx.db.scope, reply.as_ref())?.into())
-        }
+        Some(client) if client.is_blocked() => cx.with_every_shard(|scope| {
+            Ok((!cx.server.pause.holds(client.id) && client.unblock(scope, reply.as_ref())?).into())
+        }),
         _ => Ok(false.into()),
     }
 }

@@ -1,5 +1,6 @@
 //! The longer path, for a client in a [`Mode`] or on a server that is paused or monitored.
 
+use super::handler::{join, split};
 use super::{
     Args, Client, Command, Context, Fault, Flag, Mode, Outcome, Sequel, Server, Session, Step,
 };
@@ -47,7 +48,9 @@ impl Client {
         let command = admitted.as_ref().ok().copied();
         let mut step = match admitted {
             Ok(command) => Step::of(|detour| {
-                self.execute(command, argv, detour, |cx, argv| cx.call_attended(argv))
+                self.execute(command, argv, detour, |cx, argv, fault| {
+                    split(cx.call_attended(argv), fault)
+                })
             }),
             Err(why) => Step::Done(self.refuse(argv, why)),
         };
@@ -120,7 +123,7 @@ impl Context<'_> {
         if self.command.runs_script() {
             self.tell_monitors(argv);
         }
-        let outcome = self.in_modes(argv, |cx| cx.call(argv));
+        let outcome = self.in_modes(argv, |cx| join(|fault| cx.call(argv, fault)));
         if !self.command.runs_script() && !self.command.is(Flag::Admin) {
             self.tell_monitors(argv);
         }
@@ -130,12 +133,13 @@ impl Context<'_> {
     /// Runs the handler of a command that was blocked. `args` follow its name.
     pub(super) fn call_again(&mut self, args: &[&[u8]]) -> Outcome {
         let command = self.command;
+        let call = |cx: &mut Self| join(|fault| command.run.answer(cx, Args(args), fault));
         if self.session.modes.is_plain() {
-            return (command.run)(self, Args(args));
+            return call(self);
         }
         let argv = [&[command.name.as_bytes()], args].concat();
         let place = self.session.profile.mailbox.places().end;
-        let outcome = self.in_modes(&argv, |cx| (command.run)(cx, Args(args)));
+        let outcome = self.in_modes(&argv, call);
         if !matches!(outcome, Err(Fault::Block(_))) {
             *self.session.profile.reply_place.lock() = Some(place);
         }

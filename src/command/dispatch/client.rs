@@ -1,17 +1,18 @@
 //! [`Client`]: the path that every command takes, with or without a socket.
 
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::args::is_keyword;
+use super::handler::{join, split};
 use super::session::Socket;
 use super::spec::Reach;
 use super::stats::Calls;
 use super::{Args, Blocked, Command, Context, Fault, Flag, Outcome, Server, Session};
 use crate::command::{Reply, table};
 use crate::handle::{Locked, Store};
-use crate::keyspace::{KeyId, Keyspace, Shards};
+use crate::keyspace::{KeyId, Keyspace, Scope, Shards};
 
 /// How far a command has got.
 pub(crate) enum Step {
@@ -23,26 +24,20 @@ pub(crate) enum Step {
     Closed,
 }
 
-/// A step that is not one reply. It travels beside the reply, which is then nil, so that the usual
-/// reply is written where the caller wants it and never moved.
+/// A step that is not one reply. It travels beside the reply, which is then nil.
 pub(crate) type Detour = Option<Step>;
 
 impl Step {
     #[inline(always)]
     pub(super) fn of(answer: impl FnOnce(&mut Detour) -> Reply) -> Self {
-        let mut detour = None;
-        let reply = answer(&mut detour);
-        detour.unwrap_or_else(|| Self::Done(reply))
+        join(answer).map_or_else(|step| step, Self::Done)
     }
 
     #[inline(never)]
     fn divert(self, detour: &mut Detour) -> Reply {
         match self {
             Self::Done(reply) => reply,
-            other => {
-                *detour = Some(other);
-                Reply::Nil
-            }
+            other => split(Err(other), detour),
         }
     }
 
@@ -91,7 +86,7 @@ impl Client {
                 argv,
                 detour,
                 #[inline(always)]
-                |cx, argv| cx.call(argv),
+                |cx, argv, fault| cx.call(argv, fault),
             ),
             Err(why) => self.refuse(argv, why),
         }
@@ -104,10 +99,11 @@ impl Client {
         command: &'static Command,
         argv: &[&[u8]],
         detour: &mut Detour,
-        call: impl FnOnce(&mut Context<'_>, &[&[u8]]) -> Outcome,
+        call: impl FnOnce(&mut Context<'_>, &[&[u8]], &mut Option<Fault>) -> Reply,
     ) -> Reply {
         let Self { store, server, session } = self;
-        let (mut shards, first) = command.shards(&store.keyspace, session.db, argv);
+        let keyspace = &*store.keyspace;
+        let (mut shards, first) = command.shards(keyspace, session.db, argv);
         if let Some(transaction) = &mut session.transaction
             && !command.is(Flag::Unqueued)
         {
@@ -117,33 +113,22 @@ impl Client {
         if command.is(Flag::LocksSession) {
             shards = shards | session.shards();
         }
-        if let Err(error) = store.keyspace.check_reentry() {
+        if let Err(error) = keyspace.check_reentry() {
             return Fault::from(error).into_reply(command.name);
         }
-        let mut scope = store.keyspace.empty_scope();
-        if let Err(busy) =
-            scope.lock_unless(shards, || server.scripts.refusal(&store.keyspace, command))
+        let mut turn = Turn { scope: ManuallyDrop::new(keyspace.empty_scope()), session, command };
+        if !turn.scope.try_lock(shards)
+            && let Err(busy) = server.lock_unless_busy(&mut turn.scope, shards, command)
         {
-            drop(scope);
+            drop(turn);
             return self.refuse(argv, busy);
         }
-        let db = Locked::new(&scope, session.db).knowing(first);
-        let mut cx = Context { db, session, server, command };
-        // The two arms stay apart to the end, so that a reply is moved only once.
-        match call(&mut cx, argv) {
-            Ok(reply) => {
-                let reply = ManuallyDrop::new(reply);
-                cx.show_session();
-                scope.finish();
-                ManuallyDrop::into_inner(reply)
-            }
-            Err(fault) => {
-                let step = cx.settle(fault, store, argv, shards);
-                cx.show_session();
-                scope.finish();
-                step.divert(detour)
-            }
-        }
+        let db = Locked::new(&turn.scope, turn.session.db).knowing(first);
+        let (mut cx, mut fault) = (Context { db, session: turn.session, server, command }, None);
+        let reply = call(&mut cx, argv, &mut fault);
+        let Some(fault) = fault else { return reply };
+        mem::forget(reply);
+        cx.settle(fault, store, argv, shards).divert(detour)
     }
 
     /// Finds the command, and decides whether this client may use it now.
@@ -176,6 +161,38 @@ impl Client {
     #[inline]
     pub(crate) fn take_message(&self) -> Option<Reply> {
         Some(self.session.profile.mailbox.take()?.into_reply(self.session.protocol))
+    }
+}
+
+/// A command's hold on its shards and its session. Dropping it ends the command.
+struct Turn<'a> {
+    /// A finished scope has nothing to drop.
+    scope: ManuallyDrop<Scope<'a>>,
+    session: &'a mut Session,
+    command: &'static Command,
+}
+
+impl Drop for Turn<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.command.shapes_session() {
+            self.session.show();
+        }
+        self.scope.finish();
+    }
+}
+
+impl Server {
+    /// Waits for a command's shards, unless a script keeps them for too long.
+    #[cold]
+    fn lock_unless_busy(
+        &self,
+        scope: &mut Scope<'_>,
+        shards: Shards,
+        command: &Command,
+    ) -> Outcome<()> {
+        let keyspace = scope.keyspace();
+        scope.lock_unless(shards, || self.scripts.refusal(keyspace, command))
     }
 }
 
@@ -231,13 +248,29 @@ impl Command {
     }
 }
 
+/// A call of a handler. It counts once it has ended, so that `INFO` does not see itself.
+struct Call<'a, 'cx> {
+    cx: &'a mut Context<'cx>,
+    number: u64,
+}
+
+impl Drop for Call<'_, '_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.cx.session.profile.calls.set(self.cx.command, self.number);
+    }
+}
+
 impl Context<'_> {
     /// Runs a command of a transaction or a script, under the locks that are held. It never waits.
     pub(crate) fn run_nested(&mut self, command: &'static Command, argv: &[&[u8]]) -> Step {
         let db = Locked::new(self.db.scope, self.session.db);
         let mut cx = Context { db, session: self.session, server: self.server, command };
-        let is_attended = cx.session.needs_attention(cx.server);
-        match if is_attended { cx.call_attended(argv) } else { cx.call(argv) } {
+        let outcome = match cx.session.needs_attention(cx.server) {
+            true => cx.call_attended(argv),
+            false => join(|fault| cx.call(argv, fault)),
+        };
+        match outcome {
             Ok(reply) => Step::Done(reply),
             Err(Fault::Replies(replies)) => Step::Several(replies),
             Err(fault) => Step::Done(cx.fail(fault, argv)),
@@ -246,27 +279,23 @@ impl Context<'_> {
 
     /// Calls the handler, and counts the call.
     #[inline(always)]
-    pub(super) fn call(&mut self, argv: &[&[u8]]) -> Outcome {
+    pub(super) fn call(&mut self, argv: &[&[u8]], fault: &mut Option<Fault>) -> Reply {
         let command = self.command;
         let args = Args(&argv[command.name_words..]);
         let earlier_calls = self.session.profile.calls.of(command);
-        let timing = Calls::weight(earlier_calls).map(|weight| (Instant::now(), weight));
-        let outcome = (command.run)(self, args);
-        self.session.profile.calls.set(command, earlier_calls + 1);
-        if let Some((start, weight)) = timing {
-            self.server.stats.add_time(command, start.elapsed(), weight);
+        let call = Call { cx: self, number: earlier_calls + 1 };
+        match Calls::weight(earlier_calls) {
+            Some(weight) => call.cx.call_timed(args, fault, weight),
+            None => command.run.answer(call.cx, args, fault),
         }
-        if let Ok(reply) = &outcome {
-            self.server.stats.note_reply(command, reply);
-        }
-        outcome
     }
 
-    #[inline(always)]
-    fn show_session(&self) {
-        if self.command.shapes_session() {
-            self.session.show();
-        }
+    #[cold]
+    fn call_timed(&mut self, args: Args<'_>, fault: &mut Option<Fault>, weight: u64) -> Reply {
+        let start = Instant::now();
+        let reply = self.command.run.answer(self, args, fault);
+        self.server.stats.add_time(self.command, start.elapsed(), weight);
+        reply
     }
 
     /// What becomes of a command whose handler gave no reply, where it can wait.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::{Command, Fault, Outcome, Protocol, Server, Session};
 use crate::command::Reply;
 use crate::handle::Locked;
+use crate::keyspace::{Scope, Shards};
 use crate::number;
 
 pub(crate) struct Context<'a> {
@@ -20,6 +21,19 @@ impl Context<'_> {
     /// The instant that this command, or its transaction or script, sees.
     pub(crate) fn now_ms(&self) -> i64 {
         self.db.scope.now().unix_ms()
+    }
+
+    /// Runs `work` with every shard held, for a command with the flag `+maybe_all`.
+    pub(crate) fn with_every_shard<R>(
+        &self,
+        work: impl FnOnce(&Scope<'_>) -> Outcome<R>,
+    ) -> Outcome<R> {
+        let held = self.db.scope;
+        if held.check(Shards::ALL).is_ok() {
+            return work(held);
+        }
+        let busy = || self.server.scripts.refusal(held.keyspace(), self.command);
+        held.keyspace().with_scope_unless(Shards::ALL, busy, work)??
     }
 
     /// Checks a blocking command's timeout. Zero, which waits for ever, is `None`.
@@ -48,7 +62,7 @@ impl Context<'_> {
         if self.is_resp3() { Reply::Nil } else { Reply::NilArray }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn double(&self, number: f64) -> Reply {
         if self.is_resp3() { Reply::Double(number) } else { number::format_score(number).into() }
     }

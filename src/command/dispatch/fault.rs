@@ -35,6 +35,7 @@ impl Fault {
         Self::Line(Cow::Borrowed(line.as_bytes()))
     }
 
+    #[cold]
     pub(crate) fn wrong_arity(command: &str) -> Self {
         format!("ERR wrong number of arguments for '{command}' command").into()
     }

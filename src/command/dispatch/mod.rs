@@ -6,6 +6,7 @@ mod blocked;
 mod client;
 mod context;
 mod fault;
+mod handler;
 mod key_search;
 mod key_spec;
 mod mail;

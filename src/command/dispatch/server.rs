@@ -88,12 +88,16 @@ impl Server {
 
     /// The clients whose connections have not ended, oldest first.
     pub(crate) fn live_clients(&self) -> Vec<Arc<Profile>> {
-        self.clients()
-            .by_id
-            .values()
-            .filter(|client| !client.mailbox.is_closed())
-            .cloned()
-            .collect()
+        self.live_clients_where(|_| true)
+    }
+
+    /// Those of them that `is_wanted`, which runs under the lock of the list.
+    pub(crate) fn live_clients_where(
+        &self,
+        is_wanted: impl Fn(&Profile) -> bool,
+    ) -> Vec<Arc<Profile>> {
+        let is_wanted = |client: &&Arc<Profile>| !client.mailbox.is_closed() && is_wanted(client);
+        self.clients().by_id.values().filter(is_wanted).cloned().collect()
     }
 
     pub(crate) fn live_client(&self, id: i64) -> Option<Arc<Profile>> {

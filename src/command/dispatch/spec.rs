@@ -1,9 +1,7 @@
 //! [`Command`]: one row of the table.
 
+use super::handler::Handler;
 use super::{Args, Context, KeySpec, Outcome, Run, Start};
-
-/// Gets the arguments after the command's name, or after its subcommand's.
-pub(crate) type Handler = fn(&mut Context<'_>, Args<'_>) -> Outcome;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Command {
@@ -14,7 +12,7 @@ pub(crate) struct Command {
     /// Words that describe it: Redis's flags, `@category`, `?tip`, and our own `+flag`.
     pub(crate) about: &'static str,
     pub(crate) keys: &'static [KeySpec],
-    pub(crate) run: Handler,
+    pub(super) run: &'static dyn Handler,
     /// How many of the arguments are its name.
     pub(crate) name_words: usize,
     /// The group that Redis's documentation puts it in. The table fills this in.
@@ -42,7 +40,7 @@ pub(super) enum Reach {
 pub(crate) const fn command(
     name: &'static str,
     arity: i8,
-    run: Handler,
+    run: &'static (impl Fn(&mut Context<'_>, Args<'_>) -> Outcome + Sync),
     about: &'static str,
     keys: &'static [KeySpec],
 ) -> Command {
@@ -101,6 +99,8 @@ flags! {
     MailFirst = "+mail_first",
     /// It may touch any key, so it locks every shard.
     LocksAll = "+all",
+    /// It may come to need every shard, and then takes them itself. A transaction locks them for it.
+    MayLockAll = "+maybe_all",
     /// It touches no key, but must not run beside one that locks every shard, so it locks the
     /// first.
     LocksOne = "+one",

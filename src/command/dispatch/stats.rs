@@ -109,9 +109,10 @@ impl Stats {
         *nanos = nanos.saturating_add((time.as_nanos() as u64).saturating_mul(weight));
     }
 
-    /// Counts the reply of a command that ran, if it is an error.
+    /// Counts the reply of a command that ran, if it is an error. A handler that gives one as its
+    /// own reply, and not as a fault, calls this itself.
     #[inline(always)]
-    pub(super) fn note_reply(&self, command: &Command, reply: &Reply) {
+    pub(crate) fn note_reply(&self, command: &Command, reply: &Reply) {
         if let Reply::Error(line) = reply {
             self.note_failure(command, line);
         }

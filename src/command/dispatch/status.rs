@@ -52,7 +52,6 @@ pub(crate) struct Shown {
     pub(crate) protocol: Protocol,
     pub(crate) modes: Modes,
     pub(crate) watched_keys: usize,
-    pub(crate) watched_key_changed: Option<Flag>,
 }
 
 /// Only the client itself writes this.
@@ -65,7 +64,7 @@ pub(crate) struct Status {
     /// The database, whether the protocol is RESP3, and two bytes of modes.
     state: AtomicU32,
     watched_keys: AtomicUsize,
-    watched_key_changed: Mutex<Option<Flag>>,
+    watch_flag: Mutex<Option<Flag>>,
 }
 
 impl Status {
@@ -94,8 +93,17 @@ impl Status {
             protocol: if is_resp3 == 1 { Protocol::Resp3 } else { Protocol::Resp2 },
             modes: Modes(u16::from_le_bytes(modes)),
             watched_keys: self.watched_keys.load(Relaxed),
-            watched_key_changed: self.watched_key_changed.lock().clone(),
         }
+    }
+
+    /// Makes the flag that the client sets on the keys that it watches.
+    pub(crate) fn new_watch_flag(&self) -> Flag {
+        self.watch_flag.lock().insert(Flag::default()).clone()
+    }
+
+    pub(crate) fn has_watched_key_changed(&self) -> bool {
+        self.watched_keys.load(Relaxed) > 0
+            && self.watch_flag.lock().as_ref().is_some_and(Flag::is_raised)
     }
 }
 
@@ -106,11 +114,7 @@ impl Session {
         let is_resp3 = u8::from(self.protocol == Protocol::Resp3);
         status.state.store(u32::from_le_bytes([self.db, is_resp3, low, high]), Relaxed);
         status.set_queued(self.transaction.as_ref().map(|queued| queued.len()));
-        let (watched_keys, changed) = self.watch.summary();
-        if watched_keys > 0 || status.watched_keys.load(Relaxed) > 0 {
-            status.watched_keys.store(watched_keys, Relaxed);
-            *status.watched_key_changed.lock() = changed;
-        }
+        status.watched_keys.store(self.watch.len(), Relaxed);
     }
 
     /// Whether it may only subscribe, unsubscribe and ping.

@@ -26,6 +26,7 @@ handlers! {
     UnixMillis: hpexpireat, hpexpiretime;
 }
 
+#[inline(always)]
 fn expire(cx: &Context<'_>, mut args: Args<'_>, form: TimeForm) -> Outcome {
     let hash = open(cx, &mut args)?;
     let (expiry, condition, fields) = type_first(&hash, grammar::expire(cx, form, args))?;
@@ -54,6 +55,7 @@ fn code(unchanged: i64) -> impl Fn(FieldExpiry) -> Reply {
     }
 }
 
+#[inline(always)]
 fn tell(cx: &Context<'_>, mut args: Args<'_>, form: TimeForm) -> Outcome {
     let hash = open(cx, &mut args)?;
     let fields = match grammar::only_fields(args) {

@@ -14,6 +14,7 @@ const FIELDS_TWICE: Fault = Fault::new("ERR FIELDS keyword specified multiple ti
 const NO_FIELDS: Fault = Fault::new("ERR missing FIELDS argument");
 
 /// The fields of a command that has no options.
+#[inline(always)]
 pub(super) fn only_fields(mut args: Args<'_>) -> Outcome<Words<'_>> {
     if !args.eat("FIELDS") {
         let line = "ERR Mandatory argument FIELDS is missing or not at the right position";

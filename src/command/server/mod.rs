@@ -27,37 +27,37 @@ pub(crate) const REDIS_VERSION: &str = "8.8.0";
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
-    command("command", -1, command_all, "loading stale @connection ?nondeterministic_output_order", &[]),
-    command("command|count", 2, command_count, "loading stale @connection", &[]),
-    command("command|docs", -2, command_docs, "loading stale @connection ?nondeterministic_output_order", &[]),
-    command("command|getkeys", -3, command_getkeys, "loading stale @connection", &[]),
-    command("command|getkeysandflags", -3, command_getkeysandflags, "loading stale @connection", &[]),
-    command("command|help", 2, help, "loading stale @connection", &[]),
-    command("command|info", -2, command_info, "loading stale @connection ?nondeterministic_output_order", &[]),
-    command("command|list", -2, command_list, "loading stale @connection ?nondeterministic_output_order", &[]),
-    command("config", -2, container, "", &[]),
-    command("config|get", -3, config_get, "admin noscript loading stale +one", &[]),
-    command("config|help", 2, help, "loading stale", &[]),
-    command("config|resetstat", 2, config_resetstat, "admin noscript loading stale ?request_policy:all_nodes ?response_policy:all_succeeded +all", &[]),
-    command("config|set", -4, config_set, "admin noscript loading stale ?request_policy:all_nodes ?response_policy:all_succeeded +all", &[]),
-    command("dbsize", 1, dbsize, "readonly fast @keyspace ?request_policy:all_shards ?response_policy:agg_sum +all", &[]),
-    command("debug", -2, debug, "admin noscript loading stale", &[key_after("OBJECT", 1, "+lock")]).locking_all_with(&["RELOAD"]),
-    command("flushall", -1, flushall, "write @keyspace @dangerous ?request_policy:all_shards ?response_policy:all_succeeded +all +mail_first", &[]),
-    command("flushdb", -1, flushdb, "write @keyspace @dangerous ?request_policy:all_shards ?response_policy:all_succeeded +all +mail_first", &[]),
-    command("info", -1, info, "loading stale @dangerous ?nondeterministic_output ?request_policy:all_shards ?response_policy:special +all", &[]),
-    command("memory", -2, container, "", &[]),
-    command("memory|help", 2, help, "loading stale", &[]),
-    command("memory|usage", -3, memory_usage, "readonly", &[key(2, "RO")]),
-    command("monitor", 1, super::client::monitor, "admin noscript loading stale", &[]),
-    command("role", 1, role, "noscript loading stale fast @admin @dangerous", &[]),
-    command("swapdb", 3, swapdb, "write fast @keyspace @dangerous +all", &[]),
-    command("time", 1, time, "loading stale fast ?nondeterministic_output", &[]),
+    command("command", -1, &command_all, "loading stale @connection ?nondeterministic_output_order", &[]),
+    command("command|count", 2, &command_count, "loading stale @connection", &[]),
+    command("command|docs", -2, &command_docs, "loading stale @connection ?nondeterministic_output_order", &[]),
+    command("command|getkeys", -3, &command_getkeys, "loading stale @connection", &[]),
+    command("command|getkeysandflags", -3, &command_getkeysandflags, "loading stale @connection", &[]),
+    command("command|help", 2, &help, "loading stale @connection", &[]),
+    command("command|info", -2, &command_info, "loading stale @connection ?nondeterministic_output_order", &[]),
+    command("command|list", -2, &command_list, "loading stale @connection ?nondeterministic_output_order", &[]),
+    command("config", -2, &container, "", &[]),
+    command("config|get", -3, &config_get, "admin noscript loading stale +one", &[]),
+    command("config|help", 2, &help, "loading stale", &[]),
+    command("config|resetstat", 2, &config_resetstat, "admin noscript loading stale ?request_policy:all_nodes ?response_policy:all_succeeded +all", &[]),
+    command("config|set", -4, &config_set, "admin noscript loading stale ?request_policy:all_nodes ?response_policy:all_succeeded +all", &[]),
+    command("dbsize", 1, &dbsize, "readonly fast @keyspace ?request_policy:all_shards ?response_policy:agg_sum +all", &[]),
+    command("debug", -2, &debug, "admin noscript loading stale", &[key_after("OBJECT", 1, "+lock")]).locking_all_with(&["RELOAD"]),
+    command("flushall", -1, &flushall, "write @keyspace @dangerous ?request_policy:all_shards ?response_policy:all_succeeded +all +mail_first", &[]),
+    command("flushdb", -1, &flushdb, "write @keyspace @dangerous ?request_policy:all_shards ?response_policy:all_succeeded +all +mail_first", &[]),
+    command("info", -1, &info, "loading stale @dangerous ?nondeterministic_output ?request_policy:all_shards ?response_policy:special +all", &[]),
+    command("memory", -2, &container, "", &[]),
+    command("memory|help", 2, &help, "loading stale", &[]),
+    command("memory|usage", -3, &memory_usage, "readonly", &[key(2, "RO")]),
+    command("monitor", 1, &super::client::monitor, "admin noscript loading stale", &[]),
+    command("role", 1, &role, "noscript loading stale fast @admin @dangerous", &[]),
+    command("swapdb", 3, &swapdb, "write fast @keyspace @dangerous +all", &[]),
+    command("time", 1, &time, "loading stale fast ?nondeterministic_output", &[]),
 ];
 
 /// Redis's documentation puts these among the generic commands.
 #[rustfmt::skip]
 pub(super) const GENERIC_COMMANDS: &[Command] = &[
-    command("wait", 3, wait, "blocking @connection ?request_policy:all_shards ?response_policy:agg_min", &[]),
+    command("wait", 3, &wait, "blocking @connection ?request_policy:all_shards ?response_policy:agg_min", &[]),
 ];
 
 fn config_resetstat(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {

@@ -101,6 +101,7 @@ impl<S: Source> KeyRef<'_, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "TTL", alias = "PTTL")]
+    #[inline]
     pub fn ttl(&self) -> Result<Ttl> {
         self.inspect(|slot| Ttl::new(slot.stored().map(Stored::deadline_ms), slot.now()))
     }
@@ -120,6 +121,7 @@ impl<S: Source> KeyRef<'_, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "EXPIRETIME", alias = "PEXPIRETIME")]
+    #[inline]
     pub fn deadline(&self) -> Result<Deadline> {
         self.inspect(|slot| Deadline::new(slot.stored().map(Stored::deadline_ms)))
     }

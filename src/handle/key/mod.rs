@@ -142,7 +142,7 @@ impl<'a, S: Source> KeyRef<'a, S> {
     }
 
     /// Looks at the key, counting a hit or a miss but not a use.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn inspect<R>(&self, look: impl FnOnce(&Slot<'_>) -> R) -> Result<R> {
         self.open(|slot| {
             slot.count_lookup();
@@ -152,6 +152,7 @@ impl<'a, S: Source> KeyRef<'a, S> {
 
     /// Like [`KeyRef::inspect`], for a look at how the key is kept.
     // Redis: `OBJECT` counts a miss, but raises no `keymiss`.
+    #[inline(always)]
     pub(crate) fn inspect_quietly<R>(&self, look: impl FnOnce(&Slot<'_>) -> R) -> Result<R> {
         self.open(|slot| {
             slot.count_lookup_quietly();
@@ -214,6 +215,7 @@ impl<S: Source> KeyRef<'_, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "EXISTS")]
+    #[inline]
     pub fn exists(&self) -> Result<bool> {
         self.inspect(|slot| slot.exists())
     }
@@ -229,6 +231,7 @@ impl<S: Source> KeyRef<'_, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "TYPE")]
+    #[inline]
     pub fn kind(&self) -> Result<Option<Kind>> {
         self.inspect(|slot| slot.stored().map(Stored::kind))
     }
@@ -244,6 +247,7 @@ impl<S: Source> KeyRef<'_, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "OBJECT ENCODING")]
+    #[inline]
     pub fn encoding(&self) -> Result<Option<Encoding>> {
         self.inspect_quietly(|slot| slot.stored().map(Stored::encoding))
     }
@@ -260,6 +264,7 @@ impl<S: Source> KeyRef<'_, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "MEMORY USAGE")]
+    #[inline]
     pub fn memory_usage(&self) -> Result<Option<usize>> {
         self.open(|slot| Ok(slot.stored().map(Stored::bytes)))
     }
@@ -303,6 +308,7 @@ impl<S: Source> KeyRef<'_, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "TOUCH")]
+    #[inline]
     pub fn touch(&self) -> Result<bool> {
         self.lookup(|stored| Ok(stored.is_some()))
     }
@@ -338,6 +344,7 @@ impl<S: Source> KeyRef<'_, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "UNLINK")]
+    #[inline]
     pub fn unlink(&self) -> Result<bool> {
         self.open(|slot| Ok(slot.delete_as(Event::DEL, Free::InBackground)))
     }

@@ -69,11 +69,19 @@ impl Tables {
         &mut self.patterns.entry(name.into()).or_insert_with(fresh).1
     }
 
-    fn forget(&mut self, topic: Topic, name: &[u8]) {
+    /// Takes a subscriber out of an audience, and forgets the name if that leaves nobody.
+    fn remove(&mut self, topic: Topic, name: &[u8], number: u64) {
+        let empties = |audience: &mut Audience| {
+            audience.0.remove(&number);
+            audience.0.is_empty()
+        };
         if topic == Topic::Pattern {
-            self.patterns.remove(name);
-        } else {
-            let channels = self.channels(topic);
+            if self.patterns.get_mut(name).is_some_and(|(_, audience)| empties(audience)) {
+                self.patterns.remove(name);
+            }
+        } else if let channels = self.channels(topic)
+            && channels.get_mut(name).is_some_and(empties)
+        {
             channels.remove(name);
             if channels.capacity() > 16 + channels.len() * 8 {
                 channels.shrink_to_fit();
@@ -142,6 +150,11 @@ impl Registry {
         names
     }
 
+    /// How many patterns have subscribers.
+    pub(crate) fn pattern_count(&self) -> usize {
+        self.tables.lock().patterns.values().filter(|(_, audience)| audience.len() > 0).count()
+    }
+
     /// How many are subscribed to a channel or a shard channel by its name.
     pub(crate) fn count(&self, topic: Topic, channel: &[u8]) -> usize {
         self.tables.lock().channels(topic).get(channel).map_or(0, Audience::len)
@@ -189,11 +202,7 @@ impl Membership {
             && self.names[topic as usize].remove(name)
         {
             let mut tables = registry.tables.lock();
-            let audience = tables.audience(topic, name);
-            audience.0.remove(&number);
-            if audience.0.is_empty() {
-                tables.forget(topic, name);
-            }
+            tables.remove(topic, name, number);
             tables.subscriptions -= 1;
             registry.in_use.store(tables.subscriptions > 0, Ordering::Release);
         }

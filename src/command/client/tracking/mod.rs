@@ -39,7 +39,7 @@ pub(super) fn tracking(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         cx.session.stop_tracking(tracking);
         return Ok(Reply::ok());
     }
-    let earlier = tracking.options(cx.session.profile.id);
+    let earlier = cx.tracking_options();
     check_modes(&options, earlier.as_ref(), !prefixes.is_empty())?;
     options.prefixes = earlier.map(|earlier| earlier.prefixes).unwrap_or_default();
     check_overlaps(&prefixes, &options.prefixes)?;
@@ -47,8 +47,17 @@ pub(super) fn tracking(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         prefixes.push(b"");
     }
     options.prefixes.extend(prefixes.into_iter().map(Value::from));
-    cx.db.scope.set_tracker(Some(Arc::clone(tracking) as _))?;
-    tracking.start(&cx.session.profile, options);
+    // Only a first start changes the shards. Prefixes must not start in the middle of a write.
+    let profile = &cx.session.profile;
+    if options.broadcast || !tracking.has_user(profile.id) {
+        cx.with_every_shard(|scope| {
+            scope.set_tracker(Some(Arc::clone(tracking) as _))?;
+            tracking.start(profile, options);
+            Ok(())
+        })?;
+    } else {
+        tracking.start(profile, options);
+    }
     cx.session.modes.set(Mode::Tracking, true);
     Ok(Reply::ok())
 }
@@ -99,6 +108,14 @@ fn check_overlaps(new: &[&[u8]], earlier: &BTreeSet<Value>) -> Outcome<()> {
     Ok(())
 }
 
+impl Context<'_> {
+    /// `None` if the client has tracking off.
+    fn tracking_options(&self) -> Option<Options> {
+        let Session { modes, profile, .. } = &*self.session;
+        modes.has(Mode::Tracking).then(|| self.server.tracking.options(profile.id))?
+    }
+}
+
 impl Session {
     pub(super) fn stop_tracking(&mut self, tracking: &Tracking) {
         self.modes.set(Mode::Caching, false);
@@ -109,7 +126,7 @@ impl Session {
 }
 
 pub(super) fn caching(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    let options = cx.server.tracking.options(cx.session.profile.id).ok_or(Fault::new(
+    let options = cx.tracking_options().ok_or(Fault::new(
         "ERR CLIENT CACHING can be called only when the client is in tracking mode with OPTIN or \
          OPTOUT mode enabled",
     ))?;
@@ -126,12 +143,12 @@ pub(super) fn caching(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 }
 
 pub(super) fn getredir(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    let options = cx.server.tracking.options(cx.session.profile.id);
+    let options = cx.tracking_options();
     Ok(options.map_or(-1, |options| options.redirect_id()).into())
 }
 
 pub(super) fn trackinginfo(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let options = cx.server.tracking.options(cx.session.profile.id);
+    let options = cx.tracking_options();
     let (switch, options) =
         (if options.is_some() { "on" } else { "off" }, options.unwrap_or_default());
     let caching = cx.session.modes.has(Mode::Caching);

@@ -169,6 +169,11 @@ impl Tracking {
         [table.followers.len(), table.keys.len(), table.prefixes.len()]
     }
 
+    /// Whether the client has ever had tracking on. The shards then report here until it leaves.
+    pub(super) fn has_user(&self, id: u64) -> bool {
+        self.table.lock().users.contains(&id)
+    }
+
     pub(super) fn start(&self, profile: &Arc<Profile>, options: Options) {
         let mut table = self.table.lock();
         for prefix in &options.prefixes {

@@ -114,12 +114,14 @@ impl Engine {
         let scope = cx.db.scope;
         // Redis: a full store refuses a script's first write or none, so that it never stops
         // halfway.
-        scope.as_one_call(|| {
+        let reply = scope.as_one_call(|| {
             if call.flags.is_some_and(Flags::allow_oom) {
                 scope.admit_everything();
             }
             self.run_admitted(cx, call)
-        })
+        })?;
+        cx.server.stats.note_reply(cx.command, &reply);
+        Ok(reply)
     }
 
     fn run_admitted(&mut self, cx: &mut Context<'_>, call: Invocation<'_>) -> Outcome {

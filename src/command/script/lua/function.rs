@@ -1,6 +1,7 @@
 //! `FCALL` and `FUNCTION`.
 
 use std::iter;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::busy::FunctionCall;
@@ -48,12 +49,12 @@ pub(crate) fn function_load(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
         return Err(Fault::quoting("ERR Unknown option given: ", option, ""));
     }
     change(cx, |registry| {
-        registry.add(&[source.into()], policy)?;
+        registry.add(&[Arc::<[u8]>::from(source).into()], policy)?;
         Ok(registry.libraries().last().map(|library| library.name.clone()).into())
     })
 }
 
-/// Adds the libraries of a `FUNCTION DUMP`: all of them, or none. The caller holds every shard.
+/// Adds the libraries of a `FUNCTION DUMP`: all of them, or none. The caller holds a shard.
 #[cfg(feature = "snapshot")]
 pub(crate) fn restore_libraries(
     cx: &Context<'_>,

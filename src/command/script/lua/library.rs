@@ -132,14 +132,20 @@ impl Registry {
 
     /// Removes the libraries that `unwanted` picks, and returns whether there were any.
     pub(super) fn remove(&mut self, unwanted: impl Fn(&Library) -> bool) -> bool {
-        if !self.libraries.iter().any(&unwanted) {
-            return false;
+        let mut removed = Vec::new();
+        while let Some(at) = self.libraries.iter().position(&unwanted) {
+            removed.push(self.libraries.remove(at));
+            self.index.retain(|_, (library, _)| {
+                let stays = *library != at;
+                *library -= usize::from(*library > at);
+                stays
+            });
         }
-        let (removed, kept): (_, Vec<_>) = self.libraries.drain(..).partition(unwanted);
-        self.index.clear();
-        kept.into_iter().for_each(|library| self.insert(library));
-        self.release(removed);
-        true
+        let found_any = !removed.is_empty();
+        if found_any {
+            self.release(removed);
+        }
+        found_any
     }
 
     fn release(&mut self, libraries: Vec<Library>) {
