@@ -20,3 +20,18 @@ pub(crate) fn carry<R>(result: R, tidy: impl FnOnce()) -> R {
 pub(crate) fn push_made<T>(items: &mut Vec<T>, make: impl FnOnce() -> T) {
     items.extend(iter::once_with(make));
 }
+
+/// Returns `first`, and what `second` makes. As in [`carry`], a panic forgets `first`.
+#[inline(always)]
+pub(crate) fn both<A, B>(first: A, second: impl FnOnce() -> B) -> (A, B) {
+    let first = ManuallyDrop::new(first);
+    let second = second();
+    (ManuallyDrop::into_inner(first), second)
+}
+
+/// Pushes `item` where there is known to be room, so that it need not outlive a call for more.
+#[inline(always)]
+pub(crate) fn push_into_room<T>(items: &mut Vec<T>, item: T) {
+    let item = carry(item, || assert!(items.len() < items.capacity()));
+    items.push(item);
+}

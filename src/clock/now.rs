@@ -23,7 +23,7 @@ impl<'a> Now<'a> {
     }
 
     #[inline]
-    fn unix_micros(&self) -> u64 {
+    pub(crate) fn unix_micros(&self) -> u64 {
         if self.unix_micros.get() == UNREAD {
             self.unix_micros.set(read(&**self.clock));
         }
@@ -50,6 +50,17 @@ impl<'a> Now<'a> {
 
 /// A time before 1970 reads as 1970, and one past the year 500,000 as about that.
 fn read(clock: &dyn Clock) -> u64 {
-    let since = clock.now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    let since = since_1970(clock);
     since.as_secs().min(UNREAD / 1_000_000 - 1) * 1_000_000 + u64::from(since.subsec_micros())
+}
+
+#[inline(always)]
+fn since_1970(clock: &dyn Clock) -> Duration {
+    // The way through `SystemTime` takes half as long again as the reading itself.
+    #[cfg(unix)]
+    if (clock as &dyn std::any::Any).is::<super::SystemClock>() {
+        let now = rustix::time::clock_gettime(rustix::time::ClockId::Realtime);
+        return now.try_into().unwrap_or_default();
+    }
+    clock.now().duration_since(UNIX_EPOCH).unwrap_or_default()
 }

@@ -122,6 +122,7 @@ fn bitfield_ro(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     Ok(Reply::Array(bitmap.apply_each(&steps, Reply::from)?))
 }
 
+#[inline(always)]
 fn steps(cx: &Context<'_>, mut args: Args<'_>) -> Outcome<SmallVec<[BitFieldOp; 4]>> {
     let (mut steps, mut overflow) = (SmallVec::new(), BitOverflow::Wrap);
     while let Some(word) = args.keyword() {
@@ -147,6 +148,7 @@ fn steps(cx: &Context<'_>, mut args: Args<'_>) -> Outcome<SmallVec<[BitFieldOp; 
 }
 
 /// Reads a type such as `u8`, and an offset such as `16` or `#2`.
+#[inline(always)]
 fn field(cx: &Context<'_>, [kind, at]: [&[u8]; 2]) -> Outcome<BitField> {
     let (make, digits): (fn(u32) -> BitField, _) = match kind {
         [b'i', digits @ ..] => (BitField::signed, digits),

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::Reply;
 use super::dispatch::{Args, Block, Command, Context, Fault, Outcome, command, integer, key};
 use super::many_pop::ManyPop;
+use super::{Reply, replies};
 use crate::end::End;
 use crate::handle::{Access, Inserted, ListSearch, list};
 use crate::kind::Kind;
@@ -36,6 +36,7 @@ pub(super) const COMMANDS: &[Command] = &[
     command("rpushx", -3, &|cx, args| push_if_exists(cx, args, End::Back), "write denyoom fast @list", &[key(1, "RW insert")]),
 ];
 
+#[inline(always)]
 fn end(args: &mut Args<'_>) -> Outcome<End> {
     match args.keyword().ok_or_else(|| Fault::SYNTAX)?.bytes() {
         b"LEFT" => Ok(End::Front),
@@ -178,6 +179,7 @@ fn brpoplpush(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     move_or_block(cx, args.take()?, End::Back, End::Front, args.timeout(cx)?)
 }
 
+#[inline(always)]
 fn move_or_block(
     cx: &Context<'_>,
     [source, destination]: [&[u8]; 2],
@@ -192,11 +194,12 @@ fn move_or_block(
     }
 }
 
+#[inline(always)]
 fn blocking_pop(cx: &mut Context<'_>, mut args: Args<'_>, end: End) -> Outcome {
     let (keys, timeout) = (args.slice(args.len() - 1)?, args.timeout(cx)?);
     for &key in keys {
         if let Some(element) = cx.db.list(key).pop_value(end)? {
-            return Ok(Reply::array([Value::from(key), element]));
+            return Ok(replies![Reply::bulk(key), element]);
         }
     }
     Err(block_to_pop(cx, keys, end, timeout))
@@ -211,10 +214,11 @@ fn blmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     pop_many(cx, &pop)?.ok_or_else(|| block_to_pop(cx, pop.keys, pop.end, timeout))
 }
 
+#[inline(always)]
 fn pop_many(cx: &Context<'_>, pop: &ManyPop<'_>) -> Outcome<Option<Reply>> {
     let keys = pop.keys.iter().map(|key| cx.db.id(key));
     let popped = list::pop_first(&cx.db, keys, pop.end, pop.count)?;
-    Ok(popped.map(|(key, elements)| Reply::Array(vec![key.into(), elements.into()])))
+    Ok(popped.map(|(key, elements)| replies![key, elements]))
 }
 
 /// Waits for a pop, whose reply is a key and then an element or an array of them.

@@ -34,3 +34,4 @@ mod zset;
 
 pub use self::connection::Connection;
 pub use self::reply::Reply;
+use self::reply::replies;

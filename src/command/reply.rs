@@ -1,5 +1,6 @@
 //! [`Reply`]: what a command answers.
 
+use crate::carry::both;
 use crate::value::Value;
 
 /// A command's answer, as a client would read it from Redis.
@@ -83,7 +84,7 @@ impl Reply {
     /// For the crate's own words. A user's bytes need [`one_line`].
     #[inline(always)]
     pub(crate) fn status(text: &str) -> Self {
-        Self::Status(text.into())
+        Self::Status(Value::copy_from(text.as_bytes()))
     }
 
     /// What a command gets whose connection has ended.
@@ -102,10 +103,67 @@ impl Reply {
     }
 
     #[inline]
-    pub(crate) fn array(items: impl IntoIterator<Item: Into<Self>>) -> Self {
-        Self::Array(items.into_iter().map(Into::into).collect())
+    pub(crate) fn array<T>(items: impl IntoIterator<Item = T>) -> Self
+    where
+        Self: From<T>,
+    {
+        Self::Array(Self::each(items))
+    }
+
+    /// Turns each item into a reply, in its place. That takes `From`, since the `Into` that wraps a
+    /// long conversion is not inlined.
+    #[inline]
+    pub(crate) fn each<T>(items: impl IntoIterator<Item = T>) -> Vec<Self>
+    where
+        Self: From<T>,
+    {
+        let replies = items.into_iter().map(
+            #[expect(clippy::redundant_closure, reason = "only a closure is sure to be inlined")]
+            #[inline(always)]
+            |item| Self::from(item),
+        );
+        replies.collect()
+    }
+
+    #[inline(always)]
+    pub(crate) fn pair<A, B>((a, b): (A, B)) -> (Self, Self)
+    where
+        Self: From<A> + From<B>,
+    {
+        both(
+            Self::from(a),
+            #[inline(always)]
+            || Self::from(b),
+        )
+    }
+
+    /// An array of both halves of each pair, by turns.
+    #[inline]
+    pub(crate) fn flat<A, B>(pairs: impl Iterator<Item = (A, B)>) -> Self
+    where
+        Self: From<A> + From<B>,
+    {
+        let pairs = pairs.map(
+            #[inline(always)]
+            |halves| {
+                let (a, b) = Self::pair(halves);
+                [a, b]
+            },
+        );
+        Self::Array(pairs.collect::<Vec<_>>().into_flattened())
     }
 }
+
+/// An array of these, each turned into a reply. Unlike `vec!`, it builds each in its place.
+macro_rules! replies {
+    ($($item:expr),+ $(,)?) => {{
+        let len = [$(stringify!($item)),+].len();
+        let mut items = std::mem::ManuallyDrop::new(Vec::with_capacity(len));
+        $($crate::carry::push_into_room(&mut items, $crate::Reply::from($item));)+
+        $crate::Reply::Array(std::mem::ManuallyDrop::into_inner(items))
+    }};
+}
+pub(super) use replies;
 
 /// Turns line ends into spaces, so that a user's bytes cannot end a status or an error early.
 pub(crate) fn one_line(text: &[u8]) -> Value {
@@ -121,9 +179,9 @@ impl From<Value> for Reply {
 }
 
 impl From<&str> for Reply {
-    #[inline]
+    #[inline(always)]
     fn from(text: &str) -> Self {
-        Self::bulk(text)
+        Self::Bulk(Value::copy_from(text.as_bytes()))
     }
 }
 
@@ -141,7 +199,7 @@ impl<T: Into<Reply>> From<Option<T>> for Reply {
 impl<T: Into<Reply>> From<Vec<T>> for Reply {
     #[inline]
     fn from(items: Vec<T>) -> Self {
-        Self::array(items)
+        Self::array(items.into_iter().map(T::into))
     }
 }
 

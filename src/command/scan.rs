@@ -1,12 +1,13 @@
 //! What `SCAN`, `HSCAN`, `SSCAN` and `ZSCAN` share: the cursor, the options and the reply.
 
-use super::Reply;
 use super::dispatch::{Args, Fault, Outcome};
+use super::{Reply, replies};
 use crate::c_string::until_nul;
 use crate::handle::{Cursor, Page, ScanOptions};
 use crate::number;
 
 /// Reads a cursor.
+#[inline(always)]
 pub(super) fn cursor(args: &mut Args<'_>) -> Outcome<Cursor> {
     let text = args.bytes()?;
     let number = match number::parse_i64(text) {
@@ -56,6 +57,7 @@ pub(super) fn options(args: Args<'_>) -> Outcome<ScanOptions<'_>> {
 /// Runs one step of a collection's scan, if its options could be read.
 ///
 /// Redis: the key comes first, so bad options count only if `len` finds a collection there.
+#[inline(always)]
 pub(super) fn step<O, T>(
     options: Outcome<O>,
     len: impl FnOnce() -> crate::Result<usize>,
@@ -69,10 +71,7 @@ pub(super) fn step<O, T>(
 }
 
 /// The next cursor, and the items.
-pub(super) fn reply(next: Option<Cursor>, items: impl IntoIterator<Item: Into<Reply>>) -> Reply {
-    reply_with(next, items.into_iter().map(Into::into).collect())
-}
-
-pub(super) fn reply_with(next: Option<Cursor>, items: Vec<Reply>) -> Reply {
-    Reply::Array(vec![Reply::bulk(next.unwrap_or_default().0), Reply::Array(items)])
+#[inline(always)]
+pub(super) fn reply(next: Option<Cursor>, items: Reply) -> Reply {
+    replies![Reply::bulk(next.unwrap_or_default().0), items]
 }

@@ -81,7 +81,7 @@ fn srandmember(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 fn sscan(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let (set, cursor) = (cx.db.set(args.bytes()?), scan::cursor(&mut args)?);
     let page = scan::step(scan::options(args), || set.len(), |with| set.scan_page(cursor, with))?;
-    Ok(scan::reply(page.next, page.items))
+    Ok(scan::reply(page.next, page.items.into()))
 }
 
 fn sinter(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {

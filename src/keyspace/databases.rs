@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::bounds::Usage;
+use super::event::Event;
 use super::key::{DATABASES, KeyId, SHARDS, Shards};
 use super::marks;
 use super::observers::Tracker;
@@ -40,6 +41,15 @@ impl Scope<'_> {
     /// Chooses who hears of every change to any key.
     pub(crate) fn set_tracker(&self, tracker: Option<Arc<dyn Tracker>>) -> Result<()> {
         self.each_shard(|shard| shard.observers.set_tracker(tracker.clone()))
+    }
+
+    /// Tells a key's observers that it has changed, without looking it up.
+    #[inline]
+    pub(crate) fn announce(&self, key: KeyId<'_>, event: Event) -> Result<()> {
+        self.with_shard(key.shard(), |shard| {
+            shard.observers.announce(key, event);
+            Ok(())
+        })
     }
 
     /// Counts a database's keys, with those that have expired but are not yet reclaimed.

@@ -199,7 +199,7 @@ impl Decoder {
         if kind == kind::HASH && count <= FEW {
             return self.hash_of(&strings(reader, 2 * count)?);
         }
-        let mut hash = self.empty_hash(count)?;
+        let (mut hash, mut spare) = (self.empty_hash(count)?, (None, None));
         for _ in 0..count {
             let mut deadline_ms = None;
             if kind == kind::TIMED_HASH
@@ -207,11 +207,11 @@ impl Decoder {
             {
                 deadline_ms = Some(earliest_ms.checked_add_unsigned(later_ms).ok_or(BAD_DEADLINE)?);
             }
-            let (name, value) = (reader.string()?, reader.string()?);
+            let (name, value) = (reader.slice(&mut spare.0)?, reader.slice(&mut spare.1)?);
             if kind == kind::VALKEY_TIMED_HASH {
                 deadline_ms = Some(reader.time()?).filter(|&ms| ms != -1);
             }
-            self.add_field(&mut hash, &name, &value, deadline_ms)?;
+            self.add_field(&mut hash, name, value, deadline_ms)?;
         }
         Ok(finish(hash).ok())
     }

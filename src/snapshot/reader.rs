@@ -98,11 +98,29 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     pub(super) fn string(&mut self) -> Outcome<Bytes<'a>> {
-        if let Some(INTEGER_8..=COMPRESSED) = self.rest.first() {
-            return self.encoded_string();
+        if self.is_encoded() { self.encoded_string() } else { self.plain_string().map(Bytes::from) }
+    }
+
+    /// Like [`Reader::string`], but one that has to be decoded is kept in `spare`. A slice stays in
+    /// registers, where moving the other would stall.
+    #[inline(always)]
+    pub(super) fn slice<'s>(&mut self, spare: &'s mut Option<Bytes<'a>>) -> Outcome<&'s [u8]> {
+        if self.is_encoded() {
+            Ok(spare.insert(self.encoded_string()?))
+        } else {
+            self.plain_string()
         }
+    }
+
+    #[inline(always)]
+    fn is_encoded(&self) -> bool {
+        matches!(self.rest, [INTEGER_8..=COMPRESSED, ..])
+    }
+
+    #[inline(always)]
+    fn plain_string(&mut self) -> Outcome<&'a [u8]> {
         let len = self.count()?;
-        self.bytes(len).map(Bytes::from)
+        self.bytes(len)
     }
 
     fn encoded_string(&mut self) -> Outcome<Bytes<'a>> {

@@ -9,7 +9,7 @@ mod tracking;
 use self::handshake::{auth, hello};
 use super::Reply;
 use super::dispatch::{
-    Args, Command, Context, Fault, Keyword, Mode, Outcome, Server, Session, command,
+    Args, Command, Context, Fault, Keyword, Mode, Outcome, Server, Session, command, is_keyword,
 };
 use super::table::{container, help};
 use crate::keyspace::Keyspace;
@@ -103,9 +103,9 @@ impl Session {
 
 /// Reads one of two words, which are in upper case.
 fn choice(word: &[u8], yes: &str, no: &str) -> Outcome<bool> {
-    match Keyword::new(word).bytes() {
-        word if word == yes.as_bytes() => Ok(true),
-        word if word == no.as_bytes() => Ok(false),
+    match word {
+        _ if is_keyword(word, yes) => Ok(true),
+        _ if is_keyword(word, no) => Ok(false),
         _ => Err(Fault::SYNTAX),
     }
 }

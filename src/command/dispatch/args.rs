@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Context, Fault, Outcome};
+use crate::bytes;
 use crate::error::Error;
 use crate::keyspace::DATABASES;
 use crate::number;
@@ -21,11 +22,19 @@ impl Keyword {
     /// One that is too long to be an option matches nothing.
     #[inline(always)]
     pub(crate) fn new(argument: &[u8]) -> Self {
-        let argument = if argument.len() <= 32 { argument } else { &[] };
-        let mut letters = crate::value::window(argument);
-        letters.make_ascii_uppercase();
-        // Redis: options compare as C strings, which end at a zero byte.
-        Self { letters, len: argument.iter().position(|&byte| byte == 0).unwrap_or(argument.len()) }
+        let (mut letters, mut len) = ([0; 32], 0);
+        if argument.len() <= letters.len() {
+            for (at, word) in letters.as_chunks_mut().0.iter_mut().enumerate() {
+                let eight = bytes::padded(&argument[8 * at..]) as u64;
+                *word = to_upper_case(eight).to_le_bytes();
+                // Redis: options compare as C strings, which end at a zero byte.
+                len += first_zero(eight);
+                if len < 8 * (at + 1) {
+                    break;
+                }
+            }
+        }
+        Self { letters, len }
     }
 
     #[inline]
@@ -34,12 +43,27 @@ impl Keyword {
     }
 }
 
+const EACH_BYTE: u64 = u64::from_le_bytes([1; 8]);
+
+/// Turns the ASCII letters among eight bytes.
+#[inline(always)]
+fn to_upper_case(eight: u64) -> u64 {
+    let reaches = |least: u8| (eight & (EACH_BYTE * 0x7f)) + EACH_BYTE * u64::from(0x80 - least);
+    let is_lower = reaches(b'a') & !reaches(b'z' + 1) & !eight & (EACH_BYTE * 0x80);
+    eight ^ is_lower >> 2
+}
+
+/// The position of the first zero among eight bytes, or 8.
+#[inline(always)]
+fn first_zero(eight: u64) -> usize {
+    (eight.wrapping_sub(EACH_BYTE) & !eight & (EACH_BYTE * 0x80)).trailing_zeros() as usize / 8
+}
+
 /// Whether the argument would make the [`Keyword`] `word`.
-#[inline]
-pub(super) fn is_keyword(argument: &[u8], word: &str) -> bool {
-    argument.split_at_checked(word.len()).is_some_and(|(head, tail)| {
-        matches!(tail, [] | [0, ..]) && head.eq_ignore_ascii_case(word.as_bytes())
-    })
+#[inline(always)]
+pub(crate) fn is_keyword(argument: &[u8], word: &str) -> bool {
+    matches!(argument.split_at_checked(word.len()), Some((head, [] | [0, ..]))
+        if bytes::equal(head, word.as_bytes()) || head.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 #[inline]
@@ -105,9 +129,9 @@ impl<'a> Args<'a> {
     }
 
     /// Takes the next argument if it is `word`, which is in upper case.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn eat(&mut self, word: &str) -> bool {
-        let found = self.0.first().is_some_and(|next| is_keyword(next, word));
+        let found = matches!(self.0, [next, ..] if is_keyword(next, word));
         if found {
             self.optional();
         }
@@ -190,5 +214,24 @@ impl<'a> Args<'a> {
     pub(crate) fn timeout(&mut self, cx: &Context<'_>) -> Outcome<Option<Duration>> {
         let ms = number::parse_timeout_ms(self.bytes()?);
         cx.timeout(ms.ok_or_else(|| Fault::new("ERR timeout is not a float or out of range"))?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::c_string::until_nul;
+
+    #[test]
+    fn a_keyword_is_its_argument_in_upper_case_up_to_a_zero_byte() {
+        for (len, byte) in (1..=32).flat_map(|len| (0..=u8::MAX).map(move |byte| (len, byte))) {
+            for at in [0, len / 2, len - 1] {
+                let mut argument = vec![b'q'; len];
+                argument[at] = byte;
+                let want = until_nul(&argument).to_ascii_uppercase();
+                assert_eq!(Keyword::new(&argument).bytes(), want, "{}", argument.escape_ascii());
+            }
+        }
+        assert_eq!([b"", &[b'q'; 33][..]].map(|word| Keyword::new(word).bytes().len()), [0, 0]);
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Command, Fault, Outcome, Protocol, Server, Session};
-use crate::command::Reply;
+use crate::command::{Reply, replies};
 use crate::handle::Locked;
 use crate::keyspace::{Scope, Shards};
 use crate::number;
@@ -77,42 +77,39 @@ impl Context<'_> {
     }
 
     #[inline]
-    pub(crate) fn set(&self, members: impl IntoIterator<Item: Into<Reply>>) -> Reply {
-        let members = members.into_iter().map(Into::into).collect();
+    pub(crate) fn set<T>(&self, members: impl IntoIterator<Item = T>) -> Reply
+    where
+        Reply: From<T>,
+    {
+        let members = Reply::each(members);
         if self.is_resp3() { Reply::Set(members) } else { Reply::Array(members) }
     }
 
     /// A map, or in RESP2 a flat array.
     #[inline]
-    pub(crate) fn map<K: Into<Reply>, V: Into<Reply>>(
-        &self,
-        entries: impl IntoIterator<Item = (K, V)>,
-    ) -> Reply {
-        let entries = entries.into_iter().map(|(key, value)| (key.into(), value.into()));
-        if self.is_resp3() { Reply::Map(entries.collect()) } else { flat(entries) }
+    pub(crate) fn map<K, V>(&self, entries: impl IntoIterator<Item = (K, V)>) -> Reply
+    where
+        Reply: From<K> + From<V>,
+    {
+        let entries = entries.into_iter();
+        if self.is_resp3() {
+            Reply::Map(entries.map(Reply::pair).collect())
+        } else {
+            Reply::flat(entries)
+        }
     }
 
     /// An array of two-element arrays, or in RESP2 a flat array.
     #[inline]
-    pub(crate) fn pairs<A: Into<Reply>, B: Into<Reply>>(
-        &self,
-        pairs: impl IntoIterator<Item = (A, B)>,
-    ) -> Reply {
-        let pairs = pairs.into_iter().map(|(a, b)| (a.into(), b.into()));
+    pub(crate) fn pairs<A, B>(&self, pairs: impl IntoIterator<Item = (A, B)>) -> Reply
+    where
+        Reply: From<A> + From<B>,
+    {
+        let pairs = pairs.into_iter();
         if self.is_resp3() {
-            Reply::array(pairs.map(|(a, b)| Reply::Array(vec![a, b])))
+            Reply::array(pairs.map(|(a, b)| replies![a, b]))
         } else {
-            flat(pairs)
+            Reply::flat(pairs)
         }
     }
-}
-
-#[inline]
-fn flat(pairs: impl Iterator<Item = (Reply, Reply)>) -> Reply {
-    let mut items = Vec::with_capacity(pairs.size_hint().0 * 2);
-    pairs.for_each(|(a, b)| {
-        items.push(a);
-        items.push(b);
-    });
-    Reply::Array(items)
 }

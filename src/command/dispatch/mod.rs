@@ -16,7 +16,7 @@ mod spec;
 mod stats;
 mod status;
 
-pub(crate) use self::args::{Args, Keyword, float, integer};
+pub(crate) use self::args::{Args, Keyword, float, integer, is_keyword};
 use self::blocked::Sequel;
 pub(crate) use self::blocked::{Block, Blocked};
 pub(crate) use self::client::{Client, Step};

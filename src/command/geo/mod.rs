@@ -5,9 +5,9 @@ mod search;
 use smallvec::SmallVec;
 
 use self::search::*;
-use super::Reply;
 use super::dispatch::{Args, Command, Context, Fault, Keyword, Outcome, command, key, key_after};
 use super::zset::AddOptions;
+use super::{Reply, replies};
 use crate::{Coordinates, DistanceUnit};
 
 #[rustfmt::skip]
@@ -86,7 +86,7 @@ fn unit(name: &[u8]) -> Outcome<DistanceUnit> {
 }
 
 fn position(cx: &Context<'_>, at: Coordinates) -> Reply {
-    Reply::Array(vec![cx.double(at.longitude), cx.double(at.latitude)])
+    replies![cx.double(at.longitude), cx.double(at.latitude)]
 }
 
 /// A distance has four decimals, and is text in both protocols.

@@ -9,6 +9,7 @@ use self::deadline::{
 };
 use super::dispatch::{Args, Command, Context, Fault, Outcome, command, key};
 use super::{Reply, scan};
+use crate::carry::push_into_room;
 use crate::error::Error;
 use crate::handle::{HashRef, Locked};
 use crate::number::LongDouble;
@@ -95,30 +96,41 @@ fn hlen(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 fn hgetall(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let hash = open(cx, &mut args)?;
     Ok(if cx.is_resp3() {
-        Reply::Map(hash.collect(|field| pair(field).into())?)
+        Reply::Map(hash.collect(|field| pair()(field).into())?)
     } else {
-        Reply::Array(hash.collect(pair)?.into_flattened())
+        Reply::Array(hash.collect(pair())?.into_flattened())
     })
 }
 
 fn hkeys(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    Ok(Reply::Array(open(cx, &mut args)?.collect(name)?))
+    Ok(Reply::Array(open(cx, &mut args)?.collect(name())?))
 }
 
 fn hvals(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    Ok(Reply::Array(open(cx, &mut args)?.collect(|field| Field::copy_value(field).into())?))
+    Ok(Reply::Array(open(cx, &mut args)?.collect(value())?))
+}
+
+// These give closures, since a function that is passed by its name is not inlined.
+
+fn name() -> impl Fn(Field<'_>) -> Reply {
+    #[inline(always)]
+    |field| Reply::Bulk(Field::copy_name(field))
+}
+
+fn value() -> impl Fn(Field<'_>) -> Reply {
+    #[inline(always)]
+    |field| Reply::Bulk(Field::copy_value(field))
+}
+
+fn pair() -> impl Fn(Field<'_>) -> [Reply; 2] {
+    #[inline(always)]
+    |field| {
+        let (name, value) = Field::copy_pair(field);
+        [Reply::Bulk(name), Reply::Bulk(value)]
+    }
 }
 
 #[inline(always)]
-fn name(field: Field<'_>) -> Reply {
-    Field::copy_name(field).into()
-}
-
-#[inline(always)]
-fn pair(field: Field<'_>) -> [Reply; 2] {
-    [name(field), Field::copy_value(field).into()]
-}
-
 fn hset(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let hash = open(cx, &mut args)?;
     match args.rest().as_chunks() {
@@ -173,12 +185,12 @@ fn hrandfield(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let (repeats, count, with_values) = args.pair_picks("WITHVALUES")?;
     if !with_values {
         return Ok(Reply::Array(match repeats {
-            true => hash.pick_repeating(count, |field| field.name.len(), name)?,
-            false => hash.pick_distinct(count, name)?,
+            true => hash.pick_repeating(count, |field| field.name.len(), name())?,
+            false => hash.pick_distinct(count, name())?,
         }));
     }
     if !repeats && !cx.is_resp3() {
-        return Ok(Reply::Array(hash.pick_distinct(count, pair)?.into_flattened()));
+        return Ok(Reply::Array(hash.pick_distinct(count, pair())?.into_flattened()));
     }
     Ok(cx.pairs(if repeats { hash.random_with_repeats(count)? } else { hash.random_many(count)? }))
 }
@@ -192,8 +204,12 @@ fn hscan(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         Ok(word == b"NOVALUES")
     });
     let add = |items: &mut Vec<Reply>, field: Field<'_>| {
-        if with_values { items.extend(pair(field)) } else { items.push(name(field)) }
+        items.reserve(2);
+        push_into_room(items, name()(field));
+        if with_values {
+            push_into_room(items, value()(field));
+        }
     };
     let page = scan::step(options, || hash.len(), |options| hash.scan_with(cursor, options, add))?;
-    Ok(scan::reply_with(page.next, page.items))
+    Ok(scan::reply(page.next, Reply::Array(page.items)))
 }

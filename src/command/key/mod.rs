@@ -139,5 +139,5 @@ fn scan(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     if wanted.is_some() && kind.is_none() {
         page.items.clear();
     }
-    Ok(scan::reply(page.next, page.items))
+    Ok(scan::reply(page.next, page.items.into()))
 }

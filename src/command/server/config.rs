@@ -89,12 +89,13 @@ fn names() -> impl Iterator<Item = (&'static str, &'static Setting)> {
 pub(super) fn config_get(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let mut found: Vec<(Value, Value)> = Vec::new();
     for &pattern in args.rest() {
-        let glob = Glob::ignoring_case(pattern);
-        let is_pattern = pattern.iter().any(|byte| b"*?[".contains(byte));
+        let is_pattern = pattern.iter().any(|byte| matches!(byte, b'*' | b'?' | b'['));
+        let glob = is_pattern.then(|| Glob::ignoring_case(pattern));
         for (name, setting) in names() {
             let name = name.as_bytes();
-            let is_match =
-                if is_pattern { glob.matches(name) } else { pattern.eq_ignore_ascii_case(name) };
+            let is_match = glob
+                .as_ref()
+                .map_or_else(|| pattern.eq_ignore_ascii_case(name), |glob| glob.matches(name));
             if is_match && !found.iter().any(|(seen, _)| seen.eq_ignore_ascii_case(name)) {
                 // Redis: a plain name comes back in the letter case that it was asked in.
                 let name = if is_pattern { name } else { pattern };

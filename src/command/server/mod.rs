@@ -7,8 +7,6 @@ mod info;
 mod introspection;
 mod settings;
 
-use std::time::UNIX_EPOCH;
-
 use self::config::{config_get, config_set};
 use self::debug::debug;
 use self::info::info;
@@ -16,9 +14,9 @@ use self::introspection::{
     command_all, command_count, command_docs, command_getkeys, command_getkeysandflags,
     command_info, command_list,
 };
-use super::Reply;
 use super::dispatch::{Args, Block, Command, Context, Fault, Outcome, command, key, key_after};
 use super::table::{container, help};
+use super::{Reply, replies};
 use crate::keyspace::Free;
 use crate::number;
 
@@ -95,8 +93,8 @@ fn swapdb(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 }
 
 fn time(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    let now = cx.db.now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    Ok(Reply::array([now.as_secs(), now.subsec_micros().into()].map(Reply::bulk)))
+    let micros = cx.db.scope.now().unix_micros();
+    Ok(replies![Reply::bulk(micros / 1_000_000), Reply::bulk(micros % 1_000_000)])
 }
 
 /// The count is exact, so `SAMPLES` is checked and has no effect.

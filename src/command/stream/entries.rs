@@ -55,6 +55,7 @@ impl Trimming {
         Ok(true)
     }
 
+    #[inline(always)]
     fn finish(self, is_required: bool) -> Outcome<Option<Trim>> {
         let trim = self.threshold.map(|trim| trim.references(self.references.unwrap_or_default()));
         match (trim, self.approximate, self.limit) {
@@ -200,9 +201,16 @@ fn setid_fault(error: Error) -> Fault {
 
 pub(super) fn xcfgset(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let stream = cx.db.stream(args.bytes()?);
-    if !stream.is_present()? {
-        return Err(Error::NoSuchKey.into());
-    } else if args.is_empty() {
+    match idempotency_limits(args) {
+        Ok((window, max_keys)) => stream.set_idempotency_limits(window, max_keys)?,
+        Err(fault) if stream.is_present()? => return Err(fault),
+        Err(_) => return Err(Error::NoSuchKey.into()),
+    }
+    Ok(Reply::ok())
+}
+
+fn idempotency_limits(mut args: Args<'_>) -> Outcome<(Option<Duration>, Option<usize>)> {
+    if args.is_empty() {
         return Err(Fault::new("ERR At least one parameter must be specified"));
     }
     let (mut seconds, mut max_keys) = (None, None);
@@ -221,9 +229,5 @@ pub(super) fn xcfgset(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
             return Err(format!("ERR IDMP-{name} must be between 1 and {most} {unit}").into());
         }
     }
-    stream.set_idempotency_limits(
-        seconds.map(Duration::from_secs),
-        max_keys.map(|keys| keys as usize),
-    )?;
-    Ok(Reply::ok())
+    Ok((seconds.map(Duration::from_secs), max_keys.map(|keys| keys as usize)))
 }

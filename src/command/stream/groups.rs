@@ -54,12 +54,14 @@ pub(super) fn create(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 pub(super) fn setid(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let [key, name, id] = args.take()?;
     let (group, (_, entries_read)) = (cx.db.stream(key).group(name), options(cx, args)?);
-    group.check_quietly().map_err(|error| fault(error, key, name))?;
-    if args.len() > MAX_OPTION_WORDS {
-        return Err(Fault::BadSubcommand);
-    }
-    let start = if until_nul(id) == b"$" { Start::End } else { ids::or_extreme(id, 0)?.into() };
-    group.seek_with(start, entries_read)?;
+    let missing = |error| fault(error, key, name);
+    let start = match until_nul(id) {
+        _ if args.len() > MAX_OPTION_WORDS => Err(Fault::BadSubcommand),
+        b"$" => Ok(Start::End),
+        _ => ids::or_extreme(id, 0).map(Start::from),
+    };
+    let start = start.map_err(|fault| group.check_quietly().err().map_or(fault, missing))?;
+    group.seek_with(start, entries_read).map_err(missing)?;
     Ok(Reply::ok())
 }
 

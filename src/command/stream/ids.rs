@@ -50,6 +50,7 @@ pub(super) fn exact(text: &[u8]) -> Outcome<StreamId> {
     with_default_seq(text, 0)
 }
 
+#[inline]
 pub(super) fn list(texts: &[&[u8]]) -> Outcome<SmallVec<[StreamId; 8]>> {
     let mut ids = SmallVec::new();
     for text in texts {
@@ -71,6 +72,7 @@ pub(super) fn for_new_entry(text: &[u8]) -> Outcome<NewId> {
 }
 
 /// An id, `-` or `+`. `seq` goes with a bare `ms`.
+#[inline]
 pub(super) fn or_extreme(text: &[u8], seq: u64) -> Outcome<StreamId> {
     match until_nul(text) {
         b"-" => Ok(StreamId::MIN),

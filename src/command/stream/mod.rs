@@ -12,14 +12,15 @@ mod read;
 
 use std::time::Duration;
 
-use super::Reply;
 use super::dispatch::{Command, Context, Fault, command, key, key_after};
 use super::table::{container, help};
+use super::{Reply, replies};
 use crate::c_string::until_nul;
 use crate::error::Error;
 use crate::handle::stream::{Entry, EntryRemoval};
 use crate::object::stream::{FromPacked, Packed};
 use crate::stream_id::StreamId;
+use crate::value::Value;
 
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
@@ -55,17 +56,17 @@ pub(super) const COMMANDS: &[Command] = &[
 ];
 
 impl From<StreamId> for Reply {
-    #[inline]
+    #[inline(always)]
     fn from(id: StreamId) -> Self {
-        Self::bulk(id)
+        Self::Bulk(Value::from(id))
     }
 }
 
 impl FromPacked for Reply {
     #[inline(always)]
     fn from_packed(entry: Packed<'_>) -> Self {
-        let fields = entry.map_fields(|name, value| [Self::Bulk(name), Self::Bulk(value)]);
-        Self::Array(vec![entry.id.into(), Self::Array(fields.into_flattened())])
+        let pair = |(name, value)| [Self::Bulk(name), Self::Bulk(value)];
+        replies![entry.id, Self::Array(entry.map_fields(pair).into_flattened())]
     }
 }
 
@@ -79,20 +80,15 @@ impl From<EntryRemoval> for Reply {
     }
 }
 
-/// An entry's id, and its names and values in turn.
-#[inline]
-fn entry_parts(cx: &Context<'_>, Entry { id, fields }: Entry) -> [Reply; 2] {
-    if fields.is_empty() {
-        return [id.into(), cx.nil_array()];
-    }
-    let pairs: Vec<_> =
-        fields.into_iter().map(|(name, value)| [name.into(), value.into()]).collect();
-    [id.into(), Reply::Array(pairs.into_flattened())]
+/// An entry that has been deleted has no fields.
+#[inline(always)]
+fn fields_reply(cx: &Context<'_>, fields: Vec<(Value, Value)>) -> Reply {
+    if fields.is_empty() { cx.nil_array() } else { Reply::flat(fields.into_iter()) }
 }
 
-#[inline]
-fn entry_reply(cx: &Context<'_>, entry: Entry) -> Reply {
-    Reply::Array(entry_parts(cx, entry).into())
+#[inline(always)]
+fn entry_reply(cx: &Context<'_>, Entry { id, fields }: Entry) -> Reply {
+    replies![id, fields_reply(cx, fields)]
 }
 
 fn entries_reply(cx: &Context<'_>, entries: Vec<Entry>) -> Reply {

@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 
 use super::{entries_reply, ids, millis, no_key_or_group, to_count, to_duration};
 use crate::clock;
-use crate::command::Reply;
 use crate::command::dispatch::{Args, Context, Fault, Keyword, Outcome};
+use crate::command::{Reply, replies};
 use crate::error::Error;
 use crate::handle::stream::{
     ClaimOptions, DeliveredAt, Entry, EntryRemoval, Nack, PendingEntry, PendingFilter,
@@ -45,10 +45,18 @@ pub(super) fn xackdel(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 }
 
 pub(super) fn xnack(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    let [key, name, mode] = args.take()?;
-    let group = cx.db.stream(key).group(name);
-    group.check_quietly().map_err(|error| no_key_or_group(error, key, name, ""))?;
-    let mut nack = match Keyword::new(mode).bytes() {
+    let [key, name] = args.take()?;
+    let (group, missing) =
+        (cx.db.stream(key).group(name), |error| no_key_or_group(error, key, name, ""));
+    let (ids, nack, force) =
+        nack_request(args).map_err(|fault| group.check_quietly().err().map_or(fault, missing))?;
+    Ok(group.release_all(&ids, nack, force).map_err(missing)?.into())
+}
+
+/// The ids, what becomes of their deliveries, and whether they need not be pending.
+#[inline(always)]
+fn nack_request(mut args: Args<'_>) -> Outcome<(SmallVec<[StreamId; 8]>, Nack, bool)> {
+    let mut nack = match Keyword::new(args.bytes()?).bytes() {
         b"SILENT" => Nack::Silent,
         b"FAIL" => Nack::Fail,
         b"FATAL" => Nack::Fatal,
@@ -75,7 +83,7 @@ pub(super) fn xnack(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     }
     let ids =
         ids::list(texts.ok_or_else(|| Fault::new("ERR syntax error, expected IDS keyword"))?)?;
-    Ok(group.release_all(&ids, nack, force)?.into())
+    Ok((ids, nack, force))
 }
 
 /// An integer, for which the claiming commands have their own complaint.
@@ -150,7 +158,7 @@ pub(super) fn xautoclaim(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let step = cx.db.stream(key).group(group).consumer(consumer).auto_claim(from, count, options);
     let step = step.map_err(|error| no_key_or_group(error, key, group, ""))?;
     let entries = claimed_reply(cx, step.entries, options);
-    Ok(Reply::Array(vec![step.next.unwrap_or_default().into(), entries, step.removed.into()]))
+    Ok(replies![step.next.unwrap_or_default(), entries, step.removed])
 }
 
 pub(super) fn xpending(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
@@ -162,13 +170,9 @@ pub(super) fn xpending(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         let Some((first, last)) = summary.bounds else {
             return Ok(Reply::Array(vec![0.into(), Reply::Nil, Reply::Nil, cx.nil_array()]));
         };
-        let consumers = summary.consumers.into_iter().map(|(name, len)| vec![name, len.into()]);
-        return Ok(Reply::Array(vec![
-            summary.len.into(),
-            first.into(),
-            last.into(),
-            Reply::array(consumers),
-        ]));
+        let consumers =
+            summary.consumers.into_iter().map(|(name, len)| replies![name, Reply::bulk(len)]);
+        return Ok(replies![summary.len, first, last, Reply::array(consumers)]);
     } else if !(3..=6).contains(&args.len()) {
         return Err(Fault::SYNTAX);
     }
@@ -184,7 +188,8 @@ pub(super) fn xpending(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     Ok(Reply::array(pending.map_err(missing)?.into_iter().map(pending_reply)))
 }
 
+#[inline(always)]
 fn pending_reply(PendingEntry { id, consumer, idle, deliveries, .. }: PendingEntry) -> Reply {
     let idle = if consumer.is_some() { millis(idle) } else { Reply::Integer(-1) };
-    Reply::Array(vec![id.into(), consumer.unwrap_or_default().into(), idle, deliveries.into()])
+    replies![id, consumer.unwrap_or_default(), idle, deliveries]
 }

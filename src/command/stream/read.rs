@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use super::{entries_reply, entry_parts, entry_reply, ids, no_key_or_group, to_count};
+use super::{entries_reply, entry_reply, fields_reply, ids, no_key_or_group, to_count};
 use crate::c_string::until_nul;
-use crate::command::Reply;
 use crate::command::dispatch::{Args, Block, Context, Fault, Outcome};
+use crate::command::{Reply, replies};
 use crate::end::End;
 use crate::handle::stream::{Delivery, ReadOptions, Start};
 use crate::kind::Kind;
@@ -104,13 +104,12 @@ fn min_idle(text: &[u8]) -> Outcome<Duration> {
     }
 }
 
+#[inline(always)]
 fn batches_reply(cx: &Context<'_>, batches: Vec<(Reply, Reply)>) -> Reply {
     match batches[..] {
         [] => cx.nil_array(),
         _ if cx.is_resp3() => Reply::Map(batches),
-        _ => {
-            Reply::array(batches.into_iter().map(|(key, entries)| Reply::Array(vec![key, entries])))
-        }
+        _ => Reply::array(batches.into_iter().map(|(key, entries)| replies![key, entries])),
     }
 }
 
@@ -213,11 +212,11 @@ pub(super) fn xreadgroup(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Err(Block::new(cx, Kind::Stream, keys, timeout).waking_on_delete(true).into())
 }
 
+#[inline(always)]
 fn delivery_reply(cx: &Context<'_>, delivery: Delivery, options: ReadOptions) -> Reply {
     let Delivery { entry, idle, earlier_deliveries } = delivery;
     if options.claim_idle.is_none() {
         return entry_reply(cx, entry);
     }
-    let [id, fields] = entry_parts(cx, entry);
-    Reply::Array(vec![id, fields, super::millis(idle), earlier_deliveries.into()])
+    replies![entry.id, fields_reply(cx, entry.fields), super::millis(idle), earlier_deliveries]
 }

@@ -26,6 +26,7 @@ impl<'a> Lifetime<'a> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn resolve(self, cx: &Context<'_>) -> Outcome<Expiry> {
         match self {
             Self::Timed(form, amount) => form.positive(cx, amount),
@@ -144,6 +145,7 @@ impl<'a> Options<'a> {
     }
 
     /// Returns the expiry of a write, which has no `PERSIST` because that is its default.
+    #[inline(always)]
     pub(super) fn expiry_of_write(&self, cx: &Context<'_>) -> Outcome<Expiry> {
         match self.lifetime {
             None => Ok(Expiry::Never),

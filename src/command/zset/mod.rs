@@ -205,6 +205,7 @@ fn maybe_score(cx: &Context<'_>, score: Option<f64>) -> Reply {
 }
 
 /// Members, each with its score or without.
+#[inline(always)]
 fn members(cx: &Context<'_>, entries: Vec<Scored>, with_scores: bool) -> Reply {
     if with_scores {
         cx.pairs(entries.into_iter().map(|(member, score)| (member, cx.double(score))))

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::members;
-use crate::command::Reply;
 use crate::command::dispatch::{Args, Block, Context, Fault, Outcome};
 use crate::command::many_pop::ManyPop;
+use crate::command::{Reply, replies};
 use crate::handle::{Access, pop_first_scored, restore_popped};
 use crate::object::zset::Scored;
 use crate::{End, Kind, Value, number};
@@ -18,13 +18,14 @@ pub(super) fn zpopmax(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     pop(cx, args, End::Back)
 }
 
+#[inline(always)]
 fn pop(cx: &Context<'_>, mut args: Args<'_>, end: End) -> Outcome {
     let set = cx.db.zset(args.bytes()?);
     match args.len() {
-        0 => Ok(Reply::Array(match set.pop(end)? {
-            Some((member, score)) => vec![member.into(), cx.double(score)],
-            None => Vec::new(),
-        })),
+        0 => Ok(match set.pop(end)? {
+            Some((member, score)) => replies![member, cx.double(score)],
+            None => Reply::Array(Vec::new()),
+        }),
         1 => {
             let count = args.pop_count()?;
             Ok(members(cx, set.pop_many(end, count)?, true))
@@ -41,11 +42,12 @@ pub(super) fn bzpopmax(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     blocking_pop(cx, args, End::Back)
 }
 
+#[inline(always)]
 fn blocking_pop(cx: &Context<'_>, mut args: Args<'_>, end: End) -> Outcome {
     let (keys, timeout) = (args.slice(args.len() - 1)?, args.timeout(cx)?);
     for &key in keys {
         if let Some((member, score)) = cx.db.zset(key).pop(end)? {
-            return Ok(Reply::Array(vec![Reply::bulk(key), member.into(), cx.double(score)]));
+            return Ok(replies![Reply::bulk(key), member, cx.double(score)]);
         }
     }
     Err(block(cx, keys, timeout))
@@ -60,6 +62,7 @@ pub(super) fn bzmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     pop_many(cx, &pop)?.ok_or_else(|| block(cx, pop.keys, timeout))
 }
 
+#[inline(always)]
 fn end(args: &mut Args<'_>) -> Outcome<End> {
     match args.keyword().ok_or_else(|| Fault::SYNTAX)?.bytes() {
         b"MIN" => Ok(End::Front),
@@ -68,13 +71,12 @@ fn end(args: &mut Args<'_>) -> Outcome<End> {
     }
 }
 
+#[inline(always)]
 fn pop_many(cx: &Context<'_>, pop: &ManyPop<'_>) -> Outcome<Option<Reply>> {
     let keys = pop.keys.iter().map(|key| cx.db.id(key));
     let popped = pop_first_scored(&cx.db, keys, pop.end, pop.count)?;
-    let pair = |(member, score): Scored| Reply::Array(vec![member.into(), cx.double(score)]);
-    Ok(popped.map(|(key, entries)| {
-        Reply::Array(vec![key.into(), Reply::array(entries.into_iter().map(pair))])
-    }))
+    let pair = |(member, score): Scored| replies![member, cx.double(score)];
+    Ok(popped.map(|(key, entries)| replies![key, Reply::array(entries.into_iter().map(pair))]))
 }
 
 fn block(cx: &Context<'_>, keys: &[&[u8]], timeout: Option<Duration>) -> Fault {

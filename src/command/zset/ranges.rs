@@ -14,6 +14,7 @@ enum By {
 }
 
 impl By {
+    #[inline(always)]
     fn parse<'a>(self, min: &'a [u8], max: &'a [u8]) -> Outcome<Selection<'a>> {
         Ok(match self {
             Self::Rank => Selection::ranks(integer(min)?..=integer(max)?),
@@ -28,6 +29,7 @@ impl By {
     }
 }
 
+#[inline(always)]
 fn score_bound(text: &[u8]) -> Outcome<Bound<f64>> {
     let bound = match text {
         [b'(', rest @ ..] => number::parse_score_bound(rest).map(Bound::Excluded),
@@ -36,6 +38,7 @@ fn score_bound(text: &[u8]) -> Outcome<Bound<f64>> {
     bound.ok_or_else(|| Fault::new("ERR min or max is not a float"))
 }
 
+#[inline(always)]
 fn lex_bound(text: &[u8]) -> Outcome<Bound<&[u8]>> {
     match text {
         [b'(', rest @ ..] => Ok(Bound::Excluded(rest)),
@@ -59,6 +62,7 @@ impl Named {
     }
 
     /// Reads two ends and the options. Also returns whether scores are wanted.
+    #[inline(always)]
     fn parse(self, mut args: Args<'_>) -> Outcome<(Selection<'_>, bool)> {
         let Self { mut by, mut reverse, stores } = self;
         let [mut min, mut max] = args.take()?;
@@ -142,6 +146,7 @@ pub(super) fn zlexcount(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     count(cx, args, By::Lex)
 }
 
+#[inline(always)]
 fn count(cx: &Context<'_>, mut args: Args<'_>, by: By) -> Outcome {
     let [key, min, max] = args.take()?;
     Ok(cx.db.zset(key).count(by.parse(min, max)?)?.into())
@@ -159,6 +164,7 @@ pub(super) fn zremrangebylex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     remove(cx, args, By::Lex)
 }
 
+#[inline(always)]
 fn remove(cx: &Context<'_>, mut args: Args<'_>, by: By) -> Outcome {
     let [key, min, max] = args.take()?;
     Ok(cx.db.zset(key).remove_range(by.parse(min, max)?)?.into())

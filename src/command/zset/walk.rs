@@ -20,13 +20,10 @@ pub(super) fn zscan(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let page =
         scan::step(scan::options(args), || set.len(), |options| set.scan_page(cursor, options))?;
     // Redis: this command alone prints a skiplist's scores with all their digits.
-    let format = match set.open(|slot| Ok(slot.stored().map(|stored| stored.encoding())))? {
-        Some(Encoding::Skiplist) => number::format_17_digits,
-        _ => number::format_score,
+    let encoding = set.open(|slot| Ok(slot.stored().map(|stored| stored.encoding())))?;
+    let pair = |(member, score)| match encoding {
+        Some(Encoding::Skiplist) => (member, number::format_17_digits(score)),
+        _ => (member, number::format_score(score)),
     };
-    let pair = |(member, score)| [Reply::Bulk(member), Reply::Bulk(format(score))];
-    Ok(scan::reply_with(
-        page.next,
-        page.items.into_iter().map(pair).collect::<Vec<_>>().into_flattened(),
-    ))
+    Ok(scan::reply(page.next, Reply::flat(page.items.into_iter().map(pair))))
 }

@@ -14,6 +14,7 @@
 use std::ops::Range;
 
 use crate::bytes;
+use crate::carry::both;
 use crate::encoding::{search, varint};
 use crate::number::parse_i64;
 use crate::stream_id::StreamId;
@@ -234,20 +235,22 @@ pub(crate) struct Packed<'a> {
 impl Packed<'_> {
     #[inline]
     pub(crate) fn to_fields(self) -> Vec<(Value, Value)> {
-        self.map_fields(|name, value| (name, value))
+        self.map_fields(|pair| pair)
     }
 
     #[inline(always)]
-    pub(crate) fn map_fields<R>(self, pair: impl Fn(Value, Value) -> R) -> Vec<R> {
+    pub(crate) fn map_fields<R>(self, pair: impl Fn((Value, Value)) -> R) -> Vec<R> {
         let Self { mut names, mut body, .. } = self;
         match varint::take(&mut body) as usize {
             0 => {
                 let count = varint::take(&mut names) as usize;
-                (0..count).map(|_| pair(take_value(&mut names), take_value(&mut body))).collect()
+                (0..count)
+                    .map(|_| pair(both(take_value(&mut names), || take_value(&mut body))))
+                    .collect()
             }
-            count => {
-                (0..count).map(|_| pair(take_value(&mut body), take_value(&mut body))).collect()
-            }
+            count => (0..count)
+                .map(|_| pair(both(take_value(&mut body), || take_value(&mut body))))
+                .collect(),
         }
     }
 }

@@ -88,6 +88,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
         with_names(fields, |names| self.expire_each(names, when, condition, |outcome| outcome))
     }
 
+    #[inline]
     pub(crate) fn expire_each<R>(
         &self,
         names: &[&[u8]],
@@ -197,6 +198,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
         decode_taken::<T>(with_names(fields, |names| self.get_and_expire_each(names, when))?)
     }
 
+    #[inline]
     pub(crate) fn get_and_expire_each<R: From<Option<Value>>>(
         &self,
         names: &[&[u8]],
@@ -295,6 +297,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     }
 
     /// `read` is given `None` for a field that is missing, and otherwise its deadline.
+    #[inline]
     pub(crate) fn read_deadlines<R>(
         &self,
         names: &[&[u8]],
@@ -310,6 +313,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     }
 
     /// For each field, `report` is told what became of it, and what `look` made of it before.
+    #[inline]
     fn change_deadlines<L, R>(
         &self,
         names: &[&[u8]],

@@ -226,13 +226,13 @@ fn relocate(scope: &Scope<'_>, from: KeyId<'_>, to: KeyId<'_>, events: [Event; 2
         return Ok(false);
     };
     let kinds = scope.open(to, |slot| Ok(slot.put_afresh(value, deadline_ms)))?;
-    scope.open(from, |slot| {
-        slot.announce(events[0]);
-        Ok(())
-    })?;
-    scope.open(to, |slot| {
-        slot.announce(events[1]);
-        slot.remark_overwrite(kinds.0, kinds.1);
-        Ok(true)
-    })
+    scope.announce(from, events[0])?;
+    scope.announce(to, events[1])?;
+    if kinds.0.is_some() {
+        scope.open(to, |slot| {
+            slot.remark_overwrite(kinds.0, kinds.1);
+            Ok(())
+        })?;
+    }
+    Ok(true)
 }

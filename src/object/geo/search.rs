@@ -29,7 +29,14 @@ pub(crate) fn search(
     let limit = query.limit.unwrap_or(usize::MAX);
     let implied = (query.limit.is_some() && !query.any).then_some(Order::NearestFirst);
     let order = query.order.or(implied);
-    let roots = if set.len() <= FEW { area.few_roots() } else { area.roots() };
+    let roots = if set.len() <= FEW {
+        // Reading a few scores once is quicker than searching the set for each edge.
+        let mut scores = SmallVec::<[f64; FEW]>::new();
+        set.iter::<false>(0..set.len()).for_each(|(_, score)| scores.push(score));
+        area.roots(|edge| scores.iter().filter(|&&score| score < edge).count())
+    } else {
+        area.roots(|edge| area.rank_at(edge))
+    };
     let candidates: usize = roots.iter().map(|root| root.ranks.len()).sum();
 
     let mut places = Vec::new();
@@ -77,36 +84,13 @@ impl<'a> Area<'a> {
         self.set.count_where(|other| other < score)
     }
 
-    fn roots(&self) -> Roots {
+    fn roots(&self, rank_at: impl Fn(f64) -> usize) -> Roots {
         let patch = |(root, cell): (usize, Cell)| {
-            let [start, end] = cell.scores().map(|score| self.rank_at(score));
-            Patch { cell, ranks: start..end, root }
+            let [start, end] = cell.scores();
+            Patch { cell, ranks: rank_at(start)..rank_at(end), root }
         };
         let cells = cover(self.center, self.shape).into_iter();
         cells.enumerate().map(patch).filter(|patch| !patch.ranks.is_empty()).collect()
-    }
-
-    /// Like [`Area::roots`] for a set of a few places, but narrowed to those that pass the sieve.
-    fn few_roots(&self) -> Roots {
-        let mut passed = SmallVec::<[(usize, f64); FEW]>::new();
-        for (rank, (_, score)) in self.set.iter::<false>(0..self.set.len()).enumerate() {
-            if self.sieve.passes(Coordinates::from_score(score)) {
-                passed.push((rank, score));
-            }
-        }
-        let mut roots = Roots::new();
-        if passed.is_empty() {
-            return roots;
-        }
-        for (root, cell) in cover(self.center, self.shape).into_iter().enumerate() {
-            let [start, end] = cell.scores();
-            let mut inside = passed.iter().filter(|(_, score)| (start..end).contains(score));
-            if let Some(&(first, _)) = inside.next() {
-                let last = inside.next_back().map_or(first, |&(rank, _)| rank);
-                roots.push(Patch { cell, ranks: first..last + 1, root });
-            }
-        }
-        roots
     }
 
     /// The quarters that have members.

@@ -14,7 +14,9 @@ const OUT_OF_RANGE: u64 = 1 << 63;
 pub(super) fn count(histogram: &Histogram) -> u64 {
     let m = REGISTERS as f64;
     let mut z = m * tau((m - f64::from(histogram[TOP_RANK])) / m);
-    for &registers in histogram[1..TOP_RANK].iter().rev() {
+    // Most of the high ranks are empty, and each step waits for the one before.
+    let is_zero = z == 0.0;
+    for &registers in histogram[1..TOP_RANK].iter().rev().skip_while(|&&n| is_zero && n == 0) {
         z = (z + f64::from(registers)) * 0.5;
     }
     z += m * sigma(f64::from(histogram[0]) / m);

@@ -30,6 +30,7 @@ pub(crate) use self::pending::{MAX_DELIVERIES, Pending, PendingList};
 use self::producers::Producers;
 use self::reports::{Entry, EntryRemoval, StreamInfo};
 use super::{Collection, Encoding, Limits};
+use crate::carry::push_into_room;
 use crate::encoding::log::{Block, Verdict};
 pub(crate) use crate::encoding::log::{Fields, Packed, size_of_fields};
 use crate::error::{Error, Result};
@@ -186,7 +187,10 @@ impl Stream {
         let mut entries = entries.take(count).peekable();
         let room = entries.peek().map_or(0, |_| count.min(self.len()).min(128));
         let mut collected = Vec::with_capacity(room);
-        collected.extend(entries.map(R::from_packed));
+        for entry in entries {
+            collected.reserve(1);
+            push_into_room(&mut collected, R::from_packed(entry));
+        }
         collected
     }
 
