@@ -80,3 +80,19 @@ fn sets_of_locks_exclude_and_do_not_deadlock() {
         }
     });
 }
+
+#[test]
+fn a_try_that_stops_halfway_lets_go_before_it_waits() {
+    sync::set_naps(sync::Naps::FencedAndEndless);
+    check(2, 3, |locks, number| {
+        if number == 0 {
+            drop(locks[1].lock());
+        }
+        let mut guards = Guards::lock(locks, 0);
+        if !guards.try_lock(0b11, |cell| cell.set(cell.get())) {
+            let Ok(()) = guards.relock_unless(0b11, lock::never);
+        }
+        let count = guards.get(0).unwrap();
+        count.set(count.get() + 1);
+    });
+}
