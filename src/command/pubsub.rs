@@ -63,8 +63,7 @@ fn unsubscribe(cx: &mut Context<'_>, topic: Topic, args: Args<'_>) -> Outcome {
     let membership = cx.session.profile.membership.lock();
     let names: Vec<_> = membership.names(topic).iter().cloned().collect();
     if names.is_empty() {
-        let items = confirmation(&membership, kind, topic, Reply::Nil);
-        return Err(Fault::Replies(vec![cx.session.protocol.push(items)]));
+        return Ok(cx.session.protocol.push(confirmation(&membership, kind, topic, Reply::Nil)));
     }
     drop(membership);
     change(cx, kind, topic, &names, leave)
@@ -80,12 +79,15 @@ fn change(
 ) -> Outcome {
     let (registry, Session { profile, modes, protocol, .. }) = (registry(cx), &mut *cx.session);
     let mut membership = profile.membership.lock();
-    let confirmations = names.iter().map(|name| {
-        change(&mut membership, registry, profile, name.as_ref());
+    let mut confirm = |name: &[u8]| {
+        change(&mut membership, registry, profile, name);
         modes.set(Mode::Subscribed, !membership.is_empty());
-        protocol.push(confirmation(&membership, kind, topic, Reply::bulk(name.as_ref())))
-    });
-    Err(Fault::Replies(confirmations.collect()))
+        protocol.push(confirmation(&membership, kind, topic, Reply::bulk(name)))
+    };
+    match names {
+        [name] => Ok(confirm(name.as_ref())),
+        _ => Err(Fault::Replies(names.iter().map(|name| confirm(name.as_ref())).collect())),
+    }
 }
 
 /// Follows one change of the client's subscriptions, and says how many it now has.

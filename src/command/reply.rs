@@ -1,6 +1,6 @@
 //! [`Reply`]: what a command answers.
 
-use crate::carry::both;
+use crate::carry::{both, push_into_room};
 use crate::value::Value;
 
 /// A command's answer, as a client would read it from Redis.
@@ -87,6 +87,18 @@ impl Reply {
         Self::Status(Value::copy_from(text.as_bytes()))
     }
 
+    /// A status for each line of the crate's own `text`.
+    pub(crate) fn lines(text: &str) -> Self {
+        let mut start = 0;
+        let ends = memchr::memchr_iter(b'\n', text.as_bytes());
+        let mut lines = Vec::with_capacity(ends.clone().count() + 1);
+        for end in ends.chain([text.len()]) {
+            push_into_room(&mut lines, Self::status(&text[start..end]));
+            start = end + 1;
+        }
+        Self::Array(lines)
+    }
+
     /// What a command gets whose connection has ended.
     pub(crate) fn closed() -> Self {
         Self::Error("ERR the connection is closed".into())
@@ -118,7 +130,6 @@ impl Reply {
         Self: From<T>,
     {
         let replies = items.into_iter().map(
-            #[expect(clippy::redundant_closure, reason = "only a closure is sure to be inlined")]
             #[inline(always)]
             |item| Self::from(item),
         );

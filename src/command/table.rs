@@ -3,8 +3,9 @@
 use std::sync::LazyLock;
 
 use super::Reply;
-use super::dispatch::{Args, Command, Context, Fault, Outcome};
+use super::dispatch::{Args, Command, Context, Fault, Keyword, Outcome};
 use crate::c_string::until_nul;
+use crate::value::Value;
 
 /// Every command, by the group that Redis's documentation puts it in.
 const FAMILIES: &[(&str, &[Command])] = &[
@@ -73,8 +74,8 @@ pub(crate) fn all() -> impl ExactSizeIterator<Item = &'static Command> {
 }
 
 pub(super) fn subcommands(parent: &Command) -> impl Iterator<Item = &'static Command> {
-    let entry = Entry::named(parent.name.as_bytes());
-    entry.into_iter().flat_map(|entry| &entry.subcommands).map(|entry| entry.command)
+    let entries = Entry::named(parent.name.as_bytes()).map_or(&[][..], |entry| &entry.subcommands);
+    entries.iter().map(|entry| entry.command)
 }
 
 /// A name's length and both its ends, which compare in a few steps. Up to 16 bytes, that is all of
@@ -196,13 +197,14 @@ pub(super) fn container(_: &mut Context<'_>, _: Args<'_>) -> Outcome {
 /// The handler of a `HELP` that lists the other subcommands of its parent.
 pub(super) fn help(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     let (parent, _) = cx.command.name.split_once('|').unwrap_or_default();
-    let names = subcommands(find(&[parent.as_bytes()])?).map(|sub| sub.word().to_ascii_uppercase());
+    let upper = |sub: &Command| Keyword::new(&sub.name.as_bytes()[parent.len() + 1..]);
+    let names = subcommands(find(&[parent.as_bytes()])?).map(upper);
     Ok(help_text(&parent.to_ascii_uppercase(), names))
 }
 
-pub(super) fn help_text(name: &str, lines: impl IntoIterator<Item: AsRef<str>>) -> Reply {
-    let heading = format!("{name} <subcommand> [<arg> [value] [opt] ...]. Subcommands are:");
-    let lines = lines.into_iter().map(|line| Reply::status(line.as_ref()));
+pub(super) fn help_text(name: &str, lines: impl IntoIterator<Item: AsRef<[u8]>>) -> Reply {
+    let heading = [name, " <subcommand> [<arg> [value] [opt] ...]. Subcommands are:"].concat();
+    let lines = lines.into_iter().map(|line| Reply::Status(Value::copy_from(line.as_ref())));
     Reply::array([Reply::status(&heading)].into_iter().chain(lines))
 }
 

@@ -257,7 +257,9 @@ impl<'a> Scope<'a> {
         for key in keys {
             shards.push(self.shard(key.shard())?);
         }
-        values.extend(keys.iter().zip(&shards).map(|(&key, shard)| shard.find(key).map(Stored)));
+        for (&key, shard) in keys.iter().zip(&shards) {
+            values.push(shard.find(key).map(Stored));
+        }
         read(&values)
     }
 
@@ -270,19 +272,21 @@ impl<'a> Scope<'a> {
     #[inline(always)]
     pub(crate) fn finish(&mut self) {
         if self.outbox.get_mut().is_some() {
-            mem::replace(self, self.keyspace.empty_scope()).finish_outbox();
+            self.finish_outbox();
         }
         self.guards.release();
     }
 
     #[cold]
-    fn finish_outbox(self) {
-        self.serve_waiters();
-        if let Some(mut outbox) = self.outbox.take() {
-            if !outbox.written.is_empty() && !self.must_evict() {
+    #[inline(never)]
+    fn finish_outbox(&mut self) {
+        let scope = mem::replace(self, self.keyspace.empty_scope());
+        scope.serve_waiters();
+        if let Some(mut outbox) = scope.outbox.take() {
+            if !outbox.written.is_empty() && !scope.must_evict() {
                 outbox.written.clear();
             }
-            self.keyspace.send(*outbox, || drop(self.guards));
+            self.keyspace.send(*outbox, || drop(scope.guards));
         }
     }
 }

@@ -226,3 +226,14 @@ fn killing_a_connection_ends_its_blocked_command() {
     assert!(matches!(blocked.poll(&mut cx), Poll::Ready(Reply::Error(_))));
     assert_eq!(store.list("jobs").len(), Ok(1));
 }
+
+#[test]
+fn a_lone_confirmation_goes_out_with_replies_off() {
+    let mut redis = Store::new().connect();
+    redis.execute(["CLIENT", "REPLY", "OFF"]);
+    for (kind, count) in [("subscribe", 1), ("unsubscribe", 0)] {
+        let confirmation = vec![kind.into(), "news".into(), Reply::Integer(count)];
+        assert_eq!(redis.execute([kind, "news"]), Reply::Array(confirmation));
+    }
+    assert_eq!(redis.execute(["PING"]), Reply::Nil);
+}

@@ -43,6 +43,12 @@ impl Keyword {
     }
 }
 
+impl AsRef<[u8]> for Keyword {
+    fn as_ref(&self) -> &[u8] {
+        self.bytes()
+    }
+}
+
 const EACH_BYTE: u64 = u64::from_le_bytes([1; 8]);
 
 /// Turns the ASCII letters among eight bytes.

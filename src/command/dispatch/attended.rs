@@ -4,6 +4,7 @@ use super::handler::{join, split};
 use super::{
     Args, Client, Command, Context, Fault, Flag, Mode, Outcome, Sequel, Server, Session, Step,
 };
+use crate::command::Reply;
 use crate::command::client::as_client;
 use crate::handle::Access;
 
@@ -106,7 +107,7 @@ impl Client {
 /// Drops a command's replies. Confirmations count as messages, which still go out.
 fn silence(step: Step, confirms: bool) -> Step {
     match step {
-        Step::Several(_) if confirms => step,
+        Step::Several(_) | Step::Done(Reply::Array(_) | Reply::Push(_)) if confirms => step,
         Step::Done(_) | Step::Several(_) => Step::Several(Vec::new()),
         Step::Blocked(mut blocked) => {
             blocked.sequel = Sequel::Silence;

@@ -109,6 +109,7 @@ impl Status {
 
 impl Session {
     /// Lets other clients see the state as it is now.
+    #[inline(never)]
     pub(crate) fn show(&self) {
         let (status, [low, high]) = (&self.profile.status, self.modes.0.to_le_bytes());
         let is_resp3 = u8::from(self.protocol == Protocol::Resp3);

@@ -32,7 +32,7 @@ const FREQUENCY_NOT_TRACKED: Fault = Fault::new(
 );
 
 pub(super) fn object_help(_: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    Ok(Reply::array(HELP.lines().map(Reply::status)))
+    Ok(Reply::lines(HELP))
 }
 
 pub(super) fn object_encoding(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {

@@ -48,9 +48,9 @@ pub(super) const COMMANDS: &[Command] = &[
     command("script|flush", -2, lua!(eval::script_flush), "noscript @scripting ?request_policy:all_nodes ?response_policy:all_succeeded +one", &[]),
     command("script|kill", 2, lua!(eval::script_kill), "noscript allow_busy @scripting ?request_policy:all_shards ?response_policy:one_succeeded", &[]),
     command("script|load", 3, lua!(eval::script_load), "noscript stale @scripting ?request_policy:all_nodes ?response_policy:all_succeeded +one", &[]),
-    command("function|help", 2, &|_, _| help(FUNCTION_HELP), "loading stale @scripting", &[]),
+    command("function|help", 2, &|_, _| Ok(Reply::lines(FUNCTION_HELP)), "loading stale @scripting", &[]),
     command("script|debug", 3, &script_debug, "noscript @scripting", &[]),
-    command("script|help", 2, &|_, _| help(SCRIPT_HELP), "loading stale @scripting", &[]),
+    command("script|help", 2, &|_, _| Ok(Reply::lines(SCRIPT_HELP)), "loading stale @scripting", &[]),
 ];
 
 /// What `FUNCTION RESTORE` does about the libraries that exist.
@@ -96,10 +96,6 @@ RESTORE <payload> [FLUSH|APPEND|REPLACE]
     Add the libraries in a payload.
 HELP
     Print this help.";
-
-fn help(text: &str) -> Outcome {
-    Ok(Reply::array(text.lines().map(Reply::status)))
-}
 
 fn script_debug(_: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     match args.keyword().ok_or(Fault::SYNTAX)?.bytes() {

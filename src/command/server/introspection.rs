@@ -2,8 +2,9 @@
 
 use smallvec::SmallVec;
 
+use crate::carry::push_into_room;
 use crate::command::dispatch::{Args, Command, Context, Fault, Flag, KeySpec, Outcome, Run, Start};
-use crate::command::{Reply, table};
+use crate::command::{Reply, replies, table};
 use crate::glob::Glob;
 
 /// Redis's categories, in the order in which it lists them.
@@ -58,7 +59,7 @@ pub(super) fn command_getkeys(_: &mut Context<'_>, Args(argv): Args<'_>) -> Outc
 }
 
 pub(super) fn command_getkeysandflags(cx: &mut Context<'_>, Args(argv): Args<'_>) -> Outcome {
-    let with_flags = |(at, flags)| vec![Reply::bulk(argv[at]), statuses(cx, words(flags))];
+    let with_flags = |(at, flags)| replies![Reply::bulk(argv[at]), statuses(cx, words(flags))];
     Ok(Reply::array(keys(argv)?.into_iter().map(with_flags)))
 }
 
@@ -96,7 +97,13 @@ fn says(command: &Command, word: &str) -> bool {
 }
 
 fn statuses<'a>(cx: &Context<'_>, words: impl IntoIterator<Item = &'a str>) -> Reply {
-    cx.set(words.into_iter().map(Reply::status))
+    // Few lists are longer, and none of them knows its length.
+    let mut statuses = Vec::with_capacity(4);
+    for word in words {
+        statuses.reserve(1);
+        push_into_room(&mut statuses, Reply::status(word));
+    }
+    cx.set(statuses)
 }
 
 /// Those that the row names, and those that follow from its flags.

@@ -272,9 +272,8 @@ fn take_text<'a>(source: &mut &'a [u8]) -> &'a [u8] {
 #[inline(always)]
 fn take_value(source: &mut &[u8]) -> Value {
     let len = varint::take(source) as usize;
-    let value = Value::copy_prefix(source, len);
-    *source = &source[len..];
-    value
+    let rest = &source[len..];
+    Value::copy_prefix(std::mem::replace(source, rest), len)
 }
 
 /// The bytes that an integer takes in a node of Redis's.

@@ -2,6 +2,7 @@
 
 use super::write::HDEL;
 use super::{HashRef, decode_taken, with_names};
+use crate::carry::push_into_room;
 use crate::clock::Now;
 use crate::error::{Error, Result};
 use crate::handle::{Codec, Deadline, ExpireIf, Expiry, Source, Ttl};
@@ -303,13 +304,18 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
         names: &[&[u8]],
         read: impl Fn(Option<Option<i64>>, &Now<'_>) -> R,
     ) -> Result<Vec<R>> {
+        let mut found = Vec::with_capacity(names.len());
         self.open(|slot| {
             slot.count_lookup();
             slot.touch();
             let hash = slot.view::<Hash>()?;
-            let find = |name| Some(hash?.get(name)?.deadline_ms);
-            Ok(names.iter().map(|name| read(find(name), slot.now())).collect())
-        })
+            for name in names {
+                let deadline_ms = hash.and_then(|hash| Some(hash.get(name)?.deadline_ms));
+                push_into_room(&mut found, read(deadline_ms, slot.now()));
+            }
+            Ok(())
+        })?;
+        Ok(found)
     }
 
     /// For each field, `report` is told what became of it, and what `look` made of it before.
@@ -321,9 +327,9 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
         look: impl Fn(Field<'_>) -> L,
         report: impl Fn(FieldExpiry, Option<L>) -> R,
     ) -> Result<Vec<R>> {
+        let mut reports = Vec::with_capacity(names.len());
         self.open(|slot| {
             let deadline = resolve(change.when, slot.now())?;
-            let mut reports = Vec::with_capacity(names.len());
             slot.edit(|hash: &mut Hash, edit| {
                 if change.upgrades {
                     hash.expect_deadlines();
@@ -344,16 +350,16 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
                     if outcome.took_effect() {
                         edit.note_field(name);
                     }
-                    reports.push(report(outcome, seen));
+                    push_into_room(&mut reports, report(outcome, seen));
                 }
                 if let Some(event) = event {
                     edit.announce(event);
                 }
                 Ok(())
-            })?;
-            reports.resize_with(names.len(), || report(FieldExpiry::Missing, None));
-            Ok(reports)
-        })
+            })
+        })?;
+        reports.resize_with(names.len(), || report(FieldExpiry::Missing, None));
+        Ok(reports)
     }
 }
 
