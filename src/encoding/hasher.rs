@@ -1,35 +1,31 @@
 //! Hashing of keys, fields and members.
 
-use std::hash::{BuildHasher, Hasher as _};
+use std::hash::{BuildHasher, RandomState};
 
-/// A store's hash function.
+use rapidhash::v3::{RapidSecrets, rapidhash_v3_inline};
+
+/// A store's hash function. With one seed it is the same on every machine and in every build.
 #[derive(Clone)]
-pub(crate) enum Hasher {
-    /// Keyed at random, so that nobody can choose keys that collide.
-    Random(ahash::RandomState),
-    /// The same on every machine and in every build, which ahash does not promise.
-    Seeded(u64),
-}
+pub(crate) struct Hasher(RapidSecrets);
 
 impl Hasher {
+    /// Without a seed it is keyed at random, so that nobody can choose keys that collide.
     pub(crate) fn new(seed: Option<u64>) -> Self {
-        seed.map_or_else(|| Self::Random(ahash::RandomState::new()), Self::Seeded)
+        Self(RapidSecrets::seed(seed.unwrap_or_else(|| RandomState::new().hash_one(()))))
     }
 
     #[inline(always)]
     pub(crate) fn hash(&self, bytes: &[u8]) -> u64 {
-        match self {
-            Self::Random(keys) => {
-                let mut state = keys.build_hasher();
-                state.write(bytes);
-                state.finish()
-            }
-            Self::Seeded(seed) => portable(bytes, *seed),
-        }
+        if bytes.len() <= 16 { self.hash_here(bytes) } else { self.hash_long(bytes) }
     }
-}
 
-#[inline(never)]
-fn portable(bytes: &[u8], seed: u64) -> u64 {
-    xxhash_rust::xxh3::xxh3_64_with_seed(bytes, seed)
+    #[inline(never)]
+    fn hash_long(&self, bytes: &[u8]) -> u64 {
+        self.hash_here(bytes)
+    }
+
+    #[inline(always)]
+    fn hash_here(&self, bytes: &[u8]) -> u64 {
+        rapidhash_v3_inline::<true, true, false>(bytes, &self.0)
+    }
 }
