@@ -167,6 +167,8 @@ pub struct History {
     new_value_limit: bool,
     /// Something has been restored since.
     restored_under_it: bool,
+    /// The longest name that a value has been renamed or copied from. It keeps its encoding.
+    longest_source: usize,
 }
 
 impl History {
@@ -183,6 +185,12 @@ impl History {
                 || (e.name == "CONFIG SET" && e.words.iter().any(|word| word.ends_with(b"-value"))),
             restored_under_it: e.history.restored_under_it
                 || (e.name == "RESTORE" && e.history.new_value_limit),
+            longest_source: match e.words.get(1) {
+                Some(source) if listed("RENAME RENAMENX COPY", e.name) => {
+                    e.history.longest_source.max(source.len())
+                }
+                _ => e.history.longest_source,
+            },
             plain_set: e.history.plain_set
                 || (e.name == "RESTORE"
                     && e.words.get(3).is_some_and(|payload| payload.starts_with(&[PLAIN_SET]))),
@@ -480,7 +488,8 @@ fn string_length(words: &Words) -> Plan {
 fn embedded_or_not(e: &Evidence) -> bool {
     const ALWAYS_FITS: i64 = 36;
     let length = e.context.first().and_then(|probe| probe.theirs.integer()).unwrap_or(0);
-    e.ours.is("embstr") && e.theirs.is("raw") && length + e.words[2].len() as i64 > ALWAYS_FITS
+    let name_length = e.words[2].len().max(e.history.longest_source) as i64;
+    e.ours.is("embstr") && e.theirs.is("raw") && length + name_length > ALWAYS_FITS
 }
 
 fn filled_otherwise(e: &Evidence) -> bool {
