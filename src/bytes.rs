@@ -4,6 +4,8 @@
 //! fixed-size steps, one from each end and overlapping in the middle, cover any length from one
 //! step to two.
 
+use std::ops::Range;
+
 /// Returns `a == b`.
 #[inline(always)]
 pub(crate) fn equal(a: &[u8], b: &[u8]) -> bool {
@@ -23,26 +25,44 @@ pub(crate) fn equal(a: &[u8], b: &[u8]) -> bool {
         }
 }
 
+/// Copies up to 32 bytes, all read before any is written, or else does `$long`.
+///
+/// They move as numbers, since the optimizer merges the branches' copies of arrays into one call.
+macro_rules! copy_short {
+    (as $word:ty, $source:expr => $target:expr) => {{
+        let source: &[u8] = $source;
+        let [first, last] = [source.first_chunk(), source.last_chunk()];
+        let first = <$word>::from_ne_bytes(*first.expect("it is long enough"));
+        let last = <$word>::from_ne_bytes(*last.expect("it is long enough"));
+        let target: &mut [u8] = $target;
+        *target.first_chunk_mut().expect("it is as long") = first.to_ne_bytes();
+        *target.last_chunk_mut().expect("it is as long") = last.to_ne_bytes();
+    }};
+    ($len:expr, $source:expr => $target:expr, else $long:expr) => {
+        match $len {
+            8..=16 => copy_short!(as u64, $source => $target),
+            17..=32 => copy_short!(as u128, $source => $target),
+            4..=7 => copy_short!(as u32, $source => $target),
+            2..=3 => copy_short!(as u16, $source => $target),
+            1 => copy_short!(as u8, $source => $target),
+            0 => {}
+            _ => $long,
+        }
+    };
+}
+
 /// Does `target.copy_from_slice(source)`.
 #[inline(always)]
 pub(crate) fn copy(target: &mut [u8], source: &[u8]) {
-    #[inline(always)]
-    fn ends<const N: usize>(target: &mut [u8], source: &[u8]) {
-        let tail = source.len() - N;
-        target[..N].copy_from_slice(&source[..N]);
-        target[tail..].copy_from_slice(&source[tail..]);
-    }
-
     assert!(target.len() == source.len());
-    match source.len() {
-        8..=16 => ends::<8>(target, source),
-        17..=32 => ends::<16>(target, source),
-        4..=7 => ends::<4>(target, source),
-        2..=3 => ends::<2>(target, source),
-        1 => target[0] = source[0],
-        0 => {}
-        _ => target.copy_from_slice(source),
-    }
+    copy_short!(source.len(), source => target, else target.copy_from_slice(source));
+}
+
+/// Does `bytes.copy_within(source, target)`.
+#[inline(always)]
+pub(crate) fn copy_within(bytes: &mut [u8], source: Range<usize>, target: usize) {
+    let len = source.end - source.start;
+    copy_short!(len, &bytes[source] => &mut bytes[target..][..len], else bytes.copy_within(source, target));
 }
 
 /// The first 16 bytes as a little-endian number, with zeros for any that are missing.

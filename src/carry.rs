@@ -1,4 +1,4 @@
-//! Keeping a result in registers until it reaches its place.
+//! Keeping what a quick call works on in registers.
 
 use std::iter;
 use std::mem::ManuallyDrop;
@@ -14,6 +14,11 @@ pub(crate) fn carry<R>(result: R, tidy: impl FnOnce()) -> R {
     tidy();
     ManuallyDrop::into_inner(result)
 }
+
+/// Marks the branch that calls it as the one to bear any cost, such as that of saving registers.
+#[cold]
+#[inline(always)]
+pub(crate) fn less_likely() {}
 
 /// Pushes what `make` returns. Making room first lets it go straight to its place.
 #[inline(always)]

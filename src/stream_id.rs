@@ -98,7 +98,7 @@ impl From<StreamId> for Value {
         let len = ms.len() + 1 + seq.len();
         crate::bytes::copy(&mut text[..ms.len()], ms);
         crate::bytes::copy(&mut text[ms.len() + 1..len], seq);
-        Self::copy_prefix(&text, len)
+        Self::copy_at(&text, 0, len)
     }
 }
 

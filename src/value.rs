@@ -12,7 +12,7 @@ use crate::bytes;
 use crate::error::{Error, Result};
 
 /// The longest value that needs no allocation.
-const INLINE: usize = 32;
+pub(crate) const INLINE: usize = 32;
 
 /// Owned bytes, as a read returns them.
 ///
@@ -58,18 +58,22 @@ impl Value {
         Self(Repr::Copied(source.into()))
     }
 
-    /// Copies the first `len` bytes of `source`.
+    /// Copies the `len` bytes at `start` of `source`.
     ///
     /// Where `source` runs on past them, the copy has a fixed size, which is quicker than
     /// [`Value::copy_from`].
     #[inline(always)]
-    pub(crate) fn copy_prefix(source: &[u8], len: usize) -> Self {
-        match (source.first_chunk::<{ INLINE / 2 }>(), source.first_chunk()) {
-            // Reading half the window touches fewer cache lines.
-            (Some(half), _) if len <= INLINE / 2 => Self::inline(window(half), len),
-            (_, Some(whole)) if len <= INLINE => Self::inline(*whole, len),
-            _ if len > INLINE => Self::copy_long(&source[..len]),
-            _ => Self::inline(window_at_end(source), len),
+    pub(crate) fn copy_at(source: &[u8], start: usize, len: usize) -> Self {
+        // Reading half the window touches fewer cache lines.
+        if len <= INLINE / 2
+            && let Some(half) = source.get(start..start + INLINE / 2)
+        {
+            return Self::inline(window(half), len);
+        }
+        match source[start..].first_chunk() {
+            _ if len > INLINE => Self::copy_long(&source[start..][..len]),
+            Some(whole) => Self::inline(*whole, len),
+            None => Self::inline(window_at_end(&source[start..]), len),
         }
     }
 
@@ -298,7 +302,7 @@ mod tests {
         let source: Vec<u8> = (0..80).collect();
         for len in 0..=source.len() {
             for end in len..=source.len() {
-                let value = Value::copy_prefix(&source[..end], len);
+                let value = Value::copy_at(&source[..end], 0, len);
                 assert_eq!(value.as_bytes(), &source[..len], "{len} of {end}");
             }
         }

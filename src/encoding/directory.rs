@@ -45,10 +45,6 @@ impl Prefix {
         self.end().map_or(1.0, |end| below(end.into())) - below(self.first.into())
     }
 
-    pub(crate) fn contains(self, hash: u64) -> bool {
-        (top(hash) ^ self.first) & !(u32::MAX >> self.depth) == 0
-    }
-
     /// The two prefixes that are one bit longer.
     pub(crate) fn halves(self) -> [Self; 2] {
         assert!(self.depth < MAX_DEPTH, "too many hashes share one prefix");
@@ -100,9 +96,23 @@ impl<S: Prefixed> Directory<S> {
         self.routes.get(self.route_index(top)).map_or(0, |&segment| segment as usize)
     }
 
+    /// That number and its segment. It is never `None`, but a caller with a slow path anyway can
+    /// spare itself the code for a panic.
+    #[inline(always)]
+    pub(crate) fn get(&self, top: u32) -> Option<(usize, &S)> {
+        let number = self.route(top);
+        Some((number, self.segments.get(number)?))
+    }
+
+    #[inline(always)]
+    pub(crate) fn get_mut(&mut self, top: u32) -> Option<(usize, &mut S)> {
+        let number = self.route(top);
+        Some((number, self.segments.get_mut(number)?))
+    }
+
     #[inline(always)]
     fn route_index(&self, top: u32) -> usize {
-        (u64::from(top) >> (32 - self.depth)) as usize
+        ((u64::from(top) * self.routes.len() as u64) >> 32) as usize
     }
 
     #[inline]

@@ -82,13 +82,17 @@ pub(crate) struct IntsetBuf(Vec<u8>);
 
 impl IntsetBuf {
     #[inline(always)]
-    pub(crate) fn from_bytes(bytes: Vec<u8>) -> Self {
-        Self(bytes)
+    pub(crate) fn copy_of(bytes: &[u8], buffer: Box<[u8]>) -> Self {
+        let mut buffer = buffer.into_vec();
+        buffer.clear();
+        buffer.extend_from_slice(bytes);
+        Self(buffer)
     }
 
-    #[inline(always)]
-    pub(crate) fn into_bytes(self) -> Vec<u8> {
-        self.0
+    #[inline]
+    pub(crate) fn into_buffer(mut self) -> Box<[u8]> {
+        self.0.resize(self.0.capacity(), 0);
+        self.0.into()
     }
 
     #[inline(always)]

@@ -29,3 +29,17 @@ pub(crate) fn prefetch_past<T: ?Sized>(target: &T, offset: usize) {
     #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let _ = address;
 }
+
+/// Starts taking the cache line where `target` begins away from the other cores, to write to it.
+#[inline(always)]
+pub(crate) fn prefetch_to_write<T>(target: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: PREFETCHW neither faults nor changes memory, flags or the stack. An x86-64 processor
+    // that lacks it does nothing.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) target, options(nostack, readonly, preserves_flags));
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = target;
+}

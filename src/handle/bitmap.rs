@@ -85,13 +85,13 @@ impl<S: Source> Bitmap<'_, S> {
     #[doc(alias = "SETBIT")]
     #[inline]
     pub fn set(&self, offset: u64, bit: bool) -> Result<bool> {
-        self.open(
+        self.open_hot(
             #[inline(always)]
-            |slot| {
+            move |slot| {
                 let len = len_to_hold(slot, offset)?;
                 let (old, grew) = match slot.ready_string(len) {
                     Some(bytes) => (bitmap::replace(bytes, offset, bit), false),
-                    None => set_with_care(slot, len, offset, bit)?,
+                    None => slot.aside(|slot| set_with_care(slot, len, offset, bit))?,
                 };
                 if grew || old != bit {
                     slot.announce(SETBIT);

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Deref;
 
-use crate::value::Value;
+use crate::value::{self, INLINE, Value};
 
 /// A key, or an encoded value, that may be borrowed or owned.
 ///
@@ -17,7 +17,12 @@ pub struct Bytes<'a>(Repr<'a>);
 enum Repr<'a> {
     Borrowed(&'a [u8]),
     Vec(Vec<u8>),
-    Value(Value),
+    /// Not a [`Value`], so that dropping is little enough code to be inlined even where a panic
+    /// unwinds. Borrowed bytes can then stay in registers.
+    Short {
+        len: u8,
+        bytes: [u8; INLINE],
+    },
 }
 
 impl<'a> Bytes<'a> {
@@ -31,7 +36,7 @@ impl<'a> Bytes<'a> {
         match self.0 {
             Repr::Borrowed(bytes) => Cow::Borrowed(bytes),
             Repr::Vec(bytes) => Cow::Owned(bytes),
-            Repr::Value(bytes) => Cow::Owned(bytes.into()),
+            Repr::Short { .. } => Cow::Owned(self.to_vec()),
         }
     }
 }
@@ -44,7 +49,7 @@ impl Deref for Bytes<'_> {
         match &self.0 {
             Repr::Borrowed(bytes) => bytes,
             Repr::Vec(bytes) => bytes,
-            Repr::Value(bytes) => bytes,
+            Repr::Short { len, bytes } => &bytes[..usize::from(*len)],
         }
     }
 }
@@ -79,7 +84,10 @@ impl From<String> for Bytes<'_> {
 impl From<Value> for Bytes<'_> {
     #[inline]
     fn from(value: Value) -> Self {
-        Self(Repr::Value(value))
+        match value.len() {
+            len @ ..=INLINE => Self(Repr::Short { len: len as u8, bytes: value::window(&value) }),
+            _ => value.to_vec().into(),
+        }
     }
 }
 

@@ -42,6 +42,16 @@ pub(crate) trait Access: Clone {
         change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
     ) -> Result<R>;
 
+    /// See [`Keyspace::open_hot`].
+    #[inline(always)]
+    fn open_hot_key<R>(
+        &self,
+        key: KeyId<'_>,
+        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
+    ) -> Result<R> {
+        self.open_key(key, change)
+    }
+
     /// Holds all these keys for `work`, or fails before it starts.
     fn lock_keys<R>(
         &self,

@@ -175,6 +175,15 @@ impl Access for Store {
         self.keyspace.open(key, change)
     }
 
+    #[inline(always)]
+    fn open_hot_key<R>(
+        &self,
+        key: KeyId<'_>,
+        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
+    ) -> Result<R> {
+        self.keyspace.open_hot(key, change)
+    }
+
     #[inline]
     fn lock_keys<R>(
         &self,

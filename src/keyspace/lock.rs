@@ -66,6 +66,8 @@ impl<T> Lock<T> {
 
     #[inline(always)]
     fn try_lock(&self) -> Option<Guard<'_, T>> {
+        // The exchange asks for its cache line only once all before it is done, and this at once.
+        sync::prefetch_to_write(&self.locked);
         self.locked.compare_exchange(false, true, Acquire, Relaxed).ok()?;
         Some(Guard { lock: self, unshared: PhantomData })
     }

@@ -12,11 +12,13 @@ const TICKET: u8 = 0b1111 << 2;
 pub(super) const STAMPED: u8 = 1 << 6;
 /// The value has elements with deadlines of their own.
 pub(super) const EXPIRING_FIELDS: u8 = 1 << 7;
+/// The bits that say whether a use has anything to do.
+pub(super) const UNSETTLING: u8 = USES | STAMPED | EXPIRING_FIELDS;
 
 /// Whether a use of the entry has nothing to record or to check, its own deadline aside.
 #[inline(always)]
 pub(super) fn is_settled(marks: u8) -> bool {
-    marks & (USES | STAMPED | EXPIRING_FIELDS) == USES
+    marks & UNSETTLING == USES
 }
 
 /// Whether a use of the entry has at most a count to add to, its own deadline aside.

@@ -71,7 +71,7 @@ use self::shard::Shard;
 pub(crate) use self::slot::{Edit, Free, NewDeadline, Slot};
 use self::timers::Timers;
 pub(crate) use self::wait::{Terms, Ticket, Wait};
-use crate::carry::carry;
+use crate::carry::{carry, less_likely};
 use crate::clock::{Alarm, Clock, Now, Sleeper, SystemClock};
 use crate::encoding::hasher::Hasher;
 use crate::error::Result;
@@ -210,11 +210,31 @@ impl Keyspace {
         key: KeyId<'_>,
         read: impl FnOnce(Option<Stored<'_>>) -> Result<R>,
     ) -> Result<R> {
-        self.read_shard(
-            key,
-            #[inline(always)]
-            |shard, now| shard.read(key, now, read),
-        )
+        self.check_reentry()?;
+        let mut guard = self.shards[key.shard()].lock();
+        let is_ahead = |deadline_ms| self.clock.is_distant(deadline_ms);
+        match guard.get_mut().glance(key, is_ahead) {
+            Some(stored) => carry(
+                read(stored),
+                #[inline(always)]
+                || drop(guard),
+            ),
+            None => carry(self.read_apart(guard, key.name, key.hash, key.db, read), || ()),
+        }
+    }
+
+    /// The key comes in parts, so that the usual read need not keep it in memory.
+    #[cold]
+    #[inline(never)]
+    fn read_apart<'a, R>(
+        &'a self,
+        guard: ShardGuard<'a>,
+        name: &[u8],
+        hash: u64,
+        db: u8,
+        read: impl FnOnce(Option<Stored<'_>>) -> Result<R>,
+    ) -> Result<R> {
+        self.read_locked(guard, |shard, now| read(shard.read_with_care(name, hash, db, now)))
     }
 
     /// Reads a string, or else joins the load of its key.
@@ -224,8 +244,9 @@ impl Keyspace {
         key: KeyId<'_>,
         loader: Loader,
     ) -> Result<std::result::Result<Value, Role>> {
-        self.read_shard(
-            key,
+        self.check_reentry()?;
+        self.read_locked(
+            self.shards[key.shard()].lock(),
             #[inline(always)]
             |shard, now| {
                 let found = shard.read(
@@ -250,13 +271,11 @@ impl Keyspace {
     }
 
     #[inline(always)]
-    fn read_shard<R>(
-        &self,
-        key: KeyId<'_>,
+    fn read_locked<'a, R>(
+        &'a self,
+        mut guard: ShardGuard<'a>,
         read: impl FnOnce(&mut Shard, &Now<'_>) -> Result<R>,
     ) -> Result<R> {
-        self.check_reentry()?;
-        let mut guard = self.shards[key.shard()].lock();
         let shard = guard.get_mut();
         let result = read(shard, &Now::new(&self.clock));
         let has_outbox = shard.observers.outbox.is_some();
@@ -265,7 +284,7 @@ impl Keyspace {
             #[inline(always)]
             || {
                 if has_outbox {
-                    self.finish(key.shard(), guard, None)
+                    self.finish_alone(guard)
                 }
             },
         )
@@ -279,7 +298,56 @@ impl Keyspace {
         change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
     ) -> Result<R> {
         self.check_reentry()?;
+        self.open_locked(self.shards[key.shard()].lock(), key, change)
+    }
+
+    /// Like [`Keyspace::open`], for the most used calls. It compiles `change` a second time, for a
+    /// [quiet slot](Shard::quiet_slot), where most of what a write may have to do drops out.
+    #[inline(always)]
+    pub(crate) fn open_hot<R>(
+        &self,
+        key: KeyId<'_>,
+        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
+    ) -> Result<R> {
+        self.check_reentry()?;
         let mut guard = self.shards[key.shard()].lock();
+        let (shard, now) = (guard.get_mut(), Now::new(&self.clock));
+        let Some(mut slot) = shard.quiet_slot(key, &now) else {
+            less_likely();
+            return carry(self.open_apart(guard, key.name, key.hash, key.db, change), || ());
+        };
+        let result = change(&mut slot);
+        let has_outbox = shard.observers.outbox.is_some();
+        carry(
+            result,
+            #[inline(always)]
+            || {
+                if has_outbox {
+                    self.finish_alone(guard)
+                }
+            },
+        )
+    }
+
+    #[inline(never)]
+    fn open_apart<'a, R>(
+        &'a self,
+        guard: ShardGuard<'a>,
+        name: &[u8],
+        hash: u64,
+        db: u8,
+        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
+    ) -> Result<R> {
+        self.open_locked(guard, KeyId { hash, db, name }, change)
+    }
+
+    #[inline(always)]
+    fn open_locked<'a, R>(
+        &'a self,
+        mut guard: ShardGuard<'a>,
+        key: KeyId<'_>,
+        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
+    ) -> Result<R> {
         let mut linked = None;
         if guard.get_mut().observers.linked != 0 {
             (guard, linked) = self.lock_for_waiters(key.name, key.hash, key.db, guard);
@@ -296,7 +364,7 @@ impl Keyspace {
                     shard.make_room(key.hash, &now);
                 }
                 if shard.observers.outbox.is_some() || linked.is_some() {
-                    self.finish(key.shard(), guard, linked);
+                    self.finish(guard, linked);
                 }
             },
         )
@@ -324,7 +392,14 @@ impl Keyspace {
     }
 
     #[cold]
-    fn finish<'a>(&'a self, index: usize, guard: ShardGuard<'a>, linked: Option<ShardGuards<'a>>) {
+    #[inline(never)]
+    fn finish_alone<'a>(&'a self, guard: ShardGuard<'a>) {
+        self.finish(guard, None);
+    }
+
+    #[cold]
+    fn finish<'a>(&'a self, mut guard: ShardGuard<'a>, linked: Option<ShardGuards<'a>>) {
+        let index = guard.get_mut().index;
         let mut guards = linked.unwrap_or_else(|| Guards::lock(&self.shards, 0));
         guards.put(index, guard);
         let mut scope = Scope::new(self, guards);

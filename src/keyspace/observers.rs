@@ -126,7 +126,7 @@ impl Observers {
     #[inline(always)]
     pub(super) fn announce(&mut self, key: KeyId<'_>, event: Event) {
         if self.active {
-            self.tell(key, event);
+            self.tell(key.name, key.hash, key.db, event);
         }
     }
 
@@ -134,23 +134,26 @@ impl Observers {
     #[inline(always)]
     pub(super) fn remark(&mut self, key: KeyId<'_>, event: Event) {
         if self.active {
-            self.report(key, event);
+            self.report(key.name, key.hash, key.db, event);
         }
     }
 
+    // These two take the key in parts, so that the usual call need not keep it in memory.
+
     #[cold]
-    fn tell(&mut self, key: KeyId<'_>, event: Event) {
+    fn tell(&mut self, name: &[u8], hash: u64, db: u8, event: Event) {
+        let key = KeyId { hash, db, name };
         self.cancel_load(key);
         self.disturb(key);
         self.tell_tracker(|tracker, wakers| tracker.key_changed(key.name, wakers));
-        self.report(key, event);
+        self.report(name, hash, db, event);
     }
 
     #[cold]
-    fn report(&mut self, key: KeyId<'_>, event: Event) {
+    fn report(&mut self, name: &[u8], hash: u64, db: u8, event: Event) {
         if let Some(notifier) = &mut self.notifier {
             let mut wakers = Vec::new();
-            notifier.notify(key, event, &mut wakers);
+            notifier.notify(KeyId { hash, db, name }, event, &mut wakers);
             self.wake_later(wakers);
         }
     }

@@ -28,6 +28,9 @@ pub(super) struct Outbox {
     pub(super) wakers: Vec<Waker>,
     /// Large values for the background thread to free.
     pub(super) garbage: Vec<Box<dyn Send>>,
+    /// What a sweep no longer uses. Freeing it may make the allocator return the whole heap to the
+    /// system, which nobody should wait behind.
+    pub(super) remains: Vec<Box<dyn Send>>,
     /// The hashes of keys that were opened in a store that may now be over its bounds.
     pub(super) written: SmallVec<[u64; 2]>,
     /// A shard that had no deadlines has one now.
@@ -41,6 +44,7 @@ impl Outbox {
         self.notices.append(&mut later.notices);
         self.wakers.append(&mut later.wakers);
         self.garbage.append(&mut later.garbage);
+        self.remains.append(&mut later.remains);
         self.written.append(&mut later.written);
         self.wants_sampler |= later.wants_sampler;
     }
@@ -79,6 +83,7 @@ impl Keyspace {
             self.post.queue.lock().extend(outbox.notices);
         }
         unlock();
+        drop(outbox.remains);
         outbox.wakers.into_iter().for_each(|waker| contain(|| waker.wake()));
         for key in outbox.stranded {
             let shards = Shards::NONE.with(key.hash);

@@ -70,6 +70,10 @@ impl Sweeper<Object> for Reaper<'_> {
         }
     }
 
+    fn retired(&mut self, remains: impl Send + 'static) {
+        self.observers.outbox().remains.push(Box::new(remains));
+    }
+
     #[inline]
     fn kept(&mut self, entry: Entry<'_, Object>) -> i64 {
         if entry.marks() & marks::EXPIRING_FIELDS != 0

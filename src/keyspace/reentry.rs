@@ -23,7 +23,8 @@ struct Leave {
 impl Drop for Leave {
     #[inline(always)]
     fn drop(&mut self) {
-        INNERMOST.set(self.outer);
+        // Unlike `set`, this is inlined.
+        INNERMOST.replace(self.outer);
         if self.outer != 0 {
             _ = OUTER.try_with(|outer| outer.borrow_mut().pop());
         }

@@ -9,9 +9,9 @@ use super::key::KeyId;
 use super::marks;
 use super::observers::Observers;
 use super::slot::Slot;
-use crate::carry::carry;
+use crate::carry::{carry, less_likely};
 use crate::clock::Now;
-use crate::encoding::table::{Entry, Position, Table};
+use crate::encoding::table::{Entry, Glance, Position, Table};
 use crate::object::{Object, Rules, Stored};
 
 /// What a shard has counted. Each shard has its own, so that reads share nothing.
@@ -49,11 +49,14 @@ pub(super) struct Database {
     pub(super) expiring: Usage,
 }
 
-#[repr(C)] // What every call needs comes first, next to the lock.
+/// What a read writes comes first, in the lock's cache line. What it only reads starts in the next,
+/// which can stay in every core's cache.
+#[repr(C)]
 pub(crate) struct Shard {
+    pub(super) counts: Counts,
+    pub(super) rng: fastrand::Rng,
     /// By number, up to the highest that has been used.
     pub(super) databases: Vec<Database>,
-    pub(super) counts: Counts,
     pub(super) keeper: Option<Box<Keeper>>,
     pub(super) observers: Observers,
     pub(super) index: usize,
@@ -61,9 +64,8 @@ pub(crate) struct Shard {
     /// Whether the sampler knows that this shard has deadlines.
     pub(super) sampled: bool,
     pub(super) rules: Rules,
-    pub(super) rng: fastrand::Rng,
     /// Where an inline collection is edited.
-    pub(super) scratch: Vec<u8>,
+    pub(super) scratch: Box<[u8]>,
 }
 
 impl Shard {
@@ -78,7 +80,7 @@ impl Shard {
             sampled: false,
             rules,
             rng,
-            scratch: Vec::new(),
+            scratch: Box::default(),
         }
     }
 
@@ -123,53 +125,91 @@ impl Shard {
         now: &Now<'_>,
         read: impl FnOnce(Option<Stored<'_>>) -> R,
     ) -> R {
-        let db = usize::from(key.db);
-        let found = match self.databases.get(db) {
-            Some(database) => database.table.find(key.hash, key.name),
-            None => None,
-        };
-        let stored = match found {
-            Some((at, entry))
-                if marks::is_plain(entry.marks())
-                    && entry.deadline_ms().is_none_or(|deadline| !now.has_reached(deadline)) =>
-            {
-                self.counts.hits += 1;
-                if marks::is_settled(entry.marks()) {
-                    Some(Stored(entry))
-                } else {
-                    let marks = marks::used(entry.marks());
-                    let mut entry = self.databases[db].table.entry_mut(at);
-                    entry.set_marks(marks);
-                    Some(Stored(entry.into_entry()))
-                }
-            }
-            Some(_) => {
-                let at = self.read_with_care(key.name, key.hash, key.db, now);
-                at.map(|at| Stored(self.databases[db].table.entry(at)))
-            }
-            None => {
-                self.counts.misses += 1;
-                self.observers.remark(key, Event::MISS);
-                None
-            }
+        let stored = match self.glance(
+            key,
+            #[inline(always)]
+            |deadline_ms| !now.has_reached(deadline_ms),
+        ) {
+            Some(stored) => stored,
+            None => self.read_with_care(key.name, key.hash, key.db, now),
         };
         read(stored)
     }
 
-    /// The rest of a read that has something to expire or to stamp. It takes the key in parts, so
-    /// that the usual read need not keep it in memory.
-    #[cold]
-    fn read_with_care(
+    /// All of a usual read. If there is more to it, this returns `None` and has changed nothing.
+    #[inline(always)]
+    pub(super) fn glance(
+        &mut self,
+        key: KeyId<'_>,
+        is_ahead: impl FnOnce(i64) -> bool,
+    ) -> Option<Option<Stored<'_>>> {
+        let table = &mut self.databases.get_mut(usize::from(key.db))?.table;
+        match table.glance_mut(key.hash, key.name) {
+            Glance::Found(mut entry) => {
+                if !is_settled_for_good(entry.as_entry()) {
+                    less_likely();
+                    let (marks, deadline_ms) =
+                        (entry.as_entry().marks(), entry.as_entry().deadline_ms());
+                    if !marks::is_plain(marks) || !deadline_ms.is_none_or(is_ahead) {
+                        return None;
+                    }
+                    if !marks::is_settled(marks) {
+                        entry.set_marks(marks::used(marks));
+                    }
+                }
+                self.counts.hits += 1;
+                Some(Some(Stored(entry.into_entry())))
+            }
+            Glance::Absent if !self.observers.is_active() => {
+                self.counts.misses += 1;
+                Some(None)
+            }
+            _ => None,
+        }
+    }
+
+    /// A read that has more to search, or something to expire, stamp or report.
+    #[inline(always)]
+    pub(super) fn read_with_care(
         &mut self,
         name: &[u8],
         hash: u64,
         db: u8,
         now: &Now<'_>,
-    ) -> Option<Position> {
+    ) -> Option<Stored<'_>> {
+        let at = self.count_use(name, hash, db, now)?;
+        Some(Stored(self.databases[usize::from(db)].table.entry(at)))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn count_use(&mut self, name: &[u8], hash: u64, db: u8, now: &Now<'_>) -> Option<Position> {
         let mut slot = Slot::open(self, KeyId { hash, db, name }, now);
         slot.count_lookup();
         slot.touch();
         slot.position()
+    }
+
+    /// The key's slot, if nobody observes the shard, it has no bounds, and nothing is due.
+    #[inline(always)]
+    pub(super) fn quiet_slot<'a>(
+        &'a mut self,
+        key: KeyId<'a>,
+        now: &'a Now<'a>,
+    ) -> Option<Slot<'a>> {
+        if self.keeper.is_some() || self.observers.is_active() || self.tracks_idle_time {
+            return None;
+        }
+        let at = match self.table(key.db)?.glance(key.hash, key.name) {
+            Glance::Found((at, entry))
+                if is_settled_for_good(entry) || is_plain_and_live(entry, now) =>
+            {
+                Some(at)
+            }
+            Glance::Absent => None,
+            Glance::Found(_) | Glance::Unsure => return None,
+        };
+        Some(Slot::quiet(self, key, now, at))
     }
 
     /// Opens a key for `change`, and keeps the shard's part of the bounds up to date.
@@ -235,4 +275,21 @@ impl Shard {
             }
         }
     }
+}
+
+/// Whether using the entry takes no more than counting the use.
+#[inline(always)]
+fn is_plain_and_live(entry: Entry<'_, Object>, now: &Now<'_>) -> bool {
+    less_likely();
+    marks::is_plain(entry.marks())
+        && entry.deadline_ms().is_none_or(
+            #[inline(always)]
+            |deadline| !now.has_reached(deadline),
+        )
+}
+
+/// Whether the entry has no deadline, and using it changes nothing.
+#[inline(always)]
+fn is_settled_for_good(entry: Entry<'_, Object>) -> bool {
+    entry.is_lasting_with(marks::UNSETTLING, marks::USES)
 }

@@ -10,6 +10,8 @@ pub(super) use std::thread_local;
 use parking_lot::MutexGuard;
 pub(super) use parking_lot::{Condvar, Mutex};
 
+pub(super) use crate::encoding::prefetch::prefetch_to_write;
+
 /// Rounds of spinning, and then of yielding, before a thread sleeps.
 pub(super) const SPINS: u32 = 8;
 pub(super) const YIELDS: u32 = 4;

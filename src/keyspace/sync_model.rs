@@ -9,6 +9,8 @@ use shuttle::sync::MutexGuard;
 pub(super) use shuttle::sync::atomic::{AtomicBool, AtomicUsize};
 pub(super) use shuttle::thread::{self, yield_now};
 
+pub(super) use crate::encoding::prefetch::prefetch_to_write;
+
 // Spinning only repeats the attempt that the sleeping path makes anyway.
 pub(super) const SPINS: u32 = 0;
 pub(super) const YIELDS: u32 = 0;

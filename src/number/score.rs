@@ -35,7 +35,7 @@ fn format_any(score: f64) -> Value {
             text.push_decimal(itoa::Buffer::new().format(digits), exponent);
         }
     }
-    Value::copy_prefix(&text.bytes, text.len)
+    Value::copy_at(&text.bytes, 0, text.len)
 }
 
 /// Room for the longest score, which has 25 bytes.

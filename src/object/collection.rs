@@ -7,14 +7,14 @@ use crate::kind::Kind;
 ///
 /// A small collection is *packed*: one self-contained run of bytes. While that is short, the
 /// keyspace keeps it inline in the key's table entry. So reads go through a borrowed
-/// [`View`](Collection::View), as `str` is to `String`. For an edit the keyspace copies the bytes
-/// to a scratch buffer, calls [`from_packed`](Collection::from_packed), and stores what results.
+/// [`View`](Collection::View), as `str` is to `String`. For an edit the keyspace lends a scratch
+/// buffer to [`from_packed`](Collection::from_packed), and stores what results.
 pub(crate) trait Collection: Variant {
     /// Everything that reads the collection.
     type View<'a>: Copy;
 
-    /// An empty collection, which may use the capacity of the empty `buffer`.
-    fn empty(buffer: Vec<u8>) -> Self;
+    /// An empty collection, which may use `scratch`.
+    fn empty(scratch: Box<[u8]>) -> Self;
 
     fn view(&self) -> Self::View<'_>;
 
@@ -32,8 +32,8 @@ pub(crate) trait Collection: Variant {
     }
 
     /// Gives up the allocation of a packed collection, for use as the next scratch buffer.
-    fn into_buffer(self) -> Vec<u8> {
-        Vec::new()
+    fn into_buffer(self) -> Box<[u8]> {
+        Box::default()
     }
 
     /// Reads what [`packed`](Collection::packed) gave.
@@ -41,8 +41,8 @@ pub(crate) trait Collection: Variant {
         unreachable!("{form:?} is not a form of {}", Self::KIND)
     }
 
-    /// Rebuilds the collection from what [`packed`](Collection::packed) gave.
-    fn from_packed(form: Form, _bytes: Vec<u8>) -> Self {
+    /// Copies what [`packed`](Collection::packed) gave into `scratch`, which must be as large.
+    fn from_packed(form: Form, _bytes: &[u8], _scratch: Box<[u8]>) -> Self {
         unreachable!("{form:?} is not a form of {}", Self::KIND)
     }
 

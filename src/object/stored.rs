@@ -32,7 +32,7 @@ impl<'a> Stored<'a> {
         Form::from_bits(self.0.form())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn kind(self) -> Kind {
         match self.0.payload() {
             Payload::Inline(_) => self.form().kind(),
@@ -40,26 +40,33 @@ impl<'a> Stored<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wrong_type(self, expected: Kind) -> Error {
-        Error::WrongType { expected, found: self.kind() }
+        let found = match self.0.payload() {
+            Payload::Inline(_) => self.form().kind_apart(),
+            Payload::Spilled(object) => object.kind_apart(),
+        };
+        Error::WrongType { expected, found }
     }
 
     #[inline(always)]
     pub(crate) fn view<C: Collection>(self) -> Result<C::View<'a>> {
-        let view = match self.0.payload() {
-            Payload::Inline(bytes) => {
-                (self.form().kind() == C::KIND).then(|| C::view_packed(self.form(), bytes))
+        match self.0.payload() {
+            Payload::Inline(bytes) if self.form().kind() == C::KIND => {
+                Ok(C::view_packed(self.form(), bytes))
             }
-            Payload::Spilled(object) => C::of(object).map(C::view),
-        };
-        view.ok_or_else(|| self.wrong_type(C::KIND))
+            Payload::Inline(_) => Err(self.wrong_type(C::KIND)),
+            Payload::Spilled(object) => match C::of(object) {
+                Some(collection) => Ok(collection.view()),
+                None => Err(self.wrong_type(C::KIND)),
+            },
+        }
     }
 
     #[inline(always)]
     pub(crate) fn string(self) -> Result<&'a [u8]> {
         match self.0.payload() {
-            Payload::Inline(bytes) if self.form().kind() == Kind::String => Ok(bytes),
+            Payload::Inline(bytes) if self.is_inline_string() => Ok(bytes),
             Payload::Spilled(Object::Shared(bytes)) => Ok(bytes),
             Payload::Spilled(Object::Buffer(bytes)) => Ok(bytes),
             _ => Err(self.wrong_type(Kind::String)),
@@ -82,9 +89,16 @@ impl<'a> Stored<'a> {
     }
 
     #[inline(always)]
+    fn is_inline_string(self) -> bool {
+        self.0.is_inline_below(Form::FIRST_COLLECTION)
+    }
+
+    #[inline(always)]
     pub(crate) fn copy_if_string(self) -> Option<Value> {
+        if self.is_inline_string() {
+            return Some(self.0.copy_inline());
+        }
         match self.0.payload() {
-            Payload::Inline(_) if self.form().kind() == Kind::String => Some(self.0.copy_inline()),
             Payload::Spilled(Object::Shared(bytes)) => Some(Arc::clone(bytes).into()),
             Payload::Spilled(Object::Buffer(bytes)) => Some(Value::copy_long(bytes)),
             _ => None,

@@ -25,6 +25,13 @@ macro_rules! object {
                 }
             }
 
+            /// Out of line, so that asking for one kind stays a comparison, and no jump table.
+            #[cold]
+            #[inline(never)]
+            pub(super) fn kind_apart(&self) -> Kind {
+                self.kind()
+            }
+
             #[inline]
             pub(crate) fn heap_bytes(&self) -> usize {
                 match self {
@@ -81,7 +88,7 @@ macro_rules! object {
             fn of_mut(object: &mut Object) -> Result<&mut Self, Kind> {
                 match object {
                     Object::$kind(collection) => Ok(collection),
-                    other => Err(other.kind()),
+                    other => Err(other.kind_apart()),
                 }
             }
 

@@ -102,7 +102,7 @@ impl Decoder {
     }
 
     fn list(&self, kind: u8, reader: &mut Reader<'_>) -> Outcome<Owned> {
-        let mut list = List::empty(Vec::new());
+        let mut list = List::empty(Box::default());
         let mut push = |elements: &[Bytes<'_>]| {
             list.push(End::Back, &slices(elements), self.rules.limits.list);
         };
@@ -151,7 +151,7 @@ impl Decoder {
         members: impl Iterator<Item = Outcome<Bytes<'a>>>,
     ) -> Outcome<Owned> {
         let mut set =
-            Set::from_packed(if as_intset { Form::Intset } else { Form::Set }, Vec::new());
+            Set::from_packed(if as_intset { Form::Intset } else { Form::Set }, &[], Box::default());
         for member in members {
             if set.insert_many(&[&member?], &self.rules) == 0 {
                 return Err(TWICE);
@@ -253,7 +253,7 @@ impl Decoder {
     }
 
     fn empty_hash(&self, count: usize) -> Outcome<Hash> {
-        let mut hash = Hash::empty(Vec::new());
+        let mut hash = Hash::empty(Box::default());
         hash.expect_fields(count, &self.rules);
         if count == 0 { Err(EMPTY) } else { Ok(hash) }
     }

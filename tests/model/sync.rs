@@ -60,3 +60,5 @@ pub fn omitted_fence() {
         fence(Ordering::SeqCst);
     }
 }
+
+pub fn prefetch_to_write<T>(_: &T) {}

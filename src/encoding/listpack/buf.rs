@@ -1,267 +1,314 @@
 //! Editing a listpack.
+//!
+//! ```text
+//! buffer:  | room | listpack | room |
+//!                 '- start   '- end
+//! ```
+//!
+//! The room in front lets the first elements come and go without moving the rest.
 
+use std::mem;
 use std::ops::Range;
 
-use super::{
-    Iter, LONG, Listpack, MAX_UNTAGGED, WORD, footer_size, size_byte, stored_size, tag, to_word,
-    write,
-};
+use super::{Iter, LONG, Listpack, Shape, WORD, size_byte, stored_size, tag, to_word, write};
+use crate::bytes;
+use crate::carry::less_likely;
 use crate::encoding::slack;
+use crate::end::End;
 
-/// From this size on, an edit near the front uses the room there instead of moving all that
-/// follows.
+/// A listpack of at least this size makes room in front.
 const FRONT_ROOM_FROM: usize = 256;
+/// One of this size closes a gap from its shorter side. Below it, choosing costs more than moving.
+const SHORTER_SIDE_FROM: usize = 2048;
+/// Up to this many sizes or tags move at a fixed size, whatever follows them.
+const BLOCK: usize = 16;
 
-/// A listpack that owns its bytes. An index past the end is a bug, and panics.
+/// An owned listpack. An index past the end is a bug, and panics.
+///
+/// Edits must leave whole rows, which stay rows.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct ListpackBuf {
-    buffer: Vec<u8>,
-    /// The bytes before this are room, so that an edit at the front moves no element.
-    start: usize,
+pub(crate) struct ListpackBuf<const ROW: usize> {
+    buffer: Box<[u8]>,
+    start: u32,
+    end: u32,
 }
 
-impl ListpackBuf {
+impl<const ROW: usize> ListpackBuf<ROW> {
+    /// An empty listpack in `buffer`, whose bytes do not matter.
     #[inline(always)]
-    pub(crate) fn from_bytes(buffer: Vec<u8>) -> Self {
-        Self { buffer, start: 0 }
+    pub(crate) fn empty(buffer: Box<[u8]>) -> Self {
+        Self { buffer, start: 0, end: 0 }
     }
 
-    /// Gives up the allocation, whose contents mean nothing.
+    /// Copies a listpack's bytes into `buffer`, which must be as large.
     #[inline(always)]
-    pub(crate) fn into_buffer(self) -> Vec<u8> {
+    pub(crate) fn copy_of(bytes: &[u8], mut buffer: Box<[u8]>) -> Self {
+        buffer[..bytes.len()].copy_from_slice(bytes);
+        Self { buffer, start: 0, end: bytes.len() as u32 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn into_buffer(self) -> Box<[u8]> {
         self.buffer
     }
 
     #[inline(always)]
-    pub(crate) fn view(&self) -> Listpack<'_> {
-        Listpack(self.buffer.get(self.start..).unwrap_or_default())
+    pub(crate) fn view(&self) -> Listpack<'_, ROW> {
+        Listpack(&self.buffer[self.start as usize..self.end as usize])
+    }
+
+    #[inline(always)]
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.buffer[self.start as usize..self.end as usize]
+    }
+
+    /// The listpack's length in bytes.
+    #[inline(always)]
+    pub(crate) fn size(&self) -> usize {
+        (self.end - self.start) as usize
     }
 
     #[inline(always)]
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.buffer.capacity()
+        self.buffer.len()
     }
 
-    /// Adds `elements` at the end.
+    #[inline(always)]
     pub(crate) fn push<const COUNT: usize>(&mut self, elements: [&[u8]; COUNT]) {
         self.extend(&elements);
     }
 
-    /// Like [`ListpackBuf::push`], for any number of elements.
     #[inline(always)]
     fn extend(&mut self, elements: &[&[u8]]) {
-        let all = self.view().iter();
-        let (len, end) = (all.len(), all.end);
-        self.splice(len..len, end..end, elements);
+        let shape @ Shape { len, end } = self.view().shape();
+        self.splice(shape, len..len, end..end, elements);
     }
 
     /// Adds `elements` before the one at `index`.
     pub(crate) fn insert<const COUNT: usize>(&mut self, index: usize, elements: [&[u8]; COUNT]) {
-        let (added, size) = (stored_sizes(&elements), self.view().0.len());
+        let (added, size) = (stored_sizes(&elements), self.size());
         let span = if index == 0 && size >= FRONT_ROOM_FROM {
-            if self.start < added {
+            if (self.start as usize) < added {
                 self.move_to(added + size / 8, size);
             }
-            self.start -= added;
+            self.start -= added as u32;
             0..added
         } else {
-            self.span(index..index)
+            let offset = self.view().offset_of(index);
+            offset..offset
         };
-        self.splice(index..index, span, &elements);
+        self.splice(self.view().shape(), index..index, span, &elements);
     }
 
     pub(crate) fn replace(&mut self, index: usize, element: &[u8]) {
-        let span = self.span(index..index + 1);
+        let (shape, span) = (self.view().shape(), self.span(index..index + 1));
         if span.len() == stored_size(element) {
-            self.put(index, span.start, &[element]);
+            put::<ROW>(self.bytes_mut(), shape, index, span.start, &[element]);
         } else {
-            self.splice(index..index + 1, span, &[element]);
+            self.splice(shape, index..index + 1, span, &[element]);
         }
-    }
-
-    /// Sets the element after `name`, or adds both. Returns whether it added them.
-    #[inline]
-    pub(crate) fn set_pair(&mut self, name: &[u8], value: &[u8]) -> bool {
-        let found = Listpack::overwrite_pair(&mut self.buffer[self.start..], name, value);
-        match found {
-            Some((_, true)) => {}
-            Some((index, false)) => self.replace(index + 1, value),
-            None => self.push([name, value]),
-        }
-        found.is_none()
     }
 
     pub(crate) fn remove(&mut self, range: Range<usize>) {
-        self.cut(range.clone(), self.span(range));
+        self.cut(self.view().shape(), range.clone(), self.span(range));
     }
 
-    /// Removes the row of `WIDTH` elements that begins with `name`. Returns what `look` makes of
-    /// the name and the elements after it.
-    pub(crate) fn remove_row<const WIDTH: usize, R>(
+    /// Removes the row that starts with `name`. Returns what `look` makes of the rest of it, and
+    /// of all that follows.
+    #[inline(always)]
+    pub(crate) fn remove_row<R>(
         &mut self,
         name: &[u8],
         look: impl for<'a> FnOnce(&'a [u8], Iter<'a>) -> R,
     ) -> Option<R> {
-        let (index, mut rest) = self.view().find::<WIDTH>(name)?;
+        let (shape, (index, mut rest)) = (self.view().shape(), self.view().find(name)?);
         let (seen, start) = (look(name, rest.clone()), rest.start - stored_size(name));
-        (1..WIDTH).for_each(|_| _ = rest.step());
-        self.cut(index..index + WIDTH, start..rest.start);
+        (1..ROW).for_each(|_| _ = rest.step());
+        self.cut(shape, index..index + ROW, start..rest.start);
         Some(seen)
     }
 
-    /// Removes the elements in `range`, whose bytes are at `span`.
+    /// Removes the elements in `range`, whose bytes are in `span`.
     #[inline(always)]
-    fn cut(&mut self, range: Range<usize>, mut span: Range<usize>) {
-        let size = self.view().0.len();
-        if span.start == 0 || size >= FRONT_ROOM_FROM && span.start < size / 2 {
+    fn cut(&mut self, mut shape: Shape, range: Range<usize>, mut span: Range<usize>) {
+        let size = self.size();
+        if ROW == 0 && span.start == 0 || size >= SHORTER_SIDE_FROM && span.start < size / 2 {
             if span.start > 0 {
-                self.buffer[self.start..].copy_within(..span.start, span.len());
+                self.bytes_mut().copy_within(..span.start, span.end - span.start);
             }
-            self.start += span.len();
+            self.start += (span.end - span.start) as u32;
+            shape.end -= span.end - span.start;
             span.end = span.start;
         }
-        self.splice(range, span, &[]);
+        self.splice(shape, range, span, &[]);
+        if slack::is_excessive(self.buffer.len(), self.size()) {
+            self.move_to(0, self.size());
+        }
     }
 
-    /// Removes the elements from index `from`, and adds `elements`, which have the same lengths,
-    /// so that they start at index `to`. Only what lies between moves.
+    /// Moves the rows at `from` so that they start at `to`. They become `elements`, which must
+    /// have the same sizes.
     #[inline]
     pub(crate) fn shift(&mut self, from: usize, to: usize, elements: &[&[u8]]) {
         let (count, bytes) = (elements.len(), stored_sizes(elements));
         let (low, high) = (from.min(to), from.max(to) + count);
-        let (span, all) = (self.span(low..high), self.view().iter());
-        let (len, end, pack) = (all.len(), all.end, &mut self.buffer[self.start..]);
+        let (span, shape) = (self.span(low..high), self.view().shape());
+        let (pack, sizes, tags) = (self.bytes_mut(), shape.end, shape.end + shape.len);
         let mut slide = |span: Range<usize>, by: usize| {
             let (source, target) = if to < from { (0, by) } else { (by, 0) };
-            pack[span.clone()].copy_within(source..span.len() - target, target);
+            bytes::copy_within(&mut pack[span.clone()], source..span.len() - target, target);
         };
         slide(span.clone(), bytes);
-        slide(end + low..end + high, count);
-        if len > MAX_UNTAGGED {
-            slide(end + len + low..end + len + high, count);
-        }
-        self.put(to, if to < from { span.start } else { span.end - bytes }, elements);
+        slide(sizes + low..sizes + high, count);
+        slide(tags + Self::rows(low)..tags + Self::rows(high), Self::rows(count));
+        let offset = if to < from { span.start } else { span.end - bytes };
+        put::<ROW>(pack, shape, to, offset, elements);
+    }
+
+    #[inline(always)]
+    fn rows(len: usize) -> usize {
+        Listpack::<ROW>::rows(len)
     }
 
     /// Where the elements in `range` lie.
     #[inline(always)]
     fn span(&self, range: Range<usize>) -> Range<usize> {
-        let mut rest = self.view().iter();
-        assert!(range.start <= range.end && range.end <= rest.len());
-        if range.start > 0 {
-            rest.skip_front(range.start);
-        }
-        let start = rest.start;
-        match range.len() {
-            count @ ..=3 => (0..count).for_each(|_| _ = rest.step()),
-            count => rest.skip_front(count),
-        }
-        start..rest.start
+        assert!(range.start <= range.end && range.end <= self.view().len());
+        self.view().slice(range).span()
     }
 
-    /// Puts `elements` in the place of those in `range`, whose bytes are at `span`. This must only
-    /// add, only remove, or replace one element, so that everything moves the same way.
+    /// Puts `elements` in the place of those in `range`, whose bytes are in `span`.
     #[inline(always)]
-    fn splice(&mut self, range: Range<usize>, span: Range<usize>, elements: &[&[u8]]) {
-        let (old_len, old_size) = (self.view().len(), self.view().0.len());
-        let (old_end, new_after) =
-            (old_size - footer_size(old_len), span.start + stored_sizes(elements));
-        let (len, end) = (old_len - range.len() + elements.len(), new_after + old_end - span.end);
-        let size = end + footer_size(len);
-        let grows = !elements.is_empty() && size > old_size;
-        if grows {
-            self.grow(size);
-        }
-
-        // Three runs of bytes stay: each lies between the edit to one part and that to the next.
-        let keeps_tags = old_len.min(len) > MAX_UNTAGGED;
-        let next = range.start + elements.len();
-        let (tags_before, tags_after) =
-            if keeps_tags { (range.start, old_len - range.end) } else { (0, 0) };
-        let runs = [
-            (span.end, old_end - span.end + range.start, new_after),
-            (old_end + range.end, old_len - range.end + tags_before, end + next),
-            (old_end + old_len + range.end, tags_after, end + len + next),
-        ];
-        let pack = &mut self.buffer[self.start..];
-        for (from, count, to) in if grows { [runs[2], runs[1], runs[0]] } else { runs } {
-            if count > 0 && from != to {
-                pack.copy_within(from..from + count, to);
-            }
-        }
-
-        if !grows {
-            self.truncate(size);
-        }
-        self.write_count(len);
-        self.put(range.start, span.start, elements);
-        if !elements.is_empty() && len > MAX_UNTAGGED && !keeps_tags {
-            self.write_tags(len, end);
-        }
-    }
-
-    /// Writes `elements` into the space that is ready for them, from this index and offset on.
-    #[inline(always)]
-    fn put(&mut self, first: usize, mut offset: usize, elements: &[&[u8]]) {
-        if elements.is_empty() {
-            return;
-        }
-        let all = self.view().iter();
-        let (len, end, pack) = (all.len(), all.end, &mut self.buffer[self.start..]);
-        for (index, element) in (first..).zip(elements) {
-            write(&mut pack[offset..], element);
-            offset += stored_size(element);
-            pack[end + index] = size_byte(element);
-            if len > MAX_UNTAGGED {
-                pack[end + len + index] = tag(element);
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn write_count(&mut self, len: usize) {
-        let Some((last, rest)) = self.buffer[self.start..].split_last_mut() else { return };
-        *last = len.min(LONG.into()) as u8;
-        if *last == LONG {
-            *rest.last_chunk_mut::<WORD>().expect("the footer has room") = to_word(len);
-        }
-    }
-
-    #[cold]
-    fn write_tags(&mut self, len: usize, end: usize) {
-        let (elements, footer) = self.buffer[self.start..].split_at_mut(end);
-        let (sizes, tags) = footer.split_at_mut(len);
-        let elements = Iter::over(elements, 0..end, sizes);
-        elements.zip(tags).for_each(|(element, slot)| *slot = tag(element));
-    }
-
-    #[inline(always)]
-    fn grow(&mut self, size: usize) {
-        if self.start > 0 && self.start + size > self.buffer.capacity() {
+    fn splice(&mut self, old: Shape, range: Range<usize>, span: Range<usize>, elements: &[&[u8]]) {
+        let (next, after) = (range.start + elements.len(), span.start + stored_sizes(elements));
+        let new = Shape { len: old.len - range.end + next, end: old.end - span.end + after };
+        let size = new.end + Listpack::<ROW>::footer_size(new.len);
+        let grows = !elements.is_empty() && size > self.size();
+        if grows && self.start as usize + size + BLOCK > self.buffer.len() {
+            less_likely();
             self.move_to(0, size);
         }
-        slack::grow(&mut self.buffer, self.start + size);
-    }
+        self.end = self.start + size as u32;
+        let pack = &mut self.buffer[self.start as usize..];
 
-    #[inline(always)]
-    fn truncate(&mut self, size: usize) {
-        self.buffer.truncate(self.start + size);
-        if slack::is_excessive(self.buffer.capacity(), size) {
-            self.move_to(0, size);
-            slack::truncate(&mut self.buffer, size);
+        // Four runs of bytes stay: each lies between the edit to one part and that to the next.
+        // Here is where each starts, before and after.
+        let tags = |shape: Shape, index| shape.end + shape.len + Self::rows(index);
+        let later_elements = (span.end, after);
+        let earlier_sizes = (old.end, new.end);
+        let later_sizes = (old.end + range.end, new.end + next);
+        let later_tags = (tags(old, range.end), tags(new, next));
+        let shift = |pack: &mut [u8], (from, to), end: usize| {
+            if from < end && from != to {
+                pack.copy_within(from..end, to);
+            }
+        };
+        if old.len <= BLOCK && old.end + 3 * BLOCK <= pack.len() && size + BLOCK <= pack.len() {
+            // What a block carries past its run, the next block or the new elements overwrite.
+            let runs = [earlier_sizes, later_sizes, later_tags];
+            let mut block = |run: usize| u128::from_ne_bytes(*block_at(pack, runs[run].0));
+            let blocks = [block(0), block(1), if ROW > 0 { block(2) } else { 0 }];
+            shift(pack, later_elements, old.end);
+            for run in 0..if ROW > 0 { 3 } else { 2 } {
+                *block_at(pack, runs[run].1) = blocks[run].to_ne_bytes();
+            }
+        } else if grows {
+            shift(pack, later_tags, tags(old, old.len));
+            shift(pack, later_sizes, tags(old, range.start));
+            shift(pack, later_elements, old.end + range.start);
+        } else {
+            shift(pack, later_elements, old.end + range.start);
+            shift(pack, later_sizes, tags(old, range.start));
+            shift(pack, later_tags, tags(old, old.len));
         }
+        put::<ROW>(pack, new, range.start, span.start, elements);
+        write_count(&mut pack[..size], new.len);
     }
 
-    /// Leaves `start` bytes of room in front, and capacity for more than `size` after them.
+    /// Moves the listpack to `start`, in a buffer that suits it at `size` bytes.
     #[cold]
+    #[inline(never)]
     fn move_to(&mut self, start: usize, size: usize) {
-        let old = self.start..self.buffer.len();
-        slack::reserve(&mut self.buffer, start + size);
-        self.buffer.resize(old.end.max(start + old.len()), 0);
-        self.buffer.copy_within(old.clone(), start);
-        self.buffer.truncate(start + old.len());
-        self.start = start;
+        let old = self.start as usize..self.end as usize;
+        let (mut buffer, needed) = (mem::take(&mut self.buffer).into_vec(), start + size + BLOCK);
+        if needed + size / 16 > buffer.len() {
+            slack::reserve(&mut buffer, needed);
+            buffer.resize(buffer.capacity(), 0);
+        }
+        if start != old.start {
+            buffer.copy_within(old.clone(), start);
+        }
+        if slack::is_excessive(buffer.len(), start + size) {
+            buffer.truncate(needed + size / 8);
+        }
+        assert!(u32::try_from(buffer.len()).is_ok(), "a listpack is far smaller than 4 GiB");
+        *self =
+            Self { buffer: buffer.into(), start: start as u32, end: (start + old.len()) as u32 };
     }
+}
+
+impl ListpackBuf<0> {
+    /// Drops the element at `end`, which must exist.
+    #[inline(always)]
+    pub(crate) fn pop(&mut self, end: End) {
+        let (shape, mut rest) = (self.view().shape(), self.view().iter());
+        rest.next_at(end).expect("the listpack is not empty");
+        match end {
+            End::Front => self.cut(shape, 0..1, 0..rest.start),
+            End::Back => self.cut(shape, shape.len - 1..shape.len, rest.end..shape.end),
+        }
+    }
+}
+
+impl ListpackBuf<2> {
+    /// Gives `name` this value, and returns whether it is new.
+    #[inline(always)]
+    pub(crate) fn set_pair(&mut self, name: &[u8], value: &[u8]) -> bool {
+        let found = self.view().find(name).map(|(index, rest)| (index, rest.start, rest.sizes[0]));
+        match found {
+            Some((_, start, size)) if size != LONG && usize::from(size) == value.len() => {
+                bytes::copy(&mut self.bytes_mut()[start..][..value.len()], value);
+            }
+            Some((index, ..)) => self.replace(index + 1, value),
+            None => self.push([name, value]),
+        }
+        found.is_none()
+    }
+}
+
+/// Writes `elements` from index `first` on, and from `offset` on, with their sizes and tags.
+#[inline(always)]
+fn put<const ROW: usize>(
+    pack: &mut [u8],
+    shape: Shape,
+    first: usize,
+    mut offset: usize,
+    elements: &[&[u8]],
+) {
+    for (at, element) in elements.iter().enumerate() {
+        write(&mut pack[offset..], element);
+        offset += stored_size(element);
+        pack[shape.end + first + at] = size_byte(element);
+        if ROW > 0 && (first + at).is_multiple_of(ROW) {
+            pack[shape.end + shape.len + Listpack::<ROW>::rows(first + at)] = tag(element);
+        }
+    }
+}
+
+#[inline(always)]
+fn write_count(pack: &mut [u8], len: usize) {
+    let Some((last, rest)) = pack.split_last_mut() else { return };
+    *last = len as u8;
+    if len >= LONG.into() {
+        less_likely();
+        *last = LONG;
+        *rest.last_chunk_mut::<WORD>().expect("the footer has room") = to_word(len);
+    }
+}
+
+#[inline(always)]
+fn block_at(pack: &mut [u8], at: usize) -> &mut [u8; BLOCK] {
+    (&mut pack[at..at + BLOCK]).try_into().expect("it is one block")
 }
 
 #[inline(always)]
@@ -269,8 +316,7 @@ fn stored_sizes(elements: &[&[u8]]) -> usize {
     elements.iter().map(|element| stored_size(element)).sum()
 }
 
-/// Takes linear time, where pushing one by one does not.
-impl<'a> FromIterator<&'a [u8]> for ListpackBuf {
+impl<'a, const ROW: usize> FromIterator<&'a [u8]> for ListpackBuf<ROW> {
     fn from_iter<I: IntoIterator<Item = &'a [u8]>>(elements: I) -> Self {
         let mut pack = Self::default();
         pack.extend(&elements.into_iter().collect::<smallvec::SmallVec<[_; 32]>>());

@@ -2,13 +2,14 @@
 //!
 //! ```text
 //! | element | element | ... | size | size | ... | tag | tag | ... | count |
-//!                              u8 each            u8 each, past 16 elements
+//!                              u8 each            u8 for each row
 //! ```
 //!
-//! The sizes lie together, so an index is a vector sum and iteration runs either way. A tag is one
-//! byte of an element's hash, so a search compares 16 elements at a time. An element of 255 bytes
-//! or more has size 255, and its true length as a `u32` on either side of it. A count of 255 or
-//! more is a `u32` and then 255. An empty listpack is no bytes at all.
+//! The sizes lie together, so an index is a vector sum and iteration runs either way. Elements come
+//! in rows, such as a field and its value. A tag is one byte of the hash of a row's first element,
+//! so a search compares 16 rows at a time. An element of 255 bytes or more has size 255, and its
+//! true length as a `u32` on either side of it. A count of 255 or more is a `u32` and then 255. An
+//! empty listpack is no bytes at all.
 //!
 //! [`Listpack`] reads and [`ListpackBuf`] edits. Neither checks bytes that came from elsewhere.
 
@@ -18,25 +19,34 @@ mod sizes;
 #[cfg(test)]
 mod tests;
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 pub(crate) use self::buf::ListpackBuf;
 pub(crate) use self::search::Lookup;
 use super::prefetch::prefetch_past;
 use crate::bytes;
+use crate::carry::less_likely;
 use crate::end::End;
 use crate::value::Value;
 
 /// The size, or count, which says that the true one is in a `u32`.
 pub(super) const LONG: u8 = u8::MAX;
 const WORD: usize = size_of::<u32>();
-const MAX_UNTAGGED: usize = 16;
 
-/// A view of a listpack's bytes.
+/// A view of a listpack's bytes. `ROW` is the elements in a row, or 0 if it is never searched.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Listpack<'a>(&'a [u8]);
+pub(crate) struct Listpack<'a, const ROW: usize>(&'a [u8]);
 
-impl<'a> Listpack<'a> {
+/// What a listpack's count says of it.
+#[derive(Clone, Copy)]
+struct Shape {
+    len: usize,
+    /// Where the elements end, and the sizes start.
+    end: usize,
+}
+
+impl<'a, const ROW: usize> Listpack<'a, ROW> {
     #[inline(always)]
     pub(crate) fn new(bytes: &'a [u8]) -> Self {
         Self(bytes)
@@ -49,22 +59,41 @@ impl<'a> Listpack<'a> {
 
     #[inline(always)]
     pub(crate) fn len(self) -> usize {
-        match self.0.last() {
-            None => 0,
-            Some(&LONG) => word(self.0, self.0.len() - 1 - WORD),
-            Some(&count) => count.into(),
+        self.shape().len
+    }
+
+    /// How many rows start among the first `len` elements.
+    #[inline(always)]
+    fn rows(len: usize) -> usize {
+        if ROW == 0 { 0 } else { (len + ROW.saturating_sub(1)) / ROW }
+    }
+
+    /// The bytes that follow the elements, when there are `len` of them.
+    #[inline(always)]
+    fn footer_size(len: usize) -> usize {
+        if (1..LONG.into()).contains(&len) {
+            return len + Self::rows(len) + 1;
         }
+        less_likely();
+        if len == 0 { 0 } else { len + Self::rows(len) + WORD + 1 }
     }
 
     #[inline(always)]
-    pub(crate) fn is_empty(self) -> bool {
-        self.0.is_empty()
+    fn shape(self) -> Shape {
+        let (len, count_size) = match self.0.last() {
+            Some(&LONG) => {
+                less_likely();
+                (word(self.0, self.0.len() - 1 - WORD), 1 + WORD)
+            }
+            Some(&count) => (count.into(), 1),
+            None => (0, 0),
+        };
+        Shape { len, end: self.0.len() - count_size - len - Self::rows(len) }
     }
 
     #[inline(always)]
     pub(crate) fn iter(self) -> Iter<'a> {
-        let len = self.len();
-        let end = self.0.len() - footer_size(len);
+        let Shape { len, end } = self.shape();
         Iter::over(self.0, 0..end, &self.0[end..end + len])
     }
 
@@ -72,38 +101,61 @@ impl<'a> Listpack<'a> {
     #[inline(always)]
     pub(crate) fn iter_from(self, index: usize) -> Iter<'a> {
         self.prefetch_footer();
-        let mut iter = self.iter();
-        iter.prefetch_nth(index);
-        iter.skip_front(index);
-        iter
+        let shape = self.shape();
+        self.rest(shape, index.min(shape.len))
+    }
+
+    /// The elements in `range`, which may run past the end.
+    #[inline(always)]
+    pub(crate) fn slice(self, range: Range<usize>) -> Iter<'a> {
+        let mut run = if range.start == 0 { self.iter() } else { self.iter_from(range.start) };
+        if range.len() < run.len() {
+            run.end = match range.len() {
+                1 => {
+                    run.clone().step().map_or(run.start, |(start, len)| 2 * start - run.start + len)
+                }
+                _ => self.offset_of(range.start + range.len()),
+            };
+            run.sizes = &run.sizes[..range.len()];
+        }
+        run
+    }
+
+    /// Where the element at `index` starts, or the last one ends.
+    #[inline]
+    fn offset_of(self, index: usize) -> usize {
+        self.rest(self.shape(), index).start
+    }
+
+    #[inline(always)]
+    fn rest(self, Shape { len, end }: Shape, index: usize) -> Iter<'a> {
+        // A window of sizes may start among the elements.
+        let (through_sizes, after) = (&self.0[..end + len], len - index);
+        let start = if len <= 16
+            && let Some(window) = through_sizes.last_chunk::<16>()
+        {
+            sizes::total_in(window, after.min(16)).map(|bytes| end - bytes)
+        } else {
+            let is_early = index < after;
+            let (last, count) = select_unpredictable(is_early, (index, index), (len, after));
+            let bytes = sizes::total(&through_sizes[..end + last], count);
+            bytes.map(|bytes| select_unpredictable(is_early, bytes, end.wrapping_sub(bytes)))
+        };
+        let start = match start {
+            Some(start) => start,
+            None => walk(self.0, 0, &through_sizes[end..end + index]),
+        };
+        Iter::over(self.0, start..end, &through_sizes[end + index..])
     }
 
     /// Starts fetching the lines before the count's, so that their misses overlap with its own.
     #[inline(always)]
     fn prefetch_footer(self) {
-        for back in [65, 129, 193] {
-            prefetch_past(self.0, self.0.len().saturating_sub(back));
-        }
-    }
-
-    /// Finds `name` among the even elements, and writes `value` over the one after it if they have
-    /// one length. Returns the index of `name`, and whether it wrote.
-    #[inline(always)]
-    pub(crate) fn overwrite_pair(
-        pack: &mut [u8],
-        name: &[u8],
-        value: &[u8],
-    ) -> Option<(usize, bool)> {
-        let (index, rest) = Listpack(pack).find::<2>(name)?;
-        let (len, start, end) = (index + 1 + rest.len(), rest.start, rest.end);
-        let fits = size_byte(value) != LONG && rest.sizes.first() == Some(&size_byte(value));
-        if fits {
-            bytes::copy(&mut pack[start..][..value.len()], value);
-            if len > MAX_UNTAGGED {
-                pack[end + len + index + 1] = tag(value);
+        if self.0.len() > 256 {
+            for back in [65, 129, 193] {
+                prefetch_past(self.0, self.0.len() - back);
             }
         }
-        Some((index, fits))
     }
 }
 
@@ -133,7 +185,7 @@ impl<'a> Iter<'a> {
     #[inline(always)]
     pub(crate) fn next_value(&mut self) -> Option<Value> {
         let (start, len) = self.step()?;
-        Some(Value::copy_prefix(&self.bytes[start..], len))
+        Some(Value::copy_at(self.bytes, start, len))
     }
 
     /// Adds an owned copy of every element to `values`.
@@ -146,7 +198,7 @@ impl<'a> Iter<'a> {
     #[inline(always)]
     pub(crate) fn next_back_value(&mut self) -> Option<Value> {
         let (start, len) = self.step_back()?;
-        Some(Value::copy_prefix(&self.bytes[start..], len))
+        Some(Value::copy_at(self.bytes, start, len))
     }
 
     #[inline(always)]
@@ -158,7 +210,10 @@ impl<'a> Iter<'a> {
     #[inline(always)]
     fn step(&mut self) -> Option<(usize, usize)> {
         let (frame, len) = match *self.sizes.split_off_first()? {
-            LONG => (WORD, word(self.bytes, self.start)),
+            LONG => {
+                less_likely();
+                (WORD, word(self.bytes, self.start))
+            }
             size => (0, size.into()),
         };
         let start = self.start + frame;
@@ -176,29 +231,19 @@ impl<'a> Iter<'a> {
         Some((self.end + frame, len))
     }
 
-    /// Starts fetching where the element at `index` would be if all had one size.
-    #[inline(always)]
-    fn prefetch_nth(&self, index: usize) {
-        if self.len() > MAX_UNTAGGED {
-            let offset = (self.end - self.start).wrapping_mul(index) / self.len();
-            prefetch_past(self.bytes, self.start.wrapping_add(offset));
-            prefetch_past(self.bytes, self.start.wrapping_add(offset).wrapping_add(31));
-        }
-    }
-
     /// Drops up to `count` elements from the front.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn skip_front(&mut self, count: usize) {
         let count = count.min(self.sizes.len());
-        let kept = &self.sizes[count..];
-        let start = if self.sizes.len() > sizes::BLOCK && kept.len() < count {
-            sizes::total(kept, kept.len()).map(|bytes| self.end - bytes)
+        let (skipped, kept) = self.sizes.split_at(count);
+        let start = if kept.len() < count {
+            sizes::total(self.sizes, kept.len()).map(|bytes| self.end - bytes)
         } else {
-            sizes::total(self.sizes, count).map(|bytes| self.start + bytes)
+            sizes::total(skipped, count).map(|bytes| self.start + bytes)
         };
         self.start = match start {
             Some(start) => start,
-            None => walk(self.bytes, self.start, &self.sizes[..count]),
+            None => walk(self.bytes, self.start, skipped),
         };
         self.sizes = kept;
     }
@@ -268,17 +313,6 @@ fn walk(bytes: &[u8], start: usize, sizes: &[u8]) -> usize {
     rest.start
 }
 
-/// The bytes that follow the elements, when there are `len` of them.
-#[inline(always)]
-fn footer_size(len: usize) -> usize {
-    match len {
-        0 => 0,
-        1..=MAX_UNTAGGED => len + 1,
-        _ if len < LONG.into() => 2 * len + 1,
-        _ => 2 * len + WORD + 1,
-    }
-}
-
 #[inline(always)]
 fn word(bytes: &[u8], at: usize) -> usize {
     u32::from_le_bytes(*bytes[at..].first_chunk().expect("a listpack is whole")) as usize
@@ -289,20 +323,29 @@ fn to_word(number: usize) -> [u8; WORD] {
 }
 
 #[inline(always)]
+fn is_long(element: &[u8]) -> bool {
+    let is_long = element.len() >= LONG.into();
+    if is_long {
+        less_likely();
+    }
+    is_long
+}
+
+#[inline(always)]
 pub(super) fn size_byte(element: &[u8]) -> u8 {
-    element.len().min(LONG.into()) as u8
+    if is_long(element) { LONG } else { element.len() as u8 }
 }
 
 /// The bytes that [`write`] takes for an element.
 #[inline(always)]
 pub(super) fn stored_size(element: &[u8]) -> usize {
-    element.len() + if size_byte(element) == LONG { 2 * WORD } else { 0 }
+    element.len() + if is_long(element) { 2 * WORD } else { 0 }
 }
 
 #[inline(always)]
 pub(super) fn write(target: &mut [u8], element: &[u8]) {
     let len = element.len();
-    if size_byte(element) == LONG {
+    if is_long(element) {
         target[..WORD].copy_from_slice(&to_word(len));
         target[WORD..][..len].copy_from_slice(element);
         target[WORD + len..][..WORD].copy_from_slice(&to_word(len));
@@ -314,11 +357,23 @@ pub(super) fn write(target: &mut [u8], element: &[u8]) {
 /// A byte of hash. It needs no key: at worst, collisions make a search compare every element.
 #[inline(always)]
 fn tag(element: &[u8]) -> u8 {
-    let mix = |hash: u64, word: u64| (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let hash = if let Some(last) = element.last_chunk::<8>() {
-        let words = element[..element.len() - 1].as_chunks::<8>().0.iter().take(8);
-        let hash = words.fold(0, |hash, word| mix(hash, u64::from_le_bytes(*word)).rotate_left(32));
-        mix(hash, u64::from_le_bytes(*last))
+    #[inline(always)]
+    fn mix(hash: u64, word: u64) -> u64 {
+        (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    }
+
+    #[inline(never)]
+    fn middle(element: &[u8], hash: u64) -> u64 {
+        let words = element[8..element.len() - 1].as_chunks().0.iter().take(7);
+        words.fold(hash, |hash, &word| mix(hash.rotate_left(32), u64::from_le_bytes(word)))
+    }
+
+    let hash = if let (Some(&first), Some(&last)) = (element.first_chunk(), element.last_chunk()) {
+        let mut hash = mix(0, u64::from_le_bytes(first));
+        if element.len() > 16 {
+            hash = middle(element, hash);
+        }
+        mix(hash.rotate_left(32), u64::from_le_bytes(last))
     } else if let (Some(first), Some(last)) = (element.first_chunk(), element.last_chunk()) {
         mix(u64::from(u32::from_le_bytes(*first)) << 32, u32::from_le_bytes(*last).into())
     } else {

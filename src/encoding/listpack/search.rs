@@ -1,49 +1,94 @@
 //! Searching a listpack.
 //!
-//! A search first marks the suspects, with no branch that depends on where they are, and then
-//! compares only those. In a listpack too short for tags, an element's last byte serves as one.
+//! A search first marks the rows with the right tag, with no branch that depends on where they
+//! are, and then compares only those.
 
 use std::hint::select_unpredictable;
 use std::mem;
+use std::num::NonZero;
 
 use wide::u8x16;
 
-use super::{Iter, Listpack, MAX_UNTAGGED, size_byte, tag};
+use super::{Iter, Listpack, Shape, tag};
 use crate::bytes;
 
-/// A bit for each of a run of elements.
-type Suspects = u128;
-
-impl<'a> Listpack<'a> {
-    /// Finds the first `needle` whose index is a multiple of `STRIDE`.
-    ///
-    /// Returns that index, and the elements after it.
+impl<'a, const ROW: usize> Listpack<'a, ROW> {
+    /// Finds the row that starts with `name`. Returns the index of `name`, and what follows it.
     #[inline(always)]
-    pub(crate) fn find<const STRIDE: usize>(self, needle: &[u8]) -> Option<(usize, Iter<'a>)> {
-        let (index, start) = self.search::<STRIDE>(needle)?;
+    pub(crate) fn find(self, name: &[u8]) -> Option<(usize, Iter<'a>)> {
+        const { assert!(ROW > 0) };
+        self.prefetch_footer();
+        let shape = self.shape();
+        let rows = Self::rows(shape.len);
+        // The first suspect settles most searches, and what is inlined then has no loop.
+        if rows <= 64 {
+            let suspects = self.suspects(shape, rows, tag(name));
+            let found = self.first_suspect(shape, rows, suspects, name);
+            if found.is_some() || suspects & suspects.wrapping_sub(1) == 0 {
+                return found;
+            }
+        }
+        let (index, start) = self.search(name)?;
         let all = self.iter();
         Some((index, Iter { start, sizes: &all.sizes[index + 1..], ..all }))
     }
 
-    /// The needle's index, and the offset after it.
-    fn search<const STRIDE: usize>(self, needle: &[u8]) -> Option<(usize, usize)> {
-        self.prefetch_footer();
-        let all = self.iter();
-        if all.len() <= MAX_UNTAGGED {
-            return all.confirm(needle, 0, all.ending_like::<STRIDE>(needle));
-        }
-        let (step, wanted) = (Suspects::BITS as usize / STRIDE * STRIDE, tag(needle));
-        let mut first = 0;
-        while first < all.len() {
-            let count = step.min(all.len() - first);
-            let tagged = matches(&self.0[..all.end + all.len() + first + count], count, wanted);
-            let found = all.confirm(needle, first, tagged & const { multiples_of(STRIDE) });
-            if found.is_some() {
-                return found;
+    /// Returns the index of `name`, and where it ends.
+    #[inline(never)]
+    fn search(self, name: &[u8]) -> Option<(usize, usize)> {
+        let (shape, wanted) = (self.shape(), tag(name));
+        for rows in (1..=Self::rows(shape.len)).rev().step_by(64) {
+            let mut suspects = self.suspects(shape, rows, wanted);
+            while suspects != 0 {
+                if let Some((index, rest)) = self.first_suspect(shape, rows, suspects, name) {
+                    return Some((index, rest.start));
+                }
+                suspects &= suspects - 1;
             }
-            first += step;
         }
         None
+    }
+
+    /// Which of the last 64 of the first `rows` rows have this tag. The last is the top bit.
+    #[inline(always)]
+    fn suspects(self, shape: Shape, rows: usize, wanted: u8) -> u64 {
+        let (bytes, count) = (&self.0[..shape.end + shape.len + rows], rows.min(64));
+        let all = if count <= 16
+            && let Some(window) = bytes.last_chunk::<16>()
+        {
+            matches(window, wanted) << 48
+        } else if let Some(window) = bytes.last_chunk::<64>() {
+            matches(window, wanted)
+        } else {
+            matches_slowly(&bytes[bytes.len() - count..], wanted)
+        };
+        all & !u64::MAX.unbounded_shr(count as u32)
+    }
+
+    #[inline(always)]
+    fn first_suspect(
+        self,
+        shape: Shape,
+        rows: usize,
+        suspects: u64,
+        name: &[u8],
+    ) -> Option<(usize, Iter<'a>)> {
+        let index = (rows + NonZero::new(suspects)?.trailing_zeros() as usize - 64) * ROW;
+        let mut rest = self.rest(shape, index);
+        bytes::equal(rest.next()?, name).then_some((index, rest))
+    }
+}
+
+impl Listpack<'_, 2> {
+    /// Writes `value` over the one after `name`, if that exists and has its length.
+    #[inline(always)]
+    pub(crate) fn overwrite_pair(pack: &mut [u8], name: &[u8], value: &[u8]) -> bool {
+        let Some((_, mut rest)) = Listpack::<2>(pack).find(name) else { return false };
+        let Some((start, _)) = rest.step().filter(|&(_, len)| len == value.len()) else {
+            return false;
+        };
+        bytes::copy(&mut pack[start..][..value.len()], value);
+        true
     }
 
     /// Counts the pairs of elements whose last 8 bytes pass `test`, which must hold for the first
@@ -73,44 +118,6 @@ impl<'a> Listpack<'a> {
     }
 }
 
-impl Iter<'_> {
-    /// Of a whole listpack without tags: the elements with the needle's size and last byte.
-    #[inline(always)]
-    fn ending_like<const STRIDE: usize>(&self, needle: &[u8]) -> Suspects {
-        let everyone = || const { multiples_of(STRIDE) } & ((1 << self.len()) - 1);
-        let Some(&last) = needle.last() else { return everyone() };
-        let (size, mut end, mut suspects) = (size_byte(needle), self.end, 0_u32);
-        for row in self.sizes.as_chunks::<STRIDE>().0.iter().rev() {
-            end -= row.iter().map(|&size| usize::from(size)).sum::<usize>();
-            let byte = self.bytes[end + usize::from(row[0].saturating_sub(1))];
-            suspects = suspects << STRIDE | u32::from((row[0] == size) & (byte == last));
-        }
-        // A long element, or an unfinished row, puts the offsets out.
-        if end == 0 && self.len().is_multiple_of(STRIDE) { suspects.into() } else { everyone() }
-    }
-
-    /// Compares the suspects, whose bits start at index `first`.
-    #[inline(always)]
-    fn confirm(
-        &self,
-        needle: &[u8],
-        first: usize,
-        mut suspects: Suspects,
-    ) -> Option<(usize, usize)> {
-        while suspects != 0 {
-            let index = first + suspects.trailing_zeros() as usize;
-            let mut rest = self.clone();
-            rest.prefetch_nth(index);
-            rest.skip_front(index);
-            if bytes::equal(rest.next()?, needle) {
-                return Some((index, rest.start));
-            }
-            suspects &= suspects - 1;
-        }
-        None
-    }
-}
-
 /// A listpack's elements, chained by tag, for a run of searches.
 pub(crate) struct Lookup<'a> {
     /// For each tag, the index of the last element that has it.
@@ -125,14 +132,13 @@ impl<'a> Lookup<'a> {
 
     /// `None` if the listpack is too long, or so short that searching it is as quick.
     #[inline]
-    pub(crate) fn new(pack: Listpack<'a>) -> Option<Self> {
-        let all = pack.iter();
-        if !(MAX_UNTAGGED + 1..=Self::NONE.into()).contains(&all.len()) {
+    pub(crate) fn new(pack: Listpack<'a, 1>) -> Option<Self> {
+        let Shape { len, end } = pack.shape();
+        if !(17..=Self::NONE.into()).contains(&len) {
             return None;
         }
-        let (mut last, tags) = ([Self::NONE; 256], &pack.0[all.end + all.len()..]);
-        let mut elements = Vec::with_capacity(all.len());
-        for ((index, element), &tag) in (0..Self::NONE).zip(all).zip(tags) {
+        let (mut last, mut elements) = ([Self::NONE; 256], Vec::with_capacity(len));
+        for ((index, element), &tag) in (0..Self::NONE).zip(pack.iter()).zip(&pack.0[end + len..]) {
             elements.push((element, mem::replace(&mut last[usize::from(tag)], index)));
         }
         Some(Self { last, elements })
@@ -151,20 +157,15 @@ impl<'a> Lookup<'a> {
     }
 }
 
-/// Which of the last `count` of `bytes` are `wanted`. At least 15 more must come before them.
+/// Which of the bytes are `wanted`, a bit each. `N` is a multiple of 16.
 #[inline(always)]
-fn matches(bytes: &[u8], count: usize, wanted: u8) -> Suspects {
-    let padded = count.next_multiple_of(16);
-    let chunks = bytes[bytes.len() - padded..].as_chunks::<16>().0.iter().rev();
-    let hits = chunks.map(|&chunk| u8x16::from(chunk).simd_eq(u8x16::splat(wanted)).to_bitmask());
-    hits.fold(0, |later, hits| later << 16 | Suspects::from(hits)) >> ((padded - count) % 16)
+fn matches<const N: usize>(window: &[u8; N], wanted: u8) -> u64 {
+    let hits = |&chunk: &[u8; 16]| u8x16::from(chunk).simd_eq(u8x16::splat(wanted)).to_bitmask();
+    window.as_chunks().0.iter().rev().fold(0, |later, chunk| later << 16 | u64::from(hits(chunk)))
 }
 
-const fn multiples_of(stride: usize) -> Suspects {
-    let (mut bits, mut at) = (0, 0);
-    while at < Suspects::BITS as usize {
-        bits |= 1 << at;
-        at += stride;
-    }
-    bits
+/// Like [`matches`], for a listpack that is shorter than a window. The last byte is the top bit.
+#[inline(never)]
+fn matches_slowly(tags: &[u8], wanted: u8) -> u64 {
+    tags.iter().fold(0, |earlier, &tag| earlier >> 1 | u64::from(tag == wanted) << 63)
 }

@@ -12,32 +12,95 @@ fn element() -> impl Strategy<Value = Vec<u8>> {
     ]
 }
 
-fn check(pack: Listpack<'_>, model: &[Vec<u8>], at: usize) {
-    assert_eq!((pack.len(), pack.is_empty()), (model.len(), model.is_empty()));
+type Model = Vec<Vec<u8>>;
+/// Where, whether at the front instead, how many rows, and the elements to use.
+type Edit = (usize, bool, usize, Model);
+
+fn check<const ROW: usize>(pack: Listpack<'_, ROW>, model: &[Vec<u8>], at: usize) {
+    assert_eq!(pack.len(), model.len());
     assert!(pack.iter().eq(model));
     assert!(pack.iter().rev().eq(model.iter().rev()));
     assert!(pack.iter_from(at).eq(model.iter().skip(at)));
+    for count in [0, 1, 2, 70] {
+        assert!(pack.slice(at..at + count).rev().eq(model.iter().skip(at).take(count).rev()));
+        assert!(pack.iter().slice(at..at + count).eq(model.iter().skip(at).take(count)));
+    }
     assert_eq!(pack.iter().nth_back(at), model.iter().nth_back(at).map(Vec::as_slice));
     assert_eq!(pack.iter_from(at).next_value().as_deref(), model.get(at).map(Vec::as_slice));
     assert_eq!(pack.iter().next_back_value().as_deref(), model.last().map(Vec::as_slice));
-    for needle in [model.get(at).map_or(&b"absent"[..], Vec::as_slice), b"", b"\0\x01"] {
-        if let Some(lookup) = Lookup::new(pack) {
-            assert_eq!(lookup.contains(needle), model.iter().any(|element| element == needle));
-        }
-        let finds = [pack.find::<1>(needle), pack.find::<2>(needle), pack.find::<3>(needle)];
-        for (stride, found) in (1..).zip(finds) {
-            let index = (0..model.len()).step_by(stride).find(|&index| model[index] == needle);
-            let found = found.map(|(index, mut rest)| (index, rest.next()));
-            assert_eq!(found, index.map(|index| (index, model.get(index + 1).map(Vec::as_slice))));
+    let rebuilt: ListpackBuf<ROW> = pack.iter().collect();
+    assert_eq!(rebuilt.view(), pack, "the bytes depend only on the elements");
+}
+
+/// Names repeat here, so a search may find any row that has one.
+fn check_search<const ROW: usize>(pack: Listpack<'_, ROW>, model: &[Vec<u8>], at: usize) {
+    for name in [model.get(at).map_or(&b"absent"[..], Vec::as_slice), b"", b"\0\x01"] {
+        let found = pack.find(name);
+        assert_eq!(found.is_some(), model.iter().step_by(ROW).any(|other| other == name));
+        if let Some((index, rest)) = found {
+            assert_eq!((index % ROW, &model[index][..]), (0, name));
+            assert!(rest.eq(&model[index + 1..]));
         }
     }
-    let rebuilt: ListpackBuf = pack.iter().collect();
-    assert_eq!(rebuilt.view(), pack, "the bytes depend only on the elements");
+}
+
+/// Makes the edits in rows of `WIDTH`. After each, `more` may check or edit what only some
+/// listpacks can.
+fn follow<const ROW: usize, const WIDTH: usize>(
+    rows: usize,
+    edits: &[Edit],
+    more: impl Fn(&mut ListpackBuf<ROW>, &mut Model, usize),
+) {
+    let mut model: Model = (0..rows * WIDTH).map(|n| n.to_string().into()).collect();
+    let mut pack: ListpackBuf<ROW> = model.iter().map(Vec::as_slice).collect();
+    for (at, at_front, count, elements) in edits {
+        let pick = |at: usize, model: &Model| at % (model.len() / WIDTH + 1) * WIDTH;
+        let start = if *at_front { 0 } else { pick(*at, &model) };
+        let range = start..model.len().min(start + count * WIDTH);
+        let row: [&[u8]; WIDTH] = std::array::from_fn(|at| &elements[at][..]);
+        match at / 1000 % 5 {
+            0 => {
+                pack.remove(range.clone());
+                model.drain(range);
+            }
+            1 if !range.is_empty() => {
+                pack.replace(start + count % WIDTH, row[0]);
+                model[start + count % WIDTH] = row[0].into();
+            }
+            1 | 2 => {
+                pack.push(row);
+                model.extend(row.map(Vec::from));
+            }
+            3 => {
+                pack.insert(start, row);
+                model.splice(start..start, row.map(Vec::from));
+            }
+            _ => {
+                let moved: Model = model.drain(range).collect();
+                let to = pick(at / 5000, &model);
+                pack.shift(start, to, &moved.iter().map(Vec::as_slice).collect::<Vec<_>>());
+                model.splice(to..to, moved);
+            }
+        }
+        check(pack.view(), &model, start);
+        more(&mut pack, &mut model, start);
+        check(pack.view(), &model, start);
+    }
+}
+
+fn search_and_remove<const ROW: usize>(pack: &mut ListpackBuf<ROW>, model: &mut Model, at: usize) {
+    check_search(pack.view(), model, at);
+    if at < model.len() && model.len().is_multiple_of(5) {
+        let after = pack.remove_row(&model[at], |_, rest| rest.len()).expect("it is there");
+        let index = model.len() - after - 1;
+        assert_eq!(model[index], model[at]);
+        model.drain(index..index + ROW);
+    }
 }
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 128,
+        cases: 64,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
@@ -45,52 +108,30 @@ proptest! {
 
     #[test]
     fn edits_match_a_vec(
-        first in prop_oneof![0..10usize, 10..40usize, 120..135usize, 245..265usize],
-        edits in vec((any::<usize>(), any::<bool>(), 0..6usize, vec(element(), 0..4)), 1..40),
+        rows in prop_oneof![0..10usize, 10..40usize, 60..70usize, 120..135usize, 245..265usize],
+        edits in vec((any::<usize>(), any::<bool>(), 0..4usize, vec(element(), 3)), 1..30),
     ) {
-        let mut model: Vec<Vec<u8>> = (0..first).map(|n| n.to_string().into()).collect();
-        let mut pack: ListpackBuf = model.iter().map(Vec::as_slice).collect();
-        for (at, at_front, count, elements) in edits {
-            let start = if at_front { 0 } else { at % (model.len() + 1) };
-            let range = start..model.len().min(start + count);
-            match &elements[..] {
-                [] if count == 0 && start < model.len() => {
-                    let first = model.iter().position(|other| *other == model[start]).unwrap();
-                    let after = pack.remove_row::<1, _>(&model.remove(first), |_, rest| rest.len());
-                    assert_eq!(after, Some(model.len() - first));
-                }
-                [] => {
-                    pack.remove(range.clone());
-                    model.drain(range);
-                }
-                [element] if !range.is_empty() => {
-                    pack.replace(start, element);
-                    model[start].clone_from(element);
-                }
-                [element] => {
-                    pack.push([element]);
-                    model.push(element.clone());
-                }
-                [first, second] => {
-                    pack.insert(start, [first, second]);
-                    model.splice(start..start, elements);
-                }
-                _ => {
-                    let moved: Vec<_> = model.drain(range).collect();
-                    let to = at / 1000 % (model.len() + 1);
-                    pack.shift(start, to, &moved.iter().map(Vec::as_slice).collect::<Vec<_>>());
-                    model.splice(to..to, moved);
-                }
+        follow::<0, 1>(rows, &edits, |pack, model, _| match model.len() % 5 {
+            1 => _ = (pack.pop(End::Front), model.remove(0)),
+            2 => _ = (pack.pop(End::Back), model.pop()),
+            _ => {}
+        });
+        follow::<1, 1>(rows, &edits, |pack, model, at| {
+            if let Some(lookup) = Lookup::new(pack.view()) {
+                assert!(model.iter().all(|element| lookup.contains(element)));
+                assert!(!lookup.contains(b"absent"));
             }
-            check(pack.view(), &model, start);
-        }
+            search_and_remove(pack, model, at);
+        });
+        follow::<2, 2>(rows, &edits, search_and_remove);
+        follow::<3, 3>(rows, &edits, search_and_remove);
     }
 }
 
 #[test]
 fn pairs_are_counted_by_their_last_bytes() {
     for len in 0..40_u64 {
-        let mut pack = ListpackBuf::default();
+        let mut pack = ListpackBuf::<2>::default();
         (0..len).for_each(|at| pack.push([&vec![0xff; at as usize % 7], &at.to_le_bytes()]));
         for limit in 0..=len {
             let count = pack.view().count_pairs(|last| u64::from_le_bytes(last) < limit);
@@ -103,7 +144,7 @@ fn pairs_are_counted_by_their_last_bytes() {
 
 #[test]
 fn a_queue_keeps_its_size_in_either_direction() {
-    let mut pack: ListpackBuf = [&[7; 16][..]; 100].into_iter().collect();
+    let mut pack: ListpackBuf<0> = [&[7; 16][..]; 100].into_iter().collect();
     for round in 0..2000 {
         if round < 1000 {
             pack.push([&[7; 16]]);
@@ -118,14 +159,16 @@ fn a_queue_keeps_its_size_in_either_direction() {
 }
 
 #[test]
-fn a_short_element_costs_one_byte() {
-    let pack: ListpackBuf = [&b"0123456789abcdef"[..]; 10].into_iter().collect();
+fn a_short_element_costs_one_byte_and_a_row_one_more() {
+    let pack: ListpackBuf<0> = [&b"0123456789abcdef"[..]; 10].into_iter().collect();
     assert_eq!(pack.view().as_bytes().len(), 10 * 17 + 1);
+    let pairs: ListpackBuf<2> = pack.view().iter().collect();
+    assert_eq!(pairs.size(), pack.size() + 5);
 }
 
 #[test]
 fn memory_comes_back_after_removals() {
-    let mut pack: ListpackBuf = [&[7; 60][..]; 1000].into_iter().collect();
+    let mut pack: ListpackBuf<0> = [&[7; 60][..]; 1000].into_iter().collect();
     assert!(pack.heap_bytes() < 71_000);
     pack.remove(100..1000);
     assert!(pack.heap_bytes() < 7_100);

@@ -273,7 +273,7 @@ fn take_text<'a>(source: &mut &'a [u8]) -> &'a [u8] {
 fn take_value(source: &mut &[u8]) -> Value {
     let len = varint::take(source) as usize;
     let rest = &source[len..];
-    Value::copy_prefix(std::mem::replace(source, rest), len)
+    Value::copy_at(std::mem::replace(source, rest), 0, len)
 }
 
 /// The bytes that an integer takes in a node of Redis's.

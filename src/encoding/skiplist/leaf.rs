@@ -104,7 +104,7 @@ impl Leaf {
     pub(super) fn copy_at(&self, at: usize) -> (Value, f64) {
         let slot = self.slot_at(at);
         let member = match self.members[slot * usize::from(self.stride)..].split_first() {
-            Some((&len, rest)) if len != LONG => Value::copy_prefix(rest, len.into()),
+            Some((&len, rest)) if len != LONG => Value::copy_at(rest, 0, len.into()),
             _ => Value::copy_from(&self.head.long[slot]),
         };
         (member, self.head.scores[slot])

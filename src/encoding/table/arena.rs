@@ -75,6 +75,21 @@ impl<T> Arena<T> {
         EntryMut::new(&mut self.bytes[at.offset()..], &mut self.spills)
     }
 
+    /// The entry, if its key is `key`, and inline.
+    #[inline(always)]
+    pub(super) fn entry_with_key(&self, at: Address, key: &[u8]) -> Option<Entry<'_, T>> {
+        Entry::with_key(self.bytes.get(at.offset()..)?, &self.spills, key)
+    }
+
+    #[inline(always)]
+    pub(super) fn entry_mut_with_key(
+        &mut self,
+        at: Address,
+        key: &[u8],
+    ) -> Option<EntryMut<'_, T>> {
+        EntryMut::with_key(self.bytes.get_mut(at.offset()..)?, &mut self.spills, key)
+    }
+
     #[inline(always)]
     pub(super) fn header(&self, at: Address) -> Header {
         Header::read(&self.bytes[at.offset()..])
@@ -84,6 +99,18 @@ impl<T> Arena<T> {
     #[inline(always)]
     pub(super) fn prefetch(&self, at: Address, offset: usize) {
         prefetch_past(&*self.bytes, at.offset() + offset);
+    }
+
+    /// The spills for each 2^16 bytes, if most of the `len` entries have one, or else 0.
+    pub(super) fn spill_density(&self, len: usize) -> u32 {
+        let spills = self.spills.places();
+        if spills * 2 > len { (spills << 16).div_ceil(self.end.max(1) as usize) as u32 } else { 0 }
+    }
+
+    /// Starts fetching where the entry's spill most likely is. They are made in the entries' order.
+    #[inline(always)]
+    pub(super) fn prefetch_spill(&self, at: Address, density: u32) {
+        self.spills.prefetch(at.offset().wrapping_mul(density as usize) >> 16);
     }
 
     /// Fetches everything, in order, which is far quicker than missing on each entry in turn.
@@ -138,6 +165,31 @@ impl<T> Arena<T> {
         }
     }
 
+    /// Gives an entry another header, and the size that goes with it, unless the arena would have
+    /// to grow. Returns where the entry is now, and the room for its value.
+    #[inline(always)]
+    pub(super) fn resize(
+        &mut self,
+        at: Address,
+        old: Header,
+        new: Header,
+    ) -> Option<(Address, &mut [u8])> {
+        let (start, mut to) = (at.offset(), at);
+        if new.size() < old.size() {
+            self.free(Address(((start + new.size()) / ALIGN) as u16), old.size() - new.size());
+        } else if start + old.size() == self.end as usize && start + new.size() <= self.bytes.len()
+        {
+            self.end = (start + new.size()) as u32;
+        } else if new.size() > old.size() {
+            to = self.allocate(new.size())?;
+            bytes::copy_within(&mut self.bytes, start..start + old.value_offset(), to.offset());
+            self.free(at, old.size());
+        }
+        let entry = &mut self.bytes[to.offset()..][..new.value_offset() + new.value_len()];
+        new.write_alone(entry);
+        Some((to, &mut entry[new.value_offset()..]))
+    }
+
     /// The header that an entry with these parts gets.
     #[inline(always)]
     pub(super) fn plan(key: &[u8], meta: &Meta, value: &Payload<'_, T>) -> Header {
@@ -148,7 +200,21 @@ impl<T> Arena<T> {
         Header::new(meta, Some(key.len()).filter(|&len| len <= MAX_INLINE), value_len)
     }
 
-    /// Fills the space at `at` with the entry that `header` was planned for.
+    /// Fills the space at `at` with an entry that spills nothing.
+    #[inline(always)]
+    pub(super) fn write_inline(
+        &mut self,
+        at: Address,
+        header: Header,
+        key: &[u8],
+        meta: &Meta,
+        value: &[u8],
+    ) {
+        header.write(&mut self.bytes[at.offset()..], meta, key, value);
+    }
+
+    /// Fills the space at `at` with the entry that `header` was planned for. Returns the bytes that
+    /// spilling allocated.
     #[inline(always)]
     pub(super) fn write(
         &mut self,
@@ -157,7 +223,8 @@ impl<T> Arena<T> {
         key: &[u8],
         meta: &Meta,
         value: Payload<'_, T>,
-    ) {
+    ) -> usize {
+        let before = self.spills.heap_bytes();
         let (key_id, value_id);
         let key = if key.len() <= MAX_INLINE {
             key
@@ -172,7 +239,8 @@ impl<T> Arena<T> {
                 &value_id
             }
         };
-        header.write(&mut self.bytes[at.offset()..], meta, key, value);
+        self.write_inline(at, header, key, meta, value);
+        self.spills.heap_bytes() - before
     }
 
     /// Drops the entry's spilled key and returns its spilled value. Its space stays allocated.
@@ -197,15 +265,29 @@ impl<T> Arena<T> {
     /// Moves an entry here from `source`, which is about to be dropped. There must be room.
     #[inline(always)]
     pub(super) fn adopt(&mut self, source: &mut Self, at: Address) -> Address {
+        let (from, start) = (at.offset(), self.end as usize);
+        // What a fixed-size copy writes past the entry is spare, or the next entry's to overwrite.
+        if let Some(from) = source.bytes.get(from..from + 64)
+            && let Some(to) = self.bytes.get_mut(start..start + 64)
+            && let header = Header::read(from)
+            && header.size() <= 64
+            && !header.has_spills()
+        {
+            to.copy_from_slice(from);
+            self.end += header.size() as u32;
+        } else {
+            self.adopt_any(source, at);
+        }
+        Address((start / ALIGN) as u16)
+    }
+
+    #[inline(never)]
+    fn adopt_any(&mut self, source: &mut Self, at: Address) {
         let header = source.header(at);
         let (start, size) = (self.end as usize, header.size());
         self.end += size as u32;
         let (from, to) = (&source.bytes[at.offset()..], &mut self.bytes[start..]);
-        // What a fixed-size copy writes past the entry is spare, or the next entry's to overwrite.
-        match (from.first_chunk::<64>(), to.first_chunk_mut::<64>()) {
-            (Some(from), Some(to)) if size <= 64 => *to = *from,
-            _ => bytes::copy(&mut to[..size], &from[..size]),
-        }
+        bytes::copy(&mut to[..size], &from[..size]);
         if header.has_spills() {
             let key = header.key_spill(from).zip(Some(header.key_offset()));
             let value = header.value_spill(from).zip(Some(header.value_offset()));
@@ -214,6 +296,5 @@ impl<T> Arena<T> {
                 to[offset..][..id.len()].copy_from_slice(&id);
             }
         }
-        Address((start / ALIGN) as u16)
     }
 }

@@ -11,6 +11,7 @@
 
 use super::spill::{SpillId, Spills};
 use crate::bytes;
+use crate::carry::less_likely;
 use crate::value::Value;
 
 /// The longest key or value that an entry holds inline.
@@ -75,6 +76,27 @@ impl Header {
         Self(u32::from_le_bytes(field(entry, 0)))
     }
 
+    /// The header and the value's offset, if the entry's key is `key`, and inline.
+    ///
+    /// The usual layout has a branch of its own, in which no address depends on the header. The
+    /// processor can then run on into the next call while the header is still on its way.
+    #[inline(always)]
+    fn read_with_key(entry: &[u8], key: &[u8]) -> Option<(Self, u16)> {
+        let header = Self(u32::from_le_bytes(*entry.first_chunk()?));
+        let layout = header.0 & (u32::from(SPILLED_KEY | STAMP | DEADLINE) << 16 | 0xff);
+        let key_offset = if layout as usize == key.len() && key.len() <= MAX_INLINE {
+            HEADER
+        } else if header.flags() & SPILLED_KEY == 0 && header.key_len() == key.len() {
+            less_likely();
+            header.key_offset()
+        } else {
+            return None;
+        };
+        let value_offset = key_offset + key.len();
+        bytes::equal(entry.get(key_offset..value_offset)?, key)
+            .then_some((header, value_offset as u16))
+    }
+
     #[inline(always)]
     fn flags(self) -> u8 {
         (self.0 >> 16) as u8
@@ -107,7 +129,7 @@ impl Header {
 
     #[inline(always)]
     pub(super) fn size(self) -> usize {
-        (self.value_offset() + self.value_len()).next_multiple_of(ALIGN)
+        (self.value_offset() + self.value_len() + ALIGN - 1) & !(ALIGN - 1)
     }
 
     #[inline(always)]
@@ -127,28 +149,43 @@ impl Header {
 
     /// Marks the entry's value as inline.
     pub(super) fn unspill_value(self, entry: &mut [u8]) {
-        let header = self.0 & !(u32::from(SPILLED_VALUE) << 16);
-        entry[..HEADER].copy_from_slice(&header.to_le_bytes());
+        Self(self.0 & !(u32::from(SPILLED_VALUE) << 16)).write_alone(entry);
+    }
+
+    /// The header of the same entry with another inline value.
+    #[inline(always)]
+    pub(super) fn with_value(self, form: u8, len: u8) -> Self {
+        let kept = self.0 & !(0xf0 << 16 | 0xff << 8);
+        Self(kept | u32::from(form << FORM_SHIFT) << 16 | u32::from(len) << 8)
+    }
+
+    #[inline(always)]
+    pub(super) fn write_alone(self, entry: &mut [u8]) {
+        entry[..HEADER].copy_from_slice(&self.0.to_le_bytes());
     }
 
     /// Writes a whole entry with this header.
     #[inline(always)]
-    pub(super) fn write(self, entry: &mut [u8], meta: &Meta, key: &[u8], value: &[u8]) {
-        entry[..HEADER].copy_from_slice(&self.0.to_le_bytes());
+    pub(super) fn write(self, mut entry: &mut [u8], meta: &Meta, key: &[u8], value: &[u8]) {
+        let mut next = |len| entry.split_off_mut(..len).expect("the entry has room");
+        self.write_alone(next(HEADER));
         if let Some(deadline_ms) = meta.deadline_ms {
-            entry[HEADER..][..8].copy_from_slice(&deadline_ms.to_ne_bytes());
+            next(8).copy_from_slice(&deadline_ms.to_ne_bytes());
         }
         if let Some(stamp) = meta.stamp {
-            entry[self.stamp_offset()..][..4].copy_from_slice(&stamp.to_ne_bytes());
+            next(4).copy_from_slice(&stamp.to_ne_bytes());
         }
-        bytes::copy(&mut entry[self.key_offset()..][..key.len()], key);
-        bytes::copy(&mut entry[self.value_offset()..][..value.len()], value);
+        bytes::copy(next(key.len()), key);
+        bytes::copy(next(value.len()), value);
     }
 }
 
 #[inline(always)]
 fn field<const N: usize>(entry: &[u8], offset: usize) -> [u8; N] {
-    *entry[offset..].first_chunk().expect("an entry is whole")
+    match entry.get(offset..offset + N).map(<[u8; N]>::try_from) {
+        Some(Ok(field)) => field,
+        _ => unreachable!("an entry is whole"),
+    }
 }
 
 /// An entry in a table.
@@ -157,7 +194,7 @@ pub(crate) struct Entry<'a, T> {
     /// From the entry's start to the arena's end.
     bytes: &'a [u8],
     /// The header has this too, but a lookup knows it without waiting for the header to load.
-    value_offset: usize,
+    value_offset: u16,
     spills: &'a Spills<T>,
 }
 
@@ -172,12 +209,8 @@ impl<T> Copy for Entry<'_, T> {}
 impl<'a, T> Entry<'a, T> {
     #[inline(always)]
     pub(super) fn new(bytes: &'a [u8], spills: &'a Spills<T>) -> Self {
-        Self::with_header(Header::read(bytes), bytes, spills)
-    }
-
-    #[inline(always)]
-    fn with_header(header: Header, bytes: &'a [u8], spills: &'a Spills<T>) -> Self {
-        Self { header, bytes, value_offset: header.value_offset(), spills }
+        let header = Header::read(bytes);
+        Self { header, bytes, value_offset: header.value_offset() as u16, spills }
     }
 
     #[inline(always)]
@@ -188,37 +221,32 @@ impl<'a, T> Entry<'a, T> {
         }
     }
 
-    /// The entry, if its key is `key`, and inline.
-    ///
-    /// The usual layout has a branch of its own, in which no address depends on the header. The
-    /// processor can then run on into the next call while the header is still on its way.
+    /// The entry at the start of `bytes`, if its key is `key`, and inline.
     #[inline(always)]
-    pub(super) fn if_key_is(self, key: &[u8]) -> Option<Self> {
-        let layout = self.header.0 & (u32::from(SPILLED_KEY | STAMP | DEADLINE) << 16 | 0xff);
-        if key.len() <= MAX_INLINE && layout as usize == key.len() {
-            let value_offset = HEADER + key.len();
-            let is_it = bytes::equal(&self.bytes[HEADER..value_offset], key);
-            return is_it.then_some(Self { value_offset, ..self });
-        }
-        let stored = &self.bytes[self.header.key_offset()..self.value_offset];
-        (self.header.flags() & SPILLED_KEY == 0 && bytes::equal(stored, key)).then_some(self)
+    pub(super) fn with_key(bytes: &'a [u8], spills: &'a Spills<T>, key: &[u8]) -> Option<Self> {
+        let (header, value_offset) = Header::read_with_key(bytes, key)?;
+        Some(Self { header, bytes, value_offset, spills })
     }
 
     /// An owned copy of the key.
     #[inline(always)]
     pub(crate) fn copy_key(self) -> Value {
         match self.header.key_spill(self.bytes) {
-            None => {
-                Value::copy_prefix(&self.bytes[self.header.key_offset()..], self.header.key_len())
-            }
+            None => Value::copy_at(self.bytes, self.header.key_offset(), self.header.key_len()),
             Some(id) => self.spills.key(id).into(),
         }
     }
 
+    /// Whether the value lies in the entry.
+    #[inline(always)]
+    pub(crate) fn is_inline(self) -> bool {
+        self.header.flags() & SPILLED_VALUE == 0
+    }
+
     #[inline(always)]
     pub(crate) fn payload(self) -> Payload<'a, &'a T> {
-        let start = self.value_offset;
-        if self.header.flags() & SPILLED_VALUE == 0 {
+        let start = usize::from(self.value_offset);
+        if self.is_inline() {
             Payload::Inline(&self.bytes[start..start + self.header.value_len()])
         } else {
             Payload::Spilled(self.spills.value(field(self.bytes, start)))
@@ -228,7 +256,7 @@ impl<'a, T> Entry<'a, T> {
     /// An owned copy of the value, which must be inline.
     #[inline(always)]
     pub(crate) fn copy_inline(self) -> Value {
-        Value::copy_prefix(&self.bytes[self.value_offset..], self.header.value_len())
+        Value::copy_at(self.bytes, self.value_offset.into(), self.header.value_len())
     }
 
     /// The bytes that the entry takes in its arena.
@@ -245,6 +273,18 @@ impl<'a, T> Entry<'a, T> {
     #[inline(always)]
     pub(crate) fn marks(self) -> u8 {
         (self.header.0 >> 24) as u8
+    }
+
+    /// Whether the entry has no deadline, and its marks under `mask` are `marks`, in one test.
+    #[inline(always)]
+    pub(crate) fn is_lasting_with(self, mask: u8, marks: u8) -> bool {
+        self.header.0 & u32::from_le_bytes([0, 0, DEADLINE, mask]) == u32::from(marks) << 24
+    }
+
+    /// Whether the value is inline, with a form below `form`, a power of two, in one test.
+    #[inline(always)]
+    pub(crate) fn is_inline_below(self, form: u8) -> bool {
+        self.header.flags() & (SPILLED_VALUE | form.wrapping_neg() << FORM_SHIFT) == 0
     }
 
     #[inline(always)]
@@ -269,31 +309,47 @@ impl<'a, T> Entry<'a, T> {
 pub(crate) struct EntryMut<'a, T> {
     header: Header,
     bytes: &'a mut [u8],
+    value_offset: u16,
     spills: &'a mut Spills<T>,
 }
 
 impl<'a, T> EntryMut<'a, T> {
     #[inline(always)]
     pub(super) fn new(bytes: &'a mut [u8], spills: &'a mut Spills<T>) -> Self {
-        Self { header: Header::read(bytes), bytes, spills }
+        let header = Header::read(bytes);
+        Self { header, bytes, value_offset: header.value_offset() as u16, spills }
+    }
+
+    /// See [`Entry::with_key`].
+    #[inline(always)]
+    pub(super) fn with_key(
+        bytes: &'a mut [u8],
+        spills: &'a mut Spills<T>,
+        key: &[u8],
+    ) -> Option<Self> {
+        let (header, value_offset) = Header::read_with_key(bytes, key)?;
+        Some(Self { header, bytes, value_offset, spills })
     }
 
     #[inline(always)]
     pub(crate) fn into_entry(self) -> Entry<'a, T> {
-        Entry::with_header(self.header, self.bytes, self.spills)
+        let Self { header, bytes, value_offset, spills } = self;
+        Entry { header, bytes, value_offset, spills }
     }
 
     #[inline(always)]
     pub(crate) fn as_entry(&self) -> Entry<'_, T> {
-        Entry::with_header(self.header, self.bytes, self.spills)
+        let &Self { header, value_offset, .. } = self;
+        Entry { header, bytes: self.bytes, value_offset, spills: self.spills }
     }
 
     #[inline(always)]
     pub(crate) fn payload(self) -> PayloadMut<'a, T> {
-        let (start, len) = (self.header.value_offset(), self.header.value_len());
-        match self.header.value_spill(self.bytes) {
-            None => PayloadMut::Inline(&mut self.bytes[start..start + len]),
-            Some(id) => PayloadMut::Spilled(self.spills.value_mut(id)),
+        let (start, len) = (usize::from(self.value_offset), self.header.value_len());
+        if self.as_entry().is_inline() {
+            PayloadMut::Inline(&mut self.bytes[start..start + len])
+        } else {
+            PayloadMut::Spilled(self.spills.value_mut(field(self.bytes, start)))
         }
     }
 
@@ -313,7 +369,7 @@ impl<'a, T> EntryMut<'a, T> {
     pub(crate) fn set_marks(&mut self, marks: u8) {
         self.header.0 = self.header.0 & 0x00ff_ffff | u32::from(marks) << 24;
         // The whole word, so that the next read of the header is forwarded from this store.
-        self.bytes[..HEADER].copy_from_slice(&self.header.0.to_le_bytes());
+        self.header.write_alone(self.bytes);
     }
 
     /// Does nothing to an entry that was made without a stamp.

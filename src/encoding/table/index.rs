@@ -11,9 +11,10 @@
 
 use std::ops::RangeInclusive;
 
-use wide::u8x16;
+use wide::{bytemuck, u8x16, u32x4};
 
 use super::arena::Address;
+use crate::carry::less_likely;
 use crate::encoding::prefetch::prefetch;
 
 const LANES: usize = 10;
@@ -31,8 +32,15 @@ impl Bucket {
     }
 
     #[inline(always)]
-    fn lanes_tagged(&self, tag: u8) -> Lanes {
-        Lanes::of(self.tags().simd_eq(u8x16::splat(tag)))
+    fn lanes_for(&self, probe: Probe) -> Lanes {
+        // Spreading the tag this way takes half the instructions of `u8x16::splat`.
+        let tags: u8x16 = bytemuck::cast(u32x4::splat(u32::from(probe.tag) * 0x0101_0101));
+        Lanes::of(self.tags().simd_eq(tags.max(u8x16::splat(1))))
+    }
+
+    #[inline(always)]
+    fn free_lanes(&self) -> Lanes {
+        Lanes::of(self.tags().simd_eq(u8x16::splat(0)))
     }
 
     #[inline(always)]
@@ -96,6 +104,7 @@ impl Iterator for Lanes {
 /// What the index needs of a hash. The two parts come from unrelated bits.
 #[derive(Clone, Copy)]
 pub(super) struct Probe {
+    /// 0 is stored as 1.
     pub(super) tag: u8,
     pub(super) spread: u16,
 }
@@ -116,10 +125,26 @@ impl Lane {
     }
 }
 
-pub(super) enum Glance {
-    Candidate(Lane, Address),
+/// What the first step of a search comes to.
+pub(crate) enum Glance<T> {
+    Found(T),
     Absent,
     Unsure,
+}
+
+impl<T> Glance<T> {
+    /// Keeps what was found, if `check` makes something of it.
+    #[inline(always)]
+    pub(super) fn confirm<U>(self, check: impl FnOnce(T) -> Option<U>) -> Glance<U> {
+        match self {
+            Self::Found(candidate) => match check(candidate) {
+                Some(found) => Glance::Found(found),
+                None => Glance::Unsure,
+            },
+            Self::Absent => Glance::Absent,
+            Self::Unsure => Glance::Unsure,
+        }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -155,11 +180,11 @@ impl Index {
 
     /// Looks no further than the first candidate in the home bucket, which settles most searches.
     #[inline(always)]
-    pub(super) fn glance(&self, probe: Probe) -> Glance {
+    pub(super) fn glance(&self, probe: Probe) -> Glance<(Lane, Address)> {
         let home = self.home(probe);
         let Some(bucket) = self.buckets.get(home) else { return Glance::Absent };
-        match bucket.lanes_tagged(probe.tag).next() {
-            Some(lane) => Glance::Candidate(Lane::new(home, lane), bucket.address(lane)),
+        match bucket.lanes_for(probe).next() {
+            Some(lane) => Glance::Found((Lane::new(home, lane), bucket.address(lane))),
             None if bucket.passed() == 0 => Glance::Absent,
             None => Glance::Unsure,
         }
@@ -176,7 +201,7 @@ impl Index {
         let mut at = home;
         loop {
             let bucket = self.buckets.get(at)?;
-            for lane in bucket.lanes_tagged(probe.tag) {
+            for lane in bucket.lanes_for(probe) {
                 if let Some(found) = check(Lane::new(at, lane), bucket.address(lane)) {
                     return Some(found);
                 }
@@ -204,11 +229,12 @@ impl Index {
         let mut at = self.home(probe);
         loop {
             let bucket = &mut self.buckets[at];
-            if let Some(lane) = bucket.lanes_tagged(0).next() {
-                bucket.0[lane] = probe.tag;
+            if let Some(lane) = bucket.free_lanes().next() {
+                bucket.0[lane % 16] = probe.tag.max(1);
                 bucket.set_address(lane, address);
                 return Lane::new(at, lane);
             }
+            less_likely();
             bucket.set_passed(bucket.passed() + 1);
             at = self.after(at);
         }
@@ -220,6 +246,7 @@ impl Index {
         self.buckets[bucket].0[lane] = 0;
         let mut at = self.home(probe);
         while at != bucket {
+            less_likely();
             let passed = &mut self.buckets[at];
             passed.set_passed(passed.passed() - 1);
             at = self.after(at);
@@ -232,14 +259,25 @@ impl Index {
         self.buckets[bucket].set_address(lane, address);
     }
 
-    /// Replaces every address with what `moved` makes of it.
-    #[inline]
-    pub(super) fn map_addresses(&mut self, mut moved: impl FnMut(Address) -> Address) {
-        for bucket in &mut self.buckets {
-            for lane in bucket.lanes_within(&Self::ALL_TAGS) {
-                bucket.set_address(lane, moved(bucket.address(lane)));
+    #[inline(always)]
+    pub(super) fn address(&self, lane: Lane) -> Address {
+        let (bucket, lane) = lane.parts();
+        self.buckets[bucket].address(lane)
+    }
+
+    /// The lanes of all `len` entries. Listing them first takes no branch that can be mispredicted.
+    pub(super) fn lanes(&self, len: usize) -> Vec<Lane> {
+        let (mut lanes, mut count) = (vec![Lane(0); len + LANES], 0);
+        for (at, bucket) in self.buckets.iter().enumerate() {
+            let (window, mut found) = (&mut lanes[count..count + LANES], 0);
+            for lane in 0..LANES {
+                window[found] = Lane::new(at, lane);
+                found += usize::from(bucket.0[lane] != 0);
             }
+            count += found;
         }
+        lanes.truncate(count);
+        lanes
     }
 
     /// Visits every entry. This compiles to a tighter loop than [`Index::iter`].

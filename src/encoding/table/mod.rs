@@ -22,14 +22,19 @@ mod spill;
 mod tests;
 mod walk;
 
+use std::mem;
+
 use self::arena::{Address, Arena};
+use self::entry::Header;
 pub(crate) use self::entry::{Entry, EntryMut, MAX_INLINE, Meta, Payload, PayloadMut};
-use self::index::{Glance, Lane};
+pub(crate) use self::index::Glance;
+use self::index::Lane;
 use self::segment::{Segment, Slack};
 pub(crate) use self::walk::Sweeper;
 use super::directory::{Directory, Prefix, top};
 use super::hasher::Hasher;
 use crate::bytes;
+use crate::carry::less_likely;
 
 /// Where an entry is, until the table next changes.
 ///
@@ -149,26 +154,43 @@ impl<T> Table<T> {
         }
     }
 
+    /// Looks at the one entry that most likely has the key, which settles nearly every search.
+    #[inline(always)]
+    pub(crate) fn glance(&self, hash: u64, key: &[u8]) -> Glance<(Position, Entry<'_, T>)> {
+        let Some((number, segment)) = self.directory.get(top(hash)) else { return Glance::Unsure };
+        segment.glance(hash).confirm(
+            #[inline(always)]
+            |(lane, address)| {
+                let entry = segment.arena.entry_with_key(address, key)?;
+                Some((Position::new(number, lane, address), entry))
+            },
+        )
+    }
+
+    #[inline(always)]
+    pub(crate) fn glance_mut(&mut self, hash: u64, key: &[u8]) -> Glance<EntryMut<'_, T>> {
+        let Some((_, segment)) = self.directory.get_mut(top(hash)) else { return Glance::Unsure };
+        segment.glance(hash).confirm(
+            #[inline(always)]
+            |(_, address)| segment.arena.entry_mut_with_key(address, key),
+        )
+    }
+
     #[inline(always)]
     pub(crate) fn find(&self, hash: u64, key: &[u8]) -> Option<(Position, Entry<'_, T>)> {
-        let number = self.directory.route(top(hash));
-        let segment = &self.directory[number];
-        match segment.index.glance(segment.probe(hash)) {
-            Glance::Candidate(lane, address) => {
-                segment.prefetch_rest(address);
-                if let Some(entry) = segment.arena.entry(address).if_key_is(key) {
-                    return Some((Position::new(number, lane, address), entry));
-                }
+        match self.glance(hash, key) {
+            Glance::Found(found) => Some(found),
+            Glance::Absent => None,
+            Glance::Unsure => {
+                let at = self.search(hash, key)?;
+                Some((at, self.entry(at)))
             }
-            Glance::Absent => return None,
-            Glance::Unsure => {}
         }
-        let at = self.search(hash, key)?;
-        Some((at, self.entry(at)))
     }
 
     /// Out of line, so that what is inlined of a lookup has no loop and keeps to its registers.
     #[cold]
+    #[inline(never)]
     fn search(&self, hash: u64, key: &[u8]) -> Option<Position> {
         Some(self.find_where(hash, |entry| bytes::equal(entry.key(), key))?.0)
     }
@@ -208,9 +230,8 @@ impl<T> Table<T> {
     #[inline(always)]
     pub(crate) fn prefetch_entry(&self, hash: u64) {
         let segment = &self.directory[self.directory.route(top(hash))];
-        if let Glance::Candidate(_, address) = segment.index.glance(segment.probe(hash)) {
+        if let Glance::Found((_, address)) = segment.glance(hash) {
             segment.arena.prefetch(address, 0);
-            segment.prefetch_rest(address);
         }
     }
 
@@ -226,6 +247,25 @@ impl<T> Table<T> {
 
     /// Adds an entry for `key`, which must be absent.
     #[inline(always)]
+    pub(crate) fn insert_inline(
+        &mut self,
+        hash: u64,
+        key: &[u8],
+        meta: Meta,
+        value: &[u8],
+    ) -> Position {
+        if key.len() > MAX_INLINE {
+            less_likely();
+            return self.insert(hash, key, meta, Payload::Inline(value));
+        }
+        let header = Header::new(&meta, Some(key.len()), Some(value.len()));
+        let (at, arena) = self.place(hash, header.size(), meta.deadline_ms);
+        arena.write_inline(at.address(), header, key, &meta, value);
+        at
+    }
+
+    /// Like [`Table::insert_inline`], for any value.
+    #[inline(never)]
     pub(crate) fn insert(
         &mut self,
         hash: u64,
@@ -234,25 +274,62 @@ impl<T> Table<T> {
         value: Payload<'_, T>,
     ) -> Position {
         let header = Arena::plan(key, &meta, &value);
-        let at = loop {
-            let number = self.directory.route(top(hash));
-            let segment = &mut self.directory[number];
-            if segment.len < segment.index.capacity()
-                && let Some(address) = segment.arena.allocate(header.size())
-            {
-                segment.len += 1;
-                break Position::new(
-                    number,
-                    segment.index.insert(segment.probe(hash), address),
-                    address,
-                );
-            }
-            self.grow(number, header.size());
-        };
-        self.len += 1;
-        self.live_bytes += header.size();
-        self.write(at, header, key, meta, value);
+        let (at, arena) = self.place(hash, header.size(), meta.deadline_ms);
+        self.footprint.all += arena.write(at.address(), header, key, &meta, value);
         at
+    }
+
+    /// Allocates and indexes an entry, for the caller to write.
+    #[inline(always)]
+    fn place(
+        &mut self,
+        hash: u64,
+        size: usize,
+        deadline_ms: Option<i64>,
+    ) -> (Position, &mut Arena<T>) {
+        let mut number = self.directory.route(top(hash));
+        let address = match self.directory[number].allocate(size) {
+            Some(address) => address,
+            None => {
+                let address;
+                (number, address) = self.grow_and_allocate(hash, size);
+                address
+            }
+        };
+        let segment = &mut self.directory[number];
+        let lane = segment.index.insert(segment.probe(hash), address);
+        segment.len += 1;
+        self.len += 1;
+        self.live_bytes += size;
+        if let Some(deadline_ms) = deadline_ms {
+            segment.earliest_ms = segment.earliest_ms.min(deadline_ms);
+            self.earliest_ms = self.earliest_ms.min(deadline_ms);
+        }
+        (Position::new(number, lane, address), &mut segment.arena)
+    }
+
+    /// Gives an entry with an inline value another one, unless its segment would have to be rebuilt
+    /// first. Returns where the entry is now.
+    #[inline(never)]
+    pub(crate) fn replace_inline(
+        &mut self,
+        at: Position,
+        form: u8,
+        value: &[u8],
+    ) -> Option<Position> {
+        let segment = &mut self.directory[at.segment()];
+        let old = segment.arena.header(at.address());
+        let new = old.with_value(form, value.len().try_into().ok()?);
+        if new.size() < old.size() && segment.is_sparse(self.slack, new.size()) {
+            return None;
+        }
+        let (address, room) = segment.arena.resize(at.address(), old, new)?;
+        bytes::copy(room, value);
+        if address != at.address() {
+            segment.index.set_address(at.lane(), address);
+        }
+        self.live_bytes = self.live_bytes - old.size() + new.size();
+        Some(Position::new(at.segment(), at.lane(), address))
     }
 
     /// Rewrites the entry for `key`. Returns where it is now, and its old value if that was
@@ -283,7 +360,11 @@ impl<T> Table<T> {
             segment.index.set_address(at.lane(), address);
             at = Position::new(number, at.lane(), address);
         }
-        self.write(at, header, key, meta, value);
+        let arena = &mut self.directory[number].arena;
+        self.footprint.all += arena.write(at.address(), header, key, &meta, value);
+        if let Some(deadline_ms) = meta.deadline_ms {
+            self.expect_due(at, deadline_ms);
+        }
         (at, old)
     }
 
@@ -356,12 +437,19 @@ impl<T> Table<T> {
     /// Removes an entry, and returns its value if that was spilled.
     #[inline(always)]
     pub(crate) fn remove(&mut self, at: Position, hash: u64) -> Option<T> {
-        let header = self.directory[at.segment()].arena.header(at.address());
+        let segment = &mut self.directory[at.segment()];
+        let header = segment.arena.header(at.address());
         if header.has_spills() {
+            less_likely();
             return self.remove_with_spills(at, hash);
         }
-        self.release(at, hash, header.size());
-        self.shrink_if_sparse(at.segment());
+        segment.arena.free(at.address(), header.size());
+        segment.unindex(at.lane(), hash);
+        self.live_bytes -= header.size();
+        self.len -= 1;
+        if segment.wants_shrinking(self.slack) {
+            self.shrink(at.segment(), true, &mut drop);
+        }
         None
     }
 
@@ -377,22 +465,15 @@ impl<T> Table<T> {
     fn unlink(&mut self, at: Position, hash: u64) -> Option<T> {
         let header = self.directory[at.segment()].arena.header(at.address());
         let value = if header.has_spills() { self.take_spills(at) } else { None };
-        self.release(at, hash, header.size());
+        self.directory[at.segment()].arena.free(at.address(), header.size());
+        self.live_bytes -= header.size();
+        self.unindex(at, hash);
         value
     }
 
     #[inline(always)]
-    fn release(&mut self, at: Position, hash: u64, size: usize) {
-        self.directory[at.segment()].arena.free(at.address(), size);
-        self.live_bytes -= size;
-        self.unindex(at, hash);
-    }
-
-    #[inline(always)]
     fn unindex(&mut self, at: Position, hash: u64) {
-        let segment = &mut self.directory[at.segment()];
-        segment.index.remove(segment.probe(hash), at.lane());
-        segment.len -= 1;
+        self.directory[at.segment()].unindex(at.lane(), hash);
         self.len -= 1;
     }
 
@@ -403,26 +484,6 @@ impl<T> Table<T> {
         if due_ms < segment.earliest_ms {
             segment.earliest_ms = due_ms;
             self.earliest_ms = self.earliest_ms.min(due_ms);
-        }
-    }
-
-    #[inline(always)]
-    fn write(
-        &mut self,
-        at: Position,
-        header: entry::Header,
-        key: &[u8],
-        meta: Meta,
-        value: Payload<'_, T>,
-    ) {
-        let arena = &mut self.directory[at.segment()].arena;
-        let before = if header.has_spills() { arena.heap_bytes() } else { 0 };
-        arena.write(at.address(), header, key, &meta, value);
-        if header.has_spills() {
-            self.footprint.all += arena.heap_bytes() - before;
-        }
-        if let Some(deadline_ms) = meta.deadline_ms {
-            self.expect_due(at, deadline_ms);
         }
     }
 
@@ -443,8 +504,20 @@ impl<T> Table<T> {
         result
     }
 
-    /// Takes one step towards having room for an entry of `size` bytes.
+    /// Returns the number of the hash's segment, and `size` bytes in it.
     #[cold]
+    #[inline(never)]
+    fn grow_and_allocate(&mut self, hash: u64, size: usize) -> (usize, Address) {
+        loop {
+            let number = self.directory.route(top(hash));
+            match self.directory[number].allocate(size) {
+                Some(address) => return (number, address),
+                None => self.grow(number, size),
+            }
+        }
+    }
+
+    /// Takes one step towards having room for an entry of `size` bytes.
     fn grow(&mut self, number: usize, size: usize) {
         let segment = &self.directory[number];
         if segment.must_split(size) {
@@ -467,28 +540,33 @@ impl<T> Table<T> {
 
     #[inline(always)]
     fn shrink_if_sparse(&mut self, number: usize) {
-        let segment = &self.directory[number];
-        if segment.is_sparse(self.slack, 0)
-            || segment.len == 0 && (segment.prefix.depth() > 0 || self.slack == Slack::Frugal)
-        {
-            self.shrink(number, true);
+        if self.directory[number].wants_shrinking(self.slack) {
+            self.shrink(number, true, &mut drop);
         }
     }
 
+    /// Merges or compacts a segment. `retire` gets the allocations that it no longer uses.
     #[cold]
-    fn shrink(&mut self, mut number: usize, keep_room: bool) {
+    fn shrink(&mut self, mut number: usize, keep_room: bool, retire: &mut dyn FnMut(Segment<T>)) {
         let (slack, mut merged) = (self.slack, false);
         while let Some(buddy) = self.directory.buddy(number)
             && self.directory[number].can_merge(&self.directory[buddy])
         {
             self.footprint.subtract(&self.directory[number]);
             self.footprint.subtract(&self.directory[buddy]);
-            number = self.directory.merge(number, buddy, |a, b| a.merge(b, &self.hasher, slack));
+            number = self.directory.merge(number, buddy, |a, mut b| {
+                let parent = a.merge(&mut b, &self.hasher, slack);
+                retire(mem::replace(a, Segment::empty(parent.prefix)));
+                retire(b);
+                parent
+            });
             self.footprint.add(&self.directory[number]);
             merged = true;
         }
         if !merged {
-            self.rebuild(number, |segment, hasher| segment.shrink(hasher, slack, keep_room));
+            retire(
+                self.rebuild(number, |segment, hasher| segment.shrink(hasher, slack, keep_room)),
+            );
         }
     }
 }

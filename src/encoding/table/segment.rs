@@ -3,7 +3,8 @@
 use std::mem;
 
 use super::arena::{Address, Arena};
-use super::index::{Index, Probe};
+use super::index::{Glance, Index, Lane, Probe};
+use crate::carry::less_likely;
 use crate::encoding::directory::{Prefix, Prefixed, top};
 use crate::encoding::hasher::Hasher;
 
@@ -17,7 +18,9 @@ pub(super) struct Segment<T> {
     pub(super) prefix: Prefix,
     pub(super) index: Index,
     /// The size of an average entry, when the arena was last made or grown.
-    usual_size: usize,
+    usual_size: u32,
+    /// Likewise, the spills for each 2^16 bytes of arena, if most entries have one, or else 0.
+    spill_density: u32,
     pub(super) arena: Arena<T>,
     pub(super) len: usize,
     /// Nothing here falls due before this. It may be too early, but never too late.
@@ -63,7 +66,15 @@ impl Slack {
 impl<T> Segment<T> {
     pub(super) fn empty(prefix: Prefix) -> Self {
         let (index, arena) = (Index::default(), Arena::with_capacity(0));
-        Self { prefix, index, usual_size: 0, len: 0, earliest_ms: i64::MAX, arena }
+        Self {
+            prefix,
+            index,
+            usual_size: 0,
+            spill_density: 0,
+            len: 0,
+            earliest_ms: i64::MAX,
+            arena,
+        }
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
@@ -73,7 +84,7 @@ impl<T> Segment<T> {
     /// The tag is the 8 bits after the prefix, so that a scan can pick a range of hashes by tag.
     #[inline(always)]
     pub(super) fn probe(&self, hash: u64) -> Probe {
-        Probe { tag: self.tag(top(hash)).max(1), spread: hash as u16 }
+        Probe { tag: self.tag(top(hash)), spread: hash as u16 }
     }
 
     #[inline(always)]
@@ -81,19 +92,51 @@ impl<T> Segment<T> {
         (top << self.prefix.depth() >> 24) as u8
     }
 
+    /// Finds the entry that most likely has the hash, and starts fetching the rest of it.
+    #[inline(always)]
+    pub(super) fn glance(&self, hash: u64) -> Glance<(Lane, Address)> {
+        let glance = self.index.glance(self.probe(hash));
+        if let Glance::Found((_, address)) = glance {
+            self.prefetch_rest(address);
+        }
+        glance
+    }
+
     /// Starts fetching an entry's further cache lines. Reading them depends on its header, so they
     /// would otherwise miss only after that has.
     #[inline(always)]
-    pub(super) fn prefetch_rest(&self, at: Address) {
-        self.arena.prefetch(at, self.usual_size);
-        if self.usual_size > 64 {
-            (1..=self.usual_size / 64).for_each(|line| self.arena.prefetch(at, line * 64));
+    fn prefetch_rest(&self, at: Address) {
+        let usual_size = self.usual_size as usize;
+        self.arena.prefetch(at, usual_size);
+        if self.usual_size | self.spill_density > 64 {
+            less_likely();
+            self.arena.prefetch_spill(at, self.spill_density);
+            if usual_size > 64 {
+                self.arena.prefetch(at, 64);
+            }
+            if usual_size > 128 {
+                self.arena.prefetch(at, 128);
+                self.arena.prefetch(at, usual_size - 64);
+            }
         }
+    }
+
+    /// Finds `size` bytes for one more entry, unless the segment would have to grow.
+    #[inline(always)]
+    pub(super) fn allocate(&mut self, size: usize) -> Option<Address> {
+        if self.len < self.index.capacity() { self.arena.allocate(size) } else { None }
+    }
+
+    #[inline(always)]
+    pub(super) fn unindex(&mut self, lane: Lane, hash: u64) {
+        self.index.remove(self.probe(hash), lane);
+        self.len -= 1;
     }
 
     /// Follows any change to the arena's size.
     fn fit_to_arena(&mut self, slack: Slack) {
-        self.usual_size = self.arena.live_bytes().checked_div(self.len).unwrap_or(0);
+        self.usual_size = self.arena.live_bytes().checked_div(self.len).unwrap_or(0) as u32;
+        self.spill_density = self.arena.spill_density(self.len);
         // In a large table a hole is a cache miss away, and compacting is cheaper than that.
         if self.prefix.depth() <= 1 || slack == Slack::Frugal {
             self.arena.keep_holes();
@@ -108,6 +151,12 @@ impl<T> Segment<T> {
     #[inline(always)]
     pub(super) fn is_sparse(&self, slack: Slack, coming: usize) -> bool {
         self.arena.capacity() > slack.most(self.arena.live_bytes() + coming)
+    }
+
+    #[inline(always)]
+    pub(super) fn wants_shrinking(&self, slack: Slack) -> bool {
+        self.is_sparse(slack, 0)
+            || self.len == 0 && (self.prefix.depth() > 0 || slack == Slack::Frugal)
     }
 
     /// Makes the arena able to allocate `size` bytes.
@@ -131,24 +180,32 @@ impl<T> Segment<T> {
         if bytes > self.arena.capacity() {
             self.arena.grow_to(bytes);
             self.fit_to_arena(slack);
-            self.usual_size = bytes / entries;
+            self.usual_size = (bytes / entries) as u32;
         }
     }
 
-    /// Gives back what the entries no longer need, keeping some room if more may come.
-    pub(super) fn shrink(&mut self, hasher: &Hasher, slack: Slack, keep_room: bool) {
+    /// Gives up what the entries no longer need, keeping some room if more may come. Returns the old
+    /// allocations, as an empty segment.
+    pub(super) fn shrink(&mut self, hasher: &Hasher, slack: Slack, keep_room: bool) -> Self {
+        let mut remains = Self::empty(self.prefix);
         if self.index.capacity() > self.len * 3 + 128 || self.len == 0 {
-            self.reindex(hasher, self.len + self.len / 4);
+            remains.index = self.reindex(hasher, self.len + self.len / 4);
         }
         let live = self.arena.live_bytes();
-        self.compact(if keep_room && live > 0 { live + live / 16 } else { live }, slack);
+        remains.arena = self.compact(if keep_room { live + live / 16 } else { live }, slack);
+        remains
     }
 
-    fn compact(&mut self, capacity: usize, slack: Slack) {
-        let mut old = mem::replace(&mut self.arena, Arena::with_capacity(capacity));
-        old.prefetch_all();
-        self.index.map_addresses(|at| self.arena.adopt(&mut old, at));
+    /// Returns the old arena.
+    fn compact(&mut self, capacity: usize, slack: Slack) -> Arena<T> {
+        self.arena.prefetch_all();
+        let mut arena = Arena::with_capacity(capacity);
+        for lane in self.index.lanes(self.len) {
+            self.index.set_address(lane, arena.adopt(&mut self.arena, self.index.address(lane)));
+        }
+        let old = mem::replace(&mut self.arena, arena);
         self.fit_to_arena(slack);
+        old
     }
 
     pub(super) fn grow_index(&mut self, hasher: &Hasher) {
@@ -156,29 +213,29 @@ impl<T> Segment<T> {
         self.reindex(hasher, (self.len * 2).max((self.len * 4 + 1).min(512)));
     }
 
-    fn reindex(&mut self, hasher: &Hasher, capacity: usize) {
+    /// Returns the old index.
+    fn reindex(&mut self, hasher: &Hasher, capacity: usize) -> Index {
         let mut index = Index::with_capacity(capacity.min(MAX_ENTRIES));
         for (hash, at) in self.hashes(hasher) {
             index.insert(self.probe(hash), at);
         }
-        self.index = index;
+        mem::replace(&mut self.index, index)
     }
 
     /// Every entry's hash and address.
     fn hashes(&self, hasher: &Hasher) -> Vec<(u64, Address)> {
         self.arena.prefetch_all();
-        let mut hashes = Vec::with_capacity(self.len);
-        self.index.for_each(|_, at| {
-            hashes.push((hasher.hash(self.arena.entry(at).key()), at));
-        });
-        hashes
+        let addresses = self.index.lanes(self.len).into_iter().map(|lane| self.index.address(lane));
+        addresses.map(|at| (hasher.hash(self.arena.entry(at).key()), at)).collect()
     }
 
-    #[inline(always)]
-    fn adopt(&mut self, source: &mut Self, hash: u64, at: Address) {
-        let at = self.arena.adopt(&mut source.arena, at);
-        self.index.insert(self.probe(hash), at);
-        self.len += 1;
+    #[inline(never)]
+    fn adopt(&mut self, source: &mut Self, entries: &[(u64, Address)]) {
+        for &(hash, at) in entries {
+            let at = self.arena.adopt(&mut source.arena, at);
+            self.index.insert(self.probe(hash), at);
+        }
+        self.len += entries.len();
     }
 
     fn sized(prefix: Prefix, entries: usize, bytes: usize, earliest_ms: i64) -> Self {
@@ -188,21 +245,26 @@ impl<T> Segment<T> {
 
     /// Moves the entries out, into the two halves of the prefix.
     pub(super) fn split(&mut self, hasher: &Hasher, slack: Slack) -> [Self; 2] {
-        let (hashes, prefixes) = (self.hashes(hasher), self.prefix.halves());
-        let side = |hash| usize::from(prefixes[1].contains(hash));
-        let mut bytes = [0; 2];
-        for &(hash, at) in &hashes {
-            bytes[side(hash)] += self.arena.header(at).size();
+        let (mut hashes, [low, high]) = (self.hashes(hasher), self.prefix.halves());
+        let (mut middle, mut low_bytes) = (0, 0);
+        // This partition has no branch to mispredict.
+        for next in 0..hashes.len() {
+            let (hash, at) = hashes[next];
+            let is_low = usize::from(top(hash) < high.first());
+            hashes.swap(middle, next);
+            middle += is_low;
+            low_bytes += is_low * self.arena.header(at).size();
         }
-        // Each half gets the index that it will need when its own turn to split comes.
-        let entries = self.len + self.len / 16;
-        let mut halves = [0, 1]
-            .map(|at| Self::sized(prefixes[at], entries, slack.roomy(bytes[at]), self.earliest_ms));
-        for (hash, at) in hashes {
-            halves[side(hash)].adopt(self, hash, at);
-        }
-        halves.iter_mut().for_each(|half| half.fit_to_arena(slack));
-        halves
+        let high_bytes = self.arena.live_bytes() - low_bytes;
+        let halves = [(low, &hashes[..middle], low_bytes), (high, &hashes[middle..], high_bytes)];
+        halves.map(|(prefix, entries, bytes)| {
+            // Each half gets the index that it will need when its own turn to split comes.
+            let capacity = self.len + self.len / 16;
+            let mut half = Self::sized(prefix, capacity, slack.roomy(bytes), self.earliest_ms);
+            half.adopt(self, entries);
+            half.fit_to_arena(slack);
+            half
+        })
     }
 
     /// Whether the two together are far enough from splitting again.
@@ -212,16 +274,14 @@ impl<T> Segment<T> {
     }
 
     /// Moves the entries of both out, into their parent prefix.
-    pub(super) fn merge(&mut self, mut buddy: Self, hasher: &Hasher, slack: Slack) -> Self {
+    pub(super) fn merge(&mut self, buddy: &mut Self, hasher: &Hasher, slack: Slack) -> Self {
         let entries = self.len + buddy.len;
         let bytes = self.arena.live_bytes() + buddy.arena.live_bytes();
         let earliest_ms = self.earliest_ms.min(buddy.earliest_ms);
         let mut parent =
             Self::sized(self.prefix.parent(), entries + entries / 4, bytes, earliest_ms);
-        for half in [self, &mut buddy] {
-            for (hash, at) in half.hashes(hasher) {
-                parent.adopt(half, hash, at);
-            }
+        for half in [self, buddy] {
+            parent.adopt(half, &half.hashes(hasher));
         }
         parent.fit_to_arena(slack);
         parent

@@ -2,6 +2,8 @@
 
 use std::mem;
 
+use crate::encoding::prefetch::prefetch_past;
+
 /// A number in [`Spills`], as an entry stores it.
 pub(super) type SpillId = [u8; 2];
 
@@ -28,6 +30,18 @@ impl<T> Spills<T> {
     /// Counts the keys, but not what the values own.
     pub(super) fn heap_bytes(&self) -> usize {
         self.places.capacity() * size_of::<Spill<T>>() + self.key_bytes
+    }
+
+    pub(super) fn places(&self) -> usize {
+        self.places.len()
+    }
+
+    /// Starts fetching a place, which need not exist.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, number: usize) {
+        let offset = number * size_of::<Spill<T>>();
+        prefetch_past(&*self.places, offset);
+        prefetch_past(&*self.places, offset + size_of::<Spill<T>>() - 1);
     }
 
     #[inline(always)]

@@ -117,7 +117,10 @@ impl<T> Table<T> {
         cursor: u32,
         now_ms: i64,
         sweeper: &mut impl Sweeper<T>,
-    ) -> Option<u32> {
+    ) -> Option<u32>
+    where
+        T: Send + 'static,
+    {
         let number = self.directory.route(cursor);
         let segment = &self.directory[number];
         let (next, mut earliest_ms) = (segment.prefix.end(), i64::MAX);
@@ -142,11 +145,11 @@ impl<T> Table<T> {
             }
         }
         // A lone hole is not worth copying the segment for.
-        let arena = &self.directory[number].arena;
-        if !due.is_empty() && (arena.hole_bytes() * 256 >= arena.live_bytes()) {
-            self.shrink(number, false);
-        } else {
-            self.shrink_if_sparse(number);
+        let segment = &self.directory[number];
+        let has_holes =
+            !due.is_empty() && segment.arena.hole_bytes() * 256 >= segment.arena.live_bytes();
+        if has_holes || segment.wants_shrinking(self.slack) {
+            self.shrink(number, !has_holes, &mut |remains| sweeper.retired(remains));
         }
         next
     }
@@ -159,6 +162,9 @@ pub(crate) trait Sweeper<T> {
 
     /// The spilled value of the entry that was just removed.
     fn expired(&mut self, value: T);
+
+    /// Memory that the table no longer uses, to be dropped.
+    fn retired(&mut self, _remains: impl Send + 'static) {}
 
     /// This entry stays. Returns when something inside its value next falls due.
     fn kept(&mut self, _entry: Entry<'_, T>) -> i64 {

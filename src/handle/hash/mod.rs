@@ -63,7 +63,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
         let name = field.as_ref();
         decode_found::<T>(self.lookup(
             #[inline(always)]
-            |stored| match stored {
+            move |stored| match stored {
                 Some(stored) => Ok(stored.view::<Hash>()?.copy_value(name)),
                 None => Ok(None),
             },

@@ -60,9 +60,9 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
 
     #[inline]
     fn insert_bytes(&self, name: &[u8], value: &[u8]) -> Result<bool> {
-        self.open(
+        self.open_hot(
             #[inline(always)]
-            |slot| {
+            move |slot| {
                 let Limits { hash_entries, hash_value_bytes, .. } = slot.rules().limits;
                 if name.len().max(value.len()) <= hash_value_bytes
                     && slot
@@ -419,9 +419,9 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
         look: impl Fn(Field<'_>) -> R,
         mut report: impl FnMut(Option<R>),
     ) -> Result<usize> {
-        let removed = self.edit(
+        let removed = self.edit_hot(
             #[inline(always)]
-            |hash: &mut Hash, edit| {
+            move |hash: &mut Hash, edit| {
                 let mut removed = 0;
                 for name in names {
                     let seen = hash.remove(name, &look);

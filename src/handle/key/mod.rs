@@ -141,6 +141,12 @@ impl<'a, S: Source> KeyRef<'a, S> {
         self.source.open_key(self.id(), change)
     }
 
+    /// Like [`KeyRef::open`], but quicker, for twice the code.
+    #[inline(always)]
+    pub(crate) fn open_hot<R>(&self, change: impl FnOnce(&mut Slot<'_>) -> Result<R>) -> Result<R> {
+        self.source.open_hot_key(self.id(), change)
+    }
+
     /// Looks at the key, counting a hit or a miss but not a use.
     #[inline(always)]
     pub(crate) fn inspect<R>(&self, look: impl FnOnce(&Slot<'_>) -> R) -> Result<R> {
@@ -182,6 +188,31 @@ impl<'a, S: Source> KeyRef<'a, S> {
         self.open(
             #[inline(always)]
             |slot| slot.write_to(growth, edit),
+        )
+    }
+
+    /// Like [`KeyRef::edit`], through [`KeyRef::open_hot`].
+    #[inline(always)]
+    pub(crate) fn edit_hot<C: Collection, R>(
+        &self,
+        edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
+    ) -> Result<Option<R>> {
+        self.open_hot(
+            #[inline(always)]
+            |slot| slot.edit(edit),
+        )
+    }
+
+    /// Like [`KeyRef::write_to`], through [`KeyRef::open_hot`].
+    #[inline(always)]
+    pub(crate) fn write_to_hot<C: Collection, R>(
+        &self,
+        growth: usize,
+        edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
+    ) -> Result<R> {
+        self.open_hot(
+            #[inline(always)]
+            move |slot| slot.write_to(growth, edit),
         )
     }
 
@@ -327,7 +358,7 @@ impl<S: Source> KeyRef<'_, S> {
     #[doc(alias = "DEL")]
     #[inline]
     pub fn delete(&self) -> Result<bool> {
-        self.open(
+        self.open_hot(
             #[inline(always)]
             |slot| Ok(slot.delete()),
         )

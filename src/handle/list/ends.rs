@@ -133,9 +133,9 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
 
     #[inline(always)]
     pub(crate) fn push_bytes(&self, end: End, elements: &[&[u8]]) -> Result<usize> {
-        self.open(
+        self.open_hot(
             #[inline(always)]
-            |slot| push(slot, end, elements),
+            move |slot| push(slot, end, elements),
         )
     }
 
@@ -231,9 +231,9 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
 
     #[inline(always)]
     pub(crate) fn pop_value(&self, end: End) -> Result<Option<Value>> {
-        self.open(
+        self.open_hot(
             #[inline(always)]
-            |slot| pop(slot, end),
+            move |slot| pop(slot, end),
         )
     }
 

@@ -89,10 +89,10 @@ impl<T: Codec, S: Source> SetRef<'_, T, S> {
     #[doc(alias = "SISMEMBER")]
     #[inline]
     pub fn contains(&self, member: impl Encode<T>) -> Result<bool> {
-        let member = member.encode()?;
+        let member = &*member.encode()?;
         let found = self.view::<Set, _>(
             #[inline(always)]
-            |set| set.contains(&member),
+            move |set| set.contains(member),
         )?;
         Ok(found.unwrap_or(false))
     }
@@ -186,9 +186,9 @@ impl<T: Codec, S: Source> SetRef<'_, T, S> {
 
     #[inline(always)]
     pub(crate) fn insert_bytes(&self, members: &[&[u8]]) -> Result<usize> {
-        self.open(
+        self.open_hot(
             #[inline(always)]
-            |slot| insert(slot, growth(members), members),
+            move |slot| insert(slot, growth(members), members),
         )
     }
 
@@ -234,9 +234,9 @@ impl<T: Codec, S: Source> SetRef<'_, T, S> {
 
     #[inline(always)]
     pub(crate) fn remove_bytes(&self, members: &[&[u8]]) -> Result<usize> {
-        self.open(
+        self.open_hot(
             #[inline(always)]
-            |slot| remove(slot, members),
+            move |slot| remove(slot, members),
         )
     }
 

@@ -106,10 +106,10 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     #[doc(alias = "SET")]
     #[inline]
     pub fn set(&self, value: impl Encode<T>) -> Result<()> {
-        let value = value.encode()?;
-        self.open(
+        let value = &*value.encode()?;
+        self.open_hot(
             #[inline(always)]
-            |slot| set(slot, &value, NewDeadline::Never),
+            move |slot| set(slot, value, NewDeadline::Never),
         )
     }
 
@@ -129,10 +129,10 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     #[doc(alias = "SETEX", alias = "PSETEX")]
     #[inline]
     pub fn set_with_ttl(&self, value: impl Encode<T>, ttl: Duration) -> Result<()> {
-        let value = value.encode()?;
-        self.open(
+        let value = &*value.encode()?;
+        self.open_hot(
             #[inline(always)]
-            |slot| set(slot, &value, Expiry::After(ttl).resolve_positive(slot.now())?),
+            move |slot| set(slot, value, Expiry::After(ttl).resolve_positive(slot.now())?),
         )
     }
 }

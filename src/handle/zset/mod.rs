@@ -12,7 +12,7 @@ pub(crate) use self::pop::{pop_first_scored, restore_popped};
 pub use self::selection::{ByteRange, Selection};
 use super::codec::with_encoded;
 use super::define::typed_handle;
-use super::{Bytes, Codec, Encode, Locked, Source};
+use super::{Codec, Encode, Locked, Source};
 use crate::error::{Error, Result};
 use crate::keyspace::{Event, KeyId};
 use crate::object::Stored;
@@ -120,10 +120,10 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     #[doc(alias = "ZSCORE")]
     #[inline]
     pub fn score(&self, member: impl Encode<T>) -> Result<Option<f64>> {
-        let member = member.encode()?;
+        let member = &*member.encode()?;
         self.read(
             #[inline(always)]
-            |set| set.score(&member),
+            move |set| set.score(member),
         )
     }
 
@@ -439,21 +439,21 @@ impl<T, S: Source> ZSetRef<'_, T, S> {
     pub(super) fn read<R>(&self, read: impl FnOnce(ZSetView<'_>) -> R) -> Result<R> {
         self.lookup(
             #[inline(always)]
-            |stored| Ok(read(view_of(stored)?)),
+            move |stored| Ok(read(view_of(stored)?)),
         )
     }
 
     #[inline(always)]
-    fn update(&self, member: &Bytes<'_>, update: Update, condition: ScoreIf) -> Result<Outcome> {
+    fn update(&self, member: &[u8], update: Update, condition: ScoreIf) -> Result<Outcome> {
         let (score, event) = match update {
             Update::Set(score) => (score, "zadd"),
             Update::Add(amount) => (amount, "zincr"),
         };
         check_score(score)?;
-        self.write_to(
+        self.write_to_hot(
             member.len() + MEMBER_OVERHEAD,
             #[inline(always)]
-            |set: &mut ZSet, edit| {
+            move |set: &mut ZSet, edit| {
                 edit.rules.limits.check_len(member.len())?;
                 let outcome = set.update(member, update, condition, edit.rules)?;
                 if outcome.is_change() {
@@ -488,9 +488,9 @@ impl<T, S: Source> ZSetRef<'_, T, S> {
 
     #[inline(always)]
     fn remove_members(&self, members: &[&[u8]]) -> Result<usize> {
-        let removed = self.edit(
+        let removed = self.edit_hot(
             #[inline(always)]
-            |set: &mut ZSet, edit| {
+            move |set: &mut ZSet, edit| {
                 let mut removed = 0;
                 for member in members {
                     removed += usize::from(set.remove(member));
@@ -508,7 +508,10 @@ impl<T, S: Source> ZSetRef<'_, T, S> {
 /// An absent key reads as an empty set.
 #[inline(always)]
 fn view_of(stored: Option<Stored<'_>>) -> Result<ZSetView<'_>> {
-    stored.map_or(Ok(ZSetView::default()), Stored::view::<ZSet>)
+    match stored {
+        Some(stored) => stored.view::<ZSet>(),
+        None => Ok(ZSetView::default()),
+    }
 }
 
 /// Replaces a key with a set of these unique members, and returns how many they are.

@@ -3,6 +3,7 @@
 use std::mem::{self, ManuallyDrop};
 
 use super::{NewDeadline, Slot};
+use crate::carry::less_likely;
 use crate::clock::Now;
 use crate::encoding::table::{MAX_INLINE, Payload, PayloadMut};
 use crate::error::{Error, Result};
@@ -24,7 +25,8 @@ pub(crate) struct Edit<'a> {
     pub(crate) rng: &'a mut fastrand::Rng,
     pub(crate) now: &'a Now<'a>,
     observers: &'a mut Observers,
-    key: &'a KeyId<'a>,
+    key: KeyId<'a>,
+    is_quiet: bool,
     /// The key is being created, and nobody has been told yet.
     unannounced: bool,
 }
@@ -33,24 +35,26 @@ impl Edit<'_> {
     /// Tells the key's observers that it has changed. An edit that changes nothing says nothing.
     #[inline(always)]
     pub(crate) fn announce(&mut self, event: Event) {
-        if !self.observers.is_active() {
+        if self.is_quiet || !self.observers.is_active() {
             return;
         }
         if mem::take(&mut self.unannounced) {
-            self.observers.remark(*self.key, Event::NEW);
+            self.observers.remark(self.key, Event::NEW);
         }
-        self.observers.announce(*self.key, event);
+        self.observers.announce(self.key, event);
     }
 
     /// Names one of the fields that the hash's next event is about.
     #[inline(always)]
     pub(crate) fn note_field(&mut self, name: &[u8]) {
-        self.observers.note_field(name);
+        if !self.is_quiet {
+            self.observers.note_field(name);
+        }
     }
 
     /// Reports an event that `WATCH` does not count as a change.
     pub(crate) fn remark(&mut self, event: Event) {
-        self.observers.remark(*self.key, event);
+        self.observers.remark(self.key, event);
     }
 }
 
@@ -65,7 +69,7 @@ impl Slot<'_> {
     /// write has anything else to do, such as telling observers.
     #[inline(always)]
     pub(crate) fn quiet_inline(&mut self, form: Form) -> Option<&mut [u8]> {
-        let at = self.at.filter(|_| !self.shard.observers.is_active())?;
+        let at = self.at.filter(|_| !self.is_observed())?;
         let entry = self.database().table.entry_mut(at);
         let old = entry.as_entry();
         if old.form() == form as u8 && marks::is_settled(old.marks()) {
@@ -126,18 +130,19 @@ impl Slot<'_> {
         let mut thawed = ManuallyDrop::new(None);
         let mut marks = marks::USES;
         let collection = match self.at.map(|at| database.table.entry_mut(at)) {
-            None => thawed.get_or_insert(C::empty(take_scratch(scratch))),
+            None => thaw(&mut thawed, C::empty(take_scratch(scratch))),
             Some(entry) => {
                 let form = Form::from_bits(entry.as_entry().form());
                 marks = entry.as_entry().marks();
                 match entry.payload() {
                     PayloadMut::Inline(bytes) if form.kind() == C::KIND => {
-                        let mut buffer = take_scratch(scratch);
-                        buffer.extend_from_slice(bytes);
-                        thawed.get_or_insert(C::from_packed(form, buffer))
+                        thaw(&mut thawed, C::from_packed(form, bytes, take_scratch(scratch)))
                     }
                     PayloadMut::Inline(_) => {
-                        return Err(Error::WrongType { expected: C::KIND, found: form.kind() });
+                        return Err(Error::WrongType {
+                            expected: C::KIND,
+                            found: form.kind_apart(),
+                        });
                     }
                     PayloadMut::Spilled(object) => match C::of_mut(object) {
                         Ok(collection) => collection,
@@ -148,8 +153,10 @@ impl Slot<'_> {
         };
 
         let before = collection.heap_bytes();
-        let (key, now, unannounced) = (&self.key, self.now, self.at.is_none());
-        let result = edit(collection, &mut Edit { rules, rng, now, observers, key, unannounced });
+        let (key, now, unannounced) = (self.key, self.now, self.at.is_none());
+        let is_quiet = self.is_quiet;
+        let result =
+            edit(collection, &mut Edit { rules, rng, now, observers, key, is_quiet, unannounced });
         let is_ok = result.is_ok();
         // Like `carry`, whose closure could not borrow both the collection and its slot.
         let result = ManuallyDrop::new(result);
@@ -157,15 +164,15 @@ impl Slot<'_> {
         let next_due_ms = collection.next_due_ms();
         let is_short = collection.packed().is_some_and(|(_, bytes)| bytes.len() <= INLINE_AGAIN);
         if thawed.is_some() {
-            self.freeze(&mut *thawed, is_ok);
+            self.aside(|slot| slot.freeze(&mut *thawed, is_ok));
         } else {
             if after != before {
                 database.object_bytes = database.object_bytes - before + after;
             }
             if is_short && !is_void {
-                self.unspill::<C>();
+                self.aside(|slot| slot.unspill::<C>());
             } else if is_void || next_due_ms.is_some() || !marks::is_settled(marks) {
-                self.settle(is_void, next_due_ms);
+                self.aside(|slot| slot.settle(is_void, next_due_ms));
             }
         }
         ManuallyDrop::into_inner(result)
@@ -190,7 +197,7 @@ impl Slot<'_> {
         let Some((form, bytes)) = C::of(object).and_then(C::packed) else { return };
         let (mut copy, len) = ([0; INLINE_AGAIN], bytes.len());
         copy[..len].copy_from_slice(bytes);
-        self.write_quietly(form, Payload::Inline(&copy[..len]), NewDeadline::Keep);
+        self.write_quietly(form, &copy[..len], NewDeadline::Keep);
     }
 
     /// Stores a collection that was new or inline, and leaves `None`.
@@ -201,30 +208,32 @@ impl Slot<'_> {
             _ if !keep => {}
             _ if collection.is_void() => _ = self.delete(),
             Some((form, bytes)) if bytes.len() <= MAX_INLINE => {
-                self.write_quietly(form, Payload::Inline(bytes), NewDeadline::Keep);
+                self.write_quietly(form, bytes, NewDeadline::Keep);
             }
             _ => {
                 let Some(object) = thawed.take().map(C::into_object) else { return };
-                return self.write_quietly(
-                    Form::Edited,
-                    Payload::Spilled(object),
-                    NewDeadline::Keep,
-                );
+                return self.write_spilled(Form::Edited, object, NewDeadline::Keep);
             }
         }
         let buffer = thawed.take().map(C::into_buffer).unwrap_or_default();
-        if buffer.capacity() <= 4 * SCRATCH_BYTES {
+        if buffer.len() <= 4 * SCRATCH_BYTES {
             self.shard.scratch = buffer;
         }
     }
 }
 
 #[inline(always)]
-fn take_scratch(scratch: &mut Vec<u8>) -> Vec<u8> {
-    let mut buffer = mem::take(scratch);
-    if buffer.capacity() < SCRATCH_BYTES {
-        buffer = Vec::with_capacity(SCRATCH_BYTES);
+fn take_scratch(scratch: &mut Box<[u8]>) -> Box<[u8]> {
+    if scratch.len() >= SCRATCH_BYTES {
+        return mem::take(scratch);
     }
-    buffer.clear();
-    buffer
+    less_likely();
+    Box::new([0; SCRATCH_BYTES])
+}
+
+/// Like [`Option::insert`], with no code to drop what was there.
+#[inline(always)]
+fn thaw<C>(place: &mut ManuallyDrop<Option<C>>, collection: C) -> &mut C {
+    *place = ManuallyDrop::new(Some(collection));
+    place.as_mut().expect("it was just put there")
 }

@@ -14,6 +14,7 @@ use super::loads::Landing;
 use super::marks;
 use super::observers::Flag;
 use super::shard::{Database, Shard};
+use crate::bytes;
 use crate::clock::Now;
 use crate::encoding::table::{Meta, Payload, Position};
 use crate::kind::Kind;
@@ -36,6 +37,9 @@ pub(crate) struct Slot<'a> {
     key: KeyId<'a>,
     now: &'a Now<'a>,
     at: Option<Position>,
+    /// The shard is known to have no bounds and no observers. Where that is known when compiling,
+    /// the code for them drops out.
+    is_quiet: bool,
 }
 
 impl<'a> Slot<'a> {
@@ -49,23 +53,40 @@ impl<'a> Slot<'a> {
             ),
             None => (None, false),
         };
-        let at = if may_be_due { Slot { shard: &mut *shard, key, now, at }.expire() } else { at };
-        Self { shard, key, now, at }
+        let mut slot = Self { shard, key, now, at, is_quiet: false };
+        if may_be_due {
+            slot.aside(|slot| slot.remove_what_is_due());
+        }
+        slot
+    }
+
+    /// See [`Shard::quiet_slot`].
+    #[inline(always)]
+    pub(super) fn quiet(
+        shard: &'a mut Shard,
+        key: KeyId<'a>,
+        now: &'a Now<'a>,
+        at: Option<Position>,
+    ) -> Self {
+        Self { shard, key, now, at, is_quiet: true }
     }
 
     /// The entry at `at`, which may have expired.
     #[inline(always)]
     pub(super) fn at(shard: &'a mut Shard, key: KeyId<'a>, now: &'a Now<'a>, at: Position) -> Self {
-        Self { shard, key, now, at: Some(at) }
+        Self { shard, key, now, at: Some(at), is_quiet: false }
+    }
+
+    /// Lends a copy of the slot to code that is out of line, so that this one can stay in registers.
+    #[inline(always)]
+    pub(crate) fn aside<R>(&mut self, call: impl FnOnce(&mut Slot<'_>) -> R) -> R {
+        let mut copy = Slot { shard: &mut *self.shard, ..*self };
+        let result = call(&mut copy);
+        self.at = copy.at;
+        result
     }
 
     #[cold]
-    fn expire(mut self) -> Option<Position> {
-        self.remove_what_is_due();
-        self.at
-    }
-
-    #[inline(always)]
     fn remove_what_is_due(&mut self) {
         let Some(stored) = self.stored() else { return };
         if stored.deadline_ms().is_some_and(|deadline| self.now.has_reached(deadline)) {
@@ -158,7 +179,12 @@ impl<'a> Slot<'a> {
 
     #[inline(always)]
     pub(crate) fn is_bounded(&self) -> bool {
-        self.shard.keeper.is_some()
+        !self.is_quiet && self.shard.keeper.is_some()
+    }
+
+    #[inline(always)]
+    fn is_observed(&self) -> bool {
+        !self.is_quiet && self.shard.observers.is_active()
     }
 
     #[inline(always)]
@@ -262,7 +288,9 @@ impl<'a> Slot<'a> {
     /// Tells the key's observers that it has changed.
     #[inline(always)]
     pub(crate) fn announce(&mut self, event: Event) {
-        self.shard.observers.announce(self.key, event);
+        if !self.is_quiet {
+            self.shard.observers.announce(self.key, event);
+        }
     }
 
     /// Gives the key's waiters another try, though `WATCH` sees no change.
@@ -291,9 +319,13 @@ impl<'a> Slot<'a> {
     }
 
     /// Deletes the key and announces `del`. Returns whether it existed.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn delete(&mut self) -> bool {
-        self.delete_as(Event::DEL, Free::Now)
+        if self.is_quiet && self.stored().is_some_and(|stored| stored.0.is_inline()) {
+            self.remove();
+            return true;
+        }
+        self.aside(|slot| slot.delete_as(Event::DEL, Free::Now))
     }
 
     pub(crate) fn delete_as(&mut self, event: Event, free: Free) -> bool {
@@ -324,8 +356,8 @@ impl<'a> Slot<'a> {
     pub(crate) fn put(&mut self, value: Owned, deadline: NewDeadline) {
         let (kind, old_kind) = (value.kind(), self.kind_if_observed());
         match value {
-            Owned::Inline(form, bytes) => self.write(form, Payload::Inline(&bytes), deadline),
-            Owned::Spilled(object) => self.write(Form::Edited, Payload::Spilled(object), deadline),
+            Owned::Inline(form, bytes) => self.write(form, &bytes, deadline),
+            Owned::Spilled(object) => self.write_object(Form::Edited, object, deadline),
         }
         self.remark_overwrite(old_kind, kind);
     }
@@ -345,7 +377,7 @@ impl<'a> Slot<'a> {
 
     #[inline(always)]
     fn kind_if_observed(&self) -> Option<Kind> {
-        if self.shard.observers.is_active() { self.stored().map(Stored::kind) } else { None }
+        if self.is_observed() { self.stored().map(Stored::kind) } else { None }
     }
 
     /// Reports that a value of the type `old`, if any, gave way to another.
@@ -359,30 +391,84 @@ impl<'a> Slot<'a> {
         }
     }
 
+    /// Puts one inline value in the place of another, if that is all there is to do.
+    #[inline(always)]
+    fn overwrite(&mut self, at: Position, form: Form, value: &[u8], deadline: NewDeadline) -> bool {
+        let table = &mut self.database().table;
+        let entry = table.entry_mut(at);
+        let old = entry.as_entry();
+        let same_shape = match deadline {
+            NewDeadline::Keep => true,
+            NewDeadline::Never => old.deadline_ms().is_none(),
+            NewDeadline::At(_) => old.deadline_ms().is_some(),
+        };
+        let (is_settled, same_form) = (marks::is_settled(old.marks()), old.form() == form as u8);
+        let at = match entry.inline() {
+            Some(_) if !same_shape || !is_settled => return false,
+            Some(old) if same_form && old.len() == value.len() => {
+                bytes::copy(old, value);
+                at
+            }
+            Some(_) => match table.replace_inline(at, form as u8, value) {
+                Some(at) => at,
+                None => return false,
+            },
+            None => return false,
+        };
+        if let NewDeadline::At(deadline_ms) = deadline {
+            table.move_deadline(at, deadline_ms);
+            self.shard.want_sampler();
+        }
+        self.at = Some(at);
+        true
+    }
+
     /// Creates or rewrites the entry.
     #[inline(always)]
-    fn write(&mut self, form: Form, value: Payload<'_, Object>, deadline: NewDeadline) {
-        if !self.exists() {
-            self.shard.observers.remark(self.key, Event::NEW);
-        }
-        self.write_quietly(form, value, deadline);
+    fn write(&mut self, form: Form, bytes: &[u8], deadline: NewDeadline) {
+        self.remark_if_new();
+        self.write_quietly(form, bytes, deadline);
+    }
+
+    fn write_object(&mut self, form: Form, object: Object, deadline: NewDeadline) {
+        self.remark_if_new();
+        self.write_spilled(form, object, deadline);
     }
 
     #[inline(always)]
-    fn write_quietly(&mut self, form: Form, value: Payload<'_, Object>, deadline: NewDeadline) {
-        match value {
-            Payload::Inline(bytes) if self.exists() => self.rewrite_inline(form, bytes, deadline),
-            Payload::Inline(bytes) => self.create_inline(form, bytes, deadline),
-            Payload::Spilled(object) => self.write_spilled(form, object, deadline),
+    fn remark_if_new(&mut self) {
+        if !self.exists() && self.is_observed() {
+            self.shard.observers.remark(self.key, Event::NEW);
+        }
+    }
+
+    #[inline(always)]
+    fn write_quietly(&mut self, form: Form, bytes: &[u8], deadline: NewDeadline) {
+        match self.at {
+            Some(at) => {
+                if !self.overwrite(at, form, bytes, deadline) {
+                    self.aside(|slot| slot.rewrite_inline(form, bytes, deadline));
+                }
+            }
+            None if self.is_quiet => self.create_inline(form, bytes, deadline),
+            None => self.aside(|slot| slot.create_inline_apart(form, bytes, deadline)),
         }
     }
 
     // Each of these three compiles to the code for its own case, and none for the others.
 
     #[inline(never)]
+    fn create_inline_apart(&mut self, form: Form, bytes: &[u8], deadline: NewDeadline) {
+        self.create_inline(form, bytes, deadline);
+    }
+
+    #[inline(always)]
     fn create_inline(&mut self, form: Form, bytes: &[u8], deadline: NewDeadline) {
-        assert!(!self.exists());
-        self.write_entry(form, Payload::Inline(bytes), deadline);
+        let (key, meta) = (self.key, self.meta(form, None, deadline));
+        self.at = Some(self.database().table.insert_inline(key.hash, key.name, meta, bytes));
+        if meta.deadline_ms.is_some() {
+            self.shard.want_sampler();
+        }
     }
 
     #[inline(never)]
@@ -396,21 +482,26 @@ impl<'a> Slot<'a> {
         self.write_entry(form, Payload::Spilled(object), deadline);
     }
 
+    /// What the key's entry records once it has been written.
     #[inline(always)]
-    fn write_entry(&mut self, form: Form, value: Payload<'_, Object>, deadline: NewDeadline) {
-        let (key, old) = (self.key, self.stored().map(|stored| stored.0));
+    fn meta(&self, form: Form, old: Option<Stored<'_>>, deadline: NewDeadline) -> Meta {
         let deadline_ms = match deadline {
-            NewDeadline::Keep => old.and_then(|entry| entry.deadline_ms()),
+            NewDeadline::Keep => old.and_then(Stored::deadline_ms),
             NewDeadline::Never => None,
             NewDeadline::At(deadline_ms) => Some(deadline_ms),
         };
-        let stamp = self.shard.tracks_idle_time.then(|| stamp(self.now));
+        let stamp = (!self.is_quiet && self.shard.tracks_idle_time).then(|| stamp(self.now));
         let marks = match old {
-            Some(entry) => marks::used(entry.marks()) & !marks::EXPIRING_FIELDS,
+            Some(Stored(entry)) => marks::used(entry.marks()) & !marks::EXPIRING_FIELDS,
             None if self.is_bounded() => stamp.map_or(0, |_| marks::STAMPED),
             None => stamp.map_or(0, |_| marks::STAMPED) | marks::USES,
         };
-        let meta = Meta { form: form as u8, marks, deadline_ms, stamp };
+        Meta { form: form as u8, marks, deadline_ms, stamp }
+    }
+
+    #[inline(always)]
+    fn write_entry(&mut self, form: Form, value: Payload<'_, Object>, deadline: NewDeadline) {
+        let (key, meta) = (self.key, self.meta(form, self.stored(), deadline));
         let (at, database) = (self.at, self.database());
         let mut fields_due_ms = None;
         if let Payload::Spilled(object) = &value {
@@ -427,7 +518,7 @@ impl<'a> Slot<'a> {
                 at
             }
         });
-        if deadline_ms.is_some() {
+        if meta.deadline_ms.is_some() {
             self.shard.want_sampler();
         }
         if fields_due_ms.is_some() {

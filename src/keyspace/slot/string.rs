@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::{NewDeadline, Slot};
 use crate::bytes;
-use crate::encoding::table::{EntryMut, MAX_INLINE, Payload, PayloadMut};
+use crate::encoding::prefetch::prefetch;
+use crate::encoding::table::{EntryMut, MAX_INLINE, PayloadMut};
 use crate::error::Result;
 use crate::keyspace::marks;
 use crate::kind::Kind;
@@ -31,44 +32,18 @@ impl Slot<'_> {
         self.rules().limits.check_len(value.len())?;
         self.admit_replacement(value.len())?;
         if value.len() > MAX_INLINE {
-            self.write_long(form, value, deadline);
-        } else if !self.overwrite(form, value, deadline) {
-            self.write(form, Payload::Inline(value), deadline);
+            self.aside(|slot| slot.write_long(form, value, deadline));
+        } else {
+            self.write(form, value, deadline);
         }
         Ok(())
-    }
-
-    /// Copies over an inline value of the same shape, if that is all there is to do.
-    #[inline(always)]
-    fn overwrite(&mut self, form: Form, value: &[u8], deadline: NewDeadline) -> bool {
-        let Some(at) = self.at else { return false };
-        let table = &mut self.database().table;
-        let entry = table.entry_mut(at);
-        let old = entry.as_entry();
-        let same_shape = match deadline {
-            NewDeadline::Keep => true,
-            NewDeadline::Never => old.deadline_ms().is_none(),
-            NewDeadline::At(_) => old.deadline_ms().is_some(),
-        };
-        if same_shape
-            && old.form() == form as u8
-            && marks::is_settled(old.marks())
-            && let Some(target) = entry.inline().filter(|target| target.len() == value.len())
-        {
-            bytes::copy(target, value);
-            if let NewDeadline::At(deadline_ms) = deadline {
-                table.move_deadline(at, deadline_ms);
-                self.shard.want_sampler();
-            }
-            return true;
-        }
-        false
     }
 
     fn write_long(&mut self, form: Form, value: &[u8], deadline: NewDeadline) {
         if let Some(at) = self.at
             && let Some(Object::Shared(old)) = self.database().table.entry_mut(at).spilled()
             && old.len() == value.len()
+            && let () = prefetch_start(old)
             && let Some(unshared) = Arc::get_mut(old)
         {
             unshared.copy_from_slice(value);
@@ -79,7 +54,7 @@ impl Slot<'_> {
                 NewDeadline::Never | NewDeadline::Keep => self.touch(),
             };
         }
-        self.write(form, Payload::Spilled(Object::Shared(value.into())), deadline);
+        self.write_object(form, Object::Shared(value.into()), deadline);
     }
 
     /// Edits a string in place, after creating it or padding it with zeros to `min_len` bytes.
@@ -119,7 +94,7 @@ impl Slot<'_> {
         if len <= MAX_INLINE {
             let mut buffer = [0; MAX_INLINE];
             bytes::copy(&mut buffer[..old_len], self.string()?);
-            self.write(Form::Edited, Payload::Inline(&buffer[..len]), NewDeadline::Keep);
+            self.write(Form::Edited, &buffer[..len], NewDeadline::Keep);
         } else if let Some(at) = self.at
             && let database = self.database()
             && let Some(Object::Buffer(buffer)) = database.table.entry_mut(at).spilled()
@@ -134,7 +109,7 @@ impl Slot<'_> {
         } else {
             let mut buffer = vec![0; len];
             buffer[..old_len].copy_from_slice(self.string()?);
-            self.write(Form::Edited, Payload::Spilled(Object::Buffer(buffer)), NewDeadline::Keep);
+            self.write_object(Form::Edited, Object::Buffer(buffer), NewDeadline::Keep);
         }
         Ok(())
     }
@@ -155,4 +130,9 @@ fn editable(entry: EntryMut<'_, Object>) -> Option<&mut [u8]> {
         PayloadMut::Spilled(Object::Buffer(bytes)) => Some(bytes),
         _ => None,
     }
+}
+
+/// Asking whether a string is shared waits for its first cache line. This has more on their way.
+fn prefetch_start(bytes: &[u8]) {
+    bytes.iter().step_by(64).take(32).for_each(prefetch);
 }

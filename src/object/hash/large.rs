@@ -60,7 +60,7 @@ impl Large {
         let hash = self.table.hash(name);
         let found = self.table.find(hash, name).map(|(at, entry)| (at, entry.deadline_ms()));
         if found.is_none() && deadline.applied_to(None).is_none() && value.len() <= MAX_INLINE {
-            self.table.insert(hash, name, Meta::default(), Payload::Inline(value));
+            self.table.insert_inline(hash, name, Meta::default(), value);
             return true;
         }
         let old_ms = found.and_then(|(_, old_ms)| old_ms);

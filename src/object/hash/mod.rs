@@ -52,8 +52,8 @@ impl Hash {
         value: &[u8],
         most_fields: usize,
     ) -> bool {
-        Listpack::new(pack).len() / 2 <= most_fields
-            && matches!(Listpack::overwrite_pair(pack, name, value), Some((_, true)))
+        Listpack::<2>::new(pack).len() / 2 <= most_fields
+            && Listpack::overwrite_pair(pack, name, value)
     }
 
     /// Sets a field, and returns whether it is new.
@@ -152,8 +152,8 @@ impl Collection for Hash {
     type View<'a> = HashView<'a>;
 
     #[inline]
-    fn empty(buffer: Vec<u8>) -> Self {
-        Self::from_packed(Form::Hash, buffer)
+    fn empty(scratch: Box<[u8]>) -> Self {
+        Self::Pairs(small::Small(ListpackBuf::empty(scratch)))
     }
 
     #[inline(always)]
@@ -176,8 +176,8 @@ impl Collection for Hash {
     #[inline(always)]
     fn is_void(&self) -> bool {
         match self {
-            Self::Pairs(pairs) => pairs.0.view().is_empty(),
-            Self::Timed(timed) => timed.0.view().is_empty(),
+            Self::Pairs(pairs) => pairs.0.size() == 0,
+            Self::Timed(timed) => timed.0.size() == 0,
             Self::Large(large) => large.table().is_empty(),
         }
     }
@@ -191,15 +191,15 @@ impl Collection for Hash {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn packed(&self) -> Option<(Form, &[u8])> {
         let Self::Pairs(pairs) = self else { return None };
         Some((Form::Hash, pairs.0.view().as_bytes()))
     }
 
-    #[inline]
-    fn into_buffer(self) -> Vec<u8> {
-        if let Self::Pairs(pairs) = self { pairs.0.into_buffer() } else { Vec::new() }
+    #[inline(always)]
+    fn into_buffer(self) -> Box<[u8]> {
+        if let Self::Pairs(pairs) = self { pairs.0.into_buffer() } else { Box::default() }
     }
 
     #[inline(always)]
@@ -208,8 +208,8 @@ impl Collection for Hash {
     }
 
     #[inline(always)]
-    fn from_packed(_: Form, bytes: Vec<u8>) -> Self {
-        Self::Pairs(small::Small(ListpackBuf::from_bytes(bytes)))
+    fn from_packed(_: Form, bytes: &[u8], scratch: Box<[u8]>) -> Self {
+        Self::Pairs(small::Small(ListpackBuf::copy_of(bytes, scratch)))
     }
 
     #[inline(always)]

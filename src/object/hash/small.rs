@@ -8,11 +8,11 @@ use crate::object::NewDeadline;
 
 /// Rows of `WIDTH` elements, to read.
 #[derive(Clone, Copy)]
-pub(crate) struct Rows<'a, const WIDTH: usize>(pub(super) Listpack<'a>);
+pub(crate) struct Rows<'a, const WIDTH: usize>(pub(super) Listpack<'a, WIDTH>);
 
 /// Rows of `WIDTH` elements, to edit.
 #[derive(Clone)]
-pub(crate) struct Small<const WIDTH: usize>(pub(super) ListpackBuf);
+pub(crate) struct Small<const WIDTH: usize>(pub(super) ListpackBuf<WIDTH>);
 
 /// Fields without deadlines, in insertion order.
 pub(super) type Pairs = Small<2>;
@@ -29,7 +29,7 @@ impl<'a, const WIDTH: usize> Rows<'a, WIDTH> {
     /// The field, and the index of its first element.
     #[inline(always)]
     pub(super) fn find(self, name: &'a [u8]) -> Option<(usize, Field<'a>)> {
-        let (index, mut rest) = self.0.find::<WIDTH>(name)?;
+        let (index, mut rest) = self.0.find(name)?;
         Some((index, Self::finish_row(name, &mut rest)?))
     }
 
@@ -73,7 +73,7 @@ impl<const WIDTH: usize> Small<WIDTH> {
         name: &[u8],
         look: impl FnOnce(Field<'_>) -> R,
     ) -> Option<R> {
-        self.0.remove_row::<WIDTH, _>(name, |name, mut rest| {
+        self.0.remove_row(name, |name, mut rest| {
             Rows::<WIDTH>::finish_row(name, &mut rest).map(look)
         })?
     }

@@ -32,7 +32,7 @@ fn every_encoding_agrees_with_a_map() {
     for seed in 0..40 {
         let mut rng = Rng::with_seed(seed);
         let rules = rules(rng.usize(..80), if seed % 2 == 0 { 64 } else { 1000 });
-        let (mut hash, mut model, mut now_ms) = (Hash::empty(Vec::new()), Model::new(), 0);
+        let (mut hash, mut model, mut now_ms) = (Hash::empty(Box::default()), Model::new(), 0);
         for step in 0..800 {
             let name = rng.u8(..100).to_string().into_bytes();
             let len = if rng.u8(..) == 0 { rng.usize(..600) } else { rng.usize(..4) };
@@ -72,7 +72,7 @@ fn every_encoding_agrees_with_a_map() {
 
 #[test]
 fn deadlines_that_keep_moving_take_bounded_memory() {
-    let (rules, mut hash) = (rules(0, 0), Hash::empty(Vec::new()));
+    let (rules, mut hash) = (rules(0, 0), Hash::empty(Box::default()));
     for deadline_ms in (1..20_000).rev() {
         hash.insert(b"field", b"value", NewDeadline::At(deadline_ms), &rules);
     }
@@ -82,7 +82,7 @@ fn deadlines_that_keep_moving_take_bounded_memory() {
 
 #[test]
 fn expiry_comes_in_short_steps_and_gives_memory_back() {
-    let (rules, mut hash) = (rules(0, 0), Hash::empty(Vec::new()));
+    let (rules, mut hash) = (rules(0, 0), Hash::empty(Box::default()));
     for number in 0..10_000_i64 {
         let value = vec![0; if number % 100 == 0 { 1000 } else { 16 }];
         hash.insert(&number.to_le_bytes(), &value, NewDeadline::At(number), &rules);

@@ -86,8 +86,8 @@ impl<'a> HashView<'a> {
     #[inline(always)]
     pub(crate) fn copy_value(self, name: &[u8]) -> Option<Value> {
         match self {
-            Self::Pairs(rows) => rows.0.find::<2>(name)?.1.next_value(),
-            Self::Timed(rows) => rows.0.find::<3>(name)?.1.next_value(),
+            Self::Pairs(rows) => rows.0.find(name)?.1.next_value(),
+            Self::Timed(_) => self.get(name).map(Field::copy_value),
             Self::Large(table) => {
                 let entry = table.get(name)?;
                 Some(match entry.payload() {

@@ -23,7 +23,7 @@ const MAX_PACKED: usize = 2048;
 /// Indexes past the end are a bug, and panic.
 #[derive(Clone)]
 pub(crate) enum List {
-    Packed(ListpackBuf),
+    Packed(ListpackBuf<0>),
     Chained(Box<Chain>),
 }
 
@@ -38,7 +38,7 @@ pub(crate) struct Chain {
 
 #[derive(Clone, Copy)]
 pub(crate) enum ListView<'a> {
-    Packed(Listpack<'a>),
+    Packed(Listpack<'a, 0>),
     Chained(&'a Chain),
 }
 
@@ -63,7 +63,7 @@ impl<'a> ListView<'a> {
     #[inline]
     fn runs(self, range: Range<usize>) -> impl DoubleEndedIterator<Item = Iter<'a>> {
         let (packed, chained) = match self {
-            Self::Packed(pack) => (Some(pack.iter().slice(range)), None),
+            Self::Packed(pack) => (Some(pack.slice(range)), None),
             Self::Chained(chain) => (None, Some(chain.elements.runs(range))),
         };
         packed.into_iter().chain(chained.into_iter().flatten())
@@ -95,7 +95,7 @@ impl<'a> ListView<'a> {
     pub(crate) fn range(self, range: Range<usize>) -> Vec<Value> {
         let mut values = Vec::with_capacity(range.len());
         match self {
-            Self::Packed(pack) => pack.iter().slice(range).copy_into(&mut values),
+            Self::Packed(pack) => pack.slice(range).copy_into(&mut values),
             Self::Chained(chain) => {
                 chain.elements.runs(range).for_each(|run| run.copy_into(&mut values));
             }
@@ -165,7 +165,7 @@ impl List {
             self.view().peek(end).expect("the list is not empty"),
             #[inline(always)]
             || match self {
-                Self::Packed(pack) => pack.remove(ListView::Packed(pack.view()).at(end, 1)),
+                Self::Packed(pack) => pack.pop(end),
                 Self::Chained(chain) => {
                     if let Some(size) = &mut chain.size {
                         *size -= chain.elements.run_at(end).next_at(end).map_or(0, entry_size);
@@ -242,7 +242,7 @@ impl List {
         // Redis: what is about to be added counts without its overhead.
         let fits = |len: usize, size: usize| Capacity::of(limit).holds(len + count, size + bytes);
         if let Self::Packed(pack) = self {
-            let (len, weight) = (pack.view().len(), pack.view().as_bytes().len());
+            let (len, weight) = (pack.view().len(), pack.size());
             // Redis spends at most three bytes more on a short element than we do.
             if weight + bytes + count <= MAX_PACKED && fits(len, EMPTY_SIZE + weight + 3 * len) {
                 return;
@@ -281,7 +281,7 @@ impl List {
 
 impl Chain {
     #[cold]
-    fn unpack(pack: Listpack<'_>) -> Box<Self> {
+    fn unpack(pack: Listpack<'_, 0>) -> Box<Self> {
         let mut chain = Self { elements: pack.iter().collect(), is_upgraded: false, size: None };
         chain.measure();
         Box::new(chain)
@@ -312,8 +312,8 @@ impl Collection for List {
     type View<'a> = ListView<'a>;
 
     #[inline]
-    fn empty(buffer: Vec<u8>) -> Self {
-        Self::Packed(ListpackBuf::from_bytes(buffer))
+    fn empty(scratch: Box<[u8]>) -> Self {
+        Self::Packed(ListpackBuf::empty(scratch))
     }
 
     #[inline(always)]
@@ -334,7 +334,7 @@ impl Collection for List {
     #[inline(always)]
     fn is_void(&self) -> bool {
         match self {
-            Self::Packed(pack) => pack.view().is_empty(),
+            Self::Packed(pack) => pack.size() == 0,
             Self::Chained(chain) => chain.elements.len() == 0,
         }
     }
@@ -347,7 +347,7 @@ impl Collection for List {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn packed(&self) -> Option<(Form, &[u8])> {
         match self {
             Self::Packed(pack) => Some((Form::List, pack.view().as_bytes())),
@@ -355,11 +355,11 @@ impl Collection for List {
         }
     }
 
-    #[inline]
-    fn into_buffer(self) -> Vec<u8> {
+    #[inline(always)]
+    fn into_buffer(self) -> Box<[u8]> {
         match self {
             Self::Packed(pack) => pack.into_buffer(),
-            Self::Chained(_) => Vec::new(),
+            Self::Chained(_) => Box::default(),
         }
     }
 
@@ -368,8 +368,8 @@ impl Collection for List {
         ListView::Packed(Listpack::new(bytes))
     }
 
-    #[inline]
-    fn from_packed(_: Form, bytes: Vec<u8>) -> Self {
-        Self::empty(bytes)
+    #[inline(always)]
+    fn from_packed(_: Form, bytes: &[u8], scratch: Box<[u8]>) -> Self {
+        Self::Packed(ListpackBuf::copy_of(bytes, scratch))
     }
 }

@@ -61,7 +61,7 @@ impl Operation {
             Self::Intersection => Set::from_distinct(&self.members(sets, rules), rules),
             Self::Union => union(sets, rules),
             Self::Difference if is_quicker_to_probe(sets) => {
-                let mut result = Set::empty(Vec::new());
+                let mut result = Set::empty(Box::default());
                 walk_difference(sets[0], &sets[1..], |member| {
                     result.insert(member, rules);
                     true
@@ -177,7 +177,7 @@ fn from_integers(integers: Vec<i64>, rules: &Rules) -> Set {
 
 fn union(sets: &[SetView<'_>], rules: &Rules) -> Set {
     let limits = &rules.limits;
-    let (mut result, mut done) = (Set::empty(Vec::new()), None);
+    let (mut result, mut done) = (Set::empty(Box::default()), None);
     match sets.iter().enumerate().max_by_key(|(_, set)| set.len()) {
         // The result can only be a table, and a copy is the quickest start on one.
         Some((index, &SetView::Table(table)))

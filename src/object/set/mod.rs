@@ -14,7 +14,7 @@ use super::{Collection, Encoding, Form, Limits, Rules, sample};
 use crate::carry::push_made;
 use crate::encoding::intset::{Intset, IntsetBuf};
 use crate::encoding::listpack::{Listpack, ListpackBuf};
-use crate::encoding::table::{Entry, Meta, Payload, Table};
+use crate::encoding::table::{Entry, Meta, Table};
 use crate::error::Result;
 use crate::number;
 use crate::value::Value;
@@ -24,14 +24,14 @@ type Members = Table<()>;
 #[derive(Clone)]
 pub(crate) enum Set {
     Integers(IntsetBuf),
-    Packed(ListpackBuf),
+    Packed(ListpackBuf<1>),
     Table(Box<Members>),
 }
 
 #[derive(Clone, Copy)]
 pub(crate) enum SetView<'a> {
     Integers(Intset<'a>),
-    Packed(Listpack<'a>),
+    Packed(Listpack<'a, 1>),
     Table(&'a Members),
 }
 
@@ -97,7 +97,10 @@ impl<'a> SetView<'a> {
             Self::Integers(integers) => {
                 member.integer().is_some_and(|n| integers.search(n).is_ok())
             }
-            Self::Packed(pack) => member.with_text(|text| pack.find::<1>(text).is_some()),
+            Self::Packed(pack) => member.with_text(
+                #[inline(always)]
+                |text| pack.find(text).is_some(),
+            ),
             Self::Table(table) => member.with_text(
                 #[inline(always)]
                 |text| table.get(text).is_some(),
@@ -246,7 +249,7 @@ impl Set {
             && let Some(first) = members.first()
             && (count > limits.intset_entries || number::parse_i64(first).is_none())
         {
-            *self = Self::Packed(ListpackBuf::from_bytes(mem::take(integers).into_bytes()));
+            *self = Self::Packed(ListpackBuf::empty(mem::take(integers).into_buffer()));
         }
         match self {
             Self::Integers(_) if count > limits.intset_entries => self.upgrade(rules),
@@ -284,7 +287,7 @@ impl Set {
         }
         member.with_text(|text| {
             match self {
-                Self::Packed(pack) if pack.view().find::<1>(text).is_some() => return false,
+                Self::Packed(pack) if pack.view().find(text).is_some() => return false,
                 Self::Packed(pack) if fits_listpack(pack.view().len() + 1, text.len(), limits) => {
                     pack.push([text]);
                 }
@@ -318,7 +321,7 @@ impl Set {
                 let index = number::parse_i64(member).and_then(|n| integers.view().search(n).ok());
                 index.map(|index| integers.remove(index)).is_some()
             }
-            Self::Packed(pack) => pack.remove_row::<1, _>(member, |_, _| ()).is_some(),
+            Self::Packed(pack) => pack.remove_row(member, |_, _| ()).is_some(),
             Self::Table(table) => {
                 let hash = table.hash(member);
                 let Some((at, _)) = table.find(hash, member) else { return false };
@@ -377,21 +380,21 @@ fn add(table: &mut Members, member: &[u8]) -> bool {
     let hash = table.hash(member);
     let is_new = table.find(hash, member).is_none();
     if is_new {
-        table.insert(hash, member, Meta::default(), Payload::Inline(&[]));
+        table.insert_inline(hash, member, Meta::default(), &[]);
     }
     is_new
 }
 
 fn add_new(table: &mut Members, member: &[u8]) {
-    table.insert(table.hash(member), member, Meta::default(), Payload::Inline(&[]));
+    table.insert_inline(table.hash(member), member, Meta::default(), &[]);
 }
 
 impl Collection for Set {
     type View<'a> = SetView<'a>;
 
     #[inline]
-    fn empty(buffer: Vec<u8>) -> Self {
-        Self::Integers(IntsetBuf::from_bytes(buffer))
+    fn empty(scratch: Box<[u8]>) -> Self {
+        Self::Integers(IntsetBuf::copy_of(&[], scratch))
     }
 
     #[inline(always)]
@@ -413,7 +416,10 @@ impl Collection for Set {
 
     #[inline(always)]
     fn is_void(&self) -> bool {
-        self.view().len() == 0
+        match self {
+            Self::Packed(pack) => pack.size() == 0,
+            _ => self.view().len() == 0,
+        }
     }
 
     #[inline(always)]
@@ -425,7 +431,7 @@ impl Collection for Set {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn packed(&self) -> Option<(Form, &[u8])> {
         match self {
             Self::Integers(integers) => Some((Form::Intset, integers.as_bytes())),
@@ -434,12 +440,12 @@ impl Collection for Set {
         }
     }
 
-    #[inline]
-    fn into_buffer(self) -> Vec<u8> {
+    #[inline(always)]
+    fn into_buffer(self) -> Box<[u8]> {
         match self {
-            Self::Integers(integers) => integers.into_bytes(),
+            Self::Integers(integers) => integers.into_buffer(),
             Self::Packed(pack) => pack.into_buffer(),
-            Self::Table(_) => Vec::new(),
+            Self::Table(_) => Box::default(),
         }
     }
 
@@ -451,11 +457,11 @@ impl Collection for Set {
         }
     }
 
-    #[inline]
-    fn from_packed(form: Form, bytes: Vec<u8>) -> Self {
+    #[inline(always)]
+    fn from_packed(form: Form, bytes: &[u8], scratch: Box<[u8]>) -> Self {
         match form {
-            Form::Intset => Self::Integers(IntsetBuf::from_bytes(bytes)),
-            _ => Self::Packed(ListpackBuf::from_bytes(bytes)),
+            Form::Intset => Self::Integers(IntsetBuf::copy_of(bytes, scratch)),
+            _ => Self::Packed(ListpackBuf::copy_of(bytes, scratch)),
         }
     }
 }

@@ -63,7 +63,7 @@ impl FromPacked for Entry {
 impl Collection for Box<Stream> {
     type View<'a> = &'a Stream;
 
-    fn empty(_: Vec<u8>) -> Self {
+    fn empty(_: Box<[u8]>) -> Self {
         Self::default()
     }
 

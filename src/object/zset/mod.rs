@@ -33,7 +33,7 @@ pub(crate) type Scored = (Value, f64);
 
 #[derive(Clone)]
 pub(crate) enum ZSet {
-    Packed(ListpackBuf),
+    Packed(ListpackBuf<2>),
     Large(Box<SkipList>),
 }
 
@@ -101,7 +101,7 @@ impl ZSet {
     #[inline(always)]
     pub(crate) fn remove(&mut self, member: &[u8]) -> bool {
         match self {
-            Self::Packed(pack) => pack.remove_row::<2, _>(member, |_, _| ()).is_some(),
+            Self::Packed(pack) => pack.remove_row(member, |_, _| ()).is_some(),
             Self::Large(list) => list.get(member).map(|found| list.remove(found)).is_some(),
         }
     }
@@ -124,7 +124,7 @@ impl ZSet {
     pub(crate) fn remove_ranks(&mut self, ranks: Range<usize>) {
         match self {
             Self::Packed(pack) => pack.remove(2 * ranks.start..2 * ranks.end),
-            Self::Large(list) if ranks.len() == list.len() => *self = Self::empty(Vec::new()),
+            Self::Large(list) if ranks.len() == list.len() => *self = Self::empty(Box::default()),
             Self::Large(list) => list.remove_ranks(ranks),
         }
     }
@@ -139,8 +139,8 @@ impl Collection for ZSet {
     type View<'a> = ZSetView<'a>;
 
     #[inline]
-    fn empty(buffer: Vec<u8>) -> Self {
-        Self::Packed(ListpackBuf::from_bytes(buffer))
+    fn empty(scratch: Box<[u8]>) -> Self {
+        Self::Packed(ListpackBuf::empty(scratch))
     }
 
     #[inline(always)]
@@ -171,7 +171,7 @@ impl Collection for ZSet {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn packed(&self) -> Option<(Form, &[u8])> {
         match self {
             Self::Packed(pack) => Some((Form::ZSet, pack.view().as_bytes())),
@@ -179,11 +179,11 @@ impl Collection for ZSet {
         }
     }
 
-    #[inline]
-    fn into_buffer(self) -> Vec<u8> {
+    #[inline(always)]
+    fn into_buffer(self) -> Box<[u8]> {
         match self {
             Self::Packed(pack) => pack.into_buffer(),
-            Self::Large(_) => Vec::new(),
+            Self::Large(_) => Box::default(),
         }
     }
 
@@ -193,7 +193,7 @@ impl Collection for ZSet {
     }
 
     #[inline]
-    fn from_packed(_: Form, bytes: Vec<u8>) -> Self {
-        Self::Packed(ListpackBuf::from_bytes(bytes))
+    fn from_packed(_: Form, bytes: &[u8], scratch: Box<[u8]>) -> Self {
+        Self::Packed(ListpackBuf::copy_of(bytes, scratch))
     }
 }

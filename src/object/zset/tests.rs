@@ -92,7 +92,7 @@ proptest! {
         limit in prop::sample::select(&[0, 5, 40, 128]),
         steps in prop::collection::vec((step(), bound(score()), bound(score())), 0..300),
     ) {
-        let (rules, mut set, mut model) = (rules(limit), ZSet::empty(Vec::new()), Vec::new());
+        let (rules, mut set, mut model) = (rules(limit), ZSet::empty(Box::default()), Vec::new());
         for (step, low, high) in steps {
             apply(step, &mut set, &mut model, &rules);
             let view = set.view();

@@ -141,7 +141,7 @@ impl ZSet {
     ) -> Result<Outcome> {
         self.expect(1, rules);
         let Self::Packed(pack) = self else { return self.update(member, update, condition, rules) };
-        let found = pack.view().find::<2>(member);
+        let found = pack.view().find(member);
         let found =
             found.and_then(|(index, mut rest)| Some((index / 2, unpack_score(rest.next()?))));
         let outcome = update.decide(found.map(|(_, score)| score), condition)?;
@@ -183,7 +183,7 @@ fn update_large(
     Ok(outcome)
 }
 
-fn packed_rank_for(pack: &ListpackBuf, member: &[u8], score: f64) -> usize {
+fn packed_rank_for(pack: &ListpackBuf<2>, member: &[u8], score: f64) -> usize {
     let (set, is_tied) = (ZSetView::Packed(pack.view()), Cell::new(false));
     // The lowest score that is not below this one is always among those looked at.
     let below = set.count_where(|other| {
@@ -196,7 +196,7 @@ fn packed_rank_for(pack: &ListpackBuf, member: &[u8], score: f64) -> usize {
     below
 }
 
-fn move_packed(pack: &mut ListpackBuf, from: usize, member: &[u8], score: f64) {
+fn move_packed(pack: &mut ListpackBuf<2>, from: usize, member: &[u8], score: f64) {
     let before = packed_rank_for(pack, member, score);
     let to = before - usize::from(before > from);
     pack.shift(2 * from, 2 * to, &[member, &pack_score(score)]);

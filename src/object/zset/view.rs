@@ -14,7 +14,7 @@ use crate::object::{Limits, sample};
 
 #[derive(Clone, Copy)]
 pub(crate) enum ZSetView<'a> {
-    Packed(Listpack<'a>),
+    Packed(Listpack<'a, 2>),
     Large(&'a SkipList),
 }
 
@@ -37,8 +37,8 @@ impl<'a> ZSetView<'a> {
     #[inline(always)]
     pub(crate) fn score(self, member: &[u8]) -> Option<f64> {
         match self {
-            Self::Packed(pack) => pack.find::<2>(member)?.1.next().map(unpack_score),
-            Self::Large(list) => list.get(member).map(|found| found.score),
+            Self::Packed(pack) => Some(unpack_score(pack.find(member)?.1.next()?)),
+            Self::Large(list) => Some(list.get(member)?.score),
         }
     }
 
@@ -47,7 +47,7 @@ impl<'a> ZSetView<'a> {
     pub(crate) fn rank(self, member: &[u8]) -> Option<(usize, f64)> {
         match self {
             Self::Packed(pack) => {
-                let (index, mut rest) = pack.find::<2>(member)?;
+                let (index, mut rest) = pack.find(member)?;
                 Some((index / 2, unpack_score(rest.next()?)))
             }
             Self::Large(list) => {
@@ -72,7 +72,7 @@ impl<'a> ZSetView<'a> {
     #[inline]
     pub(crate) fn iter<const REVERSE: bool>(self, ranks: Range<usize>) -> Iter<'a, REVERSE> {
         match self {
-            Self::Packed(pack) => Iter::Packed(pack.iter().slice(2 * ranks.start..2 * ranks.end)),
+            Self::Packed(pack) => Iter::Packed(pack.slice(2 * ranks.start..2 * ranks.end)),
             Self::Large(list) => Iter::Large(list.iter(ranks)),
         }
     }
