@@ -17,7 +17,7 @@ fn main() {
 
 #[cfg(unix)]
 mod checks {
-    use std::sync::atomic::{AtomicU64, Ordering};
+    use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
     use std::sync::{Arc, Mutex};
     use std::thread;
     use std::time::{Duration, Instant, SystemTime};
@@ -103,14 +103,31 @@ mod checks {
         let store = Store::builder().clock(clock.clone()).background_thread(false).build();
         (0..MANY).try_for_each(|at| store.string(name(at)).set_with_ttl(name(at), HOUR))?;
         clock.seconds.store(HOUR.as_secs(), Ordering::Relaxed);
-        let start = Instant::now();
-        store.reclaim();
+        let (start, is_done) = (Instant::now(), AtomicBool::new(false));
+        let wait = thread::scope(|threads| {
+            let reader = threads.spawn(|| longest_read(&store, &is_done));
+            store.reclaim();
+            is_done.store(true, Ordering::Relaxed);
+            reader.join().unwrap()
+        })?;
         let (took, slice) = (start.elapsed(), clock.laps.lock().unwrap().1);
         println!(
-            "10M keys due at once: {} left after {took:.1?}, longest slice {slice:.1?}",
+            "10M keys due at once: {} left after {took:.1?}, longest read meanwhile {wait:.1?}, \
+             longest slice and the freeing after it {slice:.1?}",
             store.len()
         );
         Ok(())
+    }
+
+    /// The most real time that any read of an absent key takes.
+    fn longest_read(store: &Store, is_done: &AtomicBool) -> Result<Duration> {
+        let mut longest = Duration::ZERO;
+        for at in (MANY..).take_while(|_| !is_done.load(Ordering::Relaxed)) {
+            let start = Instant::now();
+            store.string(name(at)).get()?;
+            longest = longest.max(start.elapsed());
+        }
+        Ok(longest)
     }
 
     fn idle_reclaim() -> Result<()> {

@@ -14,7 +14,7 @@ pub(crate) enum Form {
     Text,
     /// A string that was edited in place: `raw`.
     Edited,
-    List = Self::FIRST_COLLECTION,
+    List,
     Hash,
     Intset,
     Set,
@@ -22,19 +22,16 @@ pub(crate) enum Form {
 }
 
 impl Form {
-    /// The strings' forms are below this.
-    pub(super) const FIRST_COLLECTION: u8 = 4;
-
     #[inline(always)]
     pub(crate) fn from_bits(bits: u8) -> Self {
-        match bits {
+        match bits & 7 {
             0 => Self::String,
             1 => Self::Text,
-            2 | 3 => Self::Edited,
-            4 => Self::List,
-            5 => Self::Hash,
-            6 => Self::Intset,
-            7 => Self::Set,
+            2 => Self::Edited,
+            3 => Self::List,
+            4 => Self::Hash,
+            5 => Self::Intset,
+            6 => Self::Set,
             _ => Self::ZSet,
         }
     }

@@ -90,7 +90,7 @@ impl<'a> Stored<'a> {
 
     #[inline(always)]
     fn is_inline_string(self) -> bool {
-        self.0.is_inline_below(Form::FIRST_COLLECTION)
+        self.0.is_inline_up_to(Form::Edited as u8)
     }
 
     #[inline(always)]

@@ -12,9 +12,10 @@ use std::ops::Range;
 
 use super::{Iter, LONG, Listpack, Shape, WORD, size_byte, stored_size, tag, to_word, write};
 use crate::bytes;
-use crate::carry::less_likely;
+use crate::carry::{carry, less_likely};
 use crate::encoding::slack;
 use crate::end::End;
+use crate::value::Value;
 
 /// A listpack of at least this size makes room in front.
 const FRONT_ROOM_FROM: usize = 256;
@@ -248,15 +249,19 @@ impl<const ROW: usize> ListpackBuf<ROW> {
 }
 
 impl ListpackBuf<0> {
-    /// Drops the element at `end`, which must exist.
+    /// Takes the element at `end`, if there is one.
     #[inline(always)]
-    pub(crate) fn pop(&mut self, end: End) {
+    pub(crate) fn pop(&mut self, end: End) -> Option<Value> {
         let (shape, mut rest) = (self.view().shape(), self.view().iter());
-        rest.next_at(end).expect("the listpack is not empty");
-        match end {
-            End::Front => self.cut(shape, 0..1, 0..rest.start),
-            End::Back => self.cut(shape, shape.len - 1..shape.len, rest.end..shape.end),
-        }
+        let (value, kept) = (rest.next_value_at(end)?, rest.span());
+        carry(
+            Some(value),
+            #[inline(always)]
+            || match end {
+                End::Front => self.cut(shape, 0..1, 0..kept.start),
+                End::Back => self.cut(shape, shape.len - 1..shape.len, kept.end..shape.end),
+            },
+        )
     }
 }
 

@@ -202,8 +202,8 @@ impl<'a> Iter<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn next_at(&mut self, end: End) -> Option<&'a [u8]> {
-        if end == End::Front { self.next() } else { self.next_back() }
+    pub(crate) fn next_value_at(&mut self, end: End) -> Option<Value> {
+        if end == End::Front { self.next_value() } else { self.next_back_value() }
     }
 
     /// Passes the next element, and returns its offset and length.

@@ -23,7 +23,9 @@ use std::ops::Range;
 
 use self::node::Node;
 use super::listpack::{Iter, stored_size};
+use crate::carry::carry;
 use crate::end::End;
+use crate::value::Value;
 
 const NODE_BYTES: usize = 8192;
 /// Short of a whole node, so that an insertion does not split what a removal has just merged.
@@ -179,18 +181,24 @@ impl Quicklist {
         &mut self.nodes[number]
     }
 
-    /// Drops the element at `end`, if there is one.
+    /// Takes the element at `end`, if there is one.
     #[inline(always)]
-    pub(crate) fn pop(&mut self, end: End) {
-        let Some(node) = self.node_at(end) else { return };
+    pub(crate) fn pop(&mut self, end: End) -> Option<Value> {
+        let node = self.node_at(end)?;
         let before = node.weight();
-        node.pop(end);
+        let value = node.pop(end);
         let after = node.weight();
         self.len -= 1;
         self.weight -= before - after;
-        if after == 0 || self.is_sparse() {
-            self.shrink_end(end);
-        }
+        carry(
+            value,
+            #[inline(always)]
+            || {
+                if after == 0 || self.is_sparse() {
+                    self.shrink_end(end);
+                }
+            },
+        )
     }
 
     /// Drops `count` elements from `end`.

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::strip::Strip;
 use crate::encoding::listpack::{Iter, LONG, size_byte, stored_size, write};
 use crate::end::End;
+use crate::value::Value;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Node {
@@ -101,13 +102,14 @@ impl Node {
         }
     }
 
-    /// Drops the element at `end`.
+    /// Takes the element at `end`.
     #[inline(always)]
-    pub(super) fn pop(&mut self, end: End) {
+    pub(super) fn pop(&mut self, end: End) -> Option<Value> {
         let (mut rest, bytes) = (self.iter(), self.elements.len());
-        rest.next_at(end);
+        let value = rest.next_value_at(end)?;
         let kept = rest.span();
         self.release(end, 1, bytes - (kept.end - kept.start));
+        Some(value)
     }
 
     /// Drops `count` elements from `end`.

@@ -72,8 +72,7 @@ proptest! {
                     model.insert(if end == End::Front { 0 } else { model.len() }, element);
                 },
                 Edit::Pop(end, count) => for _ in 0..count {
-                    assert_eq!(list.run_at(end).next_at(end), pop(&mut model, end).as_deref());
-                    list.pop(end);
+                    assert_eq!(list.pop(end).map(Vec::from), pop(&mut model, end));
                 },
                 Edit::Discard(end, count) => {
                     list.discard(end, count.min(len));
@@ -120,6 +119,6 @@ fn nodes_merge_after_removals() {
 #[test]
 fn a_short_list_gives_back_what_was_popped() {
     let mut list: Quicklist = std::iter::repeat_n(&[7; 16][..], 2000).collect();
-    (0..1980).for_each(|_| list.pop(End::Front));
+    (0..1980).for_each(|_| _ = list.pop(End::Front));
     assert!(list.heap_bytes() < 3000, "{}", list.heap_bytes());
 }

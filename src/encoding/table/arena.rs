@@ -132,17 +132,21 @@ impl<T> Arena<T> {
         }
     }
 
+    /// Takes a hole of `size` bytes, if one is chained.
+    #[inline(always)]
+    fn take_hole(&mut self, size: usize) -> Option<Address> {
+        let first = &mut self.chains.as_mut().filter(|_| self.hole_bytes != 0)?[size / ALIGN];
+        let hole = Some(Address(*first)).filter(|hole| hole.0 != NO_HOLE)?;
+        let link = &self.bytes[hole.offset()..][..2];
+        *first = u16::from_ne_bytes([link[0], link[1]]);
+        self.hole_bytes -= size as u32;
+        Some(hole)
+    }
+
     /// Finds `size` bytes, unless the arena would have to grow.
     #[inline(always)]
     pub(super) fn allocate(&mut self, size: usize) -> Option<Address> {
-        if self.hole_bytes != 0
-            && let Some(chains) = &mut self.chains
-            && chains[size / ALIGN] != NO_HOLE
-        {
-            let hole = Address(chains[size / ALIGN]);
-            let link = &self.bytes[hole.offset()..][..2];
-            chains[size / ALIGN] = u16::from_ne_bytes([link[0], link[1]]);
-            self.hole_bytes -= size as u32;
+        if let Some(hole) = self.take_hole(size) {
             return Some(hole);
         }
         let start = self.end as usize;
@@ -174,20 +178,33 @@ impl<T> Arena<T> {
         old: Header,
         new: Header,
     ) -> Option<(Address, &mut [u8])> {
-        let (start, mut to) = (at.offset(), at);
-        if new.size() < old.size() {
-            self.free(Address(((start + new.size()) / ALIGN) as u16), old.size() - new.size());
-        } else if start + old.size() == self.end as usize && start + new.size() <= self.bytes.len()
-        {
-            self.end = (start + new.size()) as u32;
-        } else if new.size() > old.size() {
-            to = self.allocate(new.size())?;
-            bytes::copy_within(&mut self.bytes, start..start + old.value_offset(), to.offset());
-            self.free(at, old.size());
-        }
+        let (start, old_size, size) = (at.offset(), old.size(), new.size());
+        let to = if start + old_size == self.end as usize && start + size <= self.bytes.len() {
+            self.end = (start + size) as u32;
+            at
+        } else if let Some(hole) = self.take_hole(size) {
+            self.relocate(at, old, hole)
+        } else if size <= old_size {
+            if size < old_size {
+                self.free(Address(((start + size) / ALIGN) as u16), old_size - size);
+            }
+            at
+        } else {
+            let spare = self.allocate(size)?;
+            self.relocate(at, old, spare)
+        };
         let entry = &mut self.bytes[to.offset()..][..new.value_offset() + new.value_len()];
         new.write_alone(entry);
         Some((to, &mut entry[new.value_offset()..]))
+    }
+
+    /// Moves all of an entry but its value to space that has been allocated, and returns that.
+    #[inline(always)]
+    fn relocate(&mut self, from: Address, header: Header, to: Address) -> Address {
+        let start = from.offset();
+        bytes::copy_within(&mut self.bytes, start..start + header.value_offset(), to.offset());
+        self.free(from, header.size());
+        to
     }
 
     /// The header that an entry with these parts gets.

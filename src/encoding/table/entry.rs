@@ -281,10 +281,11 @@ impl<'a, T> Entry<'a, T> {
         self.header.0 & u32::from_le_bytes([0, 0, DEADLINE, mask]) == u32::from(marks) << 24
     }
 
-    /// Whether the value is inline, with a form below `form`, a power of two, in one test.
+    /// Whether the value is inline, with a form up to `last`, in one test.
     #[inline(always)]
-    pub(crate) fn is_inline_below(self, form: u8) -> bool {
-        self.header.flags() & (SPILLED_VALUE | form.wrapping_neg() << FORM_SHIFT) == 0
+    pub(crate) fn is_inline_up_to(self, last: u8) -> bool {
+        (self.header.flags() & (SPILLED_VALUE | u8::MAX << FORM_SHIFT)).rotate_right(FORM_SHIFT)
+            <= last
     }
 
     #[inline(always)]

@@ -89,7 +89,7 @@ impl<'a> ListView<'a> {
             Self::Packed(pack) => pack.iter(),
             Self::Chained(chain) => chain.elements.run_at(end),
         };
-        if end == End::Front { run.next_value() } else { run.next_back_value() }
+        run.next_value_at(end)
     }
 
     pub(crate) fn range(self, range: Range<usize>) -> Vec<Value> {
@@ -161,19 +161,18 @@ impl List {
     /// The list must not be empty.
     #[inline(always)]
     pub(crate) fn pop(&mut self, end: End, limit: ListLimit) -> Value {
+        const HAS_ONE: &str = "the list is not empty";
+        let chain = match self {
+            Self::Packed(pack) => return pack.pop(end).expect(HAS_ONE),
+            Self::Chained(chain) => chain,
+        };
+        if chain.size.is_some() {
+            chain.count_out_at(end);
+        }
         carry(
-            self.view().peek(end).expect("the list is not empty"),
+            chain.elements.pop(end).expect(HAS_ONE),
             #[inline(always)]
-            || match self {
-                Self::Packed(pack) => pack.pop(end),
-                Self::Chained(chain) => {
-                    if let Some(size) = &mut chain.size {
-                        *size -= chain.elements.run_at(end).next_at(end).map_or(0, entry_size);
-                    }
-                    chain.elements.pop(end);
-                    self.settle(limit);
-                }
-            },
+            || self.settle(limit),
         )
     }
 
@@ -301,6 +300,13 @@ impl Chain {
         if let Some(size) = &mut self.size {
             *size += entry_size(element);
         }
+    }
+
+    #[inline(always)]
+    fn count_out_at(&mut self, end: End) {
+        let mut run = self.elements.run_at(end);
+        let element = if end == End::Front { run.next() } else { run.next_back() };
+        self.size = self.size.map(|size| size - element.map_or(0, entry_size));
     }
 
     fn count_out(&mut self, range: Range<usize>) {

@@ -40,7 +40,7 @@ impl Capacity {
     /// No heavier quicklist fits, even if it is all integers, which Redis stores in binary.
     #[inline(always)]
     pub(super) fn weight(&self) -> usize {
-        self.size.saturating_mul(3)
+        self.size.min(usize::MAX / 3) * 3
     }
 }
 
