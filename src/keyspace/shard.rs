@@ -125,11 +125,7 @@ impl Shard {
         now: &Now<'_>,
         read: impl FnOnce(Option<Stored<'_>>) -> R,
     ) -> R {
-        let stored = match self.glance(
-            key,
-            #[inline(always)]
-            |deadline_ms| !now.has_reached(deadline_ms),
-        ) {
+        let stored = match self.glance(key, now) {
             Some(stored) => stored,
             None => self.read_with_care(key.name, key.hash, key.db, now),
         };
@@ -138,21 +134,15 @@ impl Shard {
 
     /// All of a usual read. If there is more to it, this returns `None` and has changed nothing.
     #[inline(always)]
-    pub(super) fn glance(
-        &mut self,
-        key: KeyId<'_>,
-        is_ahead: impl FnOnce(i64) -> bool,
-    ) -> Option<Option<Stored<'_>>> {
+    pub(super) fn glance(&mut self, key: KeyId<'_>, now: &Now<'_>) -> Option<Option<Stored<'_>>> {
         let table = &mut self.databases.get_mut(usize::from(key.db))?.table;
         match table.glance_mut(key.hash, key.name) {
             Glance::Found(mut entry) => {
                 if !is_settled_for_good(entry.as_entry()) {
-                    less_likely();
-                    let (marks, deadline_ms) =
-                        (entry.as_entry().marks(), entry.as_entry().deadline_ms());
-                    if !marks::is_plain(marks) || !deadline_ms.is_none_or(is_ahead) {
+                    if !is_plain_and_live(entry.as_entry(), now) {
                         return None;
                     }
+                    let marks = entry.as_entry().marks();
                     if !marks::is_settled(marks) {
                         entry.set_marks(marks::used(marks));
                     }

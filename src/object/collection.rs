@@ -42,6 +42,7 @@ pub(crate) trait Collection: Variant {
     }
 
     /// Copies what [`packed`](Collection::packed) gave into `scratch`, which must be as large.
+    #[expect(clippy::boxed_local, reason = "a collection that is packed keeps the box")]
     fn from_packed(form: Form, _bytes: &[u8], _scratch: Box<[u8]>) -> Self {
         unreachable!("{form:?} is not a form of {}", Self::KIND)
     }

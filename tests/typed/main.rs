@@ -15,6 +15,7 @@ mod lists;
 mod loaders;
 mod mishaps;
 mod pubsub;
+mod routes;
 mod scopes;
 #[cfg(feature = "lua")]
 mod scripts;

@@ -65,7 +65,7 @@ impl<'a, const ROW: usize> Listpack<'a, ROW> {
     /// How many rows start among the first `len` elements.
     #[inline(always)]
     fn rows(len: usize) -> usize {
-        if ROW == 0 { 0 } else { (len + ROW.saturating_sub(1)) / ROW }
+        (len + ROW.saturating_sub(1)).checked_div(ROW).unwrap_or(0)
     }
 
     /// The bytes that follow the elements, when there are `len` of them.

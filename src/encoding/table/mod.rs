@@ -16,19 +16,19 @@ mod entry;
 mod index;
 #[cfg(feature = "snapshot")]
 mod reserve;
+mod resize;
 mod segment;
 mod spill;
 #[cfg(test)]
 mod tests;
 mod walk;
 
-use std::mem;
-
 use self::arena::{Address, Arena};
 use self::entry::Header;
 pub(crate) use self::entry::{Entry, EntryMut, MAX_INLINE, Meta, Payload, PayloadMut};
 pub(crate) use self::index::Glance;
 use self::index::Lane;
+use self::resize::Footprint;
 use self::segment::{Segment, Slack};
 pub(crate) use self::walk::Sweeper;
 use super::directory::{Directory, Prefix, top};
@@ -78,26 +78,6 @@ pub(crate) struct Table<T> {
     slack: Slack,
     earliest_ms: i64,
     hasher: Hasher,
-}
-
-/// What a table's segments have allocated.
-#[derive(Clone, Copy, Default)]
-struct Footprint {
-    all: usize,
-    /// The part that is for entries, used or not.
-    arenas: usize,
-}
-
-impl Footprint {
-    fn add<T>(&mut self, segment: &Segment<T>) {
-        self.all += segment.heap_bytes();
-        self.arenas += segment.arena.capacity();
-    }
-
-    fn subtract<T>(&mut self, segment: &Segment<T>) {
-        self.all -= segment.heap_bytes();
-        self.arenas -= segment.arena.capacity();
-    }
 }
 
 impl<T> Table<T> {
@@ -489,84 +469,5 @@ impl<T> Table<T> {
 
     fn take_spills(&mut self, at: Position) -> Option<T> {
         self.rebuild(at.segment(), |segment, _| segment.arena.take_spills(at.address()))
-    }
-
-    /// Changes one segment, and counts what that allocated or freed.
-    fn rebuild<R>(
-        &mut self,
-        number: usize,
-        change: impl FnOnce(&mut Segment<T>, &Hasher) -> R,
-    ) -> R {
-        let segment = &mut self.directory[number];
-        self.footprint.subtract(segment);
-        let result = change(segment, &self.hasher);
-        self.footprint.add(segment);
-        result
-    }
-
-    /// Returns the number of the hash's segment, and `size` bytes in it.
-    #[cold]
-    #[inline(never)]
-    fn grow_and_allocate(&mut self, hash: u64, size: usize) -> (usize, Address) {
-        loop {
-            let number = self.directory.route(top(hash));
-            match self.directory[number].allocate(size) {
-                Some(address) => return (number, address),
-                None => self.grow(number, size),
-            }
-        }
-    }
-
-    /// Takes one step towards having room for an entry of `size` bytes.
-    fn grow(&mut self, number: usize, size: usize) {
-        let segment = &self.directory[number];
-        if segment.must_split(size) {
-            self.split(number);
-        } else if segment.len >= segment.index.capacity() {
-            self.rebuild(number, |segment, hasher| segment.grow_index(hasher));
-        } else {
-            let slack = self.slack;
-            self.rebuild(number, |segment, _| segment.make_room(size, slack));
-        }
-    }
-
-    fn split(&mut self, number: usize) {
-        let segment = &mut self.directory[number];
-        self.footprint.subtract(segment);
-        let halves = segment.split(&self.hasher, self.slack);
-        halves.iter().for_each(|half| self.footprint.add(half));
-        self.directory.split(number, halves);
-    }
-
-    #[inline(always)]
-    fn shrink_if_sparse(&mut self, number: usize) {
-        if self.directory[number].wants_shrinking(self.slack) {
-            self.shrink(number, true, &mut drop);
-        }
-    }
-
-    /// Merges or compacts a segment. `retire` gets the allocations that it no longer uses.
-    #[cold]
-    fn shrink(&mut self, mut number: usize, keep_room: bool, retire: &mut dyn FnMut(Segment<T>)) {
-        let (slack, mut merged) = (self.slack, false);
-        while let Some(buddy) = self.directory.buddy(number)
-            && self.directory[number].can_merge(&self.directory[buddy])
-        {
-            self.footprint.subtract(&self.directory[number]);
-            self.footprint.subtract(&self.directory[buddy]);
-            number = self.directory.merge(number, buddy, |a, mut b| {
-                let parent = a.merge(&mut b, &self.hasher, slack);
-                retire(mem::replace(a, Segment::empty(parent.prefix)));
-                retire(b);
-                parent
-            });
-            self.footprint.add(&self.directory[number]);
-            merged = true;
-        }
-        if !merged {
-            retire(
-                self.rebuild(number, |segment, hasher| segment.shrink(hasher, slack, keep_room)),
-            );
-        }
     }
 }

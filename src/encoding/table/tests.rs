@@ -19,8 +19,14 @@ fn put(map: &mut Map, key: &[u8], value: &[u8], deadline_ms: Option<i64>) {
         0..=MAX_INLINE => Payload::Inline(value),
         _ => Payload::Spilled(value.to_vec()),
     };
-    let at = match map.find(hash, key) {
-        Some((at, _)) => map.replace(at, hash, key, meta, payload).0,
+    let is_inline = value.len() <= MAX_INLINE;
+    let at = match map.find(hash, key).map(|(at, entry)| (at, entry.is_inline(), entry.meta())) {
+        Some((at, was_inline, old_meta)) => {
+            let in_place =
+                (was_inline && old_meta == meta).then(|| map.replace_inline(at, 0, value));
+            in_place.flatten().unwrap_or_else(|| map.replace(at, hash, key, meta, payload).0)
+        }
+        None if is_inline => map.insert_inline(hash, key, meta, value),
         None => map.insert(hash, key, meta, payload),
     };
     assert_eq!(map.entry(at).key(), key);

@@ -1,8 +1,6 @@
 //! What the fuzz targets check, and a quick, seeded run of each that needs no fuzzer.
 //!
-//! ```text
-//! cargo +nightly fuzz run --fuzz-dir tests/fuzz resp -- -max_total_time=600
-//! ```
+//! `.ci/sanitize fuzz` runs the fuzzer.
 
 mod commands;
 mod glob;
