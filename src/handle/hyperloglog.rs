@@ -147,7 +147,7 @@ impl<T: Codec, S: Source> HyperLogLogRef<'_, T, S> {
 }
 
 /// An absent key counts as an empty sketch.
-#[inline]
+#[inline(always)]
 fn sketch_of<'a>(slot: &'a Slot<'_>) -> Result<&'a [u8]> {
     slot.stored().map_or(Ok(hyperloglog::EMPTY), Stored::string)
 }

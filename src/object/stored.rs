@@ -76,7 +76,8 @@ impl<'a> Stored<'a> {
     /// The string, which is empty if the key is absent.
     #[inline(always)]
     pub(crate) fn string_or_empty(found: Option<Self>) -> Result<&'a [u8]> {
-        found.map_or(Ok(&[]), Self::string)
+        let Some(stored) = found else { return Ok(&[]) };
+        stored.string()
     }
 
     /// The string as an owned value, which shares a long one instead of copying it.

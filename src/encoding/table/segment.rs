@@ -110,7 +110,10 @@ impl<T> Segment<T> {
         self.arena.prefetch(at, usual_size);
         if self.usual_size | self.spill_density > 64 {
             less_likely();
-            self.arena.prefetch_spill(at, self.spill_density);
+            // With no spills the address is unmapped, and looking it up costs more than a read.
+            if self.spill_density != 0 {
+                self.arena.prefetch_spill(at, self.spill_density);
+            }
             if usual_size > 64 {
                 self.arena.prefetch(at, 64);
             }
