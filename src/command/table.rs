@@ -31,6 +31,16 @@ const FAMILIES: &[(&str, &[Command])] = &[
     ("transactions", super::transaction::COMMANDS),
 ];
 
+/// How many commands and subcommands there are.
+pub(crate) const LEN: usize = {
+    let (mut len, mut at) = (0, 0);
+    while at < FAMILIES.len() {
+        len += FAMILIES[at].1.len();
+        at += 1;
+    }
+    len
+};
+
 /// Redis: how much of a name or its arguments an error quotes.
 const QUOTED_BYTES: usize = 128;
 

@@ -47,7 +47,7 @@ pub(super) const COMMANDS: &[Command] = &[
     command("ping", -1, &ping, "fast @connection ?request_policy:all_shards ?response_policy:all_succeeded", &[]),
     command("quit", -1, &quit, "noscript loading stale fast no_auth allow_busy @connection +unqueued", &[]),
     command("reset", 1, &reset, "noscript loading stale fast no_auth allow_busy @connection +unqueued +session +mail_first", &[]),
-    command("select", 2, &select, "loading stale fast @connection", &[]),
+    command("select", 2, &select, "loading stale fast @connection +selects", &[]),
 ];
 
 fn ping(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {

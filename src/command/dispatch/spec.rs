@@ -92,9 +92,8 @@ flags! {
     NoMulti = "no_multi",
     AllowBusy = "allow_busy",
     SkipMonitor = "skip_monitor",
-    Connection = "@connection",
-    Transaction = "@transaction",
-    PubSub = "pubsub",
+    /// It changes the client's database.
+    Selects = "+selects",
     /// On a socket, the messages that are waiting when it ends go out before its reply.
     MailFirst = "+mail_first",
     /// It may touch any key, so it locks every shard.
@@ -124,9 +123,8 @@ impl Command {
     /// Whether it may change what other clients see of the one that runs it.
     #[inline(always)]
     pub(super) fn shapes_session(&self) -> bool {
-        self.is(Flag::Connection)
-            | self.is(Flag::Transaction)
-            | self.is(Flag::PubSub) & self.is(Flag::NoScript)
+        // Of those that scripts may call, only `SELECT` does.
+        self.is(Flag::NoScript) | self.is(Flag::Selects)
     }
 
     #[inline(always)]

@@ -14,17 +14,17 @@ use super::{Command, Server};
 use crate::command::{Reply, table};
 use crate::value::Value;
 
-const SAMPLE: u64 = 128;
+const SAMPLE: u64 = 512;
 
 /// Scripts can make up error codes. Those beyond this many count only in the total.
 const MOST_ERROR_CODES: usize = 128;
 
 /// One client's calls, by command. Only that client writes them.
-pub(super) struct Calls(Box<[AtomicU64]>);
+pub(super) struct Calls([AtomicU64; table::LEN]);
 
 impl Default for Calls {
     fn default() -> Self {
-        Self(table::all().map(|_| AtomicU64::new(0)).collect())
+        Self([const { AtomicU64::new(0) }; table::LEN])
     }
 }
 
