@@ -358,7 +358,8 @@ impl Bounds for Client {
     /// Redis's `proto-max-bulk-len` is at least 1 MiB, so a shorter string need not take a lock.
     #[inline]
     fn allows_bulk(&self, len: usize) -> bool {
-        let rules = || self.store.keyspace.with_scope(Shards::NONE.with(0), |scope| scope.rules());
-        len <= 1 << 20 || rules().flatten().is_ok_and(|rules| rules.limits.check_len(len).is_ok())
+        let limits =
+            || self.store.keyspace.with_scope(Shards::NONE.with(0), |scope| scope.limits());
+        len <= 1 << 20 || limits().flatten().is_ok_and(|limits| limits.check_len(len).is_ok())
     }
 }

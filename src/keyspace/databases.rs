@@ -12,7 +12,7 @@ use super::shard::{Counts, Shard};
 use super::slot::Free;
 use crate::encoding::table::{Payload, Table};
 use crate::error::Result;
-use crate::object::{Limits, Object, Rules, Stored};
+use crate::object::{Limits, Object, Stored};
 use crate::value::Value;
 
 /// Tries at a random key before concluding that expired ones are all there is to find.
@@ -27,11 +27,6 @@ impl Scope<'_> {
                 Ok(())
             })
         })
-    }
-
-    /// A copy of the rules, which are the same in every shard. One must be held.
-    pub(crate) fn rules(&self) -> Result<Rules> {
-        Ok(self.any_shard()?.rules.clone())
     }
 
     pub(crate) fn set_limits(&self, limits: Limits) -> Result<()> {

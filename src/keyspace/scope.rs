@@ -17,7 +17,7 @@ use crate::clock::Now;
 use crate::encoding::table::Table;
 use crate::error::{Error, Result};
 use crate::kind::Kind;
-use crate::object::{Limits, Object, Stored};
+use crate::object::{Limits, Object, Rules, Stored};
 
 pub(crate) struct Scope<'a> {
     pub(super) keyspace: &'a Keyspace,
@@ -151,10 +151,15 @@ impl<'a> Scope<'a> {
         self.shard(self.held().next().unwrap_or(0))
     }
 
-    /// The store's limits, from any shard that is held.
+    /// A copy of the store's rules, from any shard that is held.
+    #[inline]
+    pub(crate) fn rules(&self) -> Result<Rules> {
+        Ok(self.any_shard()?.rules.clone())
+    }
+
     #[inline]
     pub(crate) fn limits(&self) -> Result<Limits> {
-        Ok(self.any_shard()?.rules.limits)
+        Ok(self.rules()?.limits)
     }
 
     /// Runs a user's closure that has a value borrowed, and so must not use the scope.

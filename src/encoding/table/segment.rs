@@ -18,7 +18,9 @@ pub(super) struct Segment<T> {
     pub(super) prefix: Prefix,
     pub(super) index: Index,
     /// The size of an average entry, when the arena was last made or grown.
-    usual_size: u32,
+    usual_size: u16,
+    /// Whether a lookup has more to fetch than an entry's two ends.
+    is_wide: bool,
     /// Likewise, the spills for each 2^16 bytes of arena, if most entries have one, or else 0.
     spill_density: u32,
     pub(super) arena: Arena<T>,
@@ -70,6 +72,7 @@ impl<T> Segment<T> {
             prefix,
             index,
             usual_size: 0,
+            is_wide: false,
             spill_density: 0,
             len: 0,
             earliest_ms: i64::MAX,
@@ -106,9 +109,9 @@ impl<T> Segment<T> {
     /// would otherwise miss only after that has.
     #[inline(always)]
     fn prefetch_rest(&self, at: Address) {
-        let usual_size = self.usual_size as usize;
+        let usual_size = usize::from(self.usual_size);
         self.arena.prefetch(at, usual_size);
-        if self.usual_size | self.spill_density > 64 {
+        if self.is_wide {
             less_likely();
             // With no spills the address is unmapped, and looking it up costs more than a read.
             if self.spill_density != 0 {
@@ -138,12 +141,17 @@ impl<T> Segment<T> {
 
     /// Follows any change to the arena's size.
     fn fit_to_arena(&mut self, slack: Slack) {
-        self.usual_size = self.arena.live_bytes().checked_div(self.len).unwrap_or(0) as u32;
-        self.spill_density = self.arena.spill_density(self.len);
+        self.expect_size(self.arena.live_bytes().checked_div(self.len).unwrap_or(0));
         // In a large table a hole is a cache miss away, and compacting is cheaper than that.
         if self.prefix.depth() <= 1 || slack == Slack::Frugal {
             self.arena.keep_holes();
         }
+    }
+
+    fn expect_size(&mut self, usual_size: usize) {
+        self.usual_size = usual_size as u16;
+        self.spill_density = self.arena.spill_density(self.len);
+        self.is_wide = usual_size > 64 || self.spill_density > 0;
     }
 
     pub(super) fn must_split(&self, size: usize) -> bool {
@@ -183,7 +191,7 @@ impl<T> Segment<T> {
         if bytes > self.arena.capacity() {
             self.arena.grow_to(bytes);
             self.fit_to_arena(slack);
-            self.usual_size = (bytes / entries) as u32;
+            self.expect_size(bytes / entries);
         }
     }
 

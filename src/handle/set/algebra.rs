@@ -10,7 +10,7 @@ use crate::handle::{Access, Codec, Locked, Source};
 use crate::keyspace::{Event, KeyId};
 use crate::kind::Kind;
 use crate::object::set::{self, Operation, Set, SetView};
-use crate::object::{Collection, Rules, Stored};
+use crate::object::{Collection, Rules};
 use crate::value::Value;
 
 impl<T: Codec, S: Source> SetRef<'_, T, S> {
@@ -248,7 +248,10 @@ fn read_sets<R>(
     locked.scope.read_many_of(&[Kind::Set], keys, |values| {
         let mut views = SmallVec::<[_; 4]>::new();
         for stored in values {
-            views.push(stored.map_or(Ok(SetView::default()), Stored::view::<Set>)?);
+            views.push(match stored {
+                Some(stored) => stored.view::<Set>()?,
+                None => SetView::default(),
+            });
         }
         Ok(read(&views, &rules))
     })
