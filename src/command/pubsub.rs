@@ -90,7 +90,7 @@ fn change(
     }
 }
 
-/// Follows one change of the client's subscriptions, and says how many it now has.
+/// The reply to one change of the client's subscriptions, which says how many it now has.
 #[inline]
 fn confirmation(membership: &Membership, kind: &str, topic: Topic, name: Reply) -> Vec<Reply> {
     let count = |topic| membership.names(topic).len();

@@ -9,7 +9,7 @@ use rapidhash::v3::{RapidSecrets, rapidhash_v3_inline};
 pub(crate) struct Hasher(RapidSecrets);
 
 impl Hasher {
-    /// Without a seed it is keyed at random, so that nobody can choose keys that collide.
+    /// Without a seed it is keyed at random, so that colliding keys cannot be chosen beforehand.
     pub(crate) fn new(seed: Option<u64>) -> Self {
         Self(RapidSecrets::seed(seed.unwrap_or_else(|| RandomState::new().hash_one(()))))
     }

@@ -34,8 +34,8 @@ pub(crate) fn prefetch_past<T: ?Sized>(target: &T, offset: usize) {
 #[inline(always)]
 pub(crate) fn prefetch_to_write<T>(target: &T) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: PREFETCHW neither faults nor changes memory, flags or the stack. An x86-64 processor
-    // that lacks it does nothing.
+    // SAFETY: PREFETCHW changes no memory, flags or stack, and faults on no address. Every x86-64
+    // processor since 2006 runs it, or takes it as doing nothing.
     unsafe {
         std::arch::asm!("prefetchw [{}]", in(reg) target, options(nostack, readonly, preserves_flags));
     }

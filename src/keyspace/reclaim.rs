@@ -153,6 +153,8 @@ impl Scope<'_> {
             let mut next = Some(0);
             while let Some(cursor) = next {
                 next = shard.reclaim_slice(db, cursor, &self.now, self.now.unix_ms());
+                // The lock stays held, so keeping these would only raise the peak.
+                shard.observers.outbox.iter_mut().for_each(|outbox| outbox.remains.clear());
             }
             Ok(())
         })

@@ -114,7 +114,12 @@ impl Shard {
     /// The key's entry, expired or not.
     #[inline(always)]
     pub(super) fn find(&self, key: KeyId<'_>) -> Option<Entry<'_, Object>> {
-        Some(self.table(key.db)?.find(key.hash, key.name)?.1)
+        Some(self.locate(key)?.1)
+    }
+
+    #[inline(always)]
+    pub(super) fn locate(&self, key: KeyId<'_>) -> Option<(Position, Entry<'_, Object>)> {
+        self.table(key.db)?.find(key.hash, key.name)
     }
 
     /// Looks a key up as a read does: expires it if due, counts the hit or miss, and notes the use.

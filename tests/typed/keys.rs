@@ -105,3 +105,19 @@ fn sorting_joins_other_keys() -> Result<()> {
     assert_eq!(store.key("item:tea").sort(options), Err(wrong_type));
     Ok(())
 }
+
+#[test]
+fn looking_in_an_unused_database_takes_no_memory() -> Result<()> {
+    for builder in [Store::builder(), Store::builder().max_memory(1 << 20)] {
+        let store = builder.build().database(15)?;
+        let before = store.stats().bytes;
+        for key in (0..200).map(|number| number.to_string()) {
+            assert_eq!(store.string(&key).get()?, None);
+            assert_eq!(store.list(&key).pop_front()?, None);
+            assert_eq!(store.set(&key).random()?, None);
+            assert!(!store.key(&key).exists()? && !store.key(&key).delete()?);
+        }
+        assert_eq!((store.stats().bytes, store.stats().misses), (before, 600));
+    }
+    Ok(())
+}

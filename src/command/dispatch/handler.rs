@@ -9,6 +9,8 @@ use super::{Args, Context, Fault, Outcome};
 use crate::command::Reply;
 
 /// Gets the arguments after the command's name, or after its subcommand's.
+///
+/// An error is a fault. One that is given as a reply instead must be counted with `note_reply`.
 pub(crate) trait Handler: Sync {
     /// The reply is nil if there is a `fault`.
     fn answer(&self, cx: &mut Context<'_>, args: Args<'_>, fault: &mut Option<Fault>) -> Reply;

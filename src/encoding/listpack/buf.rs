@@ -269,12 +269,11 @@ impl ListpackBuf<2> {
     /// Gives `name` this value, and returns whether it is new.
     #[inline(always)]
     pub(crate) fn set_pair(&mut self, name: &[u8], value: &[u8]) -> bool {
-        let found = self.view().find(name).map(|(index, rest)| (index, rest.start, rest.sizes[0]));
-        match found {
-            Some((_, start, size)) if size != LONG && usize::from(size) == value.len() => {
-                bytes::copy(&mut self.bytes_mut()[start..][..value.len()], value);
-            }
-            Some((index, ..)) => self.replace(index + 1, value),
+        let found = self.view().find(name);
+        let found = found.map(|(index, rest)| (index, rest.next_span_of(value.len())));
+        match found.clone() {
+            Some((_, Some(span))) => bytes::copy(&mut self.bytes_mut()[span], value),
+            Some((index, None)) => self.replace(index + 1, value),
             None => self.push([name, value]),
         }
         found.is_none()

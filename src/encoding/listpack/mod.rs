@@ -105,16 +105,18 @@ impl<'a, const ROW: usize> Listpack<'a, ROW> {
         self.rest(shape, index.min(shape.len))
     }
 
-    /// The elements in `range`, which may run past the end.
+    /// The elements in `range`, which may run past the end. It is quicker than [`Iter::slice`],
+    /// which cannot read past its sizes.
     #[inline(always)]
     pub(crate) fn slice(self, range: Range<usize>) -> Iter<'a> {
         let mut run = if range.start == 0 { self.iter() } else { self.iter_from(range.start) };
         if range.len() < run.len() {
-            run.end = match range.len() {
-                1 => {
-                    run.clone().step().map_or(run.start, |(start, len)| 2 * start - run.start + len)
-                }
-                _ => self.offset_of(range.start + range.len()),
+            run.end = if range.len() == 1 {
+                let mut rest = run.clone();
+                rest.step();
+                rest.start
+            } else {
+                self.offset_of(range.start + range.len())
             };
             run.sizes = &run.sizes[..range.len()];
         }
@@ -204,6 +206,13 @@ impl<'a> Iter<'a> {
     #[inline(always)]
     pub(crate) fn next_value_at(&mut self, end: End) -> Option<Value> {
         if end == End::Front { self.next_value() } else { self.next_back_value() }
+    }
+
+    /// Where the next element lies, if it has `len` bytes.
+    #[inline(always)]
+    fn next_span_of(mut self, len: usize) -> Option<Range<usize>> {
+        let (start, found) = self.step()?;
+        (found == len).then(|| start..start + len)
     }
 
     /// Passes the next element, and returns its offset and length.

@@ -6,11 +6,15 @@
 use std::hint::select_unpredictable;
 use std::mem;
 use std::num::NonZero;
+use std::ops::Range;
 
 use wide::u8x16;
 
 use super::{Iter, Listpack, Shape, tag};
 use crate::bytes;
+
+/// The most tags that are compared at once.
+const GROUP: usize = u64::BITS as usize;
 
 impl<'a, const ROW: usize> Listpack<'a, ROW> {
     /// Finds the row that starts with `name`. Returns the index of `name`, and what follows it.
@@ -21,11 +25,12 @@ impl<'a, const ROW: usize> Listpack<'a, ROW> {
         let shape = self.shape();
         let rows = Self::rows(shape.len);
         // The first suspect settles most searches, and what is inlined then has no loop.
-        if rows <= 64 {
-            let suspects = self.suspects(shape, rows, tag(name));
-            let found = self.first_suspect(shape, rows, suspects, name);
-            if found.is_some() || suspects & suspects.wrapping_sub(1) == 0 {
-                return found;
+        if rows <= GROUP {
+            let suspects = NonZero::new(self.suspects(shape, 0..rows, tag(name)))?;
+            let index = suspects.trailing_zeros() as usize * ROW;
+            let mut rest = self.rest(shape, index);
+            if bytes::equal(rest.next()?, name) {
+                return Some((index, rest));
             }
         }
         let (index, start) = self.search(name)?;
@@ -37,10 +42,14 @@ impl<'a, const ROW: usize> Listpack<'a, ROW> {
     #[inline(never)]
     fn search(self, name: &[u8]) -> Option<(usize, usize)> {
         let (shape, wanted) = (self.shape(), tag(name));
-        for rows in (1..=Self::rows(shape.len)).rev().step_by(64) {
-            let mut suspects = self.suspects(shape, rows, wanted);
+        let (rows, mut passed) = (Self::rows(shape.len), None::<Iter<'_>>);
+        for first in (0..rows).step_by(GROUP) {
+            let mut suspects = self.suspects(shape, first..rows.min(first + GROUP), wanted);
             while suspects != 0 {
-                if let Some((index, rest)) = self.first_suspect(shape, rows, suspects, name) {
+                let index = (first + suspects.trailing_zeros() as usize) * ROW;
+                // Going on from the last suspect keeps a search linear, however many there are.
+                let rest = passed.get_or_insert_with(|| self.rest(shape, index));
+                if bytes::equal(rest.nth(index + rest.len() - shape.len)?, name) {
                     return Some((index, rest.start));
                 }
                 suspects &= suspects - 1;
@@ -49,33 +58,21 @@ impl<'a, const ROW: usize> Listpack<'a, ROW> {
         None
     }
 
-    /// Which of the last 64 of the first `rows` rows have this tag. The last is the top bit.
+    /// Which of up to a [`GROUP`] of `rows` have this tag, a bit each.
     #[inline(always)]
-    fn suspects(self, shape: Shape, rows: usize, wanted: u8) -> u64 {
-        let (bytes, count) = (&self.0[..shape.end + shape.len + rows], rows.min(64));
+    fn suspects(self, shape: Shape, rows: Range<usize>, wanted: u8) -> u64 {
+        // A window of tags may start among the sizes and elements. Its last byte is the top bit.
+        let (bytes, count) = (&self.0[..shape.end + shape.len + rows.end], rows.end - rows.start);
         let all = if count <= 16
             && let Some(window) = bytes.last_chunk::<16>()
         {
             matches(window, wanted) << 48
-        } else if let Some(window) = bytes.last_chunk::<64>() {
+        } else if let Some(window) = bytes.last_chunk::<GROUP>() {
             matches(window, wanted)
         } else {
             matches_slowly(&bytes[bytes.len() - count..], wanted)
         };
-        all & !u64::MAX.unbounded_shr(count as u32)
-    }
-
-    #[inline(always)]
-    fn first_suspect(
-        self,
-        shape: Shape,
-        rows: usize,
-        suspects: u64,
-        name: &[u8],
-    ) -> Option<(usize, Iter<'a>)> {
-        let index = (rows + NonZero::new(suspects)?.trailing_zeros() as usize - 64) * ROW;
-        let mut rest = self.rest(shape, index);
-        bytes::equal(rest.next()?, name).then_some((index, rest))
+        all.unbounded_shr((GROUP - count) as u32)
     }
 }
 
@@ -83,11 +80,11 @@ impl Listpack<'_, 2> {
     /// Writes `value` over the one after `name`, if that exists and has its length.
     #[inline(always)]
     pub(crate) fn overwrite_pair(pack: &mut [u8], name: &[u8], value: &[u8]) -> bool {
-        let Some((_, mut rest)) = Listpack::<2>(pack).find(name) else { return false };
-        let Some((start, _)) = rest.step().filter(|&(_, len)| len == value.len()) else {
+        let found = Listpack::<2>(pack).find(name);
+        let Some(span) = found.and_then(|(_, rest)| rest.next_span_of(value.len())) else {
             return false;
         };
-        bytes::copy(&mut pack[start..][..value.len()], value);
+        bytes::copy(&mut pack[span], value);
         true
     }
 

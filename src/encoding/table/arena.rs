@@ -5,8 +5,9 @@
 //!                                               '- end
 //! ```
 //!
-//! A removed entry leaves a hole, which the next entry of the same size takes. Holes of one size
-//! form a chain through their first two bytes. The rest go when the segment is compacted.
+//! An entry that goes, moves or shrinks leaves a hole. An arena may chain the holes of each size
+//! through their first two bytes, for the next entry of that size. The rest go when the segment is
+//! compacted.
 
 use super::entry::{ALIGN, Entry, EntryMut, Header, MAX_INLINE, MAX_SIZE, Meta, Payload};
 use super::spill::{Spill, Spills};
@@ -179,15 +180,15 @@ impl<T> Arena<T> {
         new: Header,
     ) -> Option<(Address, &mut [u8])> {
         let (start, old_size, size) = (at.offset(), old.size(), new.size());
-        let to = if start + old_size == self.end as usize && start + size <= self.bytes.len() {
+        let to = if size == old_size {
+            at
+        } else if start + old_size == self.end as usize && start + size <= self.bytes.len() {
             self.end = (start + size) as u32;
             at
         } else if let Some(hole) = self.take_hole(size) {
             self.relocate(at, old, hole)
-        } else if size <= old_size {
-            if size < old_size {
-                self.free(Address(((start + size) / ALIGN) as u16), old_size - size);
-            }
+        } else if size < old_size {
+            self.free(Address(((start + size) / ALIGN) as u16), old_size - size);
             at
         } else {
             let spare = self.allocate(size)?;

@@ -360,7 +360,8 @@ impl<T> Table<T> {
     ) -> Position {
         // The value may have deadlines of its own, which only the segment remembers.
         let earliest_ms = self.directory[at.segment()].earliest_ms;
-        self.unindex(at, hash);
+        self.directory[at.segment()].unindex(at.lane(), hash);
+        self.len -= 1;
         self.shrink_if_sparse(at.segment());
         let at = self.insert(hash, key, meta, value);
         self.expect_due(at, earliest_ms);
@@ -417,17 +418,12 @@ impl<T> Table<T> {
     /// Removes an entry, and returns its value if that was spilled.
     #[inline(always)]
     pub(crate) fn remove(&mut self, at: Position, hash: u64) -> Option<T> {
-        let segment = &mut self.directory[at.segment()];
-        let header = segment.arena.header(at.address());
+        let header = self.directory[at.segment()].arena.header(at.address());
         if header.has_spills() {
             less_likely();
             return self.remove_with_spills(at, hash);
         }
-        segment.arena.free(at.address(), header.size());
-        segment.unindex(at.lane(), hash);
-        self.live_bytes -= header.size();
-        self.len -= 1;
-        if segment.wants_shrinking(self.slack) {
+        if self.release(at, hash, header.size()) {
             self.shrink(at.segment(), true, &mut drop);
         }
         None
@@ -445,16 +441,20 @@ impl<T> Table<T> {
     fn unlink(&mut self, at: Position, hash: u64) -> Option<T> {
         let header = self.directory[at.segment()].arena.header(at.address());
         let value = if header.has_spills() { self.take_spills(at) } else { None };
-        self.directory[at.segment()].arena.free(at.address(), header.size());
-        self.live_bytes -= header.size();
-        self.unindex(at, hash);
+        self.release(at, hash, header.size());
         value
     }
 
+    /// Frees and unindexes an entry that has no spills left. Returns whether its segment now wants
+    /// shrinking.
     #[inline(always)]
-    fn unindex(&mut self, at: Position, hash: u64) {
-        self.directory[at.segment()].unindex(at.lane(), hash);
+    fn release(&mut self, at: Position, hash: u64, size: usize) -> bool {
+        let segment = &mut self.directory[at.segment()];
+        segment.arena.free(at.address(), size);
+        segment.unindex(at.lane(), hash);
+        self.live_bytes -= size;
         self.len -= 1;
+        segment.wants_shrinking(self.slack)
     }
 
     /// Notes that the entry, or something in its value, falls due at `due_ms`.

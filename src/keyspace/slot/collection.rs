@@ -100,6 +100,7 @@ impl Slot<'_> {
         edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
     ) -> Result<R> {
         self.admit(growth)?;
+        self.make_database();
         self.apply(edit)
     }
 

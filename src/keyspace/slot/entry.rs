@@ -81,6 +81,7 @@ impl Slot<'_> {
 
     #[inline(always)]
     fn create_inline(&mut self, form: Form, bytes: &[u8], deadline: NewDeadline) {
+        self.make_database();
         let (key, meta) = (self.key, self.meta(form, None, deadline));
         self.at = Some(self.database().table.insert_inline(key.hash, key.name, meta, bytes));
         if meta.deadline_ms.is_some() {
@@ -118,6 +119,7 @@ impl Slot<'_> {
 
     #[inline(always)]
     fn write_entry(&mut self, form: Form, value: Payload<'_, Object>, deadline: NewDeadline) {
+        self.make_database();
         let (key, meta) = (self.key, self.meta(form, self.stored(), deadline));
         let (at, database) = (self.at, self.database());
         let mut fields_due_ms = None;

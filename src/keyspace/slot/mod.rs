@@ -45,7 +45,7 @@ pub(crate) struct Slot<'a> {
 impl<'a> Slot<'a> {
     #[inline(always)]
     pub(super) fn open(shard: &'a mut Shard, key: KeyId<'a>, now: &'a Now<'a>) -> Self {
-        let (at, may_be_due) = match shard.database(key.db).table.find(key.hash, key.name) {
+        let (at, may_be_due) = match shard.locate(key) {
             Some((at, entry)) => (
                 Some(at),
                 entry.marks() & marks::EXPIRING_FIELDS != 0
@@ -162,6 +162,15 @@ impl<'a> Slot<'a> {
         }
     }
 
+    /// Only a write makes a database, so that looking takes no memory.
+    #[inline(always)]
+    fn make_database(&mut self) {
+        if !self.is_quiet {
+            self.shard.database(self.key.db);
+        }
+    }
+
+    /// It exists if the key does, or after [`Slot::make_database`].
     #[inline(always)]
     fn database(&mut self) -> &mut Database {
         &mut self.shard.databases[usize::from(self.key.db)]
@@ -215,15 +224,16 @@ impl<'a> Slot<'a> {
     /// The value. Looking does not count as a use of the key.
     #[inline(always)]
     pub(crate) fn stored(&self) -> Option<Stored<'_>> {
-        Some(Stored(self.shard.databases[usize::from(self.key.db)].table.entry(self.at?)))
+        let at = self.at?;
+        Some(Stored(self.shard.databases[usize::from(self.key.db)].table.entry(at)))
     }
 
     /// The value as a read sees it, and the shard's random numbers.
     pub(crate) fn read_with_rng(&mut self) -> (Option<Stored<'_>>, &mut fastrand::Rng) {
         self.count_lookup();
         self.touch();
-        let table = &self.shard.databases[usize::from(self.key.db)].table;
-        (self.at.map(|at| Stored(table.entry(at))), &mut self.shard.rng)
+        let (databases, db) = (&self.shard.databases, usize::from(self.key.db));
+        (self.at.map(|at| Stored(databases[db].table.entry(at))), &mut self.shard.rng)
     }
 
     /// Counts a hit or a miss, as a read does.

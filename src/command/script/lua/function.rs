@@ -54,7 +54,8 @@ pub(crate) fn function_load(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     })
 }
 
-/// Adds the libraries of a `FUNCTION DUMP`: all of them, or none. The caller holds a shard.
+/// Adds the libraries of a `FUNCTION DUMP`: all of them, or none. The caller holds the first
+/// shard.
 #[cfg(feature = "snapshot")]
 pub(crate) fn restore_libraries(
     cx: &Context<'_>,

@@ -1,6 +1,7 @@
 //! The function libraries, compiled from the sources that the keyspace keeps.
 
 use std::collections::{HashMap, HashSet};
+use std::mem;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -132,15 +133,13 @@ impl Registry {
 
     /// Removes the libraries that `unwanted` picks, and returns whether there were any.
     pub(super) fn remove(&mut self, unwanted: impl Fn(&Library) -> bool) -> bool {
-        let mut removed = Vec::new();
-        while let Some(at) = self.libraries.iter().position(&unwanted) {
-            removed.push(self.libraries.remove(at));
-            self.index.retain(|_, (library, _)| {
-                let stays = *library != at;
-                *library -= usize::from(*library > at);
-                stays
-            });
+        let (mut removed, mut numbers) = (Vec::new(), Vec::with_capacity(self.libraries.len()));
+        for library in mem::take(&mut self.libraries) {
+            let stays = !unwanted(&library);
+            numbers.push(stays.then_some(self.libraries.len()));
+            if stays { &mut self.libraries } else { &mut removed }.push(library);
         }
+        self.index.retain(|_, (library, _)| numbers[*library].map(|new| *library = new).is_some());
         let found_any = !removed.is_empty();
         if found_any {
             self.release(removed);
