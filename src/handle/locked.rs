@@ -235,6 +235,16 @@ impl Access for Locked<'_> {
         self.scope.open(key, change)
     }
 
+    #[inline(always)]
+    fn open_hot_key<R>(
+        &self,
+        key: KeyId<'_>,
+        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
+    ) -> Result<R> {
+        self.check_named(key)?;
+        self.scope.open_hot(key, change)
+    }
+
     #[inline]
     fn lock_keys<R>(
         &self,

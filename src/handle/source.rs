@@ -43,14 +43,11 @@ pub(crate) trait Access: Clone {
     ) -> Result<R>;
 
     /// See [`Keyspace::open_hot`].
-    #[inline(always)]
     fn open_hot_key<R>(
         &self,
         key: KeyId<'_>,
         change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
-    ) -> Result<R> {
-        self.open_key(key, change)
-    }
+    ) -> Result<R>;
 
     /// Holds all these keys for `work`, or fails before it starts.
     fn lock_keys<R>(

@@ -12,7 +12,7 @@ use super::lock::{Guards, bits};
 use super::outbox::Outbox;
 use super::shard::Shard;
 use super::slot::Slot;
-use crate::carry::carry;
+use crate::carry::{carry, less_likely};
 use crate::clock::Now;
 use crate::encoding::table::Table;
 use crate::error::{Error, Result};
@@ -108,7 +108,7 @@ impl<'a> Scope<'a> {
         index: usize,
         change: impl FnOnce(&mut Shard) -> Result<R>,
     ) -> Result<R> {
-        let mut shard = self.cell(index)?.try_borrow_mut().map_err(|_| Error::Reentrant)?;
+        let mut shard = self.shard_mut(index)?;
         let result = change(&mut shard);
         self.gather_after(result, shard)
     }
@@ -143,6 +143,11 @@ impl<'a> Scope<'a> {
     #[inline(always)]
     pub(super) fn shard(&self, index: usize) -> Result<Ref<'_, Shard>> {
         self.cell(index)?.try_borrow().map_err(|_| Error::Reentrant)
+    }
+
+    #[inline(always)]
+    fn shard_mut(&self, index: usize) -> Result<RefMut<'_, Shard>> {
+        self.cell(index)?.try_borrow_mut().map_err(|_| Error::Reentrant)
     }
 
     /// One of the shards that are held, for the settings that they all have.
@@ -210,6 +215,34 @@ impl<'a> Scope<'a> {
                 )
             },
         )
+    }
+
+    /// See [`Keyspace::open_hot`].
+    #[inline(always)]
+    pub(crate) fn open_hot<R>(
+        &self,
+        key: KeyId<'_>,
+        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
+    ) -> Result<R> {
+        let mut shard = self.shard_mut(key.shard())?;
+        let Some(mut slot) = shard.quiet_slot(key, &self.now) else {
+            less_likely();
+            drop(shard);
+            return carry(self.open_apart(key.name, key.hash, key.db, change), || ());
+        };
+        let result = change(&mut slot);
+        self.gather_after(result, shard)
+    }
+
+    #[inline(never)]
+    fn open_apart<R>(
+        &self,
+        name: &[u8],
+        hash: u64,
+        db: u8,
+        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
+    ) -> Result<R> {
+        self.open(KeyId { hash, db, name }, change)
     }
 
     /// Starts fetching the keys' entries, so that their cache misses overlap.

@@ -150,20 +150,26 @@ impl<'a, S: Source> KeyRef<'a, S> {
     /// Looks at the key, counting a hit or a miss but not a use.
     #[inline(always)]
     pub(crate) fn inspect<R>(&self, look: impl FnOnce(&Slot<'_>) -> R) -> Result<R> {
-        self.open(|slot| {
-            slot.count_lookup();
-            Ok(look(slot))
-        })
+        self.open_hot(
+            #[inline(always)]
+            |slot| {
+                slot.count_lookup();
+                Ok(look(slot))
+            },
+        )
     }
 
     /// Like [`KeyRef::inspect`], for a look at how the key is kept.
     // Redis: `OBJECT` counts a miss, but raises no `keymiss`.
     #[inline(always)]
     pub(crate) fn inspect_quietly<R>(&self, look: impl FnOnce(&Slot<'_>) -> R) -> Result<R> {
-        self.open(|slot| {
-            slot.count_lookup_quietly();
-            Ok(look(slot))
-        })
+        self.open_hot(
+            #[inline(always)]
+            |slot| {
+                slot.count_lookup_quietly();
+                Ok(look(slot))
+            },
+        )
     }
 
     /// See [`Slot::edit`].
@@ -297,7 +303,10 @@ impl<S: Source> KeyRef<'_, S> {
     #[doc(alias = "MEMORY USAGE")]
     #[inline]
     pub fn memory_usage(&self) -> Result<Option<usize>> {
-        self.open(|slot| Ok(slot.stored().map(Stored::bytes)))
+        self.open_hot(
+            #[inline(always)]
+            |slot| Ok(slot.stored().map(Stored::bytes)),
+        )
     }
 
     /// Returns the whole seconds since the key was last read or written, or `None` if it is

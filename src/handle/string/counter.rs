@@ -238,12 +238,15 @@ impl<T, S: Source> StringRef<'_, T, S> {
     #[doc(alias = "INCR", alias = "INCRBY", alias = "DECR", alias = "DECRBY")]
     #[inline]
     pub fn incr_by(&self, amount: i64) -> Result<i64> {
-        self.open(|slot| {
-            let sum = i64::of(slot)?.plus(amount)?;
-            sum.write(slot)?;
-            slot.announce(i64::EVENT);
-            Ok(sum)
-        })
+        self.open_hot(
+            #[inline(always)]
+            move |slot| {
+                let sum = i64::of(slot)?.plus(amount)?;
+                sum.write(slot)?;
+                slot.announce(i64::EVENT);
+                Ok(sum)
+            },
+        )
     }
 
     /// Adds `amount` to the number that the string spells, and returns the sum. An absent key

@@ -237,16 +237,16 @@ impl<'a> Slot<'a> {
     }
 
     /// Counts a hit or a miss, as a read does.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn count_lookup(&mut self) {
         self.count_lookup_quietly();
-        if !self.exists() {
+        if !self.exists() && self.is_observed() {
             self.shard.observers.remark(self.key, Event::MISS);
         }
     }
 
     /// Like [`Slot::count_lookup`], with no notification of a miss.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn count_lookup_quietly(&mut self) {
         if self.exists() {
             self.shard.counts.hits += 1;
