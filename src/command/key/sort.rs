@@ -30,6 +30,7 @@ pub(super) fn sort(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
             _ => return Err(Fault::SYNTAX),
         }
     }
+    options.stops_at_zero = destination.is_none();
     let reply = match (destination, patterns.is_empty()) {
         (None, true) => key.sort(options).map(Reply::from),
         (None, false) => key.sort_and_get(options, patterns).map(Reply::from),

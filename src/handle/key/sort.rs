@@ -5,6 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::KeyRef;
+use crate::c_string::until_nul;
 use crate::error::{Error, Result};
 use crate::handle::{Access, Locked, Source};
 use crate::keyspace::{Event, KeyId, Shards, Slot};
@@ -33,6 +34,8 @@ pub struct SortOptions<'a> {
     pub(crate) repeatable: bool,
     /// Redis: its `SORT` leaves a sorted set encoded as a skiplist, even if it then fails.
     pub(crate) upgrades_zset: bool,
+    /// Redis: unless it stores the result, `ALPHA` compares only up to the first zero byte.
+    pub(crate) stops_at_zero: bool,
 }
 
 impl<'a> SortOptions<'a> {
@@ -290,6 +293,8 @@ fn sorted(locked: &Locked<'_>, key: KeyId<'_>, mut options: SortOptions<'_>) -> 
     };
     let (window, descending) = (options.window(elements.len()), options.descending);
     if options.by_bytes {
+        let visible = |bytes| if options.stops_at_zero { until_nul(bytes) } else { bytes };
+        let weight = |index| weight(index).map(visible);
         Ok(sort::by_bytes(&elements, weight, window, descending))
     } else {
         sort::by_number(&elements, weight, window, descending)
