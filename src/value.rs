@@ -12,7 +12,7 @@ use crate::bytes;
 use crate::error::{Error, Result};
 
 /// The longest value that needs no allocation.
-pub(crate) const INLINE: usize = 32;
+const INLINE: usize = 32;
 
 /// Owned bytes, as a read returns them.
 ///

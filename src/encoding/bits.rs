@@ -3,8 +3,6 @@
 //! These are plain loops. Each is compiled for several generations of vector instructions, and the
 //! best that the CPU has is chosen at run time.
 
-use super::prefetch::prefetch_past;
-
 /// Compiles a function once for each generation of vector instructions.
 macro_rules! vectorized {
     ($($function:item)*) => {$(
@@ -51,16 +49,8 @@ vectorized! {
     pub(crate) fn count_ones(bytes: &[u8]) -> u64 {
         // A load that straddles two cache lines costs double.
         let (head, body) = bytes.split_at(bytes.as_ptr().align_offset(LINE).min(bytes.len()));
-        let ((lines, rest), mut lanes) = (body.as_chunks::<LINE>(), [0; LINE / 8]);
-        for line in lines {
-            // The processor's own prefetching starts anew at each page.
-            prefetch_past(line, 32 * LINE);
-            for (lane, word) in lanes.iter_mut().zip(line.as_chunks().0) {
-                *lane += u64::from(u64::from_ne_bytes(*word).count_ones());
-            }
-        }
-        let mut count = lanes.iter().sum();
-        for part in [head, rest] {
+        let mut count = 0;
+        for part in [head, body] {
             let (words, tail) = part.as_chunks::<8>();
             for word in words {
                 count += u64::from(u64::from_ne_bytes(*word).count_ones());

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Deref;
 
-use crate::value::{self, INLINE, Value};
+use crate::value::Value;
 
 /// A key, or an encoded value, that may be borrowed or owned.
 ///
@@ -17,12 +17,7 @@ pub struct Bytes<'a>(Repr<'a>);
 enum Repr<'a> {
     Borrowed(&'a [u8]),
     Vec(Vec<u8>),
-    /// Not a [`Value`], so that dropping is little enough code to be inlined even where a panic
-    /// unwinds. Borrowed bytes can then stay in registers.
-    Short {
-        len: u8,
-        bytes: [u8; INLINE],
-    },
+    Value(Value),
 }
 
 impl<'a> Bytes<'a> {
@@ -36,7 +31,7 @@ impl<'a> Bytes<'a> {
         match self.0 {
             Repr::Borrowed(bytes) => Cow::Borrowed(bytes),
             Repr::Vec(bytes) => Cow::Owned(bytes),
-            Repr::Short { .. } => Cow::Owned(self.to_vec()),
+            Repr::Value(bytes) => Cow::Owned(bytes.into()),
         }
     }
 }
@@ -49,7 +44,7 @@ impl Deref for Bytes<'_> {
         match &self.0 {
             Repr::Borrowed(bytes) => bytes,
             Repr::Vec(bytes) => bytes,
-            Repr::Short { len, bytes } => &bytes[..usize::from(*len)],
+            Repr::Value(bytes) => bytes,
         }
     }
 }
@@ -84,10 +79,7 @@ impl From<String> for Bytes<'_> {
 impl From<Value> for Bytes<'_> {
     #[inline]
     fn from(value: Value) -> Self {
-        match value.len() {
-            len @ ..=INLINE => Self(Repr::Short { len: len as u8, bytes: value::window(&value) }),
-            _ => value.to_vec().into(),
-        }
+        Self(Repr::Value(value))
     }
 }
 
