@@ -164,7 +164,7 @@ impl<'a> Scope<'a> {
 
     #[inline]
     pub(crate) fn limits(&self) -> Result<Limits> {
-        Ok(self.rules()?.limits)
+        Ok(self.any_shard()?.rules.limits)
     }
 
     /// Runs a user's closure that has a value borrowed, and so must not use the scope.

@@ -4,7 +4,6 @@ use super::accounts::Tally;
 use super::queues::{Candidate, Verdict};
 use super::{Budget, Keeper};
 use crate::clock::Now;
-use crate::encoding::table::Payload;
 use crate::error::Result;
 use crate::keyspace::key::{KeyId, Shards, in_shard, shard_of};
 use crate::keyspace::scope::Scope;
@@ -60,7 +59,7 @@ impl Shard {
         let database = &mut self.databases[db];
         let entry = database.table.entry(at);
         let is_unheard = !self.observers.is_active() && !self.observers.has_listener;
-        if is_unheard && !has_deadline && matches!(entry.payload(), Payload::Inline(_)) {
+        if is_unheard && !has_deadline && entry.is_inline() {
             database.table.remove(at, hash);
             self.counts.count(Cause::Evicted);
         } else {

@@ -16,7 +16,7 @@ use super::marks;
 use super::observers::Flag;
 use super::shard::{Database, Shard};
 use crate::clock::Now;
-use crate::encoding::table::{Payload, Position};
+use crate::encoding::table::Position;
 use crate::kind::Kind;
 pub(crate) use crate::object::NewDeadline;
 use crate::object::{Form, Owned, Rules, Stored};
@@ -357,7 +357,7 @@ impl<'a> Slot<'a> {
     pub(crate) fn take(&mut self) -> Option<(Owned, Option<i64>)> {
         let stored = self.stored()?;
         let deadline_ms = stored.deadline_ms();
-        let inline = matches!(stored.0.payload(), Payload::Inline(_)).then(|| stored.to_owned());
+        let inline = stored.0.is_inline().then(|| stored.to_owned());
         Some((self.remove().map(Owned::Spilled).or(inline)?, deadline_ms))
     }
 
