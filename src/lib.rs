@@ -74,10 +74,12 @@
 //!
 //! # Features
 //!
-//! None is on by default, and the default build needs no C compiler and no async runtime.
+//! `store` and `commands` are on by default. They need no C compiler and no async runtime.
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `store` | [`Store`] and its handles |
+//! | `commands` | [`Connection`], which runs Redis's commands. Turns on `store`. |
 //! | `serde` | `Json<T>`, to store any serde type |
 //! | `snapshot` | The module `snapshot`: saving and loading in Redis's RDB format |
 //! | `redis` | redis-rs's traits for [`Connection`], and copying to a server. Turns on `snapshot`. |
@@ -85,32 +87,49 @@
 //! | `fake` | `FakeRedis`. Turns on `lua` and `snapshot`. |
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
+// The lower layers have a few items that only commands use.
+#![cfg_attr(not(feature = "commands"), allow(dead_code, unused_imports))]
 
 // What every layer uses.
+#[cfg(feature = "store")]
 mod bytes;
+#[cfg(feature = "store")]
 mod c_string;
+#[cfg(feature = "store")]
 mod carry;
 mod clock;
+#[cfg(feature = "store")]
 mod end;
+#[cfg(feature = "store")]
 mod error;
+#[cfg(feature = "store")]
 mod glob;
+#[cfg(feature = "store")]
 mod kind;
+#[cfg(feature = "store")]
 mod number;
+#[cfg(feature = "store")]
 mod stream_id;
+#[cfg(feature = "store")]
 mod value;
 
 // The layers, from the lowest. Each uses only those before it.
+#[cfg(feature = "store")]
 mod encoding;
 
+#[cfg(feature = "store")]
 mod object;
 
+#[cfg(feature = "store")]
 mod keyspace;
 
+#[cfg(feature = "store")]
 mod handle;
 
 #[cfg(feature = "snapshot")]
 pub mod snapshot;
 
+#[cfg(feature = "commands")]
 mod command;
 
 #[cfg(feature = "redis")]
@@ -119,21 +138,33 @@ mod adapter;
 #[cfg(feature = "fake")]
 mod fake;
 
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "commands"))]
 mod guides;
 
 pub use self::clock::{Alarm, Clock, ManualClock, SystemClock};
+#[cfg(feature = "commands")]
 pub use self::command::{Connection, Reply};
+#[cfg(feature = "store")]
 pub use self::end::End;
+#[cfg(feature = "store")]
 pub use self::error::{DecodeError, Error, Result};
 #[cfg(feature = "fake")]
 pub use self::fake::{CommandLog, FakeBuilder, FakeRedis, Fault, FaultGuard, Outage, Received};
+#[cfg(feature = "store")]
 pub use self::handle::*;
+#[cfg(feature = "store")]
 pub use self::keyspace::{Cause, Eviction, Message, Notifications};
+#[cfg(feature = "store")]
 pub use self::kind::Kind;
+#[cfg(feature = "store")]
 pub use self::object::bitmap::{BitField, BitFieldOp, BitOp, BitOverflow};
+#[cfg(feature = "store")]
 pub use self::object::geo::{Coordinates, DistanceUnit, GeoScore, GeoSearch, Place};
+#[cfg(feature = "store")]
 pub use self::object::zset::{Aggregate, ScoreIf, Upserted, Weighting};
+#[cfg(feature = "store")]
 pub use self::object::{Encoding, Limits, ListLimit};
+#[cfg(feature = "store")]
 pub use self::stream_id::StreamId;
+#[cfg(feature = "store")]
 pub use self::value::Value;

@@ -1,10 +1,8 @@
 //! [`ManualClock`]: time that a test moves.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
-
-use parking_lot::Mutex;
 
 use super::{Alarm, Clock, SystemClock};
 
@@ -115,7 +113,7 @@ impl ManualClock {
         let advanced = &self.0.advanced_micros;
         _ = advanced.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |micros| Some(add(micros)));
         // A listener may advance the clock in turn, so the alarms ring unlocked.
-        let alarms = self.0.alarms.lock().clone();
+        let alarms = self.0.alarms.lock().unwrap_or_else(PoisonError::into_inner).clone();
         for alarm in alarms {
             alarm.ring();
         }
@@ -144,7 +142,7 @@ impl Clock for ManualClock {
     }
 
     fn attach(&self, alarm: Alarm) {
-        let mut alarms = self.0.alarms.lock();
+        let mut alarms = self.0.alarms.lock().unwrap_or_else(PoisonError::into_inner);
         alarms.retain(|alarm| alarm.0.strong_count() > 0);
         alarms.push(alarm);
     }

@@ -2,5 +2,7 @@
 
 fn main() {
     println!("cargo::rustc-cfg=keyloft_model");
+    println!("cargo::rustc-cfg=feature=\"store\"");
+    println!("cargo::rustc-cfg=feature=\"commands\"");
     println!("cargo::rerun-if-changed=build.rs");
 }
