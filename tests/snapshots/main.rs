@@ -14,6 +14,7 @@ mod census;
 mod damage;
 mod data;
 mod live;
+mod released;
 mod saving;
 mod servers;
 mod transfer;
