@@ -1,11 +1,15 @@
 //! [`Error`]: why a call was refused.
 
 #[cfg(feature = "snapshot")]
+mod io;
+#[cfg(feature = "snapshot")]
 pub(crate) mod snapshot;
 
 use std::any::type_name;
 use std::fmt;
 
+#[cfg(feature = "snapshot")]
+pub use self::io::IoError;
 use crate::kind::Kind;
 use crate::value::Value;
 
@@ -164,7 +168,9 @@ pub enum Error {
         /// What sort of failure it was.
         kind: std::io::ErrorKind,
         /// What was being done, and why it failed.
-        message: Box<str>,
+        message: Box<String>, // One word, so that an `Error` fits in a `Result<Value>` for free.
+        /// The error that the system, the reader or the writer gave.
+        source: IoError,
     },
 }
 

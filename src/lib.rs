@@ -91,6 +91,9 @@
 #![cfg_attr(not(feature = "commands"), allow(dead_code, unused_imports))]
 
 // What every layer uses.
+#[cfg(any(feature = "snapshot", feature = "serde"))]
+#[cfg_attr(not(feature = "snapshot"), allow(dead_code))]
+mod atomic_file;
 #[cfg(feature = "store")]
 mod bytes;
 #[cfg(feature = "store")]
@@ -146,6 +149,8 @@ pub use self::clock::{Alarm, Clock, ManualClock, SystemClock};
 pub use self::command::{Connection, Reply};
 #[cfg(feature = "store")]
 pub use self::end::End;
+#[cfg(feature = "snapshot")]
+pub use self::error::IoError;
 #[cfg(feature = "store")]
 pub use self::error::{DecodeError, Error, Result};
 #[cfg(feature = "fake")]

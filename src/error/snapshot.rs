@@ -1,7 +1,6 @@
 //! [`SnapshotError`]: why RDB data could not be read or written.
 
-use std::path::Path;
-use std::{fmt, io};
+use std::fmt;
 
 use super::Error;
 use crate::value::Value;
@@ -62,18 +61,6 @@ pub enum Problem {
     /// The store has something that the chosen target cannot hold.
     #[error("the target server cannot hold {0}")]
     NotForTarget(&'static str),
-}
-
-impl Error {
-    /// Says that `action` failed, on the file at `path` if there is one.
-    #[cold]
-    pub(crate) fn io(action: &str, path: Option<&Path>, error: &io::Error) -> Self {
-        let file = path.map(|path| format!(" {path:?}")).unwrap_or_default();
-        Self::Io {
-            kind: error.kind(),
-            message: format!("could not {action}{file}: {error}").into(),
-        }
-    }
 }
 
 impl Problem {

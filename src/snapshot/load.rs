@@ -49,7 +49,7 @@ impl Store {
     /// ```
     pub fn load(&self, path: impl AsRef<Path>) -> Result<usize> {
         let path = path.as_ref();
-        let file = File::open(path).map_err(|error| Error::io("load", Some(path), &error))?;
+        let file = File::open(path).map_err(|error| Error::io("load", Some(path), error))?;
         self.load_bytes(&read_file(file, Some(path))?)
     }
 
@@ -87,7 +87,7 @@ pub(crate) fn load_in_scope(scope: &Scope<'_>, file: &[u8]) -> Result<usize> {
 
 /// Reads to the end, unless the start shows that there is no point.
 fn read_file(mut reader: impl Read, path: Option<&Path>) -> Result<Vec<u8>> {
-    let failed = |error| Error::io(path.map_or("read the snapshot", |_| "load"), path, &error);
+    let failed = |error| Error::io(path.map_or("read the snapshot", |_| "load"), path, error);
     let mut file = Vec::new();
     reader.by_ref().take(Version::HEADER_BYTES as u64).read_to_end(&mut file).map_err(failed)?;
     if Version::of_header(&file).is_ok() {

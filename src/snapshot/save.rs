@@ -1,12 +1,14 @@
 //! Saving a whole store.
 
 use std::fmt;
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::{self, Path};
+use std::io::Write;
+use std::panic::UnwindSafe;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
 
 use super::format::{self, LENGTH_64, Target, Version, opcode};
 use super::writer::Writer;
+use crate::atomic_file::{AtomicFile, Revision};
 use crate::error::{Error, Result};
 use crate::handle::Store;
 use crate::keyspace::{DATABASES, Scope, Shards};
@@ -26,15 +28,19 @@ use crate::keyspace::{DATABASES, Scope, Shards};
 /// ```
 #[derive(Clone)]
 pub struct Snapshot {
-    bytes: Vec<u8>,
+    /// The checksum is added at first use, when the store's locks have long been released.
+    bytes: Arc<LazyLock<Vec<u8>, Seal>>,
     version: Version,
+    revision: Revision,
 }
+
+type Seal = Box<dyn FnOnce() -> Vec<u8> + Send + UnwindSafe>;
 
 impl Store {
     /// Saves every database to a file, for Redis or for [`load`](Store::load).
     ///
-    /// This is [`snapshot`](Store::snapshot) and then [`Snapshot::save`], so the file shows one
-    /// instant, and replaces the old one only when it is whole and synced.
+    /// The file shows one instant, and is written atomically, as by [`Snapshot::save`]. Once this
+    /// returns, no save of this process that began earlier can put older data in the file.
     ///
     /// # Errors
     ///
@@ -52,7 +58,26 @@ impl Store {
     /// ```
     #[doc(alias = "SAVE", alias = "BGSAVE")]
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.snapshot(Target::default())?.save(path)
+        self.save_for(Target::default(), path)
+    }
+
+    /// Like [`save`](Store::save), for another sort of server.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Io`], or [`Error::Snapshot`] if `target` cannot hold something. The old file is
+    /// then as it was.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("dump.rdb");
+    /// keyloft::Store::new().save_for(keyloft::snapshot::Target::Valkey, &path)?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn save_for(&self, target: Target, path: impl AsRef<Path>) -> Result<()> {
+        save(path.as_ref(), &|| self.snapshot(target))
     }
 
     /// Writes what [`save`](Store::save) would to `writer`, and flushes it. No lock is held
@@ -72,8 +97,8 @@ impl Store {
     /// ```
     pub fn save_to(&self, mut writer: impl Write) -> Result<()> {
         let snapshot = self.snapshot(Target::default())?;
-        let written = writer.write_all(&snapshot.bytes).and_then(|()| writer.flush());
-        written.map_err(|error| Error::io("write the snapshot", None, &error))
+        let written = writer.write_all(snapshot.as_bytes()).and_then(|()| writer.flush());
+        written.map_err(|error| Error::io("write the snapshot", None, error))
     }
 
     /// Copies every database and function library into memory, as an RDB file for `target`.
@@ -92,22 +117,25 @@ impl Store {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     pub fn snapshot(&self, target: Target) -> Result<Snapshot> {
-        let writer = self.keyspace.with_scope(Shards::ALL, |scope| write_all(scope, target))??;
-        Ok(Snapshot::seal(writer))
+        self.keyspace.with_scope(Shards::ALL, |scope| Snapshot::capture(scope, target))?
     }
 }
 
 impl Snapshot {
     /// Takes a snapshot inside a scope that holds every shard.
     pub(crate) fn of_scope(scope: &Scope<'_>) -> Result<Self> {
-        write_all(scope, Target::default()).map(Self::seal)
+        Self::capture(scope, Target::default())
     }
 
-    fn seal(Writer { mut bytes, version, .. }: Writer) -> Self {
-        bytes[..Version::HEADER_BYTES].copy_from_slice(&version.header());
-        bytes.push(opcode::END);
-        format::seal(&mut bytes);
-        Self { bytes, version }
+    fn capture(scope: &Scope<'_>, target: Target) -> Result<Self> {
+        let Writer { mut bytes, version, .. } = write_all(scope, target)?;
+        let seal: Seal = Box::new(move || {
+            bytes[..Version::HEADER_BYTES].copy_from_slice(&version.header());
+            bytes.push(opcode::END);
+            format::seal(&mut bytes);
+            bytes
+        });
+        Ok(Self { bytes: Arc::new(LazyLock::new(seal)), version, revision: Revision::next() })
     }
 
     /// Returns the file's bytes.
@@ -141,8 +169,12 @@ impl Snapshot {
     /// Writes the file, atomically: whatever happens, `path` has the old file or the new one.
     ///
     /// The bytes go to a temporary file beside it, which is synced and then renamed. A file that
-    /// is replaced keeps its permissions, and a new one is for its owner alone. A symbolic link to
-    /// a file is followed.
+    /// is replaced keeps its owner and permissions, and a new one is for its owner alone. Symbolic
+    /// links are followed, also to a file that does not exist yet.
+    ///
+    /// Of saves to one file that overlap in time, the snapshot that was taken last is left in it.
+    /// A save that begins after the others have returned always replaces the file, so an old
+    /// snapshot can be put back.
     ///
     /// # Errors
     ///
@@ -157,8 +189,7 @@ impl Snapshot {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        replace_file(path, &self.bytes).map_err(|error| Error::io("save", Some(path), &error))
+        save(path.as_ref(), &|| Ok(self.clone()))
     }
 }
 
@@ -201,20 +232,10 @@ fn write_all(scope: &Scope<'_>, target: Target) -> Result<Writer> {
     Ok(writer)
 }
 
-fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let path = fs::canonicalize(path).or_else(|_| path::absolute(path))?;
-    let old = fs::metadata(&path).ok();
-    let (Some(folder), true) = (path.parent(), old.as_ref().is_none_or(|old| old.is_file())) else {
-        return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a file"));
-    };
-    let mut draft =
-        tempfile::Builder::new().prefix(".keyloft-").suffix(".tmp").tempfile_in(folder)?;
-    if let Some(old) = old {
-        draft.as_file().set_permissions(old.permissions())?;
-    }
-    draft.write_all(bytes)?;
-    draft.as_file().sync_all()?;
-    draft.persist(&path)?;
-    // The new name lasts only once the folder is synced too, where folders can be opened.
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+/// The save begins before the snapshot is taken, so that it overlaps with any that takes a later one.
+fn save(path: &Path, snapshot: &dyn Fn() -> Result<Snapshot>) -> Result<()> {
+    let failed = |error| Error::io("save", Some(path), error);
+    let file = AtomicFile::begin(path).map_err(failed)?;
+    let snapshot = snapshot()?;
+    file.commit(snapshot.revision, |file| file.write_all(snapshot.as_bytes())).map_err(failed)
 }

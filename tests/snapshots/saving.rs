@@ -168,6 +168,51 @@ fn a_failed_save_leaves_what_was_there() {
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
 }
 
+#[test]
+fn an_io_error_keeps_its_source() {
+    use std::error::Error as _;
+
+    let folder = tempfile::tempdir().unwrap();
+    let load = || Store::new().load(folder.path().join("none")).unwrap_err();
+    let error = load().clone();
+    let source = error.source().unwrap().downcast_ref::<std::io::Error>().unwrap();
+    assert!(source.kind() == ErrorKind::NotFound && source.raw_os_error().is_some());
+    assert_eq!(error, load());
+}
+
+#[test]
+fn the_file_is_never_older_than_a_save_that_has_returned() {
+    let (folder, store) = (tempfile::tempdir().unwrap(), Store::new());
+    let path = folder.path().join("dump.rdb");
+    let save_and_check = |ballast: usize| {
+        for _ in 0..10 {
+            store.string("ballast").set(vec![7; ballast]).unwrap();
+            let written = store.string("count").incr_by(1).unwrap();
+            store.clone().save(&path).unwrap();
+            let copy = Store::new();
+            copy.load(&path).unwrap();
+            assert!(copy.string("count").incr_by(0).unwrap() >= written);
+        }
+    };
+    thread::scope(|threads| {
+        for ballast in [0, 0, 1 << 16, 1 << 20] {
+            threads.spawn(move || save_and_check(ballast));
+        }
+    });
+    store.load(&path).unwrap();
+    assert_eq!(store.string("count").incr_by(0), Ok(40));
+}
+
+#[test]
+fn an_old_snapshot_can_be_put_back() {
+    let (folder, store) = (tempfile::tempdir().unwrap(), Store::new());
+    let (path, empty) = (folder.path().join("dump.rdb"), store.snapshot(Target::Redis).unwrap());
+    store.string("mistake").set(1).unwrap();
+    store.save(&path).unwrap();
+    empty.save(&path).unwrap();
+    assert_eq!(store.load(&path), Ok(0));
+}
+
 #[cfg(unix)]
 #[test]
 fn a_save_follows_a_link_and_keeps_the_permissions() {
@@ -215,5 +260,7 @@ fn a_process_killed_while_saving_leaves_the_old_file_or_the_new() {
         }
         drop(child);
         assert!(matches!(store.load(&path), Ok(1 | 13)));
+        store.save(&path).unwrap();
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 1, "the temporary file is removed");
     }
 }
