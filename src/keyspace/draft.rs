@@ -36,14 +36,22 @@ impl<'a> Draft<'a> {
         self.now.unix_ms()
     }
 
-    /// Hashes a name, and starts fetching the part of the table where it belongs.
+    /// Hashes a name, and starts fetching the table segment where it belongs.
     #[inline]
     pub(crate) fn prepare<'k>(&self, db: u8, name: &'k [u8]) -> KeyId<'k> {
         let key = KeyId { hash: self.keyspace.hash(name), db, name };
         if let Some(table) = self.shards[key.shard()].table(db) {
-            table.prefetch_index(key.hash);
+            table.prefetch_segment(key.hash);
         }
         key
+    }
+
+    /// Starts fetching what adding a key will write. It comes well after [`Draft::prepare`].
+    #[inline]
+    pub(crate) fn prefetch(&self, key: KeyId<'_>) {
+        if let Some(table) = self.shards[key.shard()].table(key.db) {
+            table.prefetch_for_insert(key.hash);
+        }
     }
 
     #[inline]

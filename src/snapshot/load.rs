@@ -17,6 +17,10 @@ use crate::value::Value;
 /// A shorter file's checksum takes less time than starting a thread.
 const CHECK_IN_PARALLEL_FROM: usize = 1 << 20;
 
+/// Keys are added so many at a time. In a large store each one misses the processor's cache three
+/// times, in its segment, index and arena, and a batch lets those misses overlap.
+const BATCH: usize = 32;
+
 impl Store {
     /// Replaces every database and function library with those of an RDB file, and returns how
     /// many keys it gave. Keys and fields that have expired by the store's clock are left out.
@@ -108,6 +112,12 @@ struct Record<'f> {
     end: usize,
 }
 
+impl Record<'_> {
+    fn key(&self) -> KeyId<'_> {
+        KeyId { hash: self.hash, db: self.db, name: &self.name }
+    }
+}
+
 /// What the file says of a database's size. It is believed only as far as a sample bears it out.
 struct Forecast {
     keys: u64,
@@ -120,9 +130,10 @@ impl Forecast {
 
     /// How many keys to expect, once the sample is in.
     fn settle(&self, keys_loaded: usize, reader: &Reader<'_>) -> Option<usize> {
-        (keys_loaded - self.start.0 == Self::SAMPLE).then(|| {
-            let bytes_a_key = ((reader.offset() - self.start.1) / Self::SAMPLE).max(1);
-            let possible = Self::SAMPLE + reader.remaining() / bytes_a_key;
+        let sampled = keys_loaded.saturating_sub(self.start.0);
+        (sampled >= Self::SAMPLE).then(|| {
+            let bytes_a_key = ((reader.offset() - self.start.1) / sampled).max(1);
+            let possible = sampled + reader.remaining() / bytes_a_key;
             usize::try_from(self.keys).map_or(possible, |keys| keys.min(possible))
         })
     }
@@ -130,7 +141,7 @@ impl Forecast {
 
 /// What the records so far add up to.
 struct Loader<'a, 'f> {
-    waiting: Option<Record<'f>>,
+    waiting: Vec<Record<'f>>,
     draft: Draft<'a>,
     decoder: Decoder,
     libraries: Vec<Value>,
@@ -167,7 +178,7 @@ impl<'a, 'f> Loader<'a, 'f> {
         let mut loader = Self {
             decoder: Decoder { rules: draft.rules().clone(), version, now_ms: draft.now_ms() },
             draft,
-            waiting: None,
+            waiting: Vec::with_capacity(BATCH),
             libraries: Vec::new(),
             keys: 0,
             db: 0,
@@ -204,7 +215,8 @@ impl<'a, 'f> Loader<'a, 'f> {
             },
             opcode::DATABASE_SIZES => {
                 let (keys, _with_deadlines) = (reader.number()?, reader.number()?);
-                self.forecast = Some(Forecast { keys, start: (self.keys, reader.offset()) });
+                let start = (self.keys + self.waiting.len(), reader.offset());
+                self.forecast = Some(Forecast { keys, start });
             }
             opcode::LIBRARY => self.libraries.push(reader.string()?[..].into()),
             // These describe the server that wrote the file, and are not data.
@@ -217,12 +229,14 @@ impl<'a, 'f> Loader<'a, 'f> {
         Ok(())
     }
 
-    /// Reads a key, and adds the one before it, whose part of the table has been fetched by now.
+    /// Reads a key, after adding those before it if they make a batch.
     #[inline]
     fn key(&mut self, kind: u8, reader: &mut Reader<'f>) -> Result<()> {
         let name = reader.string().map_err(|problem| problem.at(Some(reader.offset()), None))?;
         let (db, hash) = (self.db, self.draft.prepare(self.db, &name).hash);
-        self.add_waiting()?;
+        if self.waiting.len() == BATCH {
+            self.add_waiting()?;
+        }
         if let Some(keys) = self.forecast.as_ref().and_then(|told| told.settle(self.keys, reader)) {
             self.forecast = None;
             self.draft.reserve(self.db, keys);
@@ -233,17 +247,21 @@ impl<'a, 'f> Loader<'a, 'f> {
         if let Some(value) = value
             && deadline_ms.is_none_or(|deadline_ms| deadline_ms > self.decoder.now_ms)
         {
-            self.waiting = Some(Record { db, hash, name, value, deadline_ms, idle_seconds, end });
+            self.waiting.push(Record { db, hash, name, value, deadline_ms, idle_seconds, end });
         }
         Ok(())
     }
 
-    #[inline(always)]
     fn add_waiting(&mut self) -> Result<()> {
-        let Some(record) = self.waiting.take() else { return Ok(()) };
+        self.waiting.iter().for_each(|record| self.draft.prefetch(record.key()));
+        self.keys += self.waiting.len();
+        self.waiting.drain(..).try_for_each(|record| Self::add(&mut self.draft, record))
+    }
+
+    #[inline]
+    fn add(draft: &mut Draft<'_>, record: Record<'_>) -> Result<()> {
         let key = KeyId { hash: record.hash, db: record.db, name: &record.name };
-        self.keys += 1;
-        let added = self.draft.open(key, |slot| {
+        let added = draft.open(key, |slot| {
             if slot.exists() {
                 return Err(Problem::Corrupt("a key occurs twice"));
             }

@@ -114,6 +114,14 @@ impl<T> Arena<T> {
         self.spills.prefetch(at.offset().wrapping_mul(density as usize) >> 16);
     }
 
+    /// Starts fetching where the next entry will most likely go.
+    #[cfg(feature = "snapshot")]
+    #[inline]
+    pub(super) fn prefetch_end(&self) {
+        prefetch_past(&*self.bytes, self.end as usize);
+        prefetch_past(&*self.bytes, self.end as usize + 63);
+    }
+
     /// Fetches everything, in order, which is far quicker than missing on each entry in turn.
     pub(super) fn prefetch_all(&self) {
         self.bytes[..self.end as usize].iter().step_by(64).for_each(prefetch);

@@ -1,7 +1,9 @@
-//! Sizing a table ahead, so that filling it rebuilds nothing.
+//! Filling a table in bulk: sizing it ahead so that nothing is rebuilt, and overlapping cache misses.
 
 use super::Table;
 use super::segment::{MAX_BYTES, MAX_ENTRIES};
+use crate::encoding::directory::top;
+use crate::encoding::prefetch::prefetch_past;
 
 impl<T> Table<T> {
     /// The size of an average entry, or 0.
@@ -16,7 +18,9 @@ impl<T> Table<T> {
             let expected = entries as f64 * segment.prefix.share();
             // Chance adds up to about two standard deviations.
             let count = (expected + 2.0 * expected.sqrt()) as usize;
-            if count > MAX_ENTRIES || count * entry_bytes > MAX_BYTES {
+            if segment.has_siblings {
+                number += 1;
+            } else if count > MAX_ENTRIES || count * entry_bytes > MAX_BYTES {
                 self.split(number);
             } else {
                 let slack = self.slack;
@@ -26,6 +30,23 @@ impl<T> Table<T> {
                 number += 1;
             }
         }
+    }
+
+    /// The first step of a batched insert: starts fetching the hash's segment.
+    #[inline]
+    pub(crate) fn prefetch_segment(&self, hash: u64) {
+        let segment = &self.directory[self.directory.route(top(hash))];
+        for offset in [0, size_of_val(segment) / 2, size_of_val(segment) - 1] {
+            prefetch_past(segment, offset);
+        }
+    }
+
+    /// The second step: starts fetching the parts of the index and arena that the insert will write.
+    #[inline]
+    pub(crate) fn prefetch_for_insert(&self, hash: u64) {
+        let segment = &self.directory[self.directory.route(top(hash))];
+        segment.index.prefetch(segment.probe(hash));
+        segment.arena.prefetch_end();
     }
 
     /// Gives back room that was reserved and not filled.
