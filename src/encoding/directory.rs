@@ -9,6 +9,10 @@
 //! A table grows by splitting one segment and shrinks by merging two, so neither ever pauses for
 //! long. Segments cover the hashes in order, so a hash is also a scan cursor that survives both.
 //! Only the top 32 bits of a hash are used here.
+//!
+//! No split can part hashes that collide, so [`Directory::can_split`] sets a limit. Past it, the
+//! owner lets a segment grow, or adds a *sibling*: another segment with the same prefix. The routes
+//! lead to any one of the siblings.
 
 use std::ops::{Index, IndexMut};
 
@@ -47,7 +51,7 @@ impl Prefix {
 
     /// The two prefixes that are one bit longer.
     pub(crate) fn halves(self) -> [Self; 2] {
-        assert!(self.depth < MAX_DEPTH, "too many hashes share one prefix");
+        debug_assert!(self.depth < MAX_DEPTH);
         let depth = self.depth + 1;
         [self.first, self.first | 1 << (32 - depth)].map(|first| Self { first, depth })
     }
@@ -125,6 +129,26 @@ impl<S: Prefixed> Directory<S> {
         self.routes.capacity() * size_of::<u32>() + self.segments.capacity() * size_of::<S>()
     }
 
+    /// Whether segment `at` may split, in a table of so many entries. The routes never come to
+    /// outnumber the entries, which only hashes that share a very long prefix would ask for.
+    pub(crate) fn can_split(&self, at: usize, entries: usize) -> bool {
+        let depth = self.segments[at].prefix().depth;
+        depth < self.depth || depth < MAX_DEPTH && 2 << depth <= entries
+    }
+
+    /// Adds a segment whose prefix another one already has, and returns its number.
+    pub(crate) fn add_sibling(&mut self, sibling: S) -> usize {
+        debug_assert_eq!(self[self.route(sibling.prefix().first)].prefix(), sibling.prefix());
+        self.segments.push(sibling);
+        self.segments.len() - 1
+    }
+
+    /// The numbers of all segments with this prefix. It looks at every segment.
+    #[cold]
+    pub(crate) fn siblings(&self, prefix: Prefix) -> Vec<usize> {
+        (0..self.segments.len()).filter(|&at| self.segments[at].prefix() == prefix).collect()
+    }
+
     /// Replaces segment `at` with the two halves of its prefix.
     pub(crate) fn split(&mut self, at: usize, [low, high]: [S; 2]) {
         if high.prefix().depth > self.depth {
@@ -144,7 +168,7 @@ impl<S: Prefixed> Directory<S> {
         (self.segments[other].prefix().depth == depth).then_some(other)
     }
 
-    /// Replaces two buddies with what `join` makes of them, and returns its number.
+    /// Replaces two buddies, or two siblings, with what `join` makes of them, and returns its number.
     pub(crate) fn merge(&mut self, a: usize, b: usize, join: impl FnOnce(&mut S, S) -> S) -> usize {
         let (kept, gone) = (a.min(b), a.max(b));
         let other = self.segments.swap_remove(gone);

@@ -9,7 +9,8 @@ use rapidhash::v3::{RapidSecrets, rapidhash_v3_inline};
 pub(crate) struct Hasher(RapidSecrets);
 
 impl Hasher {
-    /// Without a seed it is keyed at random, so that colliding keys cannot be chosen beforehand.
+    /// Without a seed, the seed and all of rapidhash's secrets are random. The known ways to make
+    /// many keys collide under any seed rely on its default secrets, which are never used.
     pub(crate) fn new(seed: Option<u64>) -> Self {
         Self(RapidSecrets::seed(seed.unwrap_or_else(|| RandomState::new().hash_one(()))))
     }

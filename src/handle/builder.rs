@@ -32,8 +32,11 @@ impl Builder {
 
     /// Makes iteration order and random picks repeatable, on any machine.
     ///
-    /// This is for tests. Without a seed, hashing is keyed at random, so that nobody can choose
-    /// keys that collide.
+    /// This is for tests: whoever knows the seed can choose keys that collide. Without one, the
+    /// hash function (rapidhash) is keyed at random for each store. That defeats keys chosen
+    /// beforehand, but it is not cryptographic, and an attacker who can watch timings or iteration
+    /// order may learn enough to find collisions. Keys that collide cost time in proportion to
+    /// their number, and nothing else.
     ///
     /// # Examples
     ///

@@ -14,7 +14,8 @@ use super::Place;
 use crate::encoding::directory::{Directory, Prefix, Prefixed};
 use crate::encoding::prefetch::prefetch;
 
-/// A segment splits rather than grow past this, which bounds the cost of any rebuild.
+/// A segment splits rather than grow past this, which bounds the cost of any rebuild. Only one
+/// that is full of colliding hashes grows on.
 const MAX_ENTRIES: usize = if cfg!(test) { 256 } else { 4096 };
 /// The cells that a search compares at once.
 const STEP: usize = 6;
@@ -134,6 +135,7 @@ impl Segment {
 #[derive(Clone)]
 pub(super) struct Index {
     directory: Directory<Segment>,
+    len: usize,
     cell_bytes: usize,
 }
 
@@ -146,7 +148,7 @@ impl Index {
         let mut cells: Vec<_> = entries.into_iter().map(|(hash, at)| Cell::new(hash, at)).collect();
         cells.sort_unstable();
         let only = Segment::new(Prefix::default(), &[], 0);
-        let mut index = Self { directory: Directory::new(only), cell_bytes: 0 };
+        let mut index = Self { directory: Directory::new(only), len: cells.len(), cell_bytes: 0 };
         index.fill(0, &cells);
         index
     }
@@ -154,7 +156,7 @@ impl Index {
     /// Gives a segment, whose own cells are not counted, these entries, splitting it as needed.
     fn fill(&mut self, number: usize, entries: &[Cell]) {
         let prefix = self.directory[number].prefix;
-        if entries.len() < MAX_ENTRIES {
+        if entries.len() < MAX_ENTRIES || !self.directory.can_split(number, self.len) {
             self.directory[number] = Segment::roomy(prefix, entries);
             self.cell_bytes += self.directory[number].heap_bytes();
             return;
@@ -222,6 +224,7 @@ impl Index {
             at += 1;
         }
         segment.len += 1;
+        self.len += 1;
         if segment.len * 5 > segment.homes * 4 || at == segment.cells.len() {
             self.rebuild(number);
         }
@@ -241,6 +244,7 @@ impl Index {
         }
         segment.cells[at] = Cell::FREE;
         segment.len -= 1;
+        self.len -= 1;
         if segment.len * (cells_for_8(segment.prefix) + 2) / 8 + 8 < segment.homes {
             self.shrink(number);
         }

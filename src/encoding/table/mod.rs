@@ -9,6 +9,8 @@
 //! lookup one miss to wait for. A segment holds at most a few thousand entries, so growing,
 //! shrinking and compacting all come in short steps.
 //!
+//! Keys whose hashes collide fill further segments with the same prefix, and are searched in turn.
+//!
 //! Entries move: a [`Position`] is good only until the table next changes.
 
 mod arena;
@@ -22,6 +24,8 @@ mod spill;
 #[cfg(test)]
 mod tests;
 mod walk;
+
+use smallvec::SmallVec;
 
 use self::arena::{Address, Arena};
 use self::entry::Header;
@@ -183,15 +187,45 @@ impl<T> Table<T> {
         mut accept: impl FnMut(Entry<'_, T>) -> bool,
     ) -> Option<(Position, Entry<'_, T>)> {
         let number = self.directory.route(top(hash));
+        match self.find_in(number, hash, &mut accept) {
+            None if self.directory[number].has_siblings => self.find_in_siblings(hash, &mut accept),
+            found => found,
+        }
+    }
+
+    #[inline]
+    fn find_in(
+        &self,
+        number: usize,
+        hash: u64,
+        mut accept: impl FnMut(Entry<'_, T>) -> bool,
+    ) -> Option<(Position, Entry<'_, T>)> {
         let segment = &self.directory[number];
-        segment.index.find(
-            segment.probe(hash),
-            #[inline(always)]
-            |lane, address| {
-                let entry = segment.arena.entry(address);
-                accept(entry).then_some((Position::new(number, lane, address), entry))
-            },
-        )
+        segment.index.find(segment.probe(hash), |lane, address| {
+            let entry = segment.arena.entry(address);
+            accept(entry).then_some((Position::new(number, lane, address), entry))
+        })
+    }
+
+    /// Searches the segments of the hash's prefix that its route does not lead to.
+    #[cold]
+    fn find_in_siblings(
+        &self,
+        hash: u64,
+        accept: &mut dyn FnMut(Entry<'_, T>) -> bool,
+    ) -> Option<(Position, Entry<'_, T>)> {
+        let searched = self.directory.route(top(hash));
+        let mut others = self.segments_at(top(hash)).into_iter().filter(|&it| it != searched);
+        others.find_map(|number| self.find_in(number, hash, &mut *accept))
+    }
+
+    /// The numbers of the segments that hold hashes with these top bits: one, unless keys collide.
+    fn segments_at(&self, top: u32) -> SmallVec<[usize; 1]> {
+        let number = self.directory.route(top);
+        match &self.directory[number] {
+            segment if segment.has_siblings => self.directory.siblings(segment.prefix).into(),
+            _ => [number].into(),
+        }
     }
 
     #[inline(always)]

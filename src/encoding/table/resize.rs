@@ -47,7 +47,10 @@ impl<T> Table<T> {
     #[inline(never)]
     pub(super) fn grow_and_allocate(&mut self, hash: u64, size: usize) -> (usize, Address) {
         loop {
-            let number = self.directory.route(top(hash));
+            let mut number = self.directory.route(top(hash));
+            if self.directory[number].has_siblings {
+                number = self.sibling_with_room(number, size);
+            }
             match self.directory[number].allocate(size) {
                 Some(address) => return (number, address),
                 None => self.grow(number, size),
@@ -55,11 +58,26 @@ impl<T> Table<T> {
         }
     }
 
+    /// A segment with the prefix of this one that can take `size` more bytes. It may be new.
+    fn sibling_with_room(&mut self, number: usize, size: usize) -> usize {
+        let prefix = self.directory[number].prefix;
+        let mut siblings = self.directory.siblings(prefix).into_iter();
+        siblings.find(|&sibling| !self.directory[sibling].must_split(size)).unwrap_or_else(|| {
+            let mut sibling = Segment::empty(prefix);
+            sibling.has_siblings = true;
+            self.directory.add_sibling(sibling)
+        })
+    }
+
     /// Takes one step towards having room for an entry of `size` bytes.
     fn grow(&mut self, number: usize, size: usize) {
         let segment = &self.directory[number];
         if segment.must_split(size) {
-            self.split(number);
+            if self.directory.can_split(number, self.len) {
+                self.split(number);
+            } else {
+                self.directory[number].has_siblings = true;
+            }
         } else if segment.len >= segment.index.capacity() {
             self.rebuild(number, |segment, hasher| segment.grow_index(hasher));
         } else {
@@ -70,6 +88,7 @@ impl<T> Table<T> {
 
     pub(super) fn split(&mut self, number: usize) {
         let segment = &mut self.directory[number];
+        debug_assert!(!segment.has_siblings, "the siblings' entries would be out of reach");
         self.footprint.subtract(segment);
         let halves = segment.split(&self.hasher, self.slack);
         halves.iter().for_each(|half| self.footprint.add(half));
@@ -83,6 +102,19 @@ impl<T> Table<T> {
         }
     }
 
+    /// A segment that this one can merge with: a sibling if it has any, and otherwise its buddy.
+    fn merge_partner(&self, number: usize) -> Option<usize> {
+        let segment = &self.directory[number];
+        let fits = |&other: &usize| other != number && segment.can_merge(&self.directory[other]);
+        if segment.has_siblings {
+            return self.directory.siblings(segment.prefix).into_iter().find(fits);
+        }
+        self.directory
+            .buddy(number)
+            .filter(|&buddy| !self.directory[buddy].has_siblings)
+            .filter(fits)
+    }
+
     /// Merges or compacts a segment. `retire` gets the allocations that it no longer uses.
     #[cold]
     pub(super) fn shrink(
@@ -92,9 +124,8 @@ impl<T> Table<T> {
         retire: &mut dyn FnMut(Segment<T>),
     ) {
         let (slack, mut merged) = (self.slack, false);
-        while let Some(buddy) = self.directory.buddy(number)
-            && self.directory[number].can_merge(&self.directory[buddy])
-        {
+        while let Some(buddy) = self.merge_partner(number) {
+            let had_siblings = self.directory[number].has_siblings;
             self.footprint.subtract(&self.directory[number]);
             self.footprint.subtract(&self.directory[buddy]);
             number = self.directory.merge(number, buddy, |a, mut b| {
@@ -104,6 +135,10 @@ impl<T> Table<T> {
                 parent
             });
             self.footprint.add(&self.directory[number]);
+            if had_siblings {
+                let siblings = self.directory.siblings(self.directory[number].prefix);
+                self.directory[number].has_siblings = siblings.len() > 1;
+            }
             merged = true;
         }
         if !merged {

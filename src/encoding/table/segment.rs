@@ -21,7 +21,9 @@ pub(super) struct Segment<T> {
     usual_size: u16,
     /// Whether a lookup has more to fetch than an entry's two ends.
     is_wide: bool,
-    /// Likewise, the spills for each 2^16 bytes of arena, if most entries have one, or else 0.
+    /// Whether other segments have the same prefix, because its hashes collide.
+    pub(super) has_siblings: bool,
+    /// The spills for each 2^16 bytes of arena, if most entries have one, or else 0.
     spill_density: u32,
     pub(super) arena: Arena<T>,
     pub(super) len: usize,
@@ -73,6 +75,7 @@ impl<T> Segment<T> {
             index,
             usual_size: 0,
             is_wide: false,
+            has_siblings: false,
             spill_density: 0,
             len: 0,
             earliest_ms: i64::MAX,
@@ -98,11 +101,14 @@ impl<T> Segment<T> {
     /// Finds the entry that most likely has the hash, and starts fetching the rest of it.
     #[inline(always)]
     pub(super) fn glance(&self, hash: u64) -> Glance<(Lane, Address)> {
-        let glance = self.index.glance(self.probe(hash));
-        if let Glance::Found((_, address)) = glance {
-            self.prefetch_rest(address);
+        match self.index.glance(self.probe(hash)) {
+            Glance::Found((lane, address)) => {
+                self.prefetch_rest(address);
+                Glance::Found((lane, address))
+            }
+            Glance::Absent if !self.has_siblings => Glance::Absent,
+            _ => Glance::Unsure,
         }
-        glance
     }
 
     /// Starts fetching an entry's further cache lines. Reading them depends on its header, so they
@@ -270,7 +276,7 @@ impl<T> Segment<T> {
         let halves = [(low, &hashes[..middle], low_bytes), (high, &hashes[middle..], high_bytes)];
         halves.map(|(prefix, entries, bytes)| {
             // Each half gets the index that it will need when its own turn to split comes.
-            let capacity = self.len + self.len / 16;
+            let capacity = (self.len + self.len / 16).min(4 * entries.len());
             let mut half = Self::sized(prefix, capacity, slack.roomy(bytes), self.earliest_ms);
             half.adopt(self, entries);
             half.fit_to_arena(slack);
@@ -284,13 +290,13 @@ impl<T> Segment<T> {
             && self.arena.live_bytes() + buddy.arena.live_bytes() <= MAX_BYTES / 3
     }
 
-    /// Moves the entries of both out, into their parent prefix.
+    /// Moves the entries of both out, into one segment that covers both prefixes.
     pub(super) fn merge(&mut self, buddy: &mut Self, hasher: &Hasher, slack: Slack) -> Self {
         let entries = self.len + buddy.len;
         let bytes = self.arena.live_bytes() + buddy.arena.live_bytes();
         let earliest_ms = self.earliest_ms.min(buddy.earliest_ms);
-        let mut parent =
-            Self::sized(self.prefix.parent(), entries + entries / 4, bytes, earliest_ms);
+        let prefix = if self.has_siblings { self.prefix } else { self.prefix.parent() };
+        let mut parent = Self::sized(prefix, entries + entries / 4, bytes, earliest_ms);
         for half in [self, buddy] {
             parent.adopt(half, &half.hashes(hasher));
         }

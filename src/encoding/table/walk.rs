@@ -56,11 +56,15 @@ impl<T> Table<T> {
             let end_tag = (first_tag + tags.max(1)).clamp(2, 256);
             // After a merge, the cursor may point into the middle of what is now one tag.
             let ragged = first_tag == 1 || cursor != start_of(first_tag);
-            for (_, address) in segment.index.iter(first_tag.max(1) as u8..=(end_tag - 1) as u8) {
-                let entry = segment.arena.entry(address);
-                if !ragged || top(self.hash(entry.key())) >= cursor {
-                    wanted = wanted.saturating_sub(1);
-                    visit(entry);
+            for &number in &self.segments_at(cursor) {
+                let segment = &self.directory[number];
+                for (_, address) in segment.index.iter(first_tag.max(1) as u8..=(end_tag - 1) as u8)
+                {
+                    let entry = segment.arena.entry(address);
+                    if !ragged || top(self.hash(entry.key())) >= cursor {
+                        wanted = wanted.saturating_sub(1);
+                        visit(entry);
+                    }
                 }
             }
             cursor = if end_tag == 256 { prefix.end()? } else { start_of(end_tag) };
@@ -99,11 +103,11 @@ impl<T> Table<T> {
     pub(crate) fn next_due(&mut self, cursor: u32, now_ms: i64) -> Option<u32> {
         let mut next = Some(cursor);
         while let Some(cursor) = next {
-            let segment = &self.directory[self.directory.route(cursor)];
-            if segment.earliest_ms <= now_ms {
+            let numbers = self.segments_at(cursor);
+            if numbers.iter().any(|&number| self.directory[number].earliest_ms <= now_ms) {
                 return Some(cursor);
             }
-            next = segment.prefix.end();
+            next = self.directory[numbers[0]].prefix.end();
         }
         let earliest = self.directory.segments().iter().map(|segment| segment.earliest_ms).min();
         self.earliest_ms = earliest.unwrap_or(i64::MAX);
@@ -121,9 +125,29 @@ impl<T> Table<T> {
     where
         T: Send + 'static,
     {
-        let number = self.directory.route(cursor);
-        let segment = &self.directory[number];
-        let (next, mut earliest_ms) = (segment.prefix.end(), i64::MAX);
+        let numbers = self.segments_at(cursor);
+        let next = self.directory[numbers[0]].prefix.end();
+        let mut removed_any = false;
+        for &number in &numbers {
+            removed_any |= self.remove_due(number, now_ms, sweeper);
+        }
+        for nth in 0..numbers.len() {
+            // Shrinking may merge siblings, and so renumber them.
+            let Some(&number) = self.segments_at(cursor).get(nth) else { break };
+            // A lone hole is not worth copying the segment for.
+            let segment = &self.directory[number];
+            let has_holes =
+                removed_any && segment.arena.hole_bytes() * 256 >= segment.arena.live_bytes();
+            if has_holes || segment.wants_shrinking(self.slack) {
+                self.shrink(number, !has_holes, &mut |remains| sweeper.retired(remains));
+            }
+        }
+        next
+    }
+
+    /// Removes a segment's entries that are due, and moves no other. Returns whether there were any.
+    fn remove_due(&mut self, number: usize, now_ms: i64, sweeper: &mut impl Sweeper<T>) -> bool {
+        let (segment, mut earliest_ms) = (&self.directory[number], i64::MAX);
         let mut due = SmallVec::<[Position; 32]>::new();
         segment.arena.prefetch_all();
         segment.index.for_each(|lane, address| {
@@ -144,14 +168,7 @@ impl<T> Table<T> {
                 sweeper.expired(value);
             }
         }
-        // A lone hole is not worth copying the segment for.
-        let segment = &self.directory[number];
-        let has_holes =
-            !due.is_empty() && segment.arena.hole_bytes() * 256 >= segment.arena.live_bytes();
-        if has_holes || segment.wants_shrinking(self.slack) {
-            self.shrink(number, !has_holes, &mut |remains| sweeper.retired(remains));
-        }
-        next
+        !due.is_empty()
     }
 }
 
