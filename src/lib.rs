@@ -111,6 +111,8 @@ mod glob;
 mod kind;
 #[cfg(feature = "store")]
 mod number;
+#[cfg(feature = "commands")]
+mod reply;
 #[cfg(feature = "store")]
 mod stream_id;
 #[cfg(feature = "store")]
@@ -132,6 +134,9 @@ mod handle;
 #[cfg(feature = "snapshot")]
 pub mod snapshot;
 
+#[cfg(feature = "lua")]
+mod lua;
+
 #[cfg(feature = "commands")]
 mod command;
 
@@ -146,7 +151,7 @@ mod guides;
 
 pub use self::clock::{Alarm, Clock, ManualClock, SystemClock};
 #[cfg(feature = "commands")]
-pub use self::command::{Connection, Reply};
+pub use self::command::Connection;
 #[cfg(feature = "store")]
 pub use self::end::End;
 #[cfg(feature = "snapshot")]
@@ -169,6 +174,8 @@ pub use self::object::geo::{Coordinates, DistanceUnit, GeoScore, GeoSearch, Plac
 pub use self::object::zset::{Aggregate, ScoreIf, Upserted, Weighting};
 #[cfg(feature = "store")]
 pub use self::object::{Encoding, Limits, ListLimit};
+#[cfg(feature = "commands")]
+pub use self::reply::Reply;
 #[cfg(feature = "store")]
 pub use self::stream_id::StreamId;
 #[cfg(feature = "store")]

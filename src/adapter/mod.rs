@@ -10,9 +10,10 @@ use redis::{Arg, Cmd, ErrorKind, Pipeline, RedisFuture, RedisResult, Value};
 use smallvec::SmallVec;
 
 use self::value::convert;
-use crate::command::dispatch::{Blocked, Step};
-use crate::command::resp::{Parser, Unbounded};
-use crate::command::{Connection, Reply};
+use crate::command::Connection;
+use crate::command::protocol::resp::{Parser, Unbounded};
+use crate::command::session::{Blocked, Step};
+use crate::reply::Reply;
 
 /// Packed commands that are being run, and their replies so far.
 struct Batch<'a> {
@@ -131,7 +132,7 @@ impl redis::ConnectionLike for Connection {
     }
 
     fn is_open(&self) -> bool {
-        !self.client.lock_shared().session.profile.mailbox.is_closed()
+        !self.client.lock_shared().session.shared.is_closed()
     }
 }
 

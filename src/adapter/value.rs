@@ -2,9 +2,9 @@
 
 use redis::{RedisResult, Value};
 
-use crate::command::Reply;
-use crate::command::dispatch::Protocol;
-use crate::command::resp::write_reply;
+use crate::command::protocol::Protocol;
+use crate::command::protocol::resp::write_reply;
+use crate::reply::Reply;
 
 #[inline]
 pub(super) fn convert(reply: Reply) -> RedisResult<Value> {

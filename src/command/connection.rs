@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fmt, future, mem};
+use std::{fmt, future};
 
 use smallvec::SmallVec;
 
-use super::Reply;
-use super::dispatch::{Client, Fault, Profile, Step};
+use super::dispatch::Client;
+use super::protocol::CommandError;
+use super::session::{SharedSession, Step};
 use crate::handle::Store;
 use crate::keyspace::SharedLock;
+use crate::reply::Reply;
 
 /// One client of a [`Store`], which takes Redis's commands and gives Redis's replies.
 ///
@@ -62,15 +64,10 @@ impl Connection {
     /// ```
     #[inline]
     pub fn execute(&mut self, command: impl IntoIterator<Item: AsRef<[u8]>>) -> Reply {
-        let mut detour = None;
-        let reply = with_argv(
-            command,
-            #[inline(always)]
-            |argv| self.client.lock().answer(argv, &mut detour),
-        );
-        let Some(step) = detour else { return reply };
-        mem::forget(reply);
-        self.finish(step).into_reply()
+        match with_argv(command, |argv| self.run(argv)) {
+            Step::Done(reply) => reply,
+            step => self.finish(step).into_reply(),
+        }
     }
 
     /// Like [`execute`](Connection::execute), but a blocking command waits without blocking the
@@ -109,7 +106,7 @@ impl Connection {
     pub fn try_receive(&mut self) -> Option<Reply> {
         let client = self.client.lock();
         client.server.tracking.broadcast();
-        client.take_message()
+        client.take_push()
     }
 
     /// Like [`try_receive`](Connection::try_receive), but blocks this thread until a message comes.
@@ -129,9 +126,10 @@ impl Connection {
     /// assert_eq!(redis.blocking_receive(None), Some(Reply::from(vec!["message", "news", "hello"])));
     /// ```
     pub fn blocking_receive(&mut self, timeout: impl Into<Option<Duration>>) -> Option<Reply> {
-        let (store, profile) = self.parts();
-        let found = profile.mailbox.wait(&store.keyspace, timeout.into(), || self.look(&profile));
-        found.unwrap_or_else(|error| Some(Fault::from(error).into_reply("")))
+        let (store, shared) = self.parts();
+        let found =
+            shared.mailbox.wait(&store.keyspace, timeout.into(), || self.push_or_closed(&shared));
+        found.unwrap_or_else(|error| Some(CommandError::from(error).into_reply()))
     }
 
     /// Like [`blocking_receive`](Connection::blocking_receive), without blocking the thread. It
@@ -147,18 +145,19 @@ impl Connection {
     /// # }
     /// ```
     pub async fn receive_async(&mut self, timeout: impl Into<Option<Duration>>) -> Option<Reply> {
-        let ((store, profile), timeout) = (self.parts(), timeout.into());
-        let found = profile.mailbox.wait_async(&store.keyspace, timeout, || self.look(&profile));
-        found.await.unwrap_or_else(|error| Some(Fault::from(error).into_reply("")))
+        let ((store, shared), timeout) = (self.parts(), timeout.into());
+        let found =
+            shared.mailbox.wait_async(&store.keyspace, timeout, || self.push_or_closed(&shared));
+        found.await.unwrap_or_else(|error| Some(CommandError::from(error).into_reply()))
     }
 
-    fn parts(&self) -> (Store, Arc<Profile>) {
+    fn parts(&self) -> (Store, Arc<SharedSession>) {
         let client = self.client.lock_shared();
-        (client.store.clone(), Arc::clone(&client.session.profile))
+        (client.store.clone(), Arc::clone(&client.session.shared))
     }
 
-    fn look(&mut self, profile: &Profile) -> Option<Reply> {
-        let has_ended = profile.mailbox.is_closed();
+    fn push_or_closed(&mut self, shared: &SharedSession) -> Option<Reply> {
+        let has_ended = shared.is_closed();
         self.try_receive().or_else(|| has_ended.then(Reply::closed))
     }
 

@@ -11,7 +11,7 @@ use super::log::Recorder;
 use super::outage::Door;
 use super::{FakeRedis, Service};
 use crate::clock::{Clock, ManualClock};
-use crate::command::client::Login;
+use crate::command::session::Login;
 use crate::handle::{Builder, Store};
 
 /// The settings for a new [`FakeRedis`]. [`FakeRedis::builder`] makes one.

@@ -20,7 +20,7 @@ use socket2::{Domain, Socket, Type};
 
 use super::Service;
 use super::peer::{Next, Peer, Readiness};
-use crate::command::dispatch::Profile;
+use crate::command::session::SharedSession;
 
 const PATIENCE: Duration = Duration::from_millis(10);
 
@@ -79,7 +79,7 @@ enum Activity {
 struct Seat {
     /// `None` while it has its turn.
     peer: Option<Box<Peer>>,
-    profile: Arc<Profile>,
+    session: Arc<SharedSession>,
     readiness: Readiness,
     wants_turn: bool,
 }
@@ -227,7 +227,7 @@ impl Shared {
     fn unseat_all(state: &mut Guard<'_>) {
         let seats = std::mem::take(&mut state.seats);
         MutexGuard::unlocked(state, || {
-            seats.into_values().for_each(|seat| seat.profile.mailbox.close());
+            seats.into_values().for_each(|seat| seat.session.close());
         });
     }
 
@@ -278,8 +278,8 @@ impl Shared {
                 Peer::new(stream, &self.service, waker).map(Box::new)
             });
             if let Ok(peer) = peer {
-                let (profile, readiness) = (peer.profile(), Readiness::default());
-                let seat = Seat { peer: Some(peer), profile, readiness, wants_turn: false };
+                let (session, readiness) = (peer.session(), Readiness::default());
+                let seat = Seat { peer: Some(peer), session, readiness, wants_turn: false };
                 state.seats.insert(token, seat);
             }
         };

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::ops::Deref;
 
-use crate::command::resp::{Parser, Unbounded};
-use crate::command::table;
+use crate::command::protocol::resp::{Parser, Unbounded};
+use crate::command::table::TABLE;
 use crate::value::Value;
 
 /// However few commands it holds, the log keeps no more than this of their bytes.
@@ -87,7 +87,7 @@ impl Received {
     #[must_use]
     pub fn keys(&self) -> Vec<Value> {
         let argv: Vec<_> = self.words().collect();
-        let keys = table::resolve(&argv).ok().and_then(|command| command.find_keys(&argv));
+        let keys = TABLE.commands.resolve(&argv).ok().and_then(|command| command.find_keys(&argv));
         keys.into_iter().flatten().map(|(at, _)| argv[at].into()).collect()
     }
 

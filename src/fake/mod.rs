@@ -24,8 +24,7 @@ pub use self::log::{CommandLog, Received};
 use self::outage::Door;
 pub use self::outage::Outage;
 use crate::clock::ManualClock;
-use crate::command::client::Login;
-use crate::command::dispatch::Session;
+use crate::command::session::{Login, Session};
 use crate::handle::Store;
 
 /// A Redis server for a test, inside the test's own process.
@@ -67,7 +66,7 @@ impl Service {
     /// Logs a request, and decides what goes wrong with it.
     #[inline]
     fn receive(&self, session: &Session, frame: &[u8], argv: &[&[u8]]) -> Plan {
-        let (client, db) = (session.profile.id, session.db);
+        let (client, db) = (session.shared.id, session.db);
         self.log.lock().record(client, db, frame);
         if self.faults.is_empty() {
             return Plan::default();

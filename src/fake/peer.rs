@@ -12,10 +12,12 @@ use mio::net::TcpStream;
 use super::Service;
 use super::buffers::{Input, Output};
 use super::faults::{Mishap, Plan};
-use crate::command::Reply;
-use crate::command::dispatch::{Blocked, Client, Fault, Profile, Socket, Step};
-use crate::command::resp::{Bounds, Parser, write_reply};
+use crate::command::dispatch::Client;
+use crate::command::protocol::CommandError;
+use crate::command::protocol::resp::{Bounds, Parser, write_reply};
+use crate::command::session::{Blocked, SharedSession, Socket, Step};
 use crate::keyspace::Shards;
+use crate::reply::Reply;
 
 /// A client with more than this of requests waiting is cut off, as by Redis.
 const INPUT_LIMIT: usize = 1 << 30;
@@ -97,15 +99,15 @@ impl Peer {
         Ok(Self { conversation, stream, readiness, has_sent_all: false, input, parser, lingering })
     }
 
-    pub(super) fn profile(&self) -> Arc<Profile> {
-        Arc::clone(&self.conversation.client.session.profile)
+    pub(super) fn session(&self) -> Arc<SharedSession> {
+        Arc::clone(&self.conversation.client.session.shared)
     }
 
     /// Does what can be done without waiting. Returns `None` when the connection is over.
     pub(super) fn serve(&mut self, news: Readiness) -> Option<Next> {
         self.readiness.hung_up |= news.hung_up;
         self.readiness.readable |= news.readable;
-        self.conversation.client.session.profile.mailbox.watch(&self.conversation.waker);
+        self.conversation.client.session.shared.mailbox.watch(&self.conversation.waker);
         let unread = self.input.unread().len();
         self.receive();
         if self.input.unread().len() > unread {
@@ -121,7 +123,7 @@ impl Peer {
         }
         let Conversation { client, output, delayed, .. } = &mut self.conversation;
         output.flush(&mut self.stream).ok()?;
-        if client.session.profile.mailbox.is_closed() {
+        if client.session.shared.is_closed() {
             return self.linger();
         }
         let is_idle = next != Next::Again && output.unsent() == 0 && delayed.is_none();
@@ -189,7 +191,8 @@ impl Peer {
                 }
                 Ok(None) => return conversation.rest(stream, Next::WhenWoken),
                 Err(error) => {
-                    let reply = conversation.client.refuse(&[], error.into());
+                    let reply =
+                        conversation.client.reject(&[], CommandError::Line(error.line().into()));
                     conversation.write(&reply);
                     conversation.hang_up();
                     0
@@ -208,17 +211,17 @@ impl Conversation {
     /// What was sent before a command runs goes out before its reply.
     #[inline]
     fn write_messages(&mut self) {
-        while let Some(message) = self.client.take_message() {
+        while let Some(message) = self.client.take_push() {
             self.write(&message);
         }
     }
 
     /// The messages that serving a blocked command gave rise to follow its reply.
     fn write_messages_before_reply(&mut self) {
-        let profile = &self.client.session.profile;
-        let (waiting, place) = (profile.mailbox.places(), profile.reply_place.lock().take());
+        let session = &self.client.session.shared;
+        let (waiting, place) = (session.mailbox.places(), session.reply_place.lock().take());
         for _ in waiting.start..place.unwrap_or(waiting.end) {
-            if let Some(message) = self.client.take_message() {
+            if let Some(message) = self.client.take_push() {
                 self.write(&message);
             }
         }
@@ -226,19 +229,19 @@ impl Conversation {
 
     fn note_activity(&self) {
         let Client { store, session, .. } = &self.client;
-        if let Some(socket) = &session.profile.socket {
+        if let Some(socket) = &session.shared.socket {
             socket.active_ms.store(store.keyspace.now_ms(), Ordering::Relaxed);
         }
     }
 
     fn hang_up(&self) {
-        self.client.session.profile.mailbox.close();
+        self.client.session.shared.close();
     }
 
     /// Returns why no request can run now, if none can.
     #[inline]
     fn hold_up(&mut self, mut has_left: impl FnMut() -> bool) -> Option<Next> {
-        if self.client.session.profile.mailbox.is_closed() || self.output.unsent() > OUTPUT_LIMIT {
+        if self.client.session.shared.is_closed() || self.output.unsent() > OUTPUT_LIMIT {
             return Some(Next::WhenWoken);
         }
         while let Some((blocked, loses_reply)) = &mut self.blocked {
@@ -256,7 +259,7 @@ impl Conversation {
             self.write_messages_before_reply();
             let step = blocked.conclude(reply, |argv| self.client.run(argv));
             self.follow(step, loses_reply);
-            if self.client.session.profile.mailbox.is_closed() {
+            if self.client.session.shared.is_closed() {
                 return Some(Next::WhenWoken);
             }
         }
@@ -274,7 +277,7 @@ impl Conversation {
             let has_room = was_full && self.output.unsent() <= OUTPUT_LIMIT;
             return if has_room { Next::Again } else { next };
         }
-        while let Some(message) = self.client.take_message() {
+        while let Some(message) = self.client.take_push() {
             self.write(&message);
             if self.output.unsent() >= BATCH {
                 return Next::Again;
@@ -313,7 +316,7 @@ impl Conversation {
             None | Some(Mishap::DisconnectAfter) => self.client.run(argv),
             Some(Mishap::DisconnectBefore) => Step::Closed,
             Some(Mishap::Error(line)) => {
-                Step::Done(self.client.refuse(argv, Fault::Line(line.to_vec().into())))
+                Step::Done(self.client.reject(argv, CommandError::Line(line.to_vec().into())))
             }
         };
         self.follow(step, loses_reply);
@@ -324,8 +327,8 @@ impl Conversation {
         match step {
             Step::Blocked(blocked) => self.blocked = Some((blocked, loses_reply)),
             Step::Done(reply) if !loses_reply => self.write(&reply),
-            Step::Several(replies) if !loses_reply => replies.iter().for_each(|r| self.write(r)),
-            Step::Done(_) | Step::Several(_) | Step::Closed => self.hang_up(),
+            Step::Many(replies) if !loses_reply => replies.iter().for_each(|r| self.write(r)),
+            Step::Done(_) | Step::Many(_) | Step::Closed => self.hang_up(),
         }
     }
 }
@@ -351,7 +354,7 @@ fn is_http(name: &[u8]) -> bool {
 
 impl Bounds for Client {
     #[inline]
-    fn is_stranger(&self) -> bool {
+    fn needs_auth(&self) -> bool {
         self.session.needs_auth
     }
 

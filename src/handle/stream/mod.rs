@@ -41,7 +41,7 @@ pub use crate::object::stream::reports::{
     Claimed, ConsumerInfo, Delivery, Entry, EntryRemoval, GroupInfo, IdempotencyInfo, PendingEntry,
     PendingSummary, StreamInfo,
 };
-use crate::object::stream::{Added, Fields, Stream, size_of_fields};
+use crate::object::stream::{Added, BadLastId, Fields, Stream, size_of_fields};
 use crate::stream_id::StreamId;
 
 const TRIMMED: Event = Event::stream("xtrim");
@@ -321,10 +321,19 @@ impl<S: Source> StreamRef<'_, S> {
         entries_added: Option<u64>,
         max_removed_id: Option<StreamId>,
     ) -> Result<()> {
+        Ok(self.try_set_last_id(id, entries_added, max_removed_id)??)
+    }
+
+    /// Like [`set_last_id`](Self::set_last_id), but says which rule the arguments break.
+    pub(crate) fn try_set_last_id(
+        &self,
+        id: StreamId,
+        entries_added: Option<u64>,
+        max_removed_id: Option<StreamId>,
+    ) -> Result<Result<(), BadLastId>> {
         let done = self.key.edit(|stream: &mut Box<Stream>, edit| {
-            stream.set_last_id(id, entries_added, max_removed_id)?;
-            edit.remark(Event::stream("xsetid"));
-            Ok(())
+            let outcome = stream.set_last_id(id, entries_added, max_removed_id);
+            Ok(outcome.inspect(|()| edit.remark(Event::stream("xsetid"))))
         });
         done?.ok_or_else(|| Error::NoSuchKey)
     }

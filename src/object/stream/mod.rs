@@ -36,9 +36,25 @@ pub(crate) use crate::encoding::log::{Fields, Packed, size_of_fields};
 use crate::error::{Error, Result};
 use crate::stream_id::StreamId;
 
-pub(crate) const BELOW_GIVEN_REMOVED: &str = "the last id is below the given highest removed id";
-pub(crate) const BELOW_REMOVED: &str = "the last id is below the highest removed id";
-pub(crate) const FEWER_THAN_LEN: &str = "the count of added entries is below the length";
+/// Why a stream's last id cannot be set.
+#[derive(Clone, Copy)]
+pub(crate) enum BadLastId {
+    BelowGivenRemoved,
+    BelowRemoved,
+    BelowLastEntry,
+    FewerAddedThanLen,
+}
+
+impl From<BadLastId> for Error {
+    fn from(reason: BadLastId) -> Self {
+        Self::InvalidArgument(match reason {
+            BadLastId::BelowGivenRemoved => "the last id is below the given highest removed id",
+            BadLastId::BelowRemoved => "the last id is below the highest removed id",
+            BadLastId::BelowLastEntry => return Self::StreamIdTooSmall,
+            BadLastId::FewerAddedThanLen => "the count of added entries is below the length",
+        })
+    }
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct Stream {
@@ -282,16 +298,16 @@ impl Stream {
         id: StreamId,
         entries_added: Option<u64>,
         max_removed_id: Option<StreamId>,
-    ) -> Result<()> {
+    ) -> Result<(), BadLastId> {
         let history = &mut self.history;
         if max_removed_id.is_some_and(|removed| id < removed) {
-            return Err(Error::InvalidArgument(BELOW_GIVEN_REMOVED));
+            return Err(BadLastId::BelowGivenRemoved);
         } else if id < history.max_removed_id {
-            return Err(Error::InvalidArgument(BELOW_REMOVED));
+            return Err(BadLastId::BelowRemoved);
         } else if history.log.last().is_some_and(|last| id < last.id) {
-            return Err(Error::StreamIdTooSmall);
+            return Err(BadLastId::BelowLastEntry);
         } else if entries_added.is_some_and(|added| added < history.log.len() as u64) {
-            return Err(Error::InvalidArgument(FEWER_THAN_LEN));
+            return Err(BadLastId::FewerAddedThanLen);
         }
         history.last_id = id;
         history.entries_added = entries_added.unwrap_or(history.entries_added);

@@ -17,7 +17,10 @@ mod specimens;
 use std::path::Path;
 use std::{env, fs};
 
-use self::resp::parts as command;
+/// The paths by which the parser, which `resp` includes, imports what it needs.
+mod command {
+    pub(crate) use crate::resp::parts as protocol;
+}
 use self::resp::parts::integer as number;
 
 /// Something to fuzz.

@@ -1,31 +1,23 @@
 //! Requests must parse the same whether they come whole or in pieces.
 
-use self::parts::dispatch::Fault;
 use self::parts::parser::{Bounds, Parser, Unbounded};
 use crate::specimens::Words;
 
 /// The parser and what it imports. The public way to it is a socket, too slow to fuzz through.
 #[path = "../../../src"]
 pub(crate) mod parts {
-    #[path = "command/inline.rs"]
+    #[path = "command/protocol/inline.rs"]
     pub(crate) mod inline;
     #[path = "number/integer.rs"]
     pub(crate) mod integer;
-    #[path = "command/resp/parser.rs"]
+    #[path = "command/protocol/resp/parser.rs"]
     pub(crate) mod parser;
-
-    pub(crate) mod dispatch {
-        #[derive(Debug, PartialEq)]
-        pub(crate) enum Fault {
-            Line(keyloft::Value),
-        }
-    }
 }
 
-struct Stranger;
+struct Unauthenticated;
 
-impl Bounds for Stranger {
-    fn is_stranger(&self) -> bool {
+impl Bounds for Unauthenticated {
+    fn needs_auth(&self) -> bool {
         true
     }
 
@@ -35,7 +27,7 @@ impl Bounds for Stranger {
 }
 
 /// The requests in `input` when it arrives `step` bytes at a time, and what was wrong with it.
-fn parse(input: &[u8], step: usize, bounds: &impl Bounds) -> (Vec<Words>, Option<Fault>) {
+fn parse(input: &[u8], step: usize, bounds: &impl Bounds) -> (Vec<Words>, Option<Vec<u8>>) {
     let (mut parser, mut requests) = (Parser::default(), Vec::new());
     let (mut start, mut end) = (0, 0);
     loop {
@@ -50,7 +42,7 @@ fn parse(input: &[u8], step: usize, bounds: &impl Bounds) -> (Vec<Words>, Option
             }
             Ok(None) if end < input.len() => end = input.len().min(end + step),
             Ok(None) => return (requests, None),
-            Err(error) => return (requests, Some(error.into())),
+            Err(error) => return (requests, Some(error.line())),
         }
     }
 }
@@ -63,7 +55,7 @@ fn encode(words: &Words) -> Vec<u8> {
 pub fn check(input: &[u8]) {
     let whole = parse(input, input.len(), &Unbounded);
     assert_eq!(parse(input, 1, &Unbounded), whole);
-    assert_eq!(parse(input, 7, &Stranger), parse(input, input.len(), &Stranger));
+    assert_eq!(parse(input, 7, &Unauthenticated), parse(input, input.len(), &Unauthenticated));
     let encoded: Vec<u8> = whole.0.iter().flat_map(encode).collect();
     assert_eq!(parse(&encoded, 5, &Unbounded), (whole.0, None));
 }

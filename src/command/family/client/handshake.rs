@@ -1,0 +1,87 @@
+//! `HELLO` and `AUTH`.
+
+use super::client_name;
+use crate::command::protocol::{Args, CommandError, Keyword, Outcome, Protocol, REDIS_VERSION};
+use crate::command::session::{Context, Login};
+use crate::number;
+use crate::reply::Reply;
+
+pub(super) fn auth(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    match *args.rest() {
+        [_] if cx.session.shared.login().is_none() => {
+            return Err(CommandError::new(
+                "ERR AUTH <password> called without any password configured for the default \
+                 user. Are you sure your configuration is correct?",
+            ));
+        }
+        [password] => log_in(cx, [Login::DEFAULT_USER.as_bytes(), password])?,
+        [user, password] => log_in(cx, [user, password])?,
+        _ => return Err(CommandError::SYNTAX),
+    }
+    Ok(Reply::ok())
+}
+
+fn log_in(cx: &mut Context<'_>, [user, password]: [&[u8]; 2]) -> Outcome<()> {
+    let is_known = match cx.session.shared.login() {
+        Some(login) => login.user.as_bytes() == user && login.password.as_bytes() == password,
+        None => user == Login::DEFAULT_USER.as_bytes(),
+    };
+    if !is_known {
+        return Err(CommandError::new(
+            "WRONGPASS invalid username-password pair or user is disabled.",
+        ));
+    }
+    cx.session.needs_auth = false;
+    Ok(())
+}
+
+pub(super) fn hello(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let protocol = match args.optional().map(number::parse_i64) {
+        None => cx.session.protocol,
+        Some(Some(2)) => Protocol::Resp2,
+        Some(Some(3)) => Protocol::Resp3,
+        Some(Some(_)) => return Err(CommandError::new("NOPROTO unsupported protocol version")),
+        Some(None) => {
+            return Err(CommandError::new(
+                "ERR Protocol version is not an integer or out of range",
+            ));
+        }
+    };
+    let (mut credentials, mut name) = (None, None);
+    while let Some(option) = args.optional() {
+        match Keyword::new(option).bytes() {
+            b"AUTH" if args.len() >= 2 => credentials = Some(args.take()?),
+            b"SETNAME" if !args.is_empty() => name = Some(client_name(args.bytes()?)?),
+            _ => {
+                return Err(CommandError::quoting(
+                    "ERR Syntax error in HELLO option '",
+                    option,
+                    "'",
+                ));
+            }
+        }
+    }
+    if let Some(credentials) = credentials {
+        log_in(cx, credentials)?;
+    }
+    if cx.session.needs_auth {
+        return Err(CommandError::new(
+            "NOAUTH HELLO must be called with the client already authenticated, otherwise the \
+             HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and \
+             select the RESP protocol version at the same time",
+        ));
+    }
+    if let Some(name) = name {
+        cx.session.shared.labels.lock().name = name;
+    }
+    cx.session.protocol = protocol;
+    Ok(cx.map([
+        ("server", Reply::from("redis")),
+        ("version", REDIS_VERSION.into()),
+        ("proto", if cx.is_resp3() { 3 } else { 2 }.into()),
+        ("id", cx.session.shared.id.into()),
+        ("mode", "standalone".into()),
+        ("role", "master".into()),
+        ("modules", Reply::Array(Vec::new())),
+    ]))
+}

@@ -1,0 +1,193 @@
+//! `INFO`. It has only the fields for which there is a true figure.
+
+use std::fmt::{Display, Write};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::UNIX_EPOCH;
+use std::{env, process};
+
+use crate::command::protocol::{Args, Outcome, REDIS_VERSION};
+use crate::command::session::{CommandStats, Context, SharedSession};
+use crate::error::Result;
+use crate::keyspace::DATABASES;
+use crate::keyspace::pubsub::Topic;
+
+/// Writes one section. Every shard is locked.
+type Section = fn(&Context<'_>, &mut Report) -> Result<()>;
+
+const SECTIONS: [(&str, Section); 11] = [
+    ("Server", server),
+    ("Clients", clients),
+    ("Memory", memory),
+    ("Persistence", persistence),
+    ("Stats", stats),
+    ("Replication", replication),
+    ("Modules", |_, _| Ok(())),
+    ("Commandstats", commandstats),
+    ("Errorstats", errorstats),
+    ("Cluster", cluster),
+    ("Keyspace", keyspace),
+];
+
+#[derive(Default)]
+struct Report(String);
+
+impl Report {
+    fn field(&mut self, name: impl Display, value: impl Display) {
+        _ = write!(self.0, "{name}:{value}\r\n");
+    }
+
+    fn size(&mut self, name: &str, bytes: usize) {
+        self.field(name, bytes);
+        self.field(format_args!("{name}_human"), human(bytes));
+    }
+}
+
+pub(super) fn info(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let asks = |name: &str| args.rest().iter().any(|arg| arg.eq_ignore_ascii_case(name.as_bytes()));
+    let (wants_all, wants_usual) =
+        (asks("all") || asks("everything"), args.is_empty() || asks("default"));
+    let mut report = Report::default();
+    for (title, write) in SECTIONS {
+        if wants_all || asks(title) || wants_usual && title != "Commandstats" {
+            let gap = if report.0.is_empty() { "" } else { "\r\n" };
+            _ = write!(report.0, "{gap}# {title}\r\n");
+            write(cx, &mut report)?;
+        }
+    }
+    Ok(cx.verbatim(report.0))
+}
+
+fn server(cx: &Context<'_>, report: &mut Report) -> Result<()> {
+    let now = cx.db.now();
+    let uptime = now.duration_since(cx.server.started).unwrap_or_default().as_secs();
+    let socket = cx.session.shared.socket.as_ref();
+    report.field("redis_version", REDIS_VERSION);
+    report.field("keyloft_version", env!("CARGO_PKG_VERSION"));
+    report.field("redis_mode", "standalone");
+    report.field("os", format_args!("{} {}", env::consts::OS, env::consts::ARCH));
+    report.field("arch_bits", usize::BITS);
+    report.field("process_id", process::id());
+    report.field("run_id", &cx.server.run_id);
+    report.field("tcp_port", socket.map_or(0, |socket| socket.local.port()));
+    report
+        .field("server_time_usec", now.duration_since(UNIX_EPOCH).unwrap_or_default().as_micros());
+    report.field("uptime_in_seconds", uptime);
+    report.field("uptime_in_days", uptime / 86_400);
+    Ok(())
+}
+
+fn clients(cx: &Context<'_>, report: &mut Report) -> Result<()> {
+    let clients = cx.server.live_clients();
+    let count = |is: fn(&SharedSession) -> bool| clients.iter().filter(|client| is(client)).count();
+    let [tracking_clients, ..] = cx.server.tracking.totals();
+    report.field("connected_clients", clients.len());
+    report.field("blocked_clients", count(SharedSession::is_blocked));
+    report.field("tracking_clients", tracking_clients);
+    report.field("pubsub_clients", count(SharedSession::is_subscribed));
+    Ok(())
+}
+
+fn memory(cx: &Context<'_>, report: &mut Report) -> Result<()> {
+    report.size("used_memory", cx.db.scope.usage()?.bytes);
+    for name in ["maxmemory", "maxmemory-policy"] {
+        if let Some(value) = super::config::value_of(cx, name)? {
+            match value.parse() {
+                Ok(bytes) => report.size(name, bytes),
+                Err(_) => report.field(name.replace('-', "_"), value),
+            }
+        }
+    }
+    Ok(())
+}
+
+fn human(bytes: usize) -> String {
+    match (bytes.checked_ilog2().unwrap_or(0) / 10).min(5) {
+        0 => format!("{bytes}B"),
+        power => {
+            let unit = ["K", "M", "G", "T", "P"][power as usize - 1];
+            format!("{:.2}{unit}", bytes as f64 / 1024_f64.powi(power as i32))
+        }
+    }
+}
+
+fn persistence(_: &Context<'_>, report: &mut Report) -> Result<()> {
+    for name in ["loading", "async_loading", "rdb_bgsave_in_progress", "aof_enabled"] {
+        report.field(name, 0);
+    }
+    Ok(())
+}
+
+fn stats(cx: &Context<'_>, report: &mut Report) -> Result<()> {
+    let (counts, totals) = (cx.db.scope.counts()?, cx.server.totals());
+    let calls: u64 = totals.commands.iter().map(|stats| stats.calls).sum();
+    report.field("total_connections_received", cx.server.stats.connections.load(Relaxed));
+    report.field("total_commands_processed", calls);
+    report.field("expired_subkeys", counts.expired_fields);
+    report.field("expired_keys", counts.expired);
+    report.field("evicted_keys", counts.evicted);
+    report.field("keyspace_hits", counts.hits);
+    report.field("keyspace_misses", counts.misses);
+    let topics = |topic| cx.db.scope.keyspace().registry.names(topic, None).len();
+    report.field("pubsub_channels", topics(Topic::Channel));
+    report.field("pubsub_patterns", topics(Topic::Pattern));
+    report.field("pubsubshard_channels", topics(Topic::ShardChannel));
+    let [_, keys, prefixes] = cx.server.tracking.totals();
+    report.field("tracking_total_keys", keys);
+    report.field("tracking_total_prefixes", prefixes);
+    report.field("total_error_replies", totals.errors);
+    Ok(())
+}
+
+fn replication(cx: &Context<'_>, report: &mut Report) -> Result<()> {
+    report.field("role", "master");
+    report.field("connected_slaves", 0);
+    report.field("master_failover_state", "no-failover");
+    report.field("master_replid", &cx.server.run_id);
+    report.field("master_repl_offset", 0);
+    Ok(())
+}
+
+fn commandstats(cx: &Context<'_>, report: &mut Report) -> Result<()> {
+    let used = cx.table.commands.all().iter().zip(cx.server.totals().commands);
+    for (command, stats) in used.filter(|(_, stats)| *stats != CommandStats::default()) {
+        let CommandStats { calls, nanos, rejected, failed } = stats;
+        let (usec, each) = (nanos / 1000, nanos as f64 / 1000.0 / calls.max(1) as f64);
+        report.field(
+            format_args!("cmdstat_{}", command.name),
+            format_args!(
+                "calls={calls},usec={usec},usec_per_call={each:.2},\
+                 rejected_calls={rejected},failed_calls={failed}"
+            ),
+        );
+    }
+    Ok(())
+}
+
+fn errorstats(cx: &Context<'_>, report: &mut Report) -> Result<()> {
+    for (code, count) in cx.server.totals().errors_by_code {
+        let code = code.escape_ascii().to_string().replace(['#', ':'], "_");
+        report.field(format_args!("errorstat_{code}"), format_args!("count={count}"));
+    }
+    Ok(())
+}
+
+fn cluster(_: &Context<'_>, report: &mut Report) -> Result<()> {
+    report.field("cluster_enabled", 0);
+    Ok(())
+}
+
+fn keyspace(cx: &Context<'_>, report: &mut Report) -> Result<()> {
+    for db in 0..DATABASES as u8 {
+        let census = cx.db.scope.census(db)?;
+        if census.keys > 0 {
+            report.field(
+                format_args!("db{db}"),
+                format_args!(
+                    "keys={},expires={},avg_ttl={},subexpiry={}",
+                    census.keys, census.with_deadline, census.mean_ttl_ms, census.with_due_fields
+                ),
+            );
+        }
+    }
+    Ok(())
+}

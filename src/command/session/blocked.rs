@@ -1,0 +1,163 @@
+//! Commands that wait. Each change to their keys runs their handler again, from the start.
+
+use std::sync::Arc;
+use std::task::{self, Poll};
+use std::time::Duration;
+
+use super::block::{Block, Response, Undo};
+use super::context::Context;
+use super::server::Server;
+use super::shared::SharedSession;
+use super::state::Session;
+use crate::error::Result;
+use crate::handle::{Locked, Store};
+use crate::keyspace::{Scope, Shards, Terms, Wait};
+use crate::kind::Kind;
+use crate::reply::Reply;
+use crate::value::Value;
+
+/// How far a client's command has got.
+pub(crate) enum Step {
+    Done(Reply),
+    /// It is done, with any other number of replies than one.
+    Many(Vec<Reply>),
+    Blocked(Box<Blocked>),
+    /// It did not run, because the connection has ended.
+    Closed,
+}
+
+impl Step {
+    /// The one reply that stands for a step that is not blocked.
+    #[inline]
+    pub(crate) fn into_reply(self) -> Reply {
+        match self {
+            Self::Done(reply) => reply,
+            Self::Many(replies) => Reply::gather(replies),
+            Self::Blocked(_) | Self::Closed => Reply::closed(),
+        }
+    }
+}
+
+/// A command that is waiting. Dropping it cancels the command, and nothing is lost.
+pub(crate) struct Blocked {
+    store: Store,
+    client: Arc<SharedSession>,
+    wait: Wait<Reply>,
+    shards: Shards,
+    on_timeout: Reply,
+    undo: Option<Undo>,
+    then: AfterWait,
+}
+
+enum AfterWait {
+    Reply,
+    /// The client has replies turned off.
+    NoReply,
+    /// Start this command, which a pause has held back.
+    Run(Vec<Value>),
+}
+
+impl Blocked {
+    /// Queues the running command, which holds `shards`, among the waiters on its keys.
+    pub(crate) fn new(
+        block: Block,
+        store: &Store,
+        cx: &Context<'_>,
+        argv: &[&[u8]],
+        shards: Shards,
+    ) -> Result<Self> {
+        let Block { terms, timeout, on_timeout, retry_with, undo, .. } = block;
+        let (command, table, server) = (cx.command, cx.table, Arc::clone(cx.server));
+        let args = retry_with.unwrap_or_else(|| to_owned(&argv[command.name_words..]));
+        let (db, mut session) = (cx.db.db, cx.session.for_retry());
+        let retry = move |scope: &Scope<'_>| {
+            let args = args.iter().map(Value::as_bytes);
+            let argv: Vec<_> = [command.name.as_bytes()].into_iter().chain(args).collect();
+            let db = Locked::new(scope, db);
+            let mut cx = Context { db, session: &mut session, server: &server, table, command };
+            match cx.call_again(&argv) {
+                Response::Block(_) => None,
+                response => Some(response.into_reply()),
+            }
+        };
+        let wait = cx.db.scope.wait(terms.touching(shards), timeout, retry)?;
+        let (store, client) = (Store { db, ..store.clone() }, Arc::clone(&cx.session.shared));
+        client.waits.lock().push(wait.ticket());
+        Ok(Self { store, client, wait, shards, on_timeout, undo, then: AfterWait::Reply })
+    }
+
+    /// Holds a command back until the server's pause ends, if that applies to it.
+    pub(crate) fn by_pause(
+        store: &Store,
+        server: &Server,
+        session: &Session,
+        writes: bool,
+        argv: &[&[u8]],
+    ) -> Option<Self> {
+        let hold = |scope: &Scope<'_>| {
+            server.pause.hold(scope, session.shared.id, writes, |time_left: Duration| {
+                let wait =
+                    scope.wait(Terms::new(Kind::String, []), Some(time_left), |_| None).ok()?;
+                let ticket = wait.ticket();
+                Some((wait, ticket))
+            })
+        };
+        let wait = store.keyspace.with_scope(Shards::NONE, hold).ok()??;
+        let (store, client) = (store.clone(), Arc::clone(&session.shared));
+        client.waits.lock().push(wait.ticket());
+        let (shards, on_timeout, then) = (Shards::NONE, Reply::Nil, AfterWait::Run(to_owned(argv)));
+        Some(Self { store, client, wait, shards, on_timeout, undo: None, then })
+    }
+
+    /// Has its reply dropped, for a client that has turned replies off.
+    pub(crate) fn drop_reply(&mut self) {
+        self.then = AfterWait::NoReply;
+    }
+
+    /// The step after the wait, which ended with `reply`. `run` runs a command for its client.
+    pub(crate) fn conclude(&self, reply: Reply, run: impl FnOnce(&[&[u8]]) -> Step) -> Step {
+        match &self.then {
+            AfterWait::Reply => Step::Done(reply),
+            AfterWait::NoReply => Step::Many(Vec::new()),
+            AfterWait::Run(argv) => run(&argv.iter().map(Value::as_bytes).collect::<Vec<_>>()),
+        }
+    }
+
+    /// Returns what `reply` took from the store, for a client that will never get it.
+    #[cfg(feature = "fake")]
+    pub(crate) fn put_back(&mut self, reply: Reply) {
+        let undo = self.take_undo();
+        self.store.put_back(self.shards, reply, undo);
+    }
+
+    /// A timeout or an error took nothing, and has nothing to undo.
+    fn take_undo(&mut self) -> impl FnOnce(&Locked<'_>, Reply) -> Result<()> + use<> {
+        let (undo, on_timeout) = (self.undo.take(), self.on_timeout.clone());
+        move |locked, reply| match undo.filter(|_| reply != on_timeout && !reply.is_error()) {
+            Some(undo) => undo(locked, reply),
+            None => Ok(()),
+        }
+    }
+
+    /// Sleeps until the reply is ready.
+    pub(crate) fn block(&mut self) -> Reply {
+        self.wait.block(&self.store.keyspace).unwrap_or_else(|| self.on_timeout.clone())
+    }
+
+    pub(crate) fn poll(&mut self, cx: &task::Context<'_>) -> Poll<Reply> {
+        let poll = self.wait.poll(&self.store.keyspace, cx);
+        poll.map(|reply| reply.unwrap_or_else(|| self.on_timeout.clone()))
+    }
+}
+
+impl Drop for Blocked {
+    fn drop(&mut self) {
+        self.client.waits.lock().retain(|ticket| !ticket.is_for(&self.wait));
+        let undo = self.take_undo();
+        self.store.withdraw(&self.wait, self.shards, undo);
+    }
+}
+
+fn to_owned(words: &[&[u8]]) -> Vec<Value> {
+    words.iter().map(|&word| word.into()).collect()
+}

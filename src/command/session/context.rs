@@ -1,0 +1,214 @@
+//! [`Context`]: what a handler works with. [`Table`]: the handlers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::block::{Block, Response};
+use super::server::Server;
+use super::state::Session;
+use crate::command::protocol::{Args, Command, CommandError, Commands, KeySpec, Outcome, Protocol};
+use crate::handle::{Access, Locked};
+use crate::keyspace::{Scope, Shards, Terms};
+use crate::kind::Kind;
+use crate::number;
+use crate::reply::{Reply, replies};
+
+/// A command's function. It gets the arguments after the command's name, or its subcommand's.
+#[derive(Clone, Copy)]
+pub(super) enum Handler {
+    Simple(HandlerFn<Reply>),
+    General(HandlerFn<Response>),
+}
+
+type HandlerFn<T> = fn(&mut Context<'_>, Args<'_>) -> Outcome<T>;
+
+/// One command, as its family lists it.
+#[derive(Clone, Copy)]
+pub(crate) struct Row {
+    command: Command,
+    handler: Handler,
+}
+
+/// The row of a command that gives one reply, at once. See [`Command`] for the arguments.
+pub(crate) const fn command(
+    name: &'static str,
+    arity: i8,
+    handler: HandlerFn<Reply>,
+    about: &'static str,
+    keys: &'static [KeySpec],
+) -> Row {
+    Row { command: Command::new(name, arity, about, keys), handler: Handler::Simple(handler) }
+}
+
+/// The row of a command that may block, or give any number of replies.
+pub(crate) const fn general_command(
+    name: &'static str,
+    arity: i8,
+    handler: HandlerFn<Response>,
+    about: &'static str,
+    keys: &'static [KeySpec],
+) -> Row {
+    Row { command: Command::new(name, arity, about, keys), handler: Handler::General(handler) }
+}
+
+impl Row {
+    /// See [`Command::locking_all_with`].
+    pub(crate) const fn locking_all_with(self, options: &'static [&'static str]) -> Self {
+        Self { command: self.command.locking_all_with(options), ..self }
+    }
+}
+
+/// Every command and its handler. The layer above the families makes the one table, and handlers
+/// that need it, such as `COMMAND` and `EVAL`, find it in their [`Context`].
+pub(crate) struct Table {
+    pub(crate) commands: Commands,
+    /// By [`Command::index`].
+    pub(super) handlers: Vec<Handler>,
+}
+
+impl Table {
+    /// Takes the rows of each of Redis's groups of commands. The table is never freed.
+    pub(crate) fn new(groups: &[(&'static str, &[Row])]) -> Self {
+        let (mut commands, mut handlers) = (Vec::new(), Vec::new());
+        for &(group, rows) in groups {
+            for &Row { mut command, handler } in rows {
+                (command.group, command.index) = (group, commands.len());
+                commands.push(command);
+                handlers.push(handler);
+            }
+        }
+        Self { commands: Commands::new(commands.leak()), handlers }
+    }
+}
+
+pub(crate) struct Context<'a> {
+    /// The client's database, with the command's keys locked.
+    pub(crate) db: Locked<'a>,
+    pub(crate) session: &'a mut Session,
+    pub(crate) server: &'a Arc<Server>,
+    pub(crate) table: &'static Table,
+    pub(crate) command: &'static Command,
+}
+
+impl Context<'_> {
+    /// The instant that this command, or its transaction or script, sees.
+    pub(crate) fn now_ms(&self) -> i64 {
+        self.db.scope.now().unix_ms()
+    }
+
+    /// Runs `work` with every shard held, for a command with the flag `+maybe_all`.
+    pub(crate) fn with_every_shard<R>(
+        &self,
+        work: impl FnOnce(&Scope<'_>) -> Outcome<R>,
+    ) -> Outcome<R> {
+        let held = self.db.scope;
+        if held.check(Shards::ALL).is_ok() {
+            return work(held);
+        }
+        let busy = || self.server.scripts.busy_error(held.keyspace(), self.command);
+        held.keyspace().with_scope_unless(Shards::ALL, busy, work)??
+    }
+
+    /// Waits until one of `keys` holds a `kind`, and times out with a nil array.
+    pub(crate) fn block(&self, kind: Kind, keys: &[&[u8]], timeout: Option<Duration>) -> Block {
+        let terms = Terms::new(kind, keys.iter().map(|key| self.db.id(key)));
+        Block::new(terms, timeout, self.nil_array())
+    }
+
+    /// Waits for nothing but the timeout, and then gives `reply`.
+    pub(crate) fn block_until(&self, timeout: Option<Duration>, reply: Reply) -> Block {
+        Block::new(Terms::new(Kind::String, []), timeout, reply)
+    }
+
+    /// Reads a blocking command's timeout, in seconds. Zero, which waits for ever, is `None`.
+    pub(crate) fn timeout(&self, text: &[u8]) -> Outcome<Option<Duration>> {
+        match number::parse_timeout_ms(text) {
+            Some(ms) => self.check_timeout(ms),
+            None => Err(CommandError::new("ERR timeout is not a float or out of range")),
+        }
+    }
+
+    /// Like [`Context::timeout`], in whole milliseconds.
+    pub(crate) fn timeout_ms(&self, text: &[u8]) -> Outcome<Option<Duration>> {
+        match number::parse_i64(text) {
+            Some(ms) => self.check_timeout(ms),
+            None => Err(CommandError::new("ERR timeout is not an integer or out of range")),
+        }
+    }
+
+    fn check_timeout(&self, ms: i64) -> Outcome<Option<Duration>> {
+        match ms {
+            ..0 => Err(CommandError::new("ERR timeout is negative")),
+            0 => Ok(None),
+            // Only a huge timeout can overflow, so only that reads the clock.
+            _ if ms > i64::MAX / 2 && ms > i64::MAX - self.now_ms() => {
+                Err(CommandError::new("ERR timeout is out of range"))
+            }
+            _ => Ok(Some(Duration::from_millis(ms.unsigned_abs()))),
+        }
+    }
+}
+
+/// The replies that differ between the protocols.
+impl Context<'_> {
+    #[inline]
+    pub(crate) fn is_resp3(&self) -> bool {
+        self.session.protocol == Protocol::Resp3
+    }
+
+    #[inline]
+    pub(crate) fn nil_array(&self) -> Reply {
+        if self.is_resp3() { Reply::Nil } else { Reply::NilArray }
+    }
+
+    #[inline(always)]
+    pub(crate) fn double(&self, number: f64) -> Reply {
+        if self.is_resp3() { Reply::Double(number) } else { number::format_score(number).into() }
+    }
+
+    pub(crate) fn boolean(&self, truth: bool) -> Reply {
+        if self.is_resp3() { Reply::Boolean(truth) } else { truth.into() }
+    }
+
+    pub(crate) fn verbatim(&self, text: impl Into<Vec<u8>>) -> Reply {
+        let text = text.into();
+        if self.is_resp3() { Reply::Verbatim { format: *b"txt", text } } else { Reply::bulk(text) }
+    }
+
+    #[inline]
+    pub(crate) fn set<T>(&self, members: impl IntoIterator<Item = T>) -> Reply
+    where
+        Reply: From<T>,
+    {
+        let members = Reply::each(members);
+        if self.is_resp3() { Reply::Set(members) } else { Reply::Array(members) }
+    }
+
+    /// A map, or in RESP2 a flat array.
+    #[inline]
+    pub(crate) fn map<K, V>(&self, entries: impl IntoIterator<Item = (K, V)>) -> Reply
+    where
+        Reply: From<K> + From<V>,
+    {
+        let entries = entries.into_iter();
+        if self.is_resp3() {
+            Reply::Map(entries.map(Reply::pair).collect())
+        } else {
+            Reply::flat(entries)
+        }
+    }
+
+    /// An array of two-element arrays, or in RESP2 a flat array.
+    #[inline]
+    pub(crate) fn pairs<A, B>(&self, pairs: impl IntoIterator<Item = (A, B)>) -> Reply
+    where
+        Reply: From<A> + From<B>,
+    {
+        let pairs = pairs.into_iter();
+        if self.is_resp3() {
+            Reply::array(pairs.map(|(a, b)| replies![a, b]))
+        } else {
+            Reply::flat(pairs)
+        }
+    }
+}

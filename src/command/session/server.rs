@@ -1,0 +1,108 @@
+//! What the clients of one store share.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::SystemTime;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::monitor::Monitors;
+use super::pause::Pause;
+use super::scripts::Scripts;
+use super::shared::{SharedSession, Socket};
+use super::stats::{Calls, Stats, Totals};
+use super::tracking::Tracking;
+use crate::handle::Store;
+
+/// The store owns this, so it must not own the store.
+pub(crate) struct Server {
+    clients: Mutex<Clients>,
+    pub(crate) stats: Stats,
+    pub(crate) scripts: Scripts,
+    pub(crate) monitors: Monitors,
+    pub(crate) pause: Pause,
+    pub(crate) tracking: Arc<Tracking>,
+    /// On the store's clock.
+    pub(crate) started: SystemTime,
+    /// Tells this server from any other, in 40 hexadecimal digits.
+    pub(crate) run_id: String,
+    /// What `list-max-listpack-size` was last set to, since several numbers mean one limit.
+    pub(crate) list_size: Mutex<Option<i64>>,
+}
+
+#[derive(Default)]
+struct Clients {
+    by_id: BTreeMap<u64, Arc<SharedSession>>,
+    last_id: u64,
+}
+
+impl Server {
+    pub(crate) fn of(store: &Store) -> Arc<Self> {
+        store.keyspace.extension(|| Self {
+            clients: Mutex::default(),
+            stats: Stats::default(),
+            scripts: Scripts::default(),
+            monitors: Monitors::default(),
+            pause: Pause::default(),
+            tracking: Arc::default(),
+            list_size: Mutex::default(),
+            started: store.now(),
+            run_id: format!("{:032x}{:08x}", fastrand::u128(..), fastrand::u32(..)),
+        })
+    }
+
+    /// The clients that are connected. Take no shard's lock while holding this.
+    fn clients(&self) -> MutexGuard<'_, Clients> {
+        self.clients.lock()
+    }
+
+    /// The clients whose connections have not ended, oldest first.
+    pub(crate) fn live_clients(&self) -> Vec<Arc<SharedSession>> {
+        self.live_clients_where(|_| true)
+    }
+
+    /// The live clients that `is_wanted` picks. It runs under the lock of the list.
+    pub(crate) fn live_clients_where(
+        &self,
+        is_wanted: impl Fn(&SharedSession) -> bool,
+    ) -> Vec<Arc<SharedSession>> {
+        let is_wanted = |client: &&Arc<SharedSession>| !client.is_closed() && is_wanted(client);
+        self.clients().by_id.values().filter(is_wanted).cloned().collect()
+    }
+
+    pub(crate) fn live_client(&self, id: i64) -> Option<Arc<SharedSession>> {
+        let client = self.clients().by_id.get(&id.try_into().ok()?).cloned();
+        client.filter(|client| !client.is_closed())
+    }
+
+    /// Adds a client, whose table has so many `commands`.
+    pub(crate) fn register(
+        &self,
+        socket: Option<Socket>,
+        now_ms: i64,
+        commands: usize,
+    ) -> Arc<SharedSession> {
+        self.stats.connections.fetch_add(1, Relaxed);
+        let mut clients = self.clients();
+        clients.last_id += 1;
+        let shared =
+            Arc::new(SharedSession::new(clients.last_id, socket, now_ms, Calls::new(commands)));
+        clients.by_id.insert(shared.id, Arc::clone(&shared));
+        shared
+    }
+
+    pub(crate) fn unregister(&self, shared: &SharedSession) {
+        let mut clients = self.clients();
+        clients.by_id.remove(&shared.id);
+        self.stats.inherit(&shared.calls);
+    }
+
+    pub(crate) fn totals(&self) -> Totals {
+        self.stats.totals(self.clients().by_id.values().map(|client| &client.calls))
+    }
+
+    pub(crate) fn reset_stats(&self) {
+        self.stats.reset(self.clients().by_id.values().map(|client| &client.calls));
+    }
+}

@@ -1,0 +1,155 @@
+//! [`SharedSession`]: the part of a client that other clients can see and act on.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::task::Waker;
+
+use parking_lot::Mutex;
+
+use super::push::Push;
+use super::stats::Calls;
+use super::status::Status;
+use crate::error::Result;
+use crate::keyspace::pubsub::{Mailbox, Membership, Subscriber, Topic};
+use crate::keyspace::{Message, Scope, Ticket};
+use crate::reply::Reply;
+use crate::value::Value;
+
+const CUT_OFF: &str = "ERR connection closed for leaving more than 32 MiB of messages unread";
+
+pub(crate) struct SharedSession {
+    pub(crate) id: u64,
+    /// `None` for a client in this process.
+    pub(crate) socket: Option<Socket>,
+    pub(crate) labels: Mutex<Labels>,
+    /// On the store's clock.
+    pub(crate) connected_ms: i64,
+    pub(crate) status: Status,
+    /// The pushes that it has not yet read. Closing this ends the connection.
+    pub(crate) mailbox: Mailbox<Push>,
+    /// Once a blocked command is served, how many pushes in all were posted before its reply.
+    pub(crate) reply_place: Mutex<Option<u64>>,
+    pub(crate) membership: Mutex<Membership>,
+    /// Its blocked commands. The clones of one connection may have several.
+    pub(super) waits: Mutex<Vec<Ticket<Reply>>>,
+    pub(super) calls: Calls,
+}
+
+impl SharedSession {
+    pub(super) fn new(id: u64, socket: Option<Socket>, connected_ms: i64, calls: Calls) -> Self {
+        Self {
+            id,
+            socket,
+            labels: Mutex::default(),
+            connected_ms,
+            status: Status::default(),
+            mailbox: Mailbox::default(),
+            reply_place: Mutex::default(),
+            membership: Mutex::default(),
+            waits: Mutex::default(),
+            calls,
+        }
+    }
+
+    /// What the client must log in with, if anything.
+    pub(crate) fn login(&self) -> Option<&Login> {
+        self.socket.as_ref()?.login.as_deref()
+    }
+
+    pub(crate) fn total_calls(&self) -> u64 {
+        self.calls.total()
+    }
+
+    pub(crate) fn is_blocked(&self) -> bool {
+        self.waits.lock().iter().any(Ticket::is_waiting)
+    }
+
+    pub(crate) fn is_subscribed(&self) -> bool {
+        !self.membership.lock().is_empty()
+    }
+
+    /// Whether the connection has ended.
+    #[inline]
+    pub(crate) fn is_closed(&self) -> bool {
+        self.mailbox.is_closed()
+    }
+
+    pub(crate) fn close(&self) {
+        self.mailbox.close();
+    }
+
+    pub(crate) fn address(&self) -> String {
+        let in_process = || format!("in-process:{}", self.id);
+        self.socket.as_ref().map_or_else(in_process, |socket| socket.peer.to_string())
+    }
+
+    /// Ends the client's blocked commands with `reply`, or as if they had timed out. Returns
+    /// whether there were any. Every shard must be held.
+    pub(crate) fn unblock(&self, scope: &Scope<'_>, reply: Option<&Reply>) -> Result<bool> {
+        let mut waiting = std::mem::take(&mut *self.waits.lock());
+        waiting.retain(Ticket::is_waiting);
+        waiting.iter().try_for_each(|ticket| ticket.interrupt(scope, reply.cloned()))?;
+        Ok(!waiting.is_empty())
+    }
+
+    /// Sends the client a message. One that speaks RESP2 gets a [`Reply::Push`] as an array.
+    pub(crate) fn send(&self, message: Reply) {
+        let mut wakers = Vec::new();
+        self.post(Push::Reply(message), &mut wakers);
+        wakers.into_iter().for_each(Waker::wake);
+    }
+
+    /// Adds to `wakers` those that the caller must wake. Returns `false` if the client has ended.
+    #[inline]
+    pub(crate) fn post(&self, push: Push, wakers: &mut Vec<Waker>) -> bool {
+        self.mailbox.post(push, || Some(Push::Reply(Reply::Error(CUT_OFF.into()))), wakers)
+    }
+}
+
+impl Subscriber for SharedSession {
+    fn deliver(&self, topic: Topic, message: &Arc<Message>, wakers: &mut Vec<Waker>) -> bool {
+        self.post(Push::Message(topic, Arc::clone(message)), wakers)
+    }
+
+    fn has_ended(&self) -> bool {
+        self.is_closed()
+    }
+}
+
+/// The one user who may log in.
+#[derive(Clone)]
+pub(crate) struct Login {
+    pub(crate) user: String,
+    pub(crate) password: String,
+}
+
+impl Login {
+    /// Whom a password without a user's name is for.
+    pub(crate) const DEFAULT_USER: &str = "default";
+}
+
+/// How a client reached a listener.
+pub(crate) struct Socket {
+    pub(crate) local: SocketAddr,
+    pub(crate) peer: SocketAddr,
+    pub(crate) login: Option<Arc<Login>>,
+    /// When the client last sent or was sent anything, on the store's clock.
+    pub(crate) active_ms: AtomicI64,
+}
+
+impl Socket {
+    pub(crate) fn active_ms(&self) -> i64 {
+        self.active_ms.load(Ordering::Relaxed)
+    }
+}
+
+/// What a client has said about itself. Empty means not said.
+///
+/// Each is printable up to its first zero byte, and must be shown in a line only that far.
+#[derive(Default)]
+pub(crate) struct Labels {
+    pub(crate) name: Value,
+    pub(crate) library: Value,
+    pub(crate) library_version: Value,
+}

@@ -1,0 +1,106 @@
+//! [`Session`]: the state of a client that only its own commands see.
+
+use std::mem;
+use std::sync::Arc;
+
+use super::server::Server;
+use super::shared::SharedSession;
+use super::status::{Mode, Modes, Published};
+use super::tracking::Tracking;
+use super::transaction::{Transaction, Watch};
+use crate::command::protocol::Protocol;
+use crate::keyspace::{Keyspace, Shards};
+
+pub(crate) struct Session {
+    pub(crate) shared: Arc<SharedSession>,
+    pub(crate) db: u8,
+    pub(crate) protocol: Protocol,
+    /// What has been queued since `MULTI`.
+    pub(crate) transaction: Option<Transaction>,
+    pub(crate) watch: Watch,
+    pub(crate) needs_auth: bool,
+    /// Its commands come from a script.
+    pub(crate) in_script: bool,
+    /// Its commands come from a transaction.
+    pub(crate) in_exec: bool,
+    pub(crate) modes: Modes,
+}
+
+impl Session {
+    pub(crate) fn new(shared: Arc<SharedSession>, db: u8) -> Self {
+        Self {
+            needs_auth: shared.login().is_some(),
+            shared,
+            db,
+            protocol: Protocol::Resp2,
+            transaction: None,
+            watch: Watch::default(),
+            in_script: false,
+            in_exec: false,
+            modes: Modes::default(),
+        }
+    }
+
+    /// A copy for a blocked command to run again with, on whichever thread serves it. It has no
+    /// transaction, and watches nothing.
+    pub(super) fn for_retry(&self) -> Self {
+        let fresh = Self::new(Arc::clone(&self.shared), self.db);
+        Self { protocol: self.protocol, modes: self.modes, needs_auth: false, ..fresh }
+    }
+
+    /// Whether its commands need more than a lookup, their locks and their handler.
+    #[inline]
+    pub(crate) fn takes_slow_path(&self, server: &Server) -> bool {
+        !self.modes.is_empty() | server.monitors.any() | server.pause.is_on()
+    }
+
+    /// Lets other clients see the state as it is now.
+    #[inline(never)]
+    pub(crate) fn publish_status(&self) {
+        let Self { db, protocol, modes, .. } = *self;
+        let status = &self.shared.status;
+        status.publish(Published { db, protocol, modes, watched_keys: self.watch.len() });
+        status.set_queued(self.transaction.as_ref().map(Transaction::len));
+    }
+
+    /// Whether it may only subscribe, unsubscribe and ping.
+    #[inline]
+    pub(crate) fn is_in_subscribed_context(&self) -> bool {
+        self.modes.has(Mode::Subscribed) && self.protocol == Protocol::Resp2
+    }
+
+    /// The shards of the keys that are watched, and of the commands that are queued.
+    #[inline(never)]
+    pub(crate) fn shards(&self) -> Shards {
+        self.transaction.as_ref().map_or(Shards::NONE, |queued| queued.shards) | self.watch.shards()
+    }
+
+    /// Stops watching, taking the locks for it.
+    pub(crate) fn unwatch(&mut self, keyspace: &Keyspace) {
+        if self.watch.len() > 0 {
+            let mut watch = mem::take(&mut self.watch);
+            keyspace.when_unlocked(move |keyspace| {
+                _ = keyspace.with_scope(watch.shards(), |scope| watch.clear(scope));
+            });
+        }
+    }
+
+    pub(crate) fn stop_tracking(&mut self, tracking: &Tracking) {
+        self.modes.set(Mode::Caching, false);
+        if self.modes.set(Mode::Tracking, false) {
+            tracking.stop(self.shared.id);
+        }
+    }
+
+    /// Ends its subscriptions, its monitoring, its tracking and every other mode.
+    pub(crate) fn leave_modes(&mut self, server: &Server, keyspace: &Keyspace) {
+        self.stop_tracking(&server.tracking);
+        if self.modes.has(Mode::Monitor) {
+            server.monitors.set(&self.shared, false);
+        }
+        if self.modes.has(Mode::Subscribed) {
+            self.shared.membership.lock().clear(&keyspace.registry);
+        }
+        self.modes = Modes::default();
+    }
+}
