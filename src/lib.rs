@@ -81,6 +81,8 @@
 //! | `store` | [`Store`] and its handles |
 //! | `commands` | [`Connection`], which runs Redis's commands. Turns on `store`. |
 //! | `serde` | `Json<T>`, to store any serde type |
+//! | `postcard` | `Postcard<T>`, to store a serde type in a compact binary form |
+//! | `bytes` | `bytes::Bytes` as a key or an element. A long [`Value`] becomes one with no copy. |
 //! | `snapshot` | The module `snapshot`: saving and loading in Redis's RDB format |
 //! | `redis` | redis-rs's traits for [`Connection`], and copying to a server. Turns on `snapshot`. |
 //! | `lua` | Scripts and functions. Needs a C compiler. |

@@ -240,6 +240,13 @@ macro_rules! from_bytes {
 
 from_bytes!(&str, String, &String, &[u8], Vec<u8>, &Vec<u8>);
 
+#[cfg(feature = "bytes")]
+impl From<::bytes::Bytes> for Value {
+    fn from(source: ::bytes::Bytes) -> Self {
+        Self::copy_from(&source)
+    }
+}
+
 macro_rules! from_integer {
     ($($source:ty),*) => {$(
         impl From<$source> for Value {
@@ -269,7 +276,22 @@ impl From<Arc<[u8]>> for Value {
 
 impl From<Value> for Vec<u8> {
     fn from(value: Value) -> Self {
-        value.to_vec()
+        match value.0 {
+            Repr::Copied(bytes) => bytes.into(),
+            _ => value.to_vec(),
+        }
+    }
+}
+
+/// Copies only a value of up to 32 bytes. For an HTTP body, go on with `Body::from`.
+#[cfg(feature = "bytes")]
+impl From<Value> for ::bytes::Bytes {
+    fn from(value: Value) -> Self {
+        match value.0 {
+            Repr::Inline { .. } => Self::copy_from_slice(&value),
+            Repr::Copied(bytes) => bytes.into(),
+            Repr::Shared(bytes) => Self::from_owner(bytes),
+        }
     }
 }
 
@@ -283,7 +305,7 @@ impl TryFrom<Value> for String {
 }
 
 /// Serializes as a string if the bytes are UTF-8, and otherwise as bytes.
-#[cfg(feature = "serde")]
+#[cfg(any(feature = "postcard", feature = "serde"))]
 impl serde::Serialize for Value {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.as_str() {

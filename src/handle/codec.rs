@@ -6,16 +6,15 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Bytes;
-#[cfg(doc)]
-use crate::error::Error;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::number;
 use crate::value::Value;
 
 /// The type of a handle's elements, as chosen with `of::<T>()`.
 ///
 /// [`Value`], the default, leaves the bytes as they are. Numbers are stored as decimal text, as
-/// Redis stores them. With the feature `serde` there is also `Json`.
+/// Redis stores them, and a `bool` as `1` or `0`. Features add `Json`, `Postcard` and
+/// `bytes::Bytes`. For a codec that serves many types, as `Json` does, see [`Format`](super::Format).
 ///
 /// Decoding what [`Encode`] wrote must give an equal value. Elements compare by their bytes, so
 /// a set's members, and anything that is searched for, must always encode the same way.
@@ -51,7 +50,7 @@ use crate::value::Value;
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a type that a handle's elements can have",
-    note = "use `Value`, `String`, `Vec<u8>` or a number, or implement `keyloft::Codec`",
+    note = "use `Value`, `String`, `Vec<u8>`, `bool` or a number, or implement `keyloft::Codec`",
     note = "for a serde type, turn on keyloft's feature `serde` and use `.of::<Json<{Self}>>()`"
 )]
 pub trait Codec {
@@ -86,12 +85,13 @@ pub trait Codec {
 
 /// What can be written through a handle whose elements are `C`.
 ///
-/// By default that is text, bytes and numbers. After `of::<T>()` it is a `T` or a `&T`. See
+/// By default that is text, bytes, numbers and `bool`. After `of::<T>()` it is a `T` or a `&T`. See
 /// [`Codec`] for a type of your own.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be written through a handle whose elements are `{C}`",
-    note = "a handle takes text, bytes and numbers, and after `.of::<T>()` only a `T`",
-    note = "for a serde type, turn on keyloft's feature `serde` and use `.of::<Json<T>>()`"
+    note = "a handle takes text, bytes, numbers and `bool`, and after `.of::<T>()` only a `T`",
+    note = "for a serde type, turn on keyloft's feature `serde` and use `.of::<Json<T>>()`",
+    note = "for `bytes::Bytes`, turn on keyloft's feature `bytes`"
 )]
 pub trait Encode<C = Value> {
     /// Returns the bytes to store.
@@ -152,6 +152,27 @@ impl Codec for Vec<u8> {
     }
 }
 
+#[cfg(feature = "bytes")]
+impl Codec for bytes::Bytes {
+    type Item = Self;
+
+    fn decode(bytes: Value) -> Result<Self> {
+        Ok(bytes.into())
+    }
+}
+
+impl Codec for bool {
+    type Item = Self;
+
+    fn decode(bytes: Value) -> Result<Self> {
+        match &*bytes {
+            b"1" => Ok(true),
+            b"0" => Ok(false),
+            _ => Err(Error::decode::<Self>(bytes, "it is not 1 or 0")),
+        }
+    }
+}
+
 macro_rules! parsed {
     ($($item:ty),*) => {$(
         impl Codec for $item {
@@ -190,6 +211,16 @@ as_they_are!(
 );
 as_they_are!(String: str, String);
 as_they_are!(Vec<u8>: [u8], Vec<u8>);
+#[cfg(feature = "bytes")]
+as_they_are!(bytes::Bytes: [u8], Vec<u8>, bytes::Bytes);
+
+#[cfg(feature = "bytes")]
+impl Encode for bytes::Bytes {
+    #[inline]
+    fn encode(&self) -> Result<Bytes<'_>> {
+        Ok(self.into())
+    }
+}
 
 impl<const N: usize> Encode for [u8; N] {
     #[inline(always)]
@@ -226,6 +257,7 @@ macro_rules! numbers {
 numbers!(Value::from; i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize);
 numbers!(number::format_score; f64);
 numbers!(|number: f32| number.to_string(); f32);
+numbers!(|flag| if flag { "1" } else { "0" }; bool);
 
 /// Decodes what a call may have found.
 #[inline(always)]

@@ -59,8 +59,9 @@ macro_rules! plain_handle {
     };
 }
 
+/// The handle's element type is written `<T>` if it comes before its source, and `<; T>` if after.
 macro_rules! common {
-    ($handle:ident<$($codec:ident)?>, $make:ident, $what:literal $(, $default:ty)?) => {
+    ($handle:ident<$($codec:ident)? $(; $last:ident)?>, $make:ident, $what:literal $(, $default:ty)?) => {
         impl $crate::Store {
             #[doc = concat!("Returns a handle on ", $what, " at `key`, which need not exist.")]
             ///
@@ -74,7 +75,7 @@ macro_rules! common {
             /// # Ok::<(), keyloft::Error>(())
             /// ```
             #[inline(always)]
-            pub fn $make<'a>(&'a self, key: impl Into<$crate::Bytes<'a>>) -> $handle<'a> {
+            pub fn $make<'a>(&'a self, key: impl $crate::IntoKey<'a>) -> $handle<'a> {
                 $handle::from_key(self.key(key))
             }
         }
@@ -96,13 +97,13 @@ macro_rules! common {
             #[inline(always)]
             pub fn $make<'a>(
                 &'a self,
-                key: impl Into<$crate::Bytes<'a>>,
+                key: impl $crate::IntoKey<'a>,
             ) -> $handle<'a, $($default,)? Self> {
                 $handle::from_key(self.key(key))
             }
         }
 
-        impl<$($codec)?> $handle<'_, $($codec)?> {
+        impl<$($codec)? $($last)?> $handle<'_, $($codec,)? $crate::Store $(, $last)?> {
             /// Returns a handle that owns its key and a clone of the store, to keep in a struct
             /// or send to another thread.
             ///
@@ -114,12 +115,14 @@ macro_rules! common {
             /// assert!(!std::thread::spawn(move || owned.exists()).join().unwrap()?);
             /// # Ok::<(), keyloft::Error>(())
             /// ```
-            pub fn into_owned(self) -> $handle<'static, $($codec)?> {
+            pub fn into_owned(self) -> $handle<'static, $($codec,)? $crate::Store $(, $last)?> {
                 $handle::from_key(self.key.into_owned())
             }
         }
 
-        impl<'a, $($codec,)? S: $crate::Source> std::ops::Deref for $handle<'a, $($codec,)? S> {
+        impl<'a, $($codec,)? S: $crate::Source $(, $last)?> std::ops::Deref
+            for $handle<'a, $($codec,)? S $(, $last)?>
+        {
             type Target = $crate::KeyRef<'a, S>;
 
             #[inline(always)]
@@ -128,13 +131,17 @@ macro_rules! common {
             }
         }
 
-        impl<$($codec,)? S: $crate::Source> Clone for $handle<'_, $($codec,)? S> {
+        impl<$($codec,)? S: $crate::Source $(, $last)?> Clone
+            for $handle<'_, $($codec,)? S $(, $last)?>
+        {
             fn clone(&self) -> Self {
                 Self::from_key(self.key.clone())
             }
         }
 
-        impl<$($codec,)? S: $crate::Source> std::fmt::Debug for $handle<'_, $($codec,)? S> {
+        impl<$($codec,)? S: $crate::Source $(, $last)?> std::fmt::Debug
+            for $handle<'_, $($codec,)? S $(, $last)?>
+        {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 self.key.describe(stringify!($handle), f)
             }

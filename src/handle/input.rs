@@ -8,8 +8,8 @@ use crate::value::Value;
 
 /// A key, or an encoded value, that may be borrowed or owned.
 ///
-/// You rarely name this type. Where a method takes `impl Into<Bytes>`, pass a `&str`, `&[u8]`,
-/// `String`, `Vec<u8>` or [`Value`], or a reference to any of them.
+/// You rarely name this type. Where a method takes `impl Into<Bytes>` or [`IntoKey`], pass a
+/// `&str`, `&[u8]`, `String`, `Vec<u8>` or [`Value`], or a reference to any of them.
 #[derive(Clone)]
 pub struct Bytes<'a>(Repr<'a>);
 
@@ -89,3 +89,30 @@ impl<const N: usize> From<[u8; N]> for Bytes<'_> {
         Value::from(&bytes).into()
     }
 }
+
+#[cfg(feature = "bytes")]
+impl From<bytes::Bytes> for Bytes<'_> {
+    #[inline]
+    fn from(bytes: bytes::Bytes) -> Self {
+        Vec::from(bytes).into()
+    }
+}
+
+/// What can name a key: text or bytes, owned or borrowed.
+///
+/// This is `Into<Bytes>` under a name of its own, so that the compiler can say what to do with
+/// anything else.
+///
+/// ```compile_fail,E0277
+/// keyloft::Store::new().string(7_u64);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot name a key",
+    label = "a key is text or bytes",
+    note = "for a number or an id, pass `format!(\"user:{{id}}\")` or `id.to_string()`",
+    note = "for anything that is `AsRef<[u8]>`, pass a reference to it"
+)]
+pub trait IntoKey<'a>: Into<Bytes<'a>> {}
+
+#[diagnostic::do_not_recommend]
+impl<'a, T: Into<Bytes<'a>>> IntoKey<'a> for T {}

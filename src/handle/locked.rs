@@ -51,7 +51,8 @@ impl Store {
     /// # Errors
     ///
     /// Whatever `work` returns. Inside it, a key that is not in `keys` gives
-    /// [`Error::KeyNotLocked`], and a call on the store itself gives [`Error::Reentrant`].
+    /// [`Error::KeyNotLocked`], and a call on the store itself gives [`Error::Reentrant`]. For an
+    /// error type of your own, use [`try_with_locked`](Store::try_with_locked).
     ///
     /// # Examples
     ///
@@ -65,27 +66,50 @@ impl Store {
     /// assert_eq!(received, 5);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
-    ///
-    /// To refuse for a reason of your own, check before writing, and return it inside the `Ok`:
-    ///
-    /// ```
-    /// # let store = keyloft::Store::new();
-    /// let paid = store.with_locked(["balance"], |locked| {
-    ///     let balance = locked.string("balance").of::<i64>();
-    ///     if balance.get()?.unwrap_or(0) < 5 {
-    ///         return Ok(Err("too little money"));
-    ///     }
-    ///     Ok(Ok(balance.incr_by(-5)?))
-    /// })?;
-    /// assert_eq!(paid, Err("too little money"));
-    /// # Ok::<(), keyloft::Error>(())
-    /// ```
     #[doc(alias = "MULTI", alias = "EXEC", alias = "transaction")]
     pub fn with_locked<R>(
         &self,
         keys: impl IntoIterator<Item: AsRef<[u8]>>,
         work: impl FnOnce(&Locked<'_>) -> Result<R>,
     ) -> Result<R> {
+        self.try_with_locked(keys, work)
+    }
+
+    /// Like [`with_locked`](Store::with_locked), with an error type of your own. As nothing is
+    /// rolled back, check before you write.
+    ///
+    /// # Errors
+    ///
+    /// Whatever `work` returns.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// #[derive(Debug, PartialEq)]
+    /// enum Refusal {
+    ///     TooLittleMoney,
+    ///     Store(keyloft::Error),
+    /// }
+    ///
+    /// impl From<keyloft::Error> for Refusal {
+    ///     fn from(error: keyloft::Error) -> Self {
+    ///         Self::Store(error)
+    ///     }
+    /// }
+    ///
+    /// # let store = keyloft::Store::new();
+    /// let left = store.try_with_locked(["balance"], |locked| {
+    ///     let balance = locked.string("balance").of::<i64>();
+    ///     balance.get()?.filter(|&cents| cents >= 5).ok_or(Refusal::TooLittleMoney)?;
+    ///     Ok(balance.incr_by(-5)?)
+    /// });
+    /// assert_eq!(left, Err(Refusal::TooLittleMoney));
+    /// ```
+    pub fn try_with_locked<R, E: From<Error>>(
+        &self,
+        keys: impl IntoIterator<Item: AsRef<[u8]>>,
+        work: impl FnOnce(&Locked<'_>) -> Result<R, E>,
+    ) -> Result<R, E> {
         let mut named: SmallVec<[u64; 8]> =
             keys.into_iter().map(|key| self.keyspace.hash(key.as_ref())).collect();
         named.sort_unstable();
@@ -115,12 +139,33 @@ impl Store {
         self.lend_locked(Shards::ALL, None, work)
     }
 
-    fn lend_locked<R>(
+    /// Like [`with_all_locked`](Store::with_all_locked), with an error type of your own.
+    ///
+    /// # Errors
+    ///
+    /// Whatever `work` returns.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # let store = keyloft::Store::new();
+    /// let colour: Result<_, Box<dyn std::error::Error>> = store
+    ///     .try_with_all_locked(|locked| Ok(locked.string("current").get()?.ok_or("no colour")?));
+    /// assert_eq!(colour.unwrap_err().to_string(), "no colour");
+    /// ```
+    pub fn try_with_all_locked<R, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&Locked<'_>) -> Result<R, E>,
+    ) -> Result<R, E> {
+        self.lend_locked(Shards::ALL, None, work)
+    }
+
+    fn lend_locked<R, E: From<Error>>(
         &self,
         shards: Shards,
         named: Option<&[u64]>,
-        work: impl FnOnce(&Locked<'_>) -> Result<R>,
-    ) -> Result<R> {
+        work: impl FnOnce(&Locked<'_>) -> Result<R, E>,
+    ) -> Result<R, E> {
         // A panic waits until the scope has served its waiters and sent its events.
         let outcome = self.keyspace.with_scope(shards, |scope| {
             let locked = Locked { named, ..Locked::new(scope, self.db) };

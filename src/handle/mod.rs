@@ -33,9 +33,12 @@ mod codec;
 mod contents;
 mod define;
 mod expiry;
+mod format;
 mod input;
 #[cfg(feature = "serde")]
 mod json;
+#[cfg(feature = "postcard")]
+mod postcard;
 mod range;
 mod scan;
 mod source;
@@ -47,16 +50,19 @@ pub use self::cache::{Loaded, Removal, Stats};
 pub use self::codec::{Codec, Encode};
 pub use self::contents::Contents;
 pub use self::expiry::{Deadline, ExpireIf, Expiry, Ttl};
+pub use self::format::{Format, Formatted};
 pub use self::geo::GeoRef;
 pub(crate) use self::geo::{Center, SEARCH_STORED};
 pub use self::hash::{FieldExpiry, FieldsIf, HashRef};
 pub use self::hyperloglog::HyperLogLogRef;
-pub use self::input::Bytes;
+pub use self::input::{Bytes, IntoKey};
 #[cfg(feature = "serde")]
 pub use self::json::Json;
 pub use self::key::{CopyOptions, KeyRef, SortOptions};
 pub use self::list::{Inserted, ListRef, ListSearch};
 pub use self::locked::Locked;
+#[cfg(feature = "postcard")]
+pub use self::postcard::{Postcard, PostcardFormat};
 pub use self::pubsub::Subscription;
 pub use self::range::{Index, IndexRange};
 pub use self::scan::{Cursor, Page, ScanOptions};

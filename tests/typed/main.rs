@@ -3,6 +3,7 @@
 mod api;
 mod bitmaps;
 mod cache;
+mod codecs;
 mod collisions;
 mod expiry;
 mod futures;

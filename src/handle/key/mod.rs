@@ -48,7 +48,7 @@ impl Store {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[inline(always)]
-    pub fn key<'a>(&'a self, key: impl Into<Bytes<'a>>) -> KeyRef<'a> {
+    pub fn key<'a>(&'a self, key: impl super::IntoKey<'a>) -> KeyRef<'a> {
         KeyRef::new(self, key.into())
     }
 }
@@ -64,7 +64,7 @@ impl Locked<'_> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[inline(always)]
-    pub fn key<'a>(&'a self, key: impl Into<Bytes<'a>>) -> KeyRef<'a, Self> {
+    pub fn key<'a>(&'a self, key: impl super::IntoKey<'a>) -> KeyRef<'a, Self> {
         KeyRef::new(self, key.into())
     }
 }

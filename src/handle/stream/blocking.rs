@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::{ConsumerRef, Delivery, Entry, GroupRef, ReadOptions, Start, StreamRef};
+use super::{ConsumerRef, Delivery, Entry, GroupRef, ReadOptions, Start, StreamRef, decode};
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;
-use crate::handle::{Access, Locked, Store};
+use crate::handle::{Access, Codec, Locked, Store};
 use crate::keyspace::Terms;
 use crate::kind::Kind;
 use crate::object::stream::Cursor;
@@ -109,11 +109,11 @@ impl Store {
     }
 }
 
-fn only(mut batches: Batches) -> Vec<Entry> {
-    batches.pop().map(|(_, entries)| entries).unwrap_or_default()
+fn decode_only<T: Codec>(mut batches: Batches) -> Result<Vec<Entry<T::Item>>> {
+    decode::entries::<T>(batches.pop().map(|(_, entries)| entries).unwrap_or_default())
 }
 
-impl StreamRef<'_> {
+impl<T: Codec> StreamRef<'_, Store, T> {
     /// Returns up to `count` entries that come after `start`, and waits until there is at least
     /// one. Returns none if `timeout` passes first; `None` waits for ever. The stream need not
     /// exist yet, and every waiting reader gets every entry.
@@ -138,8 +138,10 @@ impl StreamRef<'_> {
         start: impl Into<Start>,
         count: impl Into<Option<usize>>,
         timeout: impl Into<Option<Duration>>,
-    ) -> Result<Vec<Entry>> {
-        self.source().blocking_read_streams([(self.id().name, start)], count, timeout).map(only)
+    ) -> Result<Vec<Entry<T::Item>>> {
+        self.source()
+            .blocking_read_streams([(self.id().name, start)], count, timeout)
+            .and_then(decode_only::<T>)
     }
 
     /// Like [`blocking_read`](Self::blocking_read), as a future for any runtime. [`Start::End`] is
@@ -167,8 +169,11 @@ impl StreamRef<'_> {
         start: impl Into<Start>,
         count: impl Into<Option<usize>>,
         timeout: impl Into<Option<Duration>>,
-    ) -> Result<Vec<Entry>> {
-        self.source().read_streams_async([(self.id().name, start)], count, timeout).await.map(only)
+    ) -> Result<Vec<Entry<T::Item>>> {
+        self.source()
+            .read_streams_async([(self.id().name, start)], count, timeout)
+            .await
+            .and_then(decode_only::<T>)
     }
 }
 
@@ -198,7 +203,7 @@ impl GroupRef<'_, Locked<'_>> {
 /// A batch, and where its group was before it.
 type Served = (Cursor, Vec<Delivery>);
 
-impl ConsumerRef<'_> {
+impl<T: Codec> ConsumerRef<'_, Store, T> {
     fn plan_read(
         &self,
         mut options: ReadOptions,
@@ -249,11 +254,11 @@ impl ConsumerRef<'_> {
         &self,
         options: impl Into<ReadOptions>,
         timeout: impl Into<Option<Duration>>,
-    ) -> Result<Vec<Delivery>> {
+    ) -> Result<Vec<Delivery<T::Item>>> {
         let timeout = timeout.into();
         let (terms, attempt) = self.plan_read(options.into(), timeout);
         let served = self.group.stream.source().block(terms, timeout, attempt)?;
-        Ok(served.map(|(_, batch)| batch).unwrap_or_default())
+        decode::deliveries::<T>(served.map(|(_, batch)| batch).unwrap_or_default())
     }
 
     /// Like [`blocking_read`](Self::blocking_read), as a future for any runtime.
@@ -285,13 +290,13 @@ impl ConsumerRef<'_> {
         &self,
         options: impl Into<ReadOptions>,
         timeout: impl Into<Option<Duration>>,
-    ) -> Result<Vec<Delivery>> {
+    ) -> Result<Vec<Delivery<T::Item>>> {
         let (timeout, GroupRef { stream, name }) = (timeout.into(), &self.group);
         let (terms, attempt) = self.plan_read(options.into(), timeout);
         let [key, name] = [stream.id().name, name].map(Value::from);
         let undo =
             move |locked: &Locked<'_>, served| locked.stream(key).group(name).undeliver(served);
         let served = stream.source().block_async(terms, timeout, attempt, undo).await?;
-        Ok(served.map(|(_, batch)| batch).unwrap_or_default())
+        decode::deliveries::<T>(served.map(|(_, batch)| batch).unwrap_or_default())
     }
 }

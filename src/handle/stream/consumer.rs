@@ -2,14 +2,15 @@
 
 use std::fmt;
 
-use super::{ClaimOptions, Claimed, Delivery, Entry, GroupRef, Ids, ReadOptions};
+use super::{ClaimOptions, Claimed, Delivery, Entry, GroupRef, Ids, ReadOptions, decode};
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;
-use crate::handle::{Bytes, Source, Store};
+use crate::handle::{Bytes, Codec, Source, Store};
 use crate::keyspace::{Edit, Event};
 use crate::object::stream::{Group, Session};
 use crate::stream_id::StreamId;
+use crate::value::Value;
 
 const CREATED: Event = Event::stream("xgroup-createconsumer");
 
@@ -31,20 +32,25 @@ const CREATED: Event = Event::stream("xgroup-createconsumer");
 /// assert_eq!(robot.read_pending(keyloft::StreamId::MIN, None)?[0].id, batch[0].id);
 /// # Ok::<(), keyloft::Error>(())
 /// ```
-#[derive(Clone)]
 #[must_use = "a handle does nothing until one of its methods is called"]
-pub struct ConsumerRef<'a, S: Source = Store> {
-    pub(super) group: GroupRef<'a, S>,
+pub struct ConsumerRef<'a, S: Source = Store, T = Value> {
+    pub(super) group: GroupRef<'a, S, T>,
     pub(super) name: Bytes<'a>,
 }
 
-impl<S: Source> fmt::Debug for ConsumerRef<'_, S> {
+impl<S: Source, T> Clone for ConsumerRef<'_, S, T> {
+    fn clone(&self) -> Self {
+        Self { group: self.group.clone(), name: self.name.clone() }
+    }
+}
+
+impl<S: Source, T> fmt::Debug for ConsumerRef<'_, S, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ConsumerRef").field("group", &self.group).field("name", &self.name).finish()
     }
 }
 
-impl<'a, S: Source> GroupRef<'a, S> {
+impl<'a, S: Source, T> GroupRef<'a, S, T> {
     /// Returns a handle on a consumer, which need not exist. This takes no lock.
     ///
     /// # Examples
@@ -58,12 +64,12 @@ impl<'a, S: Source> GroupRef<'a, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[inline]
-    pub fn consumer(&self, name: impl Into<Bytes<'a>>) -> ConsumerRef<'a, S> {
+    pub fn consumer(&self, name: impl Into<Bytes<'a>>) -> ConsumerRef<'a, S, T> {
         ConsumerRef { group: self.clone(), name: name.into() }
     }
 }
 
-impl ConsumerRef<'_> {
+impl<T> ConsumerRef<'_, Store, T> {
     /// Returns a handle that owns its names and a clone of the store, to keep in a struct or send
     /// to another thread.
     ///
@@ -78,12 +84,12 @@ impl ConsumerRef<'_> {
     /// assert!(std::thread::spawn(move || robot.read(10)).join().unwrap()?.is_empty());
     /// # Ok::<(), keyloft::Error>(())
     /// ```
-    pub fn into_owned(self) -> ConsumerRef<'static> {
+    pub fn into_owned(self) -> ConsumerRef<'static, Store, T> {
         ConsumerRef { group: self.group.into_owned(), name: self.name.into_owned() }
     }
 }
 
-impl<S: Source> ConsumerRef<'_, S> {
+impl<S: Source, T: Codec> ConsumerRef<'_, S, T> {
     #[inline]
     fn work<R>(&self, work: impl FnOnce(&mut Session<'_>) -> R) -> Result<R> {
         self.group.stream.open(|slot| {
@@ -183,9 +189,9 @@ impl<S: Source> ConsumerRef<'_, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "XREADGROUP")]
-    pub fn read(&self, options: impl Into<ReadOptions>) -> Result<Vec<Delivery>> {
+    pub fn read(&self, options: impl Into<ReadOptions>) -> Result<Vec<Delivery<T::Item>>> {
         let options = options.into();
-        self.work(|session| session.read(options))
+        decode::deliveries::<T>(self.work(|session| session.read(options))?)
     }
 
     /// Delivers again up to `count` of the consumer's own pending entries that come after an id,
@@ -215,9 +221,9 @@ impl<S: Source> ConsumerRef<'_, S> {
         &self,
         after: StreamId,
         count: impl Into<Option<usize>>,
-    ) -> Result<Vec<Entry>> {
+    ) -> Result<Vec<Entry<T::Item>>> {
         let count = count.into().unwrap_or(usize::MAX);
-        self.work(|session| session.reread(after, count))
+        decode::entries::<T>(self.work(|session| session.reread(after, count))?)
     }
 
     /// Takes over those of `ids` that have been pending for long enough, and returns their
@@ -249,9 +255,9 @@ impl<S: Source> ConsumerRef<'_, S> {
         &self,
         ids: impl IntoIterator<Item = StreamId>,
         options: impl Into<ClaimOptions>,
-    ) -> Result<Vec<Entry>> {
+    ) -> Result<Vec<Entry<T::Item>>> {
         let (ids, options) = (ids.into_iter().collect::<Ids>(), options.into());
-        self.work(|session| session.claim(&ids, &options))
+        decode::entries::<T>(self.work(|session| session.claim(&ids, &options))?)
     }
 
     /// Like [`claim`](Self::claim), for whichever ids are pending from `from` on. It stops
@@ -287,8 +293,8 @@ impl<S: Source> ConsumerRef<'_, S> {
         from: StreamId,
         count: usize,
         options: impl Into<ClaimOptions>,
-    ) -> Result<Claimed> {
+    ) -> Result<Claimed<T::Item>> {
         let options = options.into();
-        self.work(|session| session.sweep(from, count, &options))
+        decode::claimed::<T>(self.work(|session| session.sweep(from, count, &options))?)
     }
 }

@@ -8,10 +8,11 @@ use super::{
     References, Start, StreamRef, announcing_removal, inclusive,
 };
 use crate::error::{Error, Result};
-use crate::handle::{Bytes, Source, Store};
+use crate::handle::{Bytes, Codec, Source, Store};
 use crate::keyspace::{Edit, Event, Slot};
 use crate::object::stream::{Group, History, Stream};
 use crate::stream_id::StreamId;
+use crate::value::Value;
 
 /// A handle on a consumer group, which hands each entry of a stream to one of its consumers and
 /// keeps it pending until it is acknowledged.
@@ -34,20 +35,25 @@ use crate::stream_id::StreamId;
 /// assert_eq!(packers.consumer("robot-2").read(10)?.len(), 0);
 /// # Ok::<(), keyloft::Error>(())
 /// ```
-#[derive(Clone)]
 #[must_use = "a handle does nothing until one of its methods is called"]
-pub struct GroupRef<'a, S: Source = Store> {
-    pub(super) stream: StreamRef<'a, S>,
+pub struct GroupRef<'a, S: Source = Store, T = Value> {
+    pub(super) stream: StreamRef<'a, S, T>,
     pub(super) name: Bytes<'a>,
 }
 
-impl<S: Source> fmt::Debug for GroupRef<'_, S> {
+impl<S: Source, T> Clone for GroupRef<'_, S, T> {
+    fn clone(&self) -> Self {
+        Self { stream: self.stream.clone(), name: self.name.clone() }
+    }
+}
+
+impl<S: Source, T> fmt::Debug for GroupRef<'_, S, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("GroupRef").field("stream", &self.stream).field("name", &self.name).finish()
     }
 }
 
-impl<'a, S: Source> StreamRef<'a, S> {
+impl<'a, S: Source, T> StreamRef<'a, S, T> {
     /// Returns a handle on a consumer group, which need not exist. This takes no lock.
     ///
     /// # Examples
@@ -59,12 +65,12 @@ impl<'a, S: Source> StreamRef<'a, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[inline]
-    pub fn group(&self, name: impl Into<Bytes<'a>>) -> GroupRef<'a, S> {
+    pub fn group(&self, name: impl Into<Bytes<'a>>) -> GroupRef<'a, S, T> {
         GroupRef { stream: self.clone(), name: name.into() }
     }
 }
 
-impl GroupRef<'_> {
+impl<T> GroupRef<'_, Store, T> {
     /// Returns a handle that owns its names and a clone of the store, to keep in a struct or send
     /// to another thread.
     ///
@@ -79,12 +85,12 @@ impl GroupRef<'_> {
     /// assert_eq!(std::thread::spawn(move || owned.info()).join().unwrap()?.pending, 0);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
-    pub fn into_owned(self) -> GroupRef<'static> {
+    pub fn into_owned(self) -> GroupRef<'static, Store, T> {
         GroupRef { stream: self.stream.into_owned(), name: self.name.into_owned() }
     }
 }
 
-impl<S: Source> GroupRef<'_, S> {
+impl<S: Source, T: Codec> GroupRef<'_, S, T> {
     fn look<R>(&self, look: impl FnOnce(&Group, &History) -> R) -> Result<R> {
         let look = |stream: &Stream| Ok(look(stream.groups.get(&self.name)?, &stream.history));
         self.stream.view::<Box<Stream>, _>(look)?.ok_or_else(|| Error::NoSuchKey)?

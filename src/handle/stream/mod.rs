@@ -18,9 +18,11 @@
 
 mod blocking;
 mod consumer;
+mod decode;
 mod group;
 mod read;
 
+use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds, RangeInclusive};
 use std::time::Duration;
 
@@ -28,8 +30,8 @@ use smallvec::SmallVec;
 
 pub use self::consumer::ConsumerRef;
 pub use self::group::GroupRef;
-use super::define::plain_handle;
-use super::{Bytes, Encode, Source};
+use super::define::common;
+use super::{Bytes, Codec, Encode, KeyRef, Source, Store};
 use crate::error::{Error, Result};
 use crate::keyspace::{Edit, Event};
 pub use crate::object::stream::options::{
@@ -43,6 +45,7 @@ pub use crate::object::stream::reports::{
 };
 use crate::object::stream::{Added, BadLastId, Fields, Stream, size_of_fields};
 use crate::stream_id::StreamId;
+use crate::value::Value;
 
 const TRIMMED: Event = Event::stream("xtrim");
 const REMOVED: Event = Event::stream("xdel");
@@ -50,28 +53,59 @@ const REMOVED: Event = Event::stream("xdel");
 /// A caller's ids, collected before any lock is taken.
 type Ids = SmallVec<[StreamId; 8]>;
 
-plain_handle! {
-    /// A handle on a stream: a log of entries, each with a growing id and some named fields.
+/// A handle on a stream: a log of entries, each with a growing id and some named fields.
+///
+/// Reading takes nothing away, and the key stays when the last entry is removed. To share
+/// entries out among workers, use a [`group`](StreamRef::group). Every method fails with
+/// [`Error::WrongType`] if the key holds something other than a stream.
+///
+/// # Examples
+///
+/// ```
+/// # let store = keyloft::Store::new();
+/// let readings = store.stream("readings");
+/// let id = readings.add([("celsius", 19)])?;
+/// readings.add([("celsius", 21)])?;
+/// let since = readings.range(id.., None)?;
+/// assert_eq!(since[1].get("celsius").unwrap().parse::<i32>()?, 21);
+/// # Ok::<(), keyloft::Error>(())
+/// ```
+#[must_use = "a handle does nothing until one of its methods is called"]
+pub struct StreamRef<'a, S: Source = Store, T = Value> {
+    key: KeyRef<'a, S>,
+    codec: PhantomData<fn() -> T>,
+}
+
+common!(StreamRef<; T>, stream, "the stream");
+
+impl<'a, S: Source, T> StreamRef<'a, S, T> {
+    #[inline]
+    fn from_key(key: KeyRef<'a, S>) -> Self {
+        Self { key, codec: PhantomData }
+    }
+
+    /// Returns the same handle, whose fields take and give values of another type, as do its
+    /// groups and consumers. The names of fields stay bytes. See [`Codec`] for the types.
     ///
-    /// Reading takes nothing away, and the key stays when the last entry is removed. To share
-    /// entries out among workers, use a [`group`](StreamRef::group). Every method fails with
-    /// [`Error::WrongType`] if the key holds something other than a stream.
+    /// A read that meets a value of another type fails with [`Error::Decode`]. Its entries stay in
+    /// the stream, and a consumer's are pending as after any read.
     ///
     /// # Examples
     ///
     /// ```
     /// # let store = keyloft::Store::new();
-    /// let readings = store.stream("readings");
-    /// let id = readings.add([("celsius", 19)])?;
-    /// readings.add([("celsius", 21)])?;
-    /// let since = readings.range(id.., None)?;
-    /// assert_eq!(since[1].get("celsius").unwrap().parse::<i32>()?, 21);
+    /// let readings = store.stream("readings").of::<f64>();
+    /// readings.add([("celsius", 19.5)])?;
+    /// assert_eq!(readings.range(.., 1)?[0].get("celsius"), Some(&19.5));
     /// # Ok::<(), keyloft::Error>(())
     /// ```
-    StreamRef, stream, "the stream"
+    #[inline]
+    pub fn of<U: Codec>(self) -> StreamRef<'a, S, U> {
+        StreamRef::from_key(self.key)
+    }
 }
 
-impl<S: Source> StreamRef<'_, S> {
+impl<S: Source, T> StreamRef<'_, S, T> {
     /// Adds an entry with an id from the clock, and returns the id. Creates the stream if need be.
     ///
     /// Takes O(1) time.
@@ -94,7 +128,7 @@ impl<S: Source> StreamRef<'_, S> {
     #[inline]
     pub fn add(
         &self,
-        fields: impl IntoIterator<Item = (impl AsRef<[u8]>, impl Encode)>,
+        fields: impl IntoIterator<Item = (impl AsRef<[u8]>, impl Encode<T>)>,
     ) -> Result<StreamId> {
         self.add_with(fields, AddOptions::default())
     }
@@ -125,7 +159,7 @@ impl<S: Source> StreamRef<'_, S> {
     #[inline]
     pub fn add_with<'o>(
         &self,
-        fields: impl IntoIterator<Item = (impl AsRef<[u8]>, impl Encode)>,
+        fields: impl IntoIterator<Item = (impl AsRef<[u8]>, impl Encode<T>)>,
         options: impl Into<AddOptions<'o>>,
     ) -> Result<StreamId> {
         with_fields(fields, |fields| self.append(fields, &options.into(), true))?
@@ -150,7 +184,7 @@ impl<S: Source> StreamRef<'_, S> {
     #[doc(alias = "NOMKSTREAM")]
     pub fn add_if_exists<'o>(
         &self,
-        fields: impl IntoIterator<Item = (impl AsRef<[u8]>, impl Encode)>,
+        fields: impl IntoIterator<Item = (impl AsRef<[u8]>, impl Encode<T>)>,
         options: impl Into<AddOptions<'o>>,
     ) -> Result<Option<StreamId>> {
         with_fields(fields, |fields| self.append(fields, &options.into(), false))
@@ -378,7 +412,7 @@ impl<S: Source> StreamRef<'_, S> {
 
 /// Encodes a caller's fields, and lends their bytes to `then`.
 #[inline]
-fn with_fields<N: AsRef<[u8]>, V: Encode, R>(
+fn with_fields<T, N: AsRef<[u8]>, V: Encode<T>, R>(
     fields: impl IntoIterator<Item = (N, V)>,
     then: impl FnOnce(&Fields<'_>) -> Result<R>,
 ) -> Result<R> {

@@ -2,14 +2,14 @@
 
 use std::ops::{Bound, RangeBounds};
 
-use super::{Entry, GroupInfo, Start, StreamInfo, StreamRef, inclusive};
+use super::{Entry, GroupInfo, Start, StreamInfo, StreamRef, decode, inclusive};
 use crate::end::End;
 use crate::error::{Error, Result};
-use crate::handle::Source;
+use crate::handle::{Codec, Source};
 use crate::object::stream::{FromPacked, Stream};
 use crate::stream_id::StreamId;
 
-impl<S: Source> StreamRef<'_, S> {
+impl<S: Source, T: Codec> StreamRef<'_, S, T> {
     /// An absent key gives the default.
     #[inline]
     fn look<R: Default>(&self, look: impl FnOnce(&Stream) -> R) -> Result<R> {
@@ -76,8 +76,9 @@ impl<S: Source> StreamRef<'_, S> {
     /// assert_eq!(log.get(id)?.unwrap().get("line").unwrap(), "ready");
     /// # Ok::<(), keyloft::Error>(())
     /// ```
-    pub fn get(&self, id: StreamId) -> Result<Option<Entry>> {
-        self.look(|stream| stream.history.log.get(id).map(Entry::from))
+    pub fn get(&self, id: StreamId) -> Result<Option<Entry<T::Item>>> {
+        let entry = self.look(|stream| stream.history.log.get(id).map(Entry::from))?;
+        entry.map(Entry::decode::<T>).transpose()
     }
 
     /// Returns the first `count` entries whose ids are in a range, or with `None` all of them.
@@ -103,8 +104,8 @@ impl<S: Source> StreamRef<'_, S> {
         &self,
         ids: impl RangeBounds<StreamId>,
         count: impl Into<Option<usize>>,
-    ) -> Result<Vec<Entry>> {
-        self.range_from(End::Front, ids, count.into())
+    ) -> Result<Vec<Entry<T::Item>>> {
+        decode::entries::<T>(self.range_from(End::Front, ids, count.into())?)
     }
 
     /// Like [`range`](Self::range), but starts from the newest. The range still runs upwards.
@@ -128,8 +129,8 @@ impl<S: Source> StreamRef<'_, S> {
         &self,
         ids: impl RangeBounds<StreamId>,
         count: impl Into<Option<usize>>,
-    ) -> Result<Vec<Entry>> {
-        self.range_from(End::Back, ids, count.into())
+    ) -> Result<Vec<Entry<T::Item>>> {
+        decode::entries::<T>(self.range_from(End::Back, ids, count.into())?)
     }
 
     pub(crate) fn range_from<R: FromPacked>(
@@ -164,7 +165,11 @@ impl<S: Source> StreamRef<'_, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "XREAD")]
-    pub fn read(&self, after: StreamId, count: impl Into<Option<usize>>) -> Result<Vec<Entry>> {
+    pub fn read(
+        &self,
+        after: StreamId,
+        count: impl Into<Option<usize>>,
+    ) -> Result<Vec<Entry<T::Item>>> {
         self.range((Bound::Excluded(after), Bound::Unbounded), count)
     }
 

@@ -6,17 +6,17 @@ use crate::encoding::log::Packed;
 use crate::stream_id::StreamId;
 use crate::value::Value;
 
-/// An entry of a stream.
+/// An entry of a stream, whose values are of the type `T`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
+pub struct Entry<T = Value> {
     /// Its place in the stream.
     pub id: StreamId,
     /// Names and values, in the order given; a name may repeat. Every entry has at least one, so
     /// this is empty only for a pending entry that was removed, or when only ids were asked for.
-    pub fields: Vec<(Value, Value)>,
+    pub fields: Vec<(Value, T)>,
 }
 
-impl Entry {
+impl<T> Entry<T> {
     /// Returns the value of the first field with this name. Takes O(fields) time.
     ///
     /// # Examples
@@ -29,7 +29,7 @@ impl Entry {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[must_use]
-    pub fn get(&self, name: impl AsRef<[u8]>) -> Option<&Value> {
+    pub fn get(&self, name: impl AsRef<[u8]>) -> Option<&T> {
         self.fields.iter().find(|(other, _)| *other == name).map(|(_, value)| value)
     }
 
@@ -48,19 +48,19 @@ impl From<Packed<'_>> for Entry {
 /// An entry as a group hands it to a consumer. It derefs to the [`Entry`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Delivery {
+pub struct Delivery<T = Value> {
     /// The entry.
-    pub entry: Entry,
+    pub entry: Entry<T>,
     /// How long it had been pending: zero if it is new, and the time since 1970 if it was released.
     pub idle: Duration,
     /// How often it had been delivered before.
     pub earlier_deliveries: u64,
 }
 
-impl std::ops::Deref for Delivery {
-    type Target = Entry;
+impl<T> std::ops::Deref for Delivery<T> {
+    type Target = Entry<T>;
 
-    fn deref(&self) -> &Entry {
+    fn deref(&self) -> &Entry<T> {
         &self.entry
     }
 }
@@ -77,15 +77,21 @@ pub enum EntryRemoval {
 }
 
 /// One step of a sweep over a group's pending entries.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Claimed {
+pub struct Claimed<T = Value> {
     /// Where the next step starts, or `None` at the end of the list.
     pub next: Option<StreamId>,
     /// The entries that were taken over.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<Entry<T>>,
     /// The ids that left the list because their entries had been removed.
     pub removed: Vec<StreamId>,
+}
+
+impl Default for Claimed {
+    fn default() -> Self {
+        Self { next: None, entries: Vec::new(), removed: Vec::new() }
+    }
 }
 
 /// An entry that was delivered and not yet acknowledged.
