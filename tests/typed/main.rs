@@ -1,5 +1,6 @@
 //! The typed API, as a user sees it.
 
+mod admission;
 mod api;
 mod bitmaps;
 mod cache;

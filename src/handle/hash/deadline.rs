@@ -6,7 +6,7 @@ use crate::carry::push_into_room;
 use crate::clock::Now;
 use crate::error::{Error, Result};
 use crate::handle::{Codec, Deadline, ExpireIf, Expiry, Source, Ttl};
-use crate::keyspace::Event;
+use crate::keyspace::{Event, Slot};
 use crate::object::hash::{Field, Hash, MAX_DEADLINE_MS};
 use crate::object::{Collection, NewDeadline};
 use crate::value::Value;
@@ -330,6 +330,9 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
         let mut reports = Vec::with_capacity(names.len());
         self.open(|slot| {
             let deadline = resolve(change.when, slot.now())?;
+            if slot.is_bounded() {
+                admit_deadlines(slot, names, deadline)?;
+            }
             slot.edit(|hash: &mut Hash, edit| {
                 if change.upgrades {
                     hash.expect_deadlines();
@@ -361,6 +364,22 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
         reports.resize_with(names.len(), || report(FieldExpiry::Missing, None));
         Ok(reports)
     }
+}
+
+/// About what a deadline adds to a field, in its entry and in the hash's queue of deadlines.
+pub(super) const DEADLINE_BYTES: usize = 24;
+
+/// Only a field's first deadline takes room, so a full store can still change and remove them.
+fn admit_deadlines(slot: &mut Slot<'_>, names: &[&[u8]], deadline: NewDeadline) -> Result<()> {
+    let (NewDeadline::At(deadline_ms), Some(hash)) = (deadline, slot.view::<Hash>()?) else {
+        return Ok(());
+    };
+    let lacks_one = |name: &&&[u8]| hash.get(name).is_some_and(|field| field.deadline_ms.is_none());
+    let count = names.iter().filter(lacks_one).count();
+    if count == 0 || slot.now().has_reached(deadline_ms) {
+        return Ok(());
+    }
+    slot.admit(count * DEADLINE_BYTES)
 }
 
 /// A new deadline for some fields.

@@ -206,7 +206,10 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
         condition: FieldsIf,
         expiry: Expiry,
     ) -> Result<bool> {
-        self.write_to(size_of_pairs(pairs), |hash: &mut Hash, edit| {
+        let deadlines =
+            if matches!(expiry, Expiry::Never | Expiry::Keep) { 0 } else { pairs.len() };
+        let growth = size_of_pairs(pairs) + deadlines * super::deadline::DEADLINE_BYTES;
+        self.write_to(growth, |hash: &mut Hash, edit| {
             let deadline = resolve(expiry, edit.now)?;
             let exists = |[name, _]: &Pair<'_>| hash.view().get(name).is_some();
             let holds = match condition {
@@ -470,7 +473,11 @@ fn insert_all(
 
 #[inline]
 fn size_of_pairs(pairs: &[Pair<'_>]) -> usize {
-    pairs.as_flattened().iter().map(|bytes| bytes.len()).fold(0, usize::saturating_add)
+    /// About what a field takes in a table, besides its name and value.
+    const FIELD_OVERHEAD: usize = 12;
+
+    let lens = pairs.as_flattened().iter().map(|bytes| bytes.len());
+    lens.fold(pairs.len() * FIELD_OVERHEAD, usize::saturating_add)
 }
 
 /// Collects and encodes a caller's entries before any lock is taken, and lends them to `then`.

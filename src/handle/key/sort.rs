@@ -10,11 +10,11 @@ use crate::error::{Error, Result};
 use crate::handle::{Access, Locked, Source};
 use crate::keyspace::{Event, KeyId, Shards, Slot};
 use crate::kind::Kind;
-use crate::object::Stored;
 use crate::object::list::List;
 use crate::object::set::Set;
 use crate::object::sort::{self, Pattern};
 use crate::object::zset::ZSet;
+use crate::object::{Collection, Encoding, Stored};
 use crate::value::Value;
 
 /// How to sort. By default all elements come, read as numbers, from the least.
@@ -301,8 +301,16 @@ fn sorted(locked: &Locked<'_>, key: KeyId<'_>, mut options: SortOptions<'_>) -> 
     }
 }
 
+/// Redis: sorting turns a sorted set into a skiplist. A store with no room for that leaves it.
 fn upgrade_zset(slot: &mut Slot<'_>) -> Result<()> {
-    if slot.stored().is_some_and(|stored| stored.kind() == Kind::ZSet) {
+    /// About what a skiplist takes more than a listpack: in all, and for each member.
+    const OVERHEAD: (usize, usize) = (512, 36);
+
+    if let Ok(Some(zset)) = slot.view::<ZSet>()
+        && ZSet::encoding(zset) == Encoding::Listpack
+        && let growth = OVERHEAD.0 + OVERHEAD.1 * zset.len()
+        && slot.admit(growth).is_ok()
+    {
         slot.edit(|zset: &mut ZSet, edit| {
             zset.upgrade(edit.rules);
             Ok(())

@@ -222,6 +222,9 @@ fn is_used(slot: &mut Slot<'_>) -> bool {
 
 /// Moves a value between two distinct keys, and returns whether there was one.
 fn relocate(scope: &Scope<'_>, from: KeyId<'_>, to: KeyId<'_>, events: [Event; 2]) -> Result<bool> {
+    if let Some(growth @ 1..) = to.name.len().checked_sub(from.name.len()) {
+        scope.open(from, |slot| if slot.exists() { slot.admit(growth) } else { Ok(()) })?;
+    }
     let Some((value, deadline_ms)) = scope.open(from, |slot| Ok(slot.take()))? else {
         return Ok(false);
     };

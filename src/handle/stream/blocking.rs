@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::handle::{Access, Codec, Locked, Store};
 use crate::keyspace::Terms;
 use crate::kind::Kind;
-use crate::object::stream::Cursor;
+use crate::object::stream::Change;
 use crate::value::Value;
 
 /// The streams that have something to read, each with its key.
@@ -188,20 +188,16 @@ impl GroupRef<'_, Locked<'_>> {
         Ok(())
     }
 
-    /// Takes back the new entries of a batch that nobody received.
-    fn undeliver(&self, (before, batch): Served) -> Result<()> {
-        let new = batch.iter().map(|delivery| delivery.id).filter(|id| *id > before.last_id);
-        let new: Vec<_> = new.collect();
+    fn put_back(&self, consumer: &[u8], changes: &[Change]) -> Result<()> {
         self.stream.open(|slot| {
-            self.edit_in(slot, |group, history, _| group.undeliver(history, before, &new))?;
+            self.edit_in(slot, |group, _, _| group.put_back(consumer, changes))?;
             slot.rouse();
             Ok(())
         })
     }
 }
 
-/// A batch, and where its group was before it.
-type Served = (Cursor, Vec<Delivery>);
+type Served = (Vec<Change>, Vec<Delivery>);
 
 impl<T: Codec> ConsumerRef<'_, Store, T> {
     fn plan_read(
@@ -217,13 +213,13 @@ impl<T: Codec> ConsumerRef<'_, Store, T> {
         let awaited_idle = options.claim_idle.filter(|_| timeout != Some(Duration::ZERO));
         let attempt = move |locked: &Locked<'_>| {
             let group = locked.stream(&key).group(&group);
-            let before = group.edit(|group, _, _| group.cursor)?;
-            let batch = group.consumer(&name).read(options)?;
+            let mut changes = Some(Vec::new());
+            let batch = group.consumer(&name).read_recording(options, &mut changes)?;
             if batch.is_empty() {
                 awaited_idle.map(|min_idle| group.remind_when_idle(min_idle)).transpose()?;
                 return Ok(None);
             }
-            Ok(Some((before, batch)))
+            Ok(Some((changes.unwrap_or_default(), batch)))
         };
         (terms, attempt)
     }
@@ -263,9 +259,8 @@ impl<T: Codec> ConsumerRef<'_, Store, T> {
 
     /// Like [`blocking_read`](Self::blocking_read), as a future for any runtime.
     ///
-    /// Dropping the future loses nothing. New entries that it was served go back to being
-    /// undelivered, or are [released](GroupRef::release) if the group has read on since. Entries
-    /// that it claimed stay pending.
+    /// Dropping the future loses nothing. New entries that it had been served go to the group's
+    /// next read, and claimed ones go back to their earlier consumer.
     ///
     /// # Errors
     ///
@@ -293,9 +288,10 @@ impl<T: Codec> ConsumerRef<'_, Store, T> {
     ) -> Result<Vec<Delivery<T::Item>>> {
         let (timeout, GroupRef { stream, name }) = (timeout.into(), &self.group);
         let (terms, attempt) = self.plan_read(options.into(), timeout);
-        let [key, name] = [stream.id().name, name].map(Value::from);
-        let undo =
-            move |locked: &Locked<'_>, served| locked.stream(key).group(name).undeliver(served);
+        let [key, name, consumer] = [stream.id().name, name, &self.name].map(Value::from);
+        let undo = move |locked: &Locked<'_>, served: Served| {
+            locked.stream(key).group(name).put_back(&consumer, &served.0)
+        };
         let served = stream.source().block_async(terms, timeout, attempt, undo).await?;
         decode::deliveries::<T>(served.map(|(_, batch)| batch).unwrap_or_default())
     }

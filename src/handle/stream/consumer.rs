@@ -7,8 +7,8 @@ use super::{ClaimOptions, Claimed, Delivery, Entry, GroupRef, Ids, ReadOptions, 
 use crate::error::Error;
 use crate::error::Result;
 use crate::handle::{Bytes, Codec, Source, Store};
-use crate::keyspace::{Edit, Event};
-use crate::object::stream::{Group, Session};
+use crate::keyspace::{Edit, Event, Slot};
+use crate::object::stream::{Addition, Change, Group, Session};
 use crate::stream_id::StreamId;
 use crate::value::Value;
 
@@ -90,17 +90,52 @@ impl<T> ConsumerRef<'_, Store, T> {
 }
 
 impl<S: Source, T: Codec> ConsumerRef<'_, S, T> {
+    /// Runs a call as this consumer, which is created if need be.
     #[inline]
-    fn work<R>(&self, work: impl FnOnce(&mut Session<'_>) -> R) -> Result<R> {
+    fn call_in<R>(
+        &self,
+        slot: &mut Slot<'_>,
+        call: impl FnOnce(&mut Session<'_>) -> R,
+    ) -> Result<R> {
+        self.group.edit_in(slot, |group, history, edit| {
+            let known = group.pending.consumer_count();
+            let result = call(&mut group.session(history, &self.name, edit.now.unix_ms()));
+            if group.pending.consumer_count() > known {
+                edit.remark(CREATED);
+            }
+            result
+        })
+    }
+
+    /// Runs a call that makes no entries pending but `forced`.
+    fn call<R>(&self, forced: &[StreamId], call: impl FnOnce(&mut Session<'_>) -> R) -> Result<R> {
         self.group.stream.open(|slot| {
             slot.count_lookup();
-            self.group.edit_in(slot, |group, history, edit| {
-                let known = group.pending.consumer_count();
-                let result = work(&mut group.session(history, &self.name, edit.now.unix_ms()));
-                if group.pending.consumer_count() > known {
-                    edit.remark(CREATED);
-                }
-                result
+            self.group.admit_forced(slot, Some(&self.name), forced)?;
+            self.call_in(slot, call)
+        })
+    }
+
+    /// Reads, and if there is a list of `changes`, fills it with what it takes to undo that.
+    pub(super) fn read_recording(
+        &self,
+        options: ReadOptions,
+        changes: &mut Option<Vec<Change>>,
+    ) -> Result<Vec<Delivery>> {
+        self.group.stream.open(|slot| {
+            slot.count_lookup();
+            let admitted = self.group.admit(slot, |group, history| {
+                let count = if options.auto_ack { 0 } else { options.count.unwrap_or(usize::MAX) };
+                let (entries, needs_index) =
+                    (group.unread(history, count), options.claim_idle.is_some());
+                Addition { consumer: Some(&self.name), entries, needs_index }
+            })?;
+            self.call_in(slot, |session| {
+                session.changes = changes.take();
+                let batch =
+                    session.read(options, if options.auto_ack { usize::MAX } else { admitted });
+                *changes = session.changes.take();
+                batch
             })
         })
     }
@@ -133,7 +168,7 @@ impl<S: Source, T: Codec> ConsumerRef<'_, S, T> {
             is_new
         };
         self.group.stream.open(|slot| {
-            slot.admit(self.name.len())?;
+            self.group.admit_forced(slot, Some(&self.name), &[])?;
             self.group.edit_in(slot, create)
         })
     }
@@ -175,7 +210,9 @@ impl<S: Source, T: Codec> ConsumerRef<'_, S, T> {
     ///
     /// # Errors
     ///
-    /// [`Error::NoSuchGroup`] if the group has not been created.
+    /// [`Error::NoSuchGroup`] if the group has not been created. If the store's bounds have no room
+    /// for the whole batch, it is cut so that at most 16 entries are pending. If that many already
+    /// are, the error is [`Error::OutOfMemory`].
     ///
     /// # Examples
     ///
@@ -191,7 +228,7 @@ impl<S: Source, T: Codec> ConsumerRef<'_, S, T> {
     #[doc(alias = "XREADGROUP")]
     pub fn read(&self, options: impl Into<ReadOptions>) -> Result<Vec<Delivery<T::Item>>> {
         let options = options.into();
-        decode::deliveries::<T>(self.work(|session| session.read(options))?)
+        decode::deliveries::<T>(self.read_recording(options, &mut None)?)
     }
 
     /// Delivers again up to `count` of the consumer's own pending entries that come after an id,
@@ -223,7 +260,7 @@ impl<S: Source, T: Codec> ConsumerRef<'_, S, T> {
         count: impl Into<Option<usize>>,
     ) -> Result<Vec<Entry<T::Item>>> {
         let count = count.into().unwrap_or(usize::MAX);
-        decode::entries::<T>(self.work(|session| session.reread(after, count))?)
+        decode::entries::<T>(self.call(&[], |session| session.reread(after, count))?)
     }
 
     /// Takes over those of `ids` that have been pending for long enough, and returns their
@@ -257,7 +294,8 @@ impl<S: Source, T: Codec> ConsumerRef<'_, S, T> {
         options: impl Into<ClaimOptions>,
     ) -> Result<Vec<Entry<T::Item>>> {
         let (ids, options) = (ids.into_iter().collect::<Ids>(), options.into());
-        decode::entries::<T>(self.work(|session| session.claim(&ids, &options))?)
+        let forced = if options.force { &ids[..] } else { &[] };
+        decode::entries::<T>(self.call(forced, |session| session.claim(&ids, &options))?)
     }
 
     /// Like [`claim`](Self::claim), for whichever ids are pending from `from` on. It stops
@@ -295,6 +333,6 @@ impl<S: Source, T: Codec> ConsumerRef<'_, S, T> {
         options: impl Into<ClaimOptions>,
     ) -> Result<Claimed<T::Item>> {
         let options = options.into();
-        decode::claimed::<T>(self.work(|session| session.sweep(from, count, &options))?)
+        decode::claimed::<T>(self.call(&[], |session| session.auto_claim(from, count, &options))?)
     }
 }

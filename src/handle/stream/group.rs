@@ -5,12 +5,12 @@ use std::ops::RangeBounds;
 
 use super::{
     ConsumerInfo, EntryRemoval, GroupInfo, Ids, Nack, PendingEntry, PendingFilter, PendingSummary,
-    References, Start, StreamRef, announcing_removal, inclusive,
+    References, Start, StreamRef, announcing_removal, group_count, inclusive,
 };
 use crate::error::{Error, Result};
 use crate::handle::{Bytes, Codec, Source, Store};
 use crate::keyspace::{Edit, Event, Slot};
-use crate::object::stream::{Group, History, Stream};
+use crate::object::stream::{Addition, Group, History, Stream};
 use crate::stream_id::StreamId;
 use crate::value::Value;
 
@@ -20,6 +20,10 @@ use crate::value::Value;
 /// Unless it says otherwise, a method fails with [`Error::NoSuchKey`] if there is no stream,
 /// [`Error::WrongType`] if the key holds something else, and [`Error::NoSuchGroup`] if the group
 /// has not been created. In costs, p is the number of pending entries.
+///
+/// Pending entries and consumers count towards a store's `max_memory`, and a call that would take
+/// them past it fails with [`Error::OutOfMemory`]. Acknowledging and removing never do, and even a
+/// full store has room for each group to have 4 consumers and 16 entries pending.
 ///
 /// # Examples
 ///
@@ -111,6 +115,42 @@ impl<S: Source, T: Codec> GroupRef<'_, S, T> {
         self.edit(|_, _, _| ())
     }
 
+    /// Asks a store's bounds to admit an addition to the group, and returns how many entries may
+    /// become pending. That is fewer than asked for if only the group's reserve is left.
+    #[inline]
+    pub(super) fn admit<'n>(
+        &self,
+        slot: &mut Slot<'_>,
+        addition: impl FnOnce(&Group, &History) -> Addition<'n>,
+    ) -> Result<usize> {
+        if !slot.is_bounded() {
+            return Ok(usize::MAX);
+        }
+        let stream = slot.view::<Box<Stream>>()?.ok_or_else(|| Error::NoSuchKey)?;
+        let group = stream.groups.get(&self.name)?;
+        let addition = addition(group, &stream.history);
+        let (growth, reserved) = (group.growth(addition), group.reserved(addition));
+        if growth == 0 {
+            return Ok(usize::MAX);
+        }
+        slot.admit(growth).map(|()| addition.entries).or_else(|refusal| reserved.ok_or(refusal))
+    }
+
+    /// Like [`GroupRef::admit`], for a call that makes all of `ids` pending or none.
+    pub(super) fn admit_forced(
+        &self,
+        slot: &mut Slot<'_>,
+        consumer: Option<&[u8]>,
+        ids: &[StreamId],
+    ) -> Result<()> {
+        let mut entries = 0;
+        let admitted = self.admit(slot, |group, history| {
+            entries = group.not_pending(history, ids);
+            Addition { consumer, entries, needs_index: false }
+        })?;
+        if admitted < entries { Err(Error::OutOfMemory) } else { Ok(()) }
+    }
+
     #[inline]
     pub(super) fn edit_in<R>(
         &self,
@@ -124,7 +164,7 @@ impl<S: Source, T: Codec> GroupRef<'_, S, T> {
         changed?.ok_or_else(|| Error::NoSuchKey)
     }
 
-    /// Redis: a change to a group is no change to `WATCH`, so these edits only remark on it.
+    /// Redis: a change to a group is no change to `WATCH`, so these edits only send notifications.
     #[inline]
     pub(super) fn edit<R>(
         &self,
@@ -177,17 +217,20 @@ impl<S: Source, T: Codec> GroupRef<'_, S, T> {
     pub fn create_with(&self, start: impl Into<Start>, entries_read: Option<u64>) -> Result<bool> {
         let start = start.into();
         self.stream.open(|slot| {
-            let is_new_stream = !slot.exists();
-            slot.write_to(size_of::<Group>() + self.name.len(), |stream: &mut Box<Stream>, edit| {
-                let cursor = stream.history.cursor(start, entries_read);
-                let created = stream.groups.create(&self.name, cursor);
+            let stream = slot.view::<Box<Stream>>()?;
+            if stream.is_some_and(|stream| stream.groups.get(&self.name).is_ok()) {
+                slot.touch();
+                return Ok(false);
+            }
+            let is_new_stream = stream.is_none();
+            let growth = Stream::growth_by_group(&self.name, group_count(slot)?);
+            slot.write_to(growth, |stream: &mut Box<Stream>, edit| {
+                stream.groups.create(&self.name, stream.history.cursor(start, entries_read));
                 if is_new_stream {
                     edit.announce(Event::SILENT);
                 }
-                if created {
-                    edit.remark(Event::stream("xgroup-create"));
-                }
-                Ok(created)
+                edit.remark(Event::stream("xgroup-create"));
+                Ok(true)
             })
         })
     }
@@ -271,7 +314,7 @@ impl<S: Source, T: Codec> GroupRef<'_, S, T> {
     pub fn seek_with(&self, start: impl Into<Start>, entries_read: Option<u64>) -> Result<()> {
         let start = start.into();
         self.edit(|group, history, edit| {
-            group.cursor = history.cursor(start, entries_read);
+            group.seek(history.cursor(start, entries_read));
             edit.remark(Event::stream("xgroup-setid"));
         })
     }
@@ -427,6 +470,9 @@ impl<S: Source, T: Codec> GroupRef<'_, S, T> {
 
     pub(crate) fn release_all(&self, ids: &[StreamId], nack: Nack, force: bool) -> Result<usize> {
         self.stream.open(|slot| {
+            if force {
+                self.admit_forced(slot, None, ids)?;
+            }
             let released = self.edit_in(slot, |group, history, _| {
                 ids.iter().filter(|&&id| group.release(history, id, nack, force)).count()
             })?;

@@ -33,7 +33,7 @@ pub use self::group::GroupRef;
 use super::define::common;
 use super::{Bytes, Codec, Encode, KeyRef, Source, Store};
 use crate::error::{Error, Result};
-use crate::keyspace::{Edit, Event};
+use crate::keyspace::{Edit, Event, Slot};
 pub use crate::object::stream::options::{
     AddOptions, ClaimOptions, DeliveredAt, Idempotency, Nack, NewId, PendingFilter, ReadOptions,
     References, Start, Trim,
@@ -43,7 +43,7 @@ pub use crate::object::stream::reports::{
     Claimed, ConsumerInfo, Delivery, Entry, EntryRemoval, GroupInfo, IdempotencyInfo, PendingEntry,
     PendingSummary, StreamInfo,
 };
-use crate::object::stream::{Added, BadLastId, Fields, Stream, size_of_fields};
+use crate::object::stream::{Added, BadLastId, Fields, Stream};
 use crate::stream_id::StreamId;
 use crate::value::Value;
 
@@ -212,9 +212,12 @@ impl<S: Source, T> StreamRef<'_, S, T> {
                 }
             }))
         };
-        let growth = size_of_fields(fields) + 2 * fields.len() + 8;
         self.key.open(|slot| {
-            if may_create || slot.exists() { slot.write_to(growth, add) } else { Ok(None) }
+            if !may_create && !slot.exists() {
+                return Ok(None);
+            }
+            let groups = if slot.is_bounded() { group_count(slot)? } else { 0 };
+            slot.write_to(Stream::growth_by_entry(fields, options, groups), add)
         })
     }
 
@@ -402,12 +405,18 @@ impl<S: Source, T> StreamRef<'_, S, T> {
         } else if max_keys.is_some_and(|keys| !MAX_KEYS.contains(&keys)) {
             return Err(Error::InvalidArgument("the number of keys must be from 1 to 10,000"));
         }
-        let done = self.key.edit(|stream: &mut Box<Stream>, _| {
-            stream.producers.get_or_insert_default().configure(seconds, max_keys);
-            Ok(())
-        });
-        done?.ok_or_else(|| Error::NoSuchKey)
+        self.key.open(|slot| {
+            let growth = slot.view::<Box<Stream>>()?.ok_or(Error::NoSuchKey)?.growth_by_limits();
+            slot.write_to(growth, |stream: &mut Box<Stream>, _| {
+                stream.producers.get_or_insert_default().configure(seconds, max_keys);
+                Ok(())
+            })
+        })
     }
+}
+
+fn group_count(slot: &Slot<'_>) -> Result<usize> {
+    Ok(slot.view::<Box<Stream>>()?.map_or(0, |stream| stream.groups.len()))
 }
 
 /// Encodes a caller's fields, and lends their bytes to `then`.

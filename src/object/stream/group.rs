@@ -7,32 +7,60 @@ use super::elapsed;
 use super::history::{Cursor, History};
 use super::options::{ClaimOptions, DeliveredAt, Nack, PendingFilter, ReadOptions};
 use super::pending::{Consumer, ConsumerKey, MAX_DELIVERIES, Pending, PendingList};
+use super::put_back::Change;
 use super::reports::{
     Claimed, ConsumerInfo, Delivery, Entry, GroupInfo, PendingEntry, PendingSummary,
 };
 use crate::clock;
 use crate::encoding::log::Packed;
+use crate::encoding::sorted_map::SortedMap;
 use crate::stream_id::StreamId;
 use crate::value::Value;
 
-/// A sweep looks at this many pending entries for each one that it may return.
-const SWEEP_EFFORT: usize = 10;
+/// `XAUTOCLAIM` looks at this many pending entries for each one that it may return.
+const ATTEMPTS_PER_CLAIM: usize = 10;
 
 #[derive(Clone)]
 pub(crate) struct Group {
     pub(crate) cursor: Cursor,
     pub(crate) pending: PendingList,
+    /// Entries behind the cursor that are still to be delivered, because a read was undone. Each
+    /// has the cursor as it was before that entry.
+    pub(super) returned: SortedMap<StreamId, Cursor>,
 }
 
-/// A consumer at work, at one instant.
+/// One call by a consumer: its group, and the time.
 pub(crate) struct Session<'a> {
     history: &'a History,
     group: &'a mut Group,
     consumer: ConsumerKey,
     now_ms: i64,
+    /// What the call has changed, if it may have to be undone.
+    pub(crate) changes: Option<Vec<Change>>,
 }
 
 impl Group {
+    pub(super) fn new(cursor: Cursor) -> Self {
+        Self { cursor, pending: PendingList::default(), returned: SortedMap::default() }
+    }
+
+    #[inline]
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.pending.heap_bytes() + self.returned.heap_bytes()
+    }
+
+    /// Has the group deliver what comes after `cursor`, and nothing else.
+    pub(crate) fn seek(&mut self, cursor: Cursor) {
+        (self.cursor, self.returned) = (cursor, SortedMap::default());
+    }
+
+    /// Whether the entry is still to be delivered or acknowledged.
+    pub(super) fn needs(&self, id: StreamId) -> bool {
+        id > self.cursor.last_id
+            || self.pending.get(id).is_some()
+            || self.returned.get(&id).is_some()
+    }
+
     /// Notes that the consumer was seen, and creates it if need be.
     #[inline]
     pub(crate) fn session<'a>(
@@ -41,7 +69,8 @@ impl Group {
         name: &[u8],
         now_ms: i64,
     ) -> Session<'a> {
-        Session { history, consumer: self.pending.see(name, now_ms), group: self, now_ms }
+        let consumer = self.pending.see(name, now_ms);
+        Session { history, consumer, group: self, now_ms, changes: None }
     }
 
     #[inline]
@@ -72,17 +101,6 @@ impl Group {
         true
     }
 
-    /// Takes back new entries that never reached their consumer. The group was at `before`.
-    pub(crate) fn undeliver(&mut self, history: &History, before: Cursor, ids: &[StreamId]) {
-        if ids.last() == Some(&self.cursor.last_id) {
-            self.cursor = before;
-            ids.iter().for_each(|&id| _ = self.pending.remove(id));
-        } else {
-            // Others have read on, so all that can be done is to offer them for claiming.
-            ids.iter().for_each(|&id| _ = self.release(history, id, Nack::Silent, true));
-        }
-    }
-
     /// Returns when the next entry will have been pending for `min_idle`.
     pub(crate) fn next_idle_ms(&mut self, history: &History, min_idle: Duration) -> Option<i64> {
         let (_, oldest) =
@@ -91,6 +109,7 @@ impl Group {
     }
 
     pub(crate) fn info(&self, history: &History, name: Value) -> GroupInfo {
+        let returned = self.returned.iter().filter(|(id, _)| history.log.get(*id).is_some());
         GroupInfo {
             name,
             consumers: self.pending.consumer_count(),
@@ -98,7 +117,7 @@ impl Group {
             released: self.pending.released(),
             last_delivered_id: self.cursor.last_id,
             entries_read: self.cursor.entries_read,
-            lag: history.lag(self.cursor),
+            lag: history.lag(self.cursor).map(|lag| lag.wrapping_add(returned.count() as i64)),
         }
     }
 
@@ -156,36 +175,53 @@ impl Group {
 }
 
 impl Session<'_> {
-    /// Delivers idle entries if the options ask for that, then ones that the group has not seen.
-    #[inline]
-    pub(crate) fn read(&mut self, options: ReadOptions) -> Vec<Delivery> {
+    /// Delivers idle entries if the options ask for that, then up to `max_new` that the group has
+    /// not delivered.
+    pub(crate) fn read(&mut self, options: ReadOptions, max_new: usize) -> Vec<Delivery> {
         let count = options.count.unwrap_or(usize::MAX);
         let mut batch = match options.claim_idle {
             Some(min_idle) => self.read_idle(min_idle, count),
             None => Vec::new(),
         };
-        let claimed = batch.len();
-        let history = self.history;
+        let (claimed, history) = (batch.len(), self.history);
+        let count = count.min(claimed.saturating_add(max_new));
+        while let Some(&(id, before)) = self.group.returned.first().filter(|_| batch.len() < count)
+        {
+            self.group.returned.remove(&id);
+            batch.extend(history.log.get(id).map(|entry| self.deliver(entry, before, options)));
+        }
         if let Some(from) = self.group.cursor.last_id.next().filter(|from| *from <= history.last_id)
         {
-            let first = history.first_id();
-            batch.reserve_exact((count - claimed).min(history.log.len()).min(128));
-            for entry in history.log.ascend(from).take(count - claimed) {
+            let (first, left) = (history.first_id(), count - batch.len());
+            batch.reserve_exact(left.min(history.log.len()).min(128));
+            for entry in history.log.ascend(from).take(left) {
+                let before = self.group.cursor;
                 history.advance(&mut self.group.cursor, entry.id, first);
-                if !options.auto_ack {
-                    self.own(entry.id, self.now_ms, 1);
-                }
-                batch.push(Delivery {
-                    entry: entry.into(),
-                    idle: Duration::ZERO,
-                    earlier_deliveries: 0,
-                });
+                batch.push(self.deliver(entry, before, options));
             }
         }
         if claimed > 0 || (!batch.is_empty() && !options.auto_ack) {
             self.mark_active();
         }
         batch
+    }
+
+    /// Delivers an entry for the first time. The group stood at `cursor` before it.
+    #[inline(always)]
+    fn deliver(&mut self, entry: Packed<'_>, cursor: Cursor, options: ReadOptions) -> Delivery {
+        let before = self.changes.as_ref().and_then(|_| self.group.pending.get(entry.id));
+        if !options.auto_ack {
+            self.own(entry.id, self.now_ms, 1);
+        }
+        self.record(entry.id, Some(cursor), before);
+        Delivery { entry: entry.into(), idle: Duration::ZERO, earlier_deliveries: 0 }
+    }
+
+    #[inline]
+    fn record(&mut self, id: StreamId, cursor: Option<Cursor>, before: Option<Pending>) {
+        if let Some(changes) = &mut self.changes {
+            changes.push(Change { id, cursor, before, after: self.group.pending.get(id) });
+        }
     }
 
     fn read_idle(&mut self, min_idle: Duration, count: usize) -> Vec<Delivery> {
@@ -216,6 +252,7 @@ impl Session<'_> {
 
     fn redeliver(&mut self, entry: Packed<'_>, pending: Pending) -> Delivery {
         self.own(entry.id, self.now_ms, pending.redelivered());
+        self.record(entry.id, None, Some(pending));
         let idle = elapsed(pending.delivered_ms, self.now_ms);
         Delivery { entry: entry.into(), idle, earlier_deliveries: pending.deliveries }
     }
@@ -237,7 +274,7 @@ impl Session<'_> {
     }
 
     /// Claims idle entries from `from` on, and drops the ids of removed ones, `count` in all.
-    pub(crate) fn sweep(
+    pub(crate) fn auto_claim(
         &mut self,
         from: StreamId,
         count: usize,
@@ -245,7 +282,7 @@ impl Session<'_> {
     ) -> Claimed {
         let mut claimed = Claimed::default();
         let mut next = self.group.pending.ascend(from).next();
-        for _ in 0..count.saturating_mul(SWEEP_EFFORT) {
+        for _ in 0..count.saturating_mul(ATTEMPTS_PER_CLAIM) {
             let has_room = claimed.entries.len() + claimed.removed.len() < count;
             let Some((id, pending)) = next.filter(|_| has_room) else { break };
             if let Some(entry) = self.history.log.get(id) {

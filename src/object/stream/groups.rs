@@ -4,7 +4,6 @@ use super::group::Group;
 use super::history::Cursor;
 use super::name_bytes;
 use super::options::References;
-use super::pending::PendingList;
 use crate::encoding::sorted_map::SortedMap;
 use crate::error::{Error, Result};
 use crate::stream_id::StreamId;
@@ -20,8 +19,7 @@ pub(crate) struct Groups {
 impl Clone for Groups {
     fn clone(&self) -> Self {
         let groups = self.groups.clone();
-        let bytes =
-            groups.iter().map(|(name, group)| name_bytes(name) + group.pending.heap_bytes());
+        let bytes = groups.iter().map(|(name, group)| name_bytes(name) + group.heap_bytes());
         Self { group_bytes: bytes.sum(), groups }
     }
 }
@@ -48,9 +46,9 @@ impl Groups {
     #[inline]
     pub(crate) fn edit<T>(&mut self, name: &[u8], edit: impl FnOnce(&mut Group) -> T) -> Result<T> {
         let Some(group) = self.groups.get_mut(name) else { return Err(Error::NoSuchGroup) };
-        self.group_bytes -= group.pending.heap_bytes();
+        self.group_bytes -= group.heap_bytes();
         let result = edit(group);
-        self.group_bytes += group.pending.heap_bytes();
+        self.group_bytes += group.heap_bytes();
         Ok(result)
     }
 
@@ -58,7 +56,7 @@ impl Groups {
     pub(crate) fn create(&mut self, name: &[u8], cursor: Cursor) -> bool {
         let is_new = self.groups.get(name).is_none();
         if is_new {
-            self.groups.insert(name.into(), Group { cursor, pending: PendingList::default() });
+            self.groups.insert(name.into(), Group::new(cursor));
             self.group_bytes += name_bytes(name);
         }
         is_new
@@ -66,7 +64,7 @@ impl Groups {
 
     pub(crate) fn remove(&mut self, name: &[u8]) -> bool {
         let Some(group) = self.groups.remove(name) else { return false };
-        self.group_bytes -= name_bytes(name) + group.pending.heap_bytes();
+        self.group_bytes -= name_bytes(name) + group.heap_bytes();
         true
     }
 
@@ -77,7 +75,7 @@ impl Groups {
 
     /// Prepares the groups for the removal of an entry, or returns `false` if it must stay.
     #[inline]
-    pub(super) fn let_go(&mut self, id: StreamId, references: References) -> bool {
+    pub(super) fn prepare_removal(&mut self, id: StreamId, references: References) -> bool {
         match references {
             References::Keep => true,
             References::Remove => {
@@ -88,9 +86,7 @@ impl Groups {
                 }
                 true
             }
-            References::Respect => self
-                .iter()
-                .all(|(_, group)| group.cursor.last_id >= id && group.pending.get(id).is_none()),
+            References::Respect => !self.iter().any(|(_, group)| group.needs(id)),
         }
     }
 }

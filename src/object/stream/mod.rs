@@ -10,10 +10,12 @@
 
 mod group;
 mod groups;
+mod growth;
 mod history;
 pub(crate) mod options;
 mod pending;
 pub(crate) mod producers;
+mod put_back;
 pub(crate) mod reports;
 #[cfg(test)]
 mod tests;
@@ -23,16 +25,20 @@ use std::time::Duration;
 
 pub(crate) use self::group::{Group, Session};
 use self::groups::Groups;
-pub(crate) use self::history::{Cursor, History};
+pub(crate) use self::growth::Addition;
+#[cfg(feature = "snapshot")]
+pub(crate) use self::history::Cursor;
+pub(crate) use self::history::History;
 use self::options::{AddOptions, Idempotency, NewId, References, Threshold, Trim};
 #[cfg(feature = "snapshot")]
 pub(crate) use self::pending::{MAX_DELIVERIES, Pending, PendingList};
 use self::producers::Producers;
+pub(crate) use self::put_back::Change;
 use self::reports::{Entry, EntryRemoval, StreamInfo};
 use super::{Collection, Encoding, Limits};
 use crate::carry::push_into_room;
 use crate::encoding::log::{Block, Verdict};
-pub(crate) use crate::encoding::log::{Fields, Packed, size_of_fields};
+pub(crate) use crate::encoding::log::{Fields, Packed};
 use crate::error::{Error, Result};
 use crate::stream_id::StreamId;
 
@@ -70,7 +76,7 @@ pub(crate) trait FromPacked {
 }
 
 impl FromPacked for Entry {
-    #[inline(always)]
+    #[inline]
     fn from_packed(entry: Packed<'_>) -> Self {
         entry.into()
     }
@@ -212,7 +218,7 @@ impl Stream {
 
     pub(crate) fn remove(&mut self, id: StreamId, references: References) -> EntryRemoval {
         // Redis: an id that a group has yet to reach is needed, even if no entry has it.
-        if !self.groups.let_go(id, references) {
+        if !self.groups.prepare_removal(id, references) {
             EntryRemoval::Needed
         } else if self.history.remove(id) {
             EntryRemoval::Removed
@@ -270,7 +276,7 @@ impl Stream {
                 let removed = log.sift(base, |id| {
                     if !is_excess(id, left - 1) {
                         Verdict::Stop
-                    } else if groups.let_go(id, references) {
+                    } else if groups.prepare_removal(id, references) {
                         left -= 1;
                         Verdict::Remove
                     } else {

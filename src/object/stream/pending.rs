@@ -1,8 +1,8 @@
 //! A group's consumers, and the entries that were delivered to them but not acknowledged.
 //!
 //! ```text
-//! entries:   id -> owner, time, deliveries      the truth
-//! consumers: key -> name, times, its ids        an entry is in its owner's ids and no other's
+//! entries:   id -> owner, time, deliveries      every pending entry
+//! consumers: key -> name, times, its ids        the same entries, by owner
 //! by_age:    (time, tick) -> id                 built when a read first claims by idle time
 //! ```
 
@@ -40,13 +40,13 @@ impl Pending {
 }
 
 #[derive(Clone, Copy)]
-struct Slot {
+struct Record {
     pending: Pending,
     /// Orders the entries of one millisecond by when they were last set.
     tick: u64,
 }
 
-impl Slot {
+impl Record {
     /// Released entries come before all others.
     fn age(&self) -> (i64, u64) {
         (self.pending.owner.map_or(i64::MIN, |_| self.pending.delivered_ms), self.tick)
@@ -73,7 +73,7 @@ impl Consumer {
 
 #[derive(Default)]
 pub(crate) struct PendingList {
-    entries: SortedMap<StreamId, Slot>,
+    entries: SortedMap<StreamId, Record>,
     by_age: Option<SortedMap<(i64, u64), StreamId>>,
     consumers: SortedMap<ConsumerKey, Consumer>,
     names: SortedMap<Value, ConsumerKey>,
@@ -103,6 +103,10 @@ impl PendingList {
         self.entries.len()
     }
 
+    pub(super) fn has_index(&self) -> bool {
+        self.by_age.is_some()
+    }
+
     pub(crate) fn released(&self) -> usize {
         self.released
     }
@@ -110,8 +114,8 @@ impl PendingList {
     /// The ids of the released entries, in the order of release.
     #[cfg(feature = "snapshot")]
     pub(crate) fn releases(&self) -> impl Iterator<Item = StreamId> {
-        let released = self.entries.iter().filter(|(_, slot)| slot.pending.owner.is_none());
-        let mut ticks: Vec<_> = released.map(|(id, slot)| (slot.tick, *id)).collect();
+        let released = self.entries.iter().filter(|(_, record)| record.pending.owner.is_none());
+        let mut ticks: Vec<_> = released.map(|(id, record)| (record.tick, *id)).collect();
         ticks.sort_unstable();
         ticks.into_iter().map(|(_, id)| id)
     }
@@ -130,18 +134,18 @@ impl PendingList {
     }
 
     pub(crate) fn get(&self, id: StreamId) -> Option<Pending> {
-        self.entries.get(&id).map(|slot| slot.pending)
+        self.entries.get(&id).map(|record| record.pending)
     }
 
     pub(crate) fn ascend(&self, from: StreamId) -> impl Iterator<Item = (StreamId, Pending)> {
-        self.entries.ascend(from).map(|(id, slot)| (*id, slot.pending))
+        self.entries.ascend(from).map(|(id, record)| (*id, record.pending))
     }
 
     /// Iterates over released entries in the order of release, then the others by delivery.
     pub(crate) fn oldest_first(&mut self) -> impl Iterator<Item = (StreamId, Pending)> {
         let entries = &self.entries;
         let by_age = self.by_age.get_or_insert_with(|| {
-            let mut ages: Vec<_> = entries.iter().map(|(id, slot)| (slot.age(), *id)).collect();
+            let mut ages: Vec<_> = entries.iter().map(|(id, record)| (record.age(), *id)).collect();
             ages.sort_unstable();
             let mut by_age = SortedMap::default();
             for (age, id) in ages {
@@ -156,13 +160,13 @@ impl PendingList {
     #[inline]
     pub(crate) fn set(&mut self, id: StreamId, pending: Pending) {
         self.tick += 1;
-        let slot = Slot { pending, tick: self.tick };
-        let old = self.entries.insert(id, slot);
+        let record = Record { pending, tick: self.tick };
+        let old = self.entries.insert(id, record);
         if let Some(by_age) = &mut self.by_age {
             if let Some(old) = old {
                 by_age.remove(&old.age());
             }
-            by_age.insert(slot.age(), id);
+            by_age.insert(record.age(), id);
         }
         match old {
             Some(old) if old.pending.owner == pending.owner => return,
@@ -177,11 +181,11 @@ impl PendingList {
 
     #[inline]
     pub(super) fn remove(&mut self, id: StreamId) -> bool {
-        let Some(slot) = self.entries.remove(&id) else { return false };
+        let Some(record) = self.entries.remove(&id) else { return false };
         if let Some(by_age) = &mut self.by_age {
-            by_age.remove(&slot.age());
+            by_age.remove(&record.age());
         }
-        self.disown(id, slot.pending.owner);
+        self.disown(id, record.pending.owner);
         true
     }
 

@@ -76,7 +76,7 @@ pub enum EntryRemoval {
     Needed,
 }
 
-/// One step of a sweep over a group's pending entries.
+/// One step of a scan that claims a group's pending entries.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Claimed<T = Value> {

@@ -181,7 +181,11 @@ fn apply(stream: &mut Stream, op: Op, name: &[u8], who: &[u8], ms: u64, now: i64
         Op::Read { count, claim_ms } => {
             let options = ReadOptions { claim_idle: claim_ms.map(millis), ..count.into() };
             entries.extend(
-                group.session(history, who, now).read(options).into_iter().map(|it| it.entry),
+                group
+                    .session(history, who, now)
+                    .read(options, usize::MAX)
+                    .into_iter()
+                    .map(|it| it.entry),
             );
         }
         Op::Reread => entries = group.session(history, who, now).reread(id(ms), usize::MAX),

@@ -55,7 +55,9 @@ pub(in crate::snapshot) fn read(
         if !stream.groups.create(&name, Cursor { last_id, entries_read }) {
             return Err(NAMED_TWICE);
         }
-        let filled = stream.groups.edit(&name, |group| pending(&mut group.pending, kind, reader));
+        let filled = stream.groups.edit(&name, |group| {
+            pending(&mut group.pending, kind, reader).map(|()| group.recover_returned())
+        });
         filled.expect("the group was just made")?;
     }
     if kind >= kind::STREAM_WITH_PRODUCERS {

@@ -75,7 +75,8 @@ impl Writer {
         Ok(())
     }
 
-    fn group(&mut self, kind: u8, Group { cursor, pending }: &Group) {
+    fn group(&mut self, kind: u8, group: &Group) {
+        let (cursor, pending) = (group.cursor, group.pending_to_save());
         self.id(cursor.last_id);
         self.number(cursor.entries_read.unwrap_or(UNKNOWN));
         self.count(pending.len());
