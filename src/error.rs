@@ -141,6 +141,11 @@ pub enum Error {
     )]
     Reentrant,
 
+    /// The call waited for another caller's load of the key, and that failed. Only the caller that
+    /// ran the loader gets its error.
+    #[error("another caller was loading the key, and its loader failed")]
+    LoadFailed,
+
     /// A subscription left too much unread, and has ended. The messages were dropped.
     #[error("the subscription was cut off for leaving more than {limit} bytes unread")]
     CutOff {

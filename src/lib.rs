@@ -113,6 +113,7 @@ mod glob;
 mod kind;
 #[cfg(feature = "store")]
 mod number;
+mod prefetch;
 #[cfg(feature = "commands")]
 mod reply;
 #[cfg(feature = "store")]
@@ -121,6 +122,8 @@ mod stream_id;
 mod value;
 
 // The layers, from the lowest. Each uses only those before it.
+mod engine;
+
 #[cfg(feature = "store")]
 mod encoding;
 

@@ -9,8 +9,8 @@ use smallvec::SmallVec;
 use super::dispatch::Client;
 use super::protocol::CommandError;
 use super::session::{SharedSession, Step};
+use crate::engine::lock::SharedLock;
 use crate::handle::Store;
-use crate::keyspace::SharedLock;
 use crate::reply::Reply;
 
 /// One client of a [`Store`], which takes Redis's commands and gives Redis's replies.

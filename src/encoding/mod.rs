@@ -6,7 +6,6 @@ pub(crate) mod hasher;
 pub(crate) mod intset;
 pub(crate) mod listpack;
 pub(crate) mod log;
-pub(crate) mod prefetch;
 pub(crate) mod quicklist;
 mod search;
 pub(crate) mod skiplist;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::{Builder, Encode, Locked, Store};
 use crate::error::{Error, Result};
-use crate::keyspace::pubsub::{MAX_UNREAD_BYTES, Mailbox, Membership, Subscriber, Topic};
+use crate::keyspace::{MAX_UNREAD_BYTES, Mailbox, Membership, Subscriber, Topic};
 use crate::keyspace::{Message, Notifications, Shards, or_panic};
 use crate::value::Value;
 

@@ -1,87 +1,75 @@
 //! The keys of all databases, in shards, with their locks, deadlines and observers.
 //!
-//! There are three ways in. [`Keyspace::read`] and [`Keyspace::open`] lock the shard of one key.
-//! [`Keyspace::with_scope`] locks several. Each ends the same way: serve the waiters, unlock, and
-//! only then run anything that is the user's.
+//! There are three ways in, all in `access/`. [`Keyspace::read`] and [`Keyspace::open`] lock the
+//! shard of one key. [`Keyspace::with_scope`] locks several. Each ends the same way: serve the
+//! waiters, unlock, and only then run anything that is the user's.
 
-mod background;
-mod batch;
-mod bounds;
-mod census;
-mod databases;
-#[cfg(feature = "snapshot")]
-mod draft;
-mod event;
-mod fork;
+// Each module uses only those before it.
 mod key;
 mod libraries;
-mod loads;
-mod lock;
-mod marks;
-mod observers;
-mod outbox;
-pub(crate) mod pubsub;
-mod recency;
-mod reclaim;
-mod reentry;
-mod reminders;
-mod scope;
 #[cfg(feature = "lua")]
 mod script_limits;
+
+mod notify;
+
+mod database;
+
+mod bounds;
+
 mod shard;
-mod single;
+
 mod slot;
-#[cfg_attr(keyloft_model, path = "sync_model.rs")]
-mod sync;
-mod timers;
-mod wait;
+
+mod access;
+
+mod blocking;
+mod expiry;
+
+mod eviction;
+
+mod copy;
+mod validate;
 
 use std::any::Any;
 use std::cell::RefCell;
-use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock, Weak};
+use std::time::Instant;
 
-use parking_lot::Mutex;
-
-use self::background::Background;
-pub(crate) use self::batch::BATCH;
+use self::access::Chores;
+pub(crate) use self::access::{BATCH, Lookup, Scope, or_panic};
+use self::blocking::Waiters;
+pub(crate) use self::blocking::{Letter, MAX_UNREAD_BYTES, Mailbox, Terms, Wait, WaitHandle};
+pub(crate) use self::bounds::Bounds;
 pub use self::bounds::Eviction;
-pub(crate) use self::bounds::{Bounds, Usage};
-use self::bounds::{Budget, Keeper};
+use self::bounds::{Account, Budget};
 #[cfg(feature = "snapshot")]
-pub(crate) use self::draft::Draft;
-pub use self::event::Cause;
-pub(crate) use self::event::{Class, Event};
+pub(crate) use self::copy::Draft;
+use self::database::Deadlines;
+pub(crate) use self::database::Usage;
+use self::expiry::Sampler;
 pub(crate) use self::key::{DATABASES, KeyId, OwnedKey, Shards};
 use self::key::{SHARDS, in_shard};
 use self::libraries::Libraries;
 #[cfg(feature = "lua")]
 pub(crate) use self::libraries::Sources;
-pub(crate) use self::loads::{Follower, Landing, Loader, Role};
-pub(crate) use self::lock::SharedLock;
-use self::lock::{Guard, Guards, Lock};
-pub(crate) use self::observers::{Flag, Tracker};
-use self::outbox::Post;
-use self::pubsub::Registry;
-pub use self::pubsub::{Message, Notifications};
-pub(crate) use self::reentry::or_panic;
-pub(crate) use self::scope::Scope;
+pub use self::notify::{Cause, Message, Notifications};
+pub(crate) use self::notify::{
+    Event, Free, LoadOutcome, Membership, Registry, Subscriber, Topic, Tracker, WatchFlag,
+};
 #[cfg(feature = "lua")]
 pub(crate) use self::script_limits::ScriptLimits;
 use self::shard::Shard;
-pub(crate) use self::slot::{Edit, Free, NewDeadline, Slot};
-use self::timers::Timers;
-pub(crate) use self::wait::{Terms, Ticket, Wait};
-use crate::carry::carry;
-use crate::clock::{Alarm, Clock, Sleeper, SystemClock};
+pub(crate) use self::slot::{Edit, NewDeadline, Slot};
+use crate::clock::{Alarm, Clock, Now, Sleeper, SystemClock};
 use crate::encoding::hasher::Hasher;
-use crate::error::Result;
+use crate::engine::background::Task;
+use crate::engine::garbage::Garbage;
+use crate::engine::lock::Lock;
+use crate::engine::sync::Mutex;
 use crate::object::{Limits, Owned, Rules};
 
 /// The `RefCell` lets a [`Scope`] read several keys at once. A single key's path bypasses it.
 type ShardLock = Lock<RefCell<Shard>>;
-type ShardGuard<'a> = Guard<'a, RefCell<Shard>>;
-type ShardGuards<'a> = Guards<'a, RefCell<Shard>>;
 
 /// Gets each key that expires or is evicted, in order and outside the locks.
 pub(crate) type Listener = Arc<dyn Fn(Arc<Keyspace>, OwnedKey, Cause, Owned) + Send + Sync>;
@@ -124,20 +112,23 @@ pub(crate) struct Keyspace {
     /// Clears the bits of a hash that would choose a shard that is not in use.
     hash_mask: u64,
     bounds: Mutex<Bounds>,
-    listener: Option<Listener>,
+    deadlines: Arc<Deadlines>,
     clock: Arc<dyn Clock>,
     this: Weak<Self>,
-    works_in_background: bool,
-    active_expiry: AtomicBool,
-    background: Background,
-    timers: Timers,
-    post: Post,
     pub(crate) libraries: Libraries,
     #[cfg(feature = "lua")]
     pub(crate) script_limits: ScriptLimits,
     pub(crate) registry: Arc<Registry>,
     /// What the layers above keep for each store.
     extension: OnceLock<Arc<dyn Any + Send + Sync>>,
+
+    // Each of these has a background task of its own, so that none waits for another.
+    works_in_background: bool,
+    listener: Option<access::Listening>,
+    sampler: Sampler,
+    waiters: Waiters,
+    chores: Chores,
+    garbage: Garbage,
 }
 
 impl Keyspace {
@@ -150,28 +141,33 @@ impl Keyspace {
         let rules = Rules { limits: settings.limits, hasher };
         let mut rng = settings.seed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed);
         let budget = Budget::new(settings.bounds, shard_count).map(Arc::new);
-        let mut shard = |index| Shard {
-            keeper: budget.clone().map(Keeper::new),
-            ..Shard::new(index, &settings, rules.clone(), rng.fork())
+        let deadlines = Arc::new(Deadlines::new());
+        let mut shard = |index| {
+            let mut shard = Shard::new(index, rules.clone(), rng.fork(), &deadlines);
+            shard.account = budget.clone().map(Account::new);
+            shard.tracks_idle_time = settings.tracks_idle_time;
+            shard.observers.has_listener = settings.listener.is_some();
+            shard
         };
         let keyspace = Arc::new_cyclic(|this| Self {
             shards: std::array::from_fn(|index| Lock::new(RefCell::new(shard(index)))),
             hasher: rules.hasher.clone(),
             hash_mask: in_shard(u64::MAX, shard_count - 1),
             bounds: Mutex::new(settings.bounds),
-            listener: settings.listener.clone(),
+            deadlines: Arc::clone(&deadlines),
             clock: Arc::clone(&settings.clock),
             this: this.clone(),
-            works_in_background: settings.works_in_background,
-            active_expiry: true.into(),
-            background: Background::default(),
-            timers: Timers::default(),
-            post: Post::default(),
             libraries: Libraries::default(),
             #[cfg(feature = "lua")]
             script_limits: settings.script_limits,
             registry: Arc::default(),
             extension: OnceLock::new(),
+            works_in_background: settings.works_in_background,
+            listener: settings.listener.clone().map(|call| access::Listening::new(call, this)),
+            sampler: Sampler::new(this),
+            waiters: Waiters::new(this),
+            chores: Chores::new(this),
+            garbage: Garbage::new(),
         });
         if settings.notifications != Notifications::NONE {
             _ = keyspace
@@ -179,6 +175,16 @@ impl Keyspace {
         }
         keyspace.clock.attach(Alarm(keyspace.this.clone()));
         keyspace
+    }
+
+    /// A background task that does not keep the store alive.
+    fn task(this: &Weak<Self>, work: fn(&Arc<Self>) -> Option<Instant>) -> Task {
+        let this = Weak::clone(this);
+        Task::new(move || work(&this.upgrade()?))
+    }
+
+    fn to_arc(&self) -> Arc<Self> {
+        self.this.upgrade().expect("a borrowed store is alive")
     }
 
     #[inline(always)]
@@ -194,59 +200,19 @@ impl Keyspace {
         &*self.clock
     }
 
+    pub(crate) fn now_ms(&self) -> i64 {
+        Now::new(&self.clock).unix_ms()
+    }
+
+    pub(crate) fn bounds(&self) -> Bounds {
+        *self.bounds.lock()
+    }
+
     /// The one value of this type that the layers above keep for the store. It must not own the
     /// store, or neither would ever be dropped.
     pub(crate) fn extension<T: Any + Send + Sync>(&self, make: impl FnOnce() -> T) -> Arc<T> {
         let extension = Arc::clone(self.extension.get_or_init(|| Arc::new(make())));
         extension.downcast().expect("a store has one type of extension")
-    }
-
-    /// Locks these shards, and all that their waiters need.
-    #[inline(always)]
-    fn lock(&self, shards: Shards) -> ShardGuards<'_> {
-        let mut scope = self.empty_scope();
-        let Ok(()) = scope.lock_unless(shards, lock::never);
-        scope.guards
-    }
-
-    /// A scope that holds nothing yet, for [`Scope::try_lock`] and in the end [`Scope::finish`].
-    #[inline(always)]
-    pub(crate) fn empty_scope(&self) -> Scope<'_> {
-        Scope::new(self, Guards::lock(&self.shards, 0))
-    }
-
-    /// Locks several shards, and runs `work` in isolation.
-    #[inline(always)]
-    pub(crate) fn with_scope<R>(
-        &self,
-        shards: Shards,
-        work: impl FnOnce(&Scope<'_>) -> R,
-    ) -> Result<R> {
-        let Ok(result) = self.with_scope_unless(shards, lock::never, work)?;
-        Ok(result)
-    }
-
-    /// Like [`Keyspace::with_scope`], but a long wait asks now and then for a `reason` to give up.
-    #[inline(always)]
-    pub(crate) fn with_scope_unless<R, E>(
-        &self,
-        shards: Shards,
-        reason: impl Fn() -> Option<E>,
-        work: impl FnOnce(&Scope<'_>) -> R,
-    ) -> Result<Result<R, E>> {
-        self.check_reentry()?;
-        let mut scope = self.empty_scope();
-        if !scope.try_lock(shards)
-            && let Err(reason) = scope.lock_unless(shards, reason)
-        {
-            return Ok(Err(reason));
-        }
-        let result = work(&scope);
-        Ok(Ok(carry(
-            result,
-            #[inline(always)]
-            || scope.finish(),
-        )))
     }
 }
 

@@ -1,17 +1,16 @@
-//! One shard: its part of every database, and the path that reads take through it.
+//! One shard: its part of every database, and the fast path that reads take through it.
 
 use std::mem;
+use std::sync::Arc;
 
-use super::Settings;
-use super::bounds::{Keeper, Usage};
-use super::event::{Cause, Event};
+use super::bounds::Account;
+use super::database::{Database, Deadlines, Usage, marks};
 use super::key::KeyId;
-use super::marks;
-use super::observers::Observers;
-use super::slot::Slot;
-use crate::carry::{carry, less_likely};
+use super::notify::{Cause, Event, Free, Observers, Outbox};
+use crate::carry::less_likely;
 use crate::clock::Now;
 use crate::encoding::table::{Entry, Glance, Position, Table};
+use crate::engine::background;
 use crate::object::{Object, Rules, Stored};
 
 /// What a shard has counted. Each shard has its own, so that reads share nothing.
@@ -37,16 +36,19 @@ impl Counts {
     }
 }
 
-/// One shard's part of one database.
-#[derive(Clone)]
-pub(super) struct Database {
-    pub(super) table: Table<Object>,
-    /// What the table's spilled values own.
-    pub(super) object_bytes: usize,
-    /// The number that it was made under. Eviction knows it by this, which a swap does not change.
-    pub(super) id: u8,
-    /// Its keys with deadlines, counted only where nothing else may be evicted.
-    pub(super) expiring: Usage,
+/// The other shards, as a call that holds one can reach them.
+pub(super) trait Siblings {
+    /// Runs `visit` on one, and returns `true`, unless that would mean waiting for it.
+    fn try_visit(&self, index: usize, visit: &mut dyn FnMut(&mut Shard)) -> bool;
+}
+
+/// For work that has no need of other shards.
+pub(super) struct NoSiblings;
+
+impl Siblings for NoSiblings {
+    fn try_visit(&self, _: usize, _: &mut dyn FnMut(&mut Shard)) -> bool {
+        false
+    }
 }
 
 /// What a read writes comes first, in the lock's cache line. What it only reads starts in the next,
@@ -57,27 +59,34 @@ pub(crate) struct Shard {
     pub(super) rng: fastrand::Rng,
     /// By number, up to the highest that has been used.
     pub(super) databases: Vec<Database>,
-    pub(super) keeper: Option<Box<Keeper>>,
+    pub(super) account: Option<Box<Account>>,
     pub(super) observers: Observers,
     pub(super) index: usize,
     pub(super) tracks_idle_time: bool,
-    /// Whether the sampler knows that this shard has deadlines.
-    pub(super) sampled: bool,
+    /// What `deadlines` has for this shard.
+    earliest_ms: i64,
+    pub(super) deadlines: Arc<Deadlines>,
     pub(super) rules: Rules,
     /// Where an inline collection is edited.
     pub(super) scratch: Box<[u8]>,
 }
 
 impl Shard {
-    pub(super) fn new(index: usize, settings: &Settings, rules: Rules, rng: fastrand::Rng) -> Self {
+    pub(super) fn new(
+        index: usize,
+        rules: Rules,
+        rng: fastrand::Rng,
+        deadlines: &Arc<Deadlines>,
+    ) -> Self {
         Self {
             databases: Vec::new(),
             counts: Counts::default(),
-            keeper: None,
-            observers: Observers::new(settings.listener.is_some()),
+            account: None,
+            observers: Observers::default(),
             index,
-            tracks_idle_time: settings.tracks_idle_time,
-            sampled: false,
+            tracks_idle_time: false,
+            earliest_ms: i64::MAX,
+            deadlines: Arc::clone(deadlines),
             rules,
             rng,
             scratch: Box::default(),
@@ -86,7 +95,7 @@ impl Shard {
 
     #[inline(always)]
     pub(super) fn table(&self, db: u8) -> Option<&Table<Object>> {
-        self.databases.get(usize::from(db)).map(|database| &database.table)
+        self.databases.get(usize::from(db)).map(Database::table)
     }
 
     #[inline(always)]
@@ -106,10 +115,32 @@ impl Shard {
     }
 
     fn new_database(&self, id: u8) -> Database {
-        let mut table = Table::new(self.rules.hasher.clone());
-        table.set_frugal(self.keeper.as_deref().is_some_and(Keeper::bounds_memory));
-        Database { table, object_bytes: 0, id, expiring: Usage::default() }
+        let mut database = Database::new(id, self.rules.hasher.clone());
+        database.set_frugal(self.bounds_memory());
+        database
     }
+
+    pub(super) fn bounds_memory(&self) -> bool {
+        self.account.as_ref().is_some_and(|account| account.budget().bounds_memory())
+    }
+
+    /// What the shard counts against the bounds.
+    pub(super) fn usage(&self) -> Usage {
+        let policy =
+            Usage { keys: 0, bytes: self.account.as_ref().map_or(0, |account| account.bytes()) };
+        self.databases.iter().fold(policy, |sum, database| sum + database.usage())
+    }
+
+    /// Tells the budget what the shard uses, after `removed` keys have gone.
+    pub(super) fn report(&mut self, removed: usize) {
+        if let Some(account) = &mut self.account {
+            let tally = account.tally(&self.databases);
+            account.report(&mut self.databases, tally, removed * Self::STALE_STEPS);
+        }
+    }
+
+    /// How many tickets to check for each key that goes. With fewer, stale ones would pile up.
+    pub(super) const STALE_STEPS: usize = 4;
 
     /// The key's entry, expired or not.
     #[inline(always)]
@@ -122,26 +153,14 @@ impl Shard {
         self.table(key.db)?.find(key.hash, key.name)
     }
 
-    /// Looks a key up as a read does: expires it if due, counts the hit or miss, and notes the use.
+    /// All of a usual read. If there is more to it, this returns `None` and has changed nothing.
     #[inline(always)]
-    pub(super) fn read<R>(
+    pub(super) fn read_fast(
         &mut self,
         key: KeyId<'_>,
         now: &Now<'_>,
-        read: impl FnOnce(Option<Stored<'_>>) -> R,
-    ) -> R {
-        let stored = match self.glance(key, now) {
-            Some(stored) => stored,
-            None => self.read_with_care(key.name, key.hash, key.db, now),
-        };
-        read(stored)
-    }
-
-    /// All of a usual read. If there is more to it, this returns `None` and has changed nothing.
-    #[inline(always)]
-    pub(super) fn glance(&mut self, key: KeyId<'_>, now: &Now<'_>) -> Option<Option<Stored<'_>>> {
-        let table = &mut self.databases.get_mut(usize::from(key.db))?.table;
-        match table.glance_mut(key.hash, key.name) {
+    ) -> Option<Option<Stored<'_>>> {
+        match self.databases.get_mut(usize::from(key.db))?.glance_mut(key) {
             Glance::Found(mut entry) => {
                 if !is_settled_for_good(entry.as_entry()) {
                     if !is_plain_and_live(entry.as_entry(), now) {
@@ -157,124 +176,100 @@ impl Shard {
             }
             Glance::Absent if !self.observers.is_active() => {
                 self.counts.misses += 1;
+                if let Some(account) = &mut self.account {
+                    account.note_miss(key.hash);
+                }
                 Some(None)
             }
             _ => None,
         }
     }
 
-    /// A read that has more to search, or something to expire, stamp or report.
+    /// Makes sure that the sampler comes by when `due_ms` does.
     #[inline(always)]
-    pub(super) fn read_with_care(
-        &mut self,
-        name: &[u8],
-        hash: u64,
-        db: u8,
-        now: &Now<'_>,
-    ) -> Option<Stored<'_>> {
-        let at = self.count_use(name, hash, db, now)?;
-        Some(Stored(self.databases[usize::from(db)].table.entry(at)))
+    pub(super) fn note_deadline(&mut self, due_ms: i64) {
+        background::resume_after_fork();
+        if due_ms < self.earliest_ms {
+            self.set_earliest(due_ms);
+        }
+    }
+
+    /// Notes the earliest deadline afresh, after a sweep or a change of whole tables.
+    pub(super) fn refresh_earliest(&mut self) {
+        let earliest_ms = self.databases.iter().map(|database| database.table().earliest_ms());
+        let earliest_ms = earliest_ms.fold(i64::MAX, i64::min);
+        if earliest_ms != self.earliest_ms {
+            self.set_earliest(earliest_ms);
+        }
     }
 
     #[cold]
-    #[inline(never)]
-    fn count_use(&mut self, name: &[u8], hash: u64, db: u8, now: &Now<'_>) -> Option<Position> {
-        let mut slot = Slot::open(self, KeyId { hash, db, name }, now);
-        slot.count_lookup();
-        slot.touch();
-        slot.position()
-    }
-
-    /// The key's slot, if nobody observes the shard, it has no bounds, and nothing is due.
-    #[inline(always)]
-    pub(super) fn quiet_slot<'a>(
-        &'a mut self,
-        key: KeyId<'a>,
-        now: &'a Now<'a>,
-    ) -> Option<Slot<'a>> {
-        if self.keeper.is_some() || self.observers.is_active() || self.tracks_idle_time {
-            return None;
-        }
-        let at = match self.table(key.db)?.glance(key.hash, key.name) {
-            Glance::Found((at, entry))
-                if is_settled_for_good(entry) || is_plain_and_live(entry, now) =>
-            {
-                Some(at)
-            }
-            Glance::Absent => None,
-            Glance::Found(_) | Glance::Unsure => return None,
-        };
-        Some(Slot::quiet(self, key, now, at))
-    }
-
-    /// Opens a key for `change`, and keeps the shard's part of the bounds up to date.
-    #[inline(always)]
-    pub(super) fn open<R>(
-        &mut self,
-        key: KeyId<'_>,
-        now: &Now<'_>,
-        change: impl FnOnce(&mut Slot<'_>) -> R,
-    ) -> R {
-        let mut slot = Slot::open(self, key, now);
-        let was_expiring = slot.is_bounded().then(|| slot.expiring());
-        let result = change(&mut slot);
-        carry(
-            result,
-            #[inline(always)]
-            || {
-                if let Some(was_expiring) = was_expiring {
-                    slot.close_within_bounds(was_expiring);
-                }
-            },
-        )
-    }
-
-    /// Makes sure that the sampler comes by.
-    #[inline(always)]
-    pub(super) fn want_sampler(&mut self) {
-        if !self.sampled {
-            self.sampled = true;
+    fn set_earliest(&mut self, earliest_ms: i64) {
+        self.earliest_ms = earliest_ms;
+        if self.deadlines.set(self.index, earliest_ms) {
             self.observers.outbox().wants_sampler = true;
         }
     }
 
-    /// Empties a database, and returns what it held.
-    pub(super) fn clear(&mut self, db: u8) -> Option<Database> {
-        self.observers.cancel_loads(db, b"");
-        let &Database { id, expiring, .. } = self.databases.get(usize::from(db))?;
-        self.disturb_present(db, db);
-        self.report_expiring(db, expiring, Usage::default());
+    /// Nothing in the shard falls due before this.
+    pub(super) fn earliest_ms(&self) -> i64 {
+        self.earliest_ms
+    }
+
+    /// Empties a database, and adds to `old` what it held. Returns the bytes of that.
+    pub(super) fn clear(&mut self, db: u8, old: &mut Vec<Box<dyn Send>>) -> usize {
+        self.observers.cancel_loads(db, &|_| true);
+        let Some(id) = self.databases.get(usize::from(db)).map(Database::id) else { return 0 };
+        self.mark_present_changed(db, db);
         let empty = self.new_database(id);
-        let old = mem::replace(&mut self.databases[usize::from(db)], empty);
-        self.tidy(usize::MAX);
-        Some(old)
+        let database = mem::replace(&mut self.databases[usize::from(db)], empty);
+        let mut bytes = database.usage().bytes;
+        old.push(Box::new(database));
+        if let Some(account) = &mut self.account
+            && self.databases.iter().all(|database| database.table().is_empty())
+        {
+            bytes += account.bytes();
+            old.push(Box::new(account.take_queues()));
+        }
+        self.refresh_earliest();
+        self.report(1);
+        bytes
     }
 
     pub(super) fn swap(&mut self, a: u8, b: u8) {
         self.database(a.max(b));
         if self.observers.is_active() {
-            self.observers.cancel_loads(a, b"");
-            self.observers.cancel_loads(b, b"");
+            self.observers.cancel_loads(a, &|_| true);
+            self.observers.cancel_loads(b, &|_| true);
             for (observed, holder) in [(a, a), (a, b), (b, a), (b, b)] {
-                self.disturb_present(observed, holder);
+                self.mark_present_changed(observed, holder);
             }
         }
         self.databases.swap(a.into(), b.into());
+        self.report(0);
     }
 
-    /// Disturbs the observers, in database `observed`, of the keys that database `holder` has.
-    pub(super) fn disturb_present(&mut self, observed: u8, holder: u8) {
+    /// Marks as changed, in database `observed`, the keys that database `holder` has.
+    pub(super) fn mark_present_changed(&mut self, observed: u8, holder: u8) {
         for key in self.observers.keys_in(observed) {
             if self.find(KeyId { db: holder, ..key.id() }).is_some() {
-                self.observers.disturb(key.id());
+                self.observers.mark_changed(key.id());
             }
+        }
+    }
+
+    /// Frees a value that no key has any more: at once if it is small, and else after unlocking.
+    #[inline]
+    pub(super) fn free(&mut self, object: Object, free: Free) {
+        if Outbox::is_slow_to_free(&object) {
+            self.observers.outbox().free_object(object, free);
         }
     }
 }
 
-/// Whether using the entry takes no more than counting the use.
+/// Whether reading the entry takes no more than counting the use.
 #[inline(always)]
-fn is_plain_and_live(entry: Entry<'_, Object>, now: &Now<'_>) -> bool {
+pub(super) fn is_plain_and_live(entry: Entry<'_, Object>, now: &Now<'_>) -> bool {
     less_likely();
     marks::is_plain(entry.marks())
         && entry.deadline_ms().is_none_or(
@@ -283,8 +278,8 @@ fn is_plain_and_live(entry: Entry<'_, Object>, now: &Now<'_>) -> bool {
         )
 }
 
-/// Whether the entry has no deadline, and using it changes nothing.
+/// Whether the entry has no deadline, and reading it changes nothing.
 #[inline(always)]
-fn is_settled_for_good(entry: Entry<'_, Object>) -> bool {
-    entry.is_lasting_with(marks::UNSETTLING, marks::USES)
+pub(super) fn is_settled_for_good(entry: Entry<'_, Object>) -> bool {
+    entry.is_lasting_with(marks::READ_MASK, marks::USES)
 }

@@ -161,12 +161,12 @@ impl<'a, 'f> Loader<'a, 'f> {
                 || thread::Builder::new().spawn_scoped(threads, || format::verify(file)).ok();
             let checker = (file.len() >= CHECK_IN_PARALLEL_FROM).then(spawn).flatten();
             let mut loader = Self::read(draft, file)?;
-            loader.draft.release_room();
             if loader.decoder.version.has_checksum() {
                 let verdict = checker.and_then(|checker| checker.join().ok());
                 let verdict = verdict.unwrap_or_else(|| format::verify(file));
                 verdict.map_err(|problem| problem.at(Some(file.len()), None))?;
             }
+            loader.draft.finish()?;
             Ok(loader)
         })
     }

@@ -129,7 +129,7 @@ fn restore(slot: &mut Slot<'_>, payload: &[u8], expiry: Expiry) -> Result<()> {
     let deadline_ms = deadline.applied_to(slot.stored().and_then(Stored::deadline_ms));
     let (old_kind, kind) = slot.put_afresh(value, deadline_ms);
     slot.announce(Event::generic("restore"));
-    slot.remark_overwrite(old_kind, kind);
+    slot.notify_overwrite(old_kind, kind);
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! Has `src/keyspace` use shuttle's locks, atomics and threads.
+//! Has `src/engine` use shuttle's locks, atomics and threads.
 
 fn main() {
     println!("cargo::rustc-cfg=keyloft_model");

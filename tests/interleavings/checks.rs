@@ -153,6 +153,7 @@ fn an_evicted_stream_wakes_its_group_reader() {
             store.string("large").set(vec![0; 96 << 10]).unwrap();
         }
         assert!(join(reader).is_error());
+        store.validate();
     });
 }
 
@@ -174,18 +175,36 @@ fn callers_that_miss_together_share_one_load() {
 }
 
 #[test]
-fn a_failed_or_dropped_load_is_taken_over() {
+fn a_failed_or_dropped_load_leaves_nobody_waiting() {
     check(|| {
         let store = builder().build();
         let failing = spawn(&store, |store| {
             Ok(store.string("a").get_or_insert_with(|| Err::<Option<u8>, _>(Error::NoSuchKey)))
         });
-        let working = spawn(&store, |store| store.string("a").get_or_insert_with(|| Ok(Some("x"))));
+        let working =
+            spawn(&store, |store| Ok(store.string("a").get_or_insert_with(|| Ok(Some("x")))));
         give_up_on(
             store.string("a").get_or_insert_with_async(std::future::pending::<Result<Option<u8>>>),
         );
-        assert_eq!(join(working).unwrap(), "x");
+        assert!([Err(Error::LoadFailed), Ok(Some("x".into()))].contains(&join(working)));
         assert!([Err(Error::NoSuchKey), Ok(Some("x".into()))].contains(&join(failing)));
+    });
+}
+
+#[test]
+fn a_dropped_load_is_taken_over_though_the_next_callers_give_up_too() {
+    check(|| {
+        let store = builder().build();
+        let hang = |store: &Store| {
+            let key = store.string("a");
+            Ok(_ = give_up_on(
+                key.get_or_insert_with_async(std::future::pending::<Result<Option<u8>>>),
+            ))
+        };
+        let impatient = [spawn(&store, hang), spawn(&store, hang), spawn(&store, hang)];
+        let patient = store.string("a").get_or_insert_with(|| Ok::<_, Error>(Some("x")));
+        assert_eq!(patient.unwrap().unwrap(), "x");
+        impatient.into_iter().for_each(join);
     });
 }
 
@@ -235,6 +254,7 @@ fn listeners_that_use_each_others_stores_hear_of_every_key() {
         let loaded = pair.each_ref().map(|store| spawn(store, load)).map(join);
         assert_eq!(sorted(loaded.into_iter().flatten()), ["2", "2"]);
         stores.lock().unwrap().clear();
+        pair.iter().for_each(Store::validate);
         assert_eq!(heard.load(SeqCst) as u64, pair.iter().map(|store| store.stats().evicted).sum());
     });
 }
@@ -247,5 +267,24 @@ fn writers_on_different_shards_do_not_both_take_the_last_room() {
             .map(|key| spawn(&store, move |store| Ok(store.string(key).set(vec![0; 96 << 10]))));
         assert!(writers.map(join).iter().filter(|outcome| outcome.is_ok()).count() <= 1);
         assert!(store.stats().bytes <= 128 << 10);
+        store.validate();
+    });
+}
+
+#[test]
+fn writers_that_sweep_each_others_shards_for_room_are_both_let_in() {
+    check(|| {
+        let clock = ManualClock::new();
+        let store = builder().eviction(Eviction::Never).max_memory(128 << 10).clock(clock.clone());
+        let store = store.build();
+        store.connect().execute(["DEBUG", "SET-ACTIVE-EXPIRE", "0"]);
+        for key in ["a", "b", "c", "d"] {
+            store.string(key).set_with_ttl(vec![0; 30 << 10], HOUR).unwrap();
+        }
+        clock.advance(HOUR);
+        let writers = ["e", "f"]
+            .map(|key| spawn(&store, move |store| store.string(key).set(vec![0; 60 << 10])));
+        writers.into_iter().for_each(join);
+        store.validate();
     });
 }

@@ -1,7 +1,7 @@
 //! Model checks: loom tries every interleaving of a few threads on the crate's own shard lock.
 
 #[expect(clippy::absurd_extreme_comparisons, reason = "the model does not spin")]
-#[path = "../../src/keyspace/lock.rs"]
+#[path = "../../src/engine/lock.rs"]
 mod lock;
 mod sync;
 
@@ -38,38 +38,50 @@ fn increment(locks: &[Lock<Cell<usize>>], _: usize) {
 
 #[test]
 fn the_lock_excludes_as_it_is_built() {
-    sync::set_naps(sync::Naps::TimeOut);
+    sync::set_sleeps(sync::Sleeps::TimeOut);
     check(2, 5, increment);
 }
 
 #[test]
 fn only_the_omitted_fence_can_lose_a_wake_up() {
-    sync::set_naps(sync::Naps::FencedAndEndless);
+    sync::set_sleeps(sync::Sleeps::FencedAndEndless);
     check(2, 5, increment);
     check(3, 2, increment);
 }
 
 #[test]
+fn a_hand_off_to_a_starving_thread_excludes_and_loses_no_wake_up() {
+    sync::set_impatient(true);
+    sync::set_sleeps(sync::Sleeps::TimeOut);
+    check(2, 4, increment);
+    sync::set_sleeps(sync::Sleeps::FencedAndEndless);
+    check(2, 5, increment);
+    check(3, 2, increment);
+    sync::set_impatient(false);
+}
+
+#[test]
 fn a_shared_lock_excludes_once_it_has_a_clone() {
-    sync::set_naps(sync::Naps::FencedAndEndless);
+    sync::set_sleeps(sync::Sleeps::FencedAndEndless);
     loom::model(|| {
         let mut lock = SharedLock::new(Cell::new(0));
         lock.lock().set(1);
         // Loom cannot see the count of owners fall, so a third outlives both threads.
-        let (mut clone, keeper) = (lock.clone(), lock.clone());
+        let (mut clone, third) = (lock.clone(), lock.clone());
         let add = |count: &Cell<usize>| count.set(count.get() + 1);
         let other = thread::spawn(move || add(&clone.lock()));
         add(&lock.lock());
         other.join().unwrap();
-        assert_eq!(keeper.lock_shared().get(), 3);
+        assert_eq!(third.lock_shared().get(), 3);
     });
 }
 
 #[test]
 fn sets_of_locks_exclude_and_do_not_deadlock() {
-    sync::set_naps(sync::Naps::FencedAndEndless);
+    sync::set_sleeps(sync::Sleeps::FencedAndEndless);
     check(2, 3, |locks, number| {
-        let mut guards = Guards::lock(locks, 0b11);
+        let mut guards = Guards::new(locks);
+        let Ok(()) = guards.relock_unless(0b11, lock::never);
         if number == 0 {
             let guard = guards.take(1);
             guard.set(guard.get() + 1);
@@ -83,12 +95,12 @@ fn sets_of_locks_exclude_and_do_not_deadlock() {
 
 #[test]
 fn a_try_that_stops_halfway_lets_go_before_it_waits() {
-    sync::set_naps(sync::Naps::FencedAndEndless);
+    sync::set_sleeps(sync::Sleeps::FencedAndEndless);
     check(2, 3, |locks, number| {
         if number == 0 {
             drop(locks[1].lock());
         }
-        let mut guards = Guards::lock(locks, 0);
+        let mut guards = Guards::new(locks);
         if !guards.try_lock(0b11, |cell| cell.set(cell.get())) {
             let Ok(()) = guards.relock_unless(0b11, lock::never);
         }

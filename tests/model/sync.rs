@@ -12,20 +12,40 @@ pub use loom::thread::yield_now;
 // Spinning only repeats the attempt that the sleeping path makes anyway.
 pub const SPINS: u32 = 0;
 pub const YIELDS: u32 = 0;
+pub const BACK_OFFS: u32 = 1;
 
-/// Loom has no time, so a nap is modelled at each of its extremes.
+/// Loom has no time, so a sleep is modelled at each of its extremes.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Naps {
-    /// Every nap ends by its limit.
+pub enum Sleeps {
+    /// Every sleep ends by its limit.
     TimeOut,
     /// None does, and the fence that the limit stands in for is there.
     FencedAndEndless,
 }
 
-thread_local!(static NAPS: Cell<Naps> = const { Cell::new(Naps::TimeOut) });
+thread_local!(static SLEEPS: Cell<Sleeps> = const { Cell::new(Sleeps::TimeOut) });
+thread_local!(static IS_IMPATIENT: Cell<bool> = const { Cell::new(false) });
 
-pub fn set_naps(naps: Naps) {
-    NAPS.set(naps);
+/// Chooses whether every sleeper counts as starving, or none does.
+pub fn set_impatient(is_impatient: bool) {
+    IS_IMPATIENT.set(is_impatient);
+}
+
+#[derive(Clone, Copy)]
+pub struct Stopwatch;
+
+impl Stopwatch {
+    pub fn start() -> Self {
+        Self
+    }
+
+    pub fn has_passed(self, _: Duration) -> bool {
+        IS_IMPATIENT.get()
+    }
+}
+
+pub fn set_sleeps(sleeps: Sleeps) {
+    SLEEPS.set(sleeps);
 }
 
 pub struct Mutex<T>(loom::sync::Mutex<T>);
@@ -42,21 +62,21 @@ impl<T> Mutex<T> {
     }
 }
 
-pub fn nap<'a, T>(
-    bell: &Condvar,
+pub fn wait_for<'a, T>(
+    condvar: &Condvar,
     guard: MutexGuard<'a, T>,
     _: Duration,
 ) -> (MutexGuard<'a, T>, bool) {
-    if NAPS.get() == Naps::TimeOut {
+    if SLEEPS.get() == Sleeps::TimeOut {
         yield_now();
         (guard, true)
     } else {
-        (bell.wait(guard).unwrap(), false)
+        (condvar.wait(guard).unwrap(), false)
     }
 }
 
 pub fn omitted_fence() {
-    if NAPS.get() == Naps::FencedAndEndless {
+    if SLEEPS.get() == Sleeps::FencedAndEndless {
         fence(Ordering::SeqCst);
     }
 }

@@ -113,6 +113,7 @@ pub fn resume(mut blocked: Blocked) -> Result<Reply, Blocked> {
 
 /// Checks that what the store saves can be loaded, and that it has counted its bytes right.
 pub fn audit(store: &Store) {
+    store.validate();
     store.reclaim();
     let (mut file, keys) = (Vec::new(), store.stats().keys);
     store.save_to(&mut file).expect("a store can be saved");

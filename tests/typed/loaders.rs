@@ -75,7 +75,7 @@ fn the_loader_chooses_the_ttl() {
 }
 
 #[test]
-fn a_waiter_takes_over_after_an_error_or_a_panic() {
+fn a_waiter_hears_of_an_error_and_takes_over_after_a_panic() {
     #[derive(Debug, PartialEq)]
     struct Down;
 
@@ -96,7 +96,8 @@ fn a_waiter_takes_over_after_an_error_or_a_panic() {
             })
         }));
         assert_eq!(outcome.ok(), (!panics).then_some(Err(Down)));
-        assert_eq!(poll(waiter), Poll::Ready(found("second")));
+        let expected = if panics { found("second") } else { Err(Error::LoadFailed) };
+        assert_eq!(poll(waiter), Poll::Ready(expected));
     }
 }
 

@@ -7,7 +7,7 @@ use crate::command::protocol::{Args, CommandError, Outcome, key};
 use crate::command::session::{
     Context, Mode, Response, Row, Session, SharedSession, command, general_command,
 };
-use crate::keyspace::pubsub::{Membership, Registry, Topic};
+use crate::keyspace::{Membership, Registry, Topic};
 use crate::reply::Reply;
 
 #[rustfmt::skip]

@@ -82,7 +82,7 @@ impl Blocked {
         };
         let wait = cx.db.scope.wait(terms.touching(shards), timeout, retry)?;
         let (store, client) = (Store { db, ..store.clone() }, Arc::clone(&cx.session.shared));
-        client.waits.lock().push(wait.ticket());
+        client.waits.lock().push(wait.handle());
         Ok(Self { store, client, wait, shards, on_timeout, undo, then: AfterWait::Reply })
     }
 
@@ -98,13 +98,13 @@ impl Blocked {
             server.pause.hold(scope, session.shared.id, writes, |time_left: Duration| {
                 let wait =
                     scope.wait(Terms::new(Kind::String, []), Some(time_left), |_| None).ok()?;
-                let ticket = wait.ticket();
-                Some((wait, ticket))
+                let handle = wait.handle();
+                Some((wait, handle))
             })
         };
         let wait = store.keyspace.with_scope(Shards::NONE, hold).ok()??;
         let (store, client) = (store.clone(), Arc::clone(&session.shared));
-        client.waits.lock().push(wait.ticket());
+        client.waits.lock().push(wait.handle());
         let (shards, on_timeout, then) = (Shards::NONE, Reply::Nil, AfterWait::Run(to_owned(argv)));
         Some(Self { store, client, wait, shards, on_timeout, undo: None, then })
     }
@@ -152,7 +152,7 @@ impl Blocked {
 
 impl Drop for Blocked {
     fn drop(&mut self) {
-        self.client.waits.lock().retain(|ticket| !ticket.is_for(&self.wait));
+        self.client.waits.lock().retain(|handle| !handle.is_for(&self.wait));
         let undo = self.take_undo();
         self.store.withdraw(&self.wait, self.shards, undo);
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use crate::error::Result;
-use crate::keyspace::{Scope, Ticket};
+use crate::keyspace::{Scope, WaitHandle};
 use crate::reply::Reply;
 
 #[derive(Default)]
@@ -25,7 +25,7 @@ struct Period {
     /// `None` if that is too far off to represent.
     until: Option<Instant>,
     /// The commands that are waiting, in order, with the ids of their clients.
-    held: Vec<(u64, Ticket<Reply>)>,
+    held: Vec<(u64, WaitHandle<Reply>)>,
 }
 
 impl Period {
@@ -63,17 +63,17 @@ impl Pause {
     fn end_period(&self, scope: &Scope<'_>, period: &mut Option<Period>) -> Result<()> {
         self.is_on.store(false, Relaxed);
         let mut held = period.take().into_iter().flat_map(|period| period.held);
-        held.try_for_each(|(_, ticket)| ticket.interrupt(scope, None))
+        held.try_for_each(|(_, handle)| handle.interrupt(scope, None))
     }
 
     /// If the pause applies to a client's command, has `wait` make it wait for the time that is
-    /// left, and returns that wait. Its ticket is interrupted if the pause ends sooner.
+    /// left, and returns that wait. Its handle is interrupted if the pause ends sooner.
     pub(super) fn hold<W>(
         &self,
         scope: &Scope<'_>,
         client: u64,
         writes: bool,
-        wait: impl FnOnce(Duration) -> Option<(W, Ticket<Reply>)>,
+        wait: impl FnOnce(Duration) -> Option<(W, WaitHandle<Reply>)>,
     ) -> Option<W> {
         let mut guard = self.period.lock();
         let period = guard.as_mut()?;
@@ -85,15 +85,16 @@ impl Pause {
         if period.only_writes && !writes {
             return None;
         }
-        let (wait, ticket) = wait(time_left)?;
-        period.held.retain(|(_, ticket)| ticket.is_waiting());
-        period.held.push((client, ticket));
+        let (wait, handle) = wait(time_left)?;
+        period.held.retain(|(_, handle)| handle.is_waiting());
+        period.held.push((client, handle));
         Some(wait)
     }
 
     /// Whether the client is waiting for the pause to end.
     pub(crate) fn holds(&self, id: u64) -> bool {
-        let is_held = |(other, ticket): &(u64, Ticket<Reply>)| *other == id && ticket.is_waiting();
+        let is_held =
+            |(other, handle): &(u64, WaitHandle<Reply>)| *other == id && handle.is_waiting();
         self.period.lock().as_ref().is_some_and(|period| period.held.iter().any(is_held))
     }
 }

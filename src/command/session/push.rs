@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::command::protocol::Protocol;
 use crate::keyspace::Message;
-use crate::keyspace::pubsub::{Letter, Topic};
+use crate::keyspace::{Letter, Topic};
 use crate::reply::Reply;
 
 pub(crate) enum Push {

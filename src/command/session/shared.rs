@@ -11,8 +11,8 @@ use super::push::Push;
 use super::stats::Calls;
 use super::status::Status;
 use crate::error::Result;
-use crate::keyspace::pubsub::{Mailbox, Membership, Subscriber, Topic};
-use crate::keyspace::{Message, Scope, Ticket};
+use crate::keyspace::{Mailbox, Membership, Subscriber, Topic};
+use crate::keyspace::{Message, Scope, WaitHandle};
 use crate::reply::Reply;
 use crate::value::Value;
 
@@ -32,7 +32,7 @@ pub(crate) struct SharedSession {
     pub(crate) reply_place: Mutex<Option<u64>>,
     pub(crate) membership: Mutex<Membership>,
     /// Its blocked commands. The clones of one connection may have several.
-    pub(super) waits: Mutex<Vec<Ticket<Reply>>>,
+    pub(super) waits: Mutex<Vec<WaitHandle<Reply>>>,
     pub(super) calls: Calls,
 }
 
@@ -62,7 +62,7 @@ impl SharedSession {
     }
 
     pub(crate) fn is_blocked(&self) -> bool {
-        self.waits.lock().iter().any(Ticket::is_waiting)
+        self.waits.lock().iter().any(WaitHandle::is_waiting)
     }
 
     pub(crate) fn is_subscribed(&self) -> bool {
@@ -88,8 +88,8 @@ impl SharedSession {
     /// whether there were any. Every shard must be held.
     pub(crate) fn unblock(&self, scope: &Scope<'_>, reply: Option<&Reply>) -> Result<bool> {
         let mut waiting = std::mem::take(&mut *self.waits.lock());
-        waiting.retain(Ticket::is_waiting);
-        waiting.iter().try_for_each(|ticket| ticket.interrupt(scope, reply.cloned()))?;
+        waiting.retain(WaitHandle::is_waiting);
+        waiting.iter().try_for_each(|handle| handle.interrupt(scope, reply.cloned()))?;
         Ok(!waiting.is_empty())
     }
 

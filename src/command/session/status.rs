@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU16, AtomicU32, AtomicUsize};
 use parking_lot::Mutex;
 
 use crate::command::protocol::{Command, Commands, Protocol};
-use crate::keyspace::Flag;
+use crate::keyspace::WatchFlag;
 
 /// A state of a client in which its commands take the slow path.
 #[derive(Clone, Copy)]
@@ -63,7 +63,7 @@ pub(crate) struct Status {
     /// The database, whether the protocol is RESP3, and two bytes of modes.
     state: AtomicU32,
     watched_keys: AtomicUsize,
-    watch_flag: Mutex<Option<Flag>>,
+    watch_flag: Mutex<Option<WatchFlag>>,
 }
 
 impl Status {
@@ -103,12 +103,12 @@ impl Status {
     }
 
     /// Makes the flag that the client sets on the keys that it watches.
-    pub(crate) fn new_watch_flag(&self) -> Flag {
-        self.watch_flag.lock().insert(Flag::default()).clone()
+    pub(crate) fn new_watch_flag(&self) -> WatchFlag {
+        self.watch_flag.lock().insert(WatchFlag::default()).clone()
     }
 
     pub(crate) fn has_watched_key_changed(&self) -> bool {
         self.watched_keys.load(Relaxed) > 0
-            && self.watch_flag.lock().as_ref().is_some_and(Flag::is_raised)
+            && self.watch_flag.lock().as_ref().is_some_and(WatchFlag::is_raised)
     }
 }

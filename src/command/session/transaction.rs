@@ -67,7 +67,7 @@ impl Transaction {
 pub(crate) struct Watch {
     keys: HashTable<OwnedKey>,
     /// Made with the first key, so that a client that watches nothing allocates nothing.
-    changed: Option<keyspace::Flag>,
+    changed: Option<keyspace::WatchFlag>,
 }
 
 impl Watch {
@@ -87,7 +87,7 @@ impl Watch {
             if let Entry::Vacant(entry) = entry {
                 entry.insert(key.to_owned());
                 db.open_key(key, |slot| {
-                    slot.set_flag(changed);
+                    slot.watch(changed);
                     Ok(())
                 })?;
             }
@@ -103,7 +103,7 @@ impl Watch {
         for key in self.keys.drain() {
             // Opening a key expires it if it is due, and that is a change too.
             scope.open(key.id(), |slot| {
-                slot.unset_flag(changed);
+                slot.unwatch(changed);
                 Ok(())
             })?;
         }

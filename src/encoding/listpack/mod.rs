@@ -24,10 +24,10 @@ use std::ops::Range;
 
 pub(crate) use self::buf::ListpackBuf;
 pub(crate) use self::search::Lookup;
-use super::prefetch::prefetch_past;
 use crate::bytes;
 use crate::carry::less_likely;
 use crate::end::End;
+use crate::prefetch::prefetch_past;
 use crate::value::Value;
 
 /// The size, or count, which says that the true one is in a `u32`.

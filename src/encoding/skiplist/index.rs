@@ -12,7 +12,7 @@ use std::mem;
 
 use super::Place;
 use crate::encoding::directory::{Directory, Prefix, Prefixed};
-use crate::encoding::prefetch::prefetch;
+use crate::prefetch::prefetch;
 
 /// A segment splits rather than grow past this, which bounds the cost of any rebuild. Only one
 /// that is full of colliding hashes grows on.

@@ -20,7 +20,7 @@ use wide::u8x16;
 
 use super::{Place, SLOTS};
 use crate::bytes;
-use crate::encoding::prefetch::prefetch;
+use crate::prefetch::prefetch;
 use crate::value::Value;
 
 const MAX_INLINE: usize = 64;

@@ -12,7 +12,7 @@
 use super::entry::{ALIGN, Entry, EntryMut, Header, MAX_INLINE, MAX_SIZE, Meta, Payload};
 use super::spill::{Spill, Spills};
 use crate::bytes;
-use crate::encoding::prefetch::{prefetch, prefetch_past};
+use crate::prefetch::{prefetch, prefetch_past};
 
 /// Below this size an arena is cheap to compact, and chains would cost more than they save.
 const CHAINS_FROM: usize = 4 * size_of::<Chains>();

@@ -360,12 +360,6 @@ impl<'a, T> EntryMut<'a, T> {
         if let PayloadMut::Inline(bytes) = self.payload() { Some(bytes) } else { None }
     }
 
-    /// The value, if it is spilled.
-    #[inline(always)]
-    pub(crate) fn spilled(self) -> Option<&'a mut T> {
-        if let PayloadMut::Spilled(value) = self.payload() { Some(value) } else { None }
-    }
-
     #[inline(always)]
     pub(crate) fn set_marks(&mut self, marks: u8) {
         self.header.0 = self.header.0 & 0x00ff_ffff | u32::from(marks) << 24;

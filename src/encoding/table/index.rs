@@ -15,7 +15,7 @@ use wide::{bytemuck, u8x16, u32x4};
 
 use super::arena::Address;
 use crate::carry::less_likely;
-use crate::encoding::prefetch::prefetch;
+use crate::prefetch::prefetch;
 
 const LANES: usize = 10;
 /// Entries a bucket, on average, at which an index is full.

@@ -3,7 +3,7 @@
 use super::Table;
 use super::segment::{MAX_BYTES, MAX_ENTRIES};
 use crate::encoding::directory::top;
-use crate::encoding::prefetch::prefetch_past;
+use crate::prefetch::prefetch_past;
 
 impl<T> Table<T> {
     /// The size of an average entry, or 0.

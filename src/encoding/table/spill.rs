@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use crate::encoding::prefetch::prefetch_past;
+use crate::prefetch::prefetch_past;
 
 /// A number in [`Spills`], as an entry stores it.
 pub(super) type SpillId = [u8; 2];

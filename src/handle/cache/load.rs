@@ -4,10 +4,11 @@ use std::future;
 use std::time::Duration;
 
 use crate::encoding::table::MAX_INLINE;
+use crate::engine::loads::{Claim, Follower, Loader, Role};
 use crate::error::{Error, Result};
 use crate::handle::codec::decode_found;
 use crate::handle::{Codec, Encode, Expiry, KeyRef, StringRef, string};
-use crate::keyspace::{Follower, Landing, Loader, Role};
+use crate::keyspace::{LoadOutcome, Lookup, NewDeadline};
 use crate::object::Stored;
 use crate::value::Value;
 
@@ -53,17 +54,21 @@ impl<T: Codec> StringRef<'_, T> {
     ///
     /// - Of the callers that miss one key together, one runs its loader, with no lock held. The
     ///   others wait and share what it found, even if that is nothing.
-    /// - An error goes to that one caller and is not cached. A waiting caller then takes over, as
-    ///   it does if the loader panics.
+    /// - If the loader fails, its caller gets its error, and those who waited get
+    ///   [`Error::LoadFailed`]. The failure is not cached.
+    /// - If it panics, the caller that has waited least takes over.
     /// - If the key is written or deleted during the load, by a flush or
     ///   [`remove_prefix`](crate::Store::remove_prefix) too, that wins: the loaded value is not
     ///   stored, and the waiting callers look again.
+    /// - A stored value that does not decode counts as absent, and the load replaces it.
+    /// - A loaded value that the store has no room for is returned, and not stored.
     /// - Two loaders that ask for each other's keys wait for ever, as two locks would.
     ///
     /// # Errors
     ///
-    /// The loader's, or the store's converted into the same type: [`Error::WrongType`], any error
-    /// of a write, and [`Error::Reentrant`] if the loader asks for its own key.
+    /// The loader's, or the store's converted into the same type: [`Error::WrongType`],
+    /// [`Error::LoadFailed`], the codec's for what the loader returns, and [`Error::Reentrant`] if
+    /// the loader asks for its own key.
     ///
     /// # Examples
     ///
@@ -84,24 +89,20 @@ impl<T: Codec> StringRef<'_, T> {
         &self,
         load: impl FnOnce() -> Result<L, E>,
     ) -> Result<Option<T::Item>, E> {
-        let found = loop {
-            match look(self, Loader::Blocking)? {
-                Look::Found(value) => break Some(value),
-                Look::Load(claim) => break claim.settle(load()?.into())?,
-                Look::Wait(follower) => match follower.block() {
-                    Landing::Loaded(found) => break found,
-                    Landing::Abandoned => {}
-                },
-                Look::Again => {}
-            }
-        };
-        Ok(decode_found::<T>(found)?)
+        let (mut call, mut step) = Call::start::<T>(self, Loader::Blocking)?;
+        loop {
+            step = match step {
+                Step::Done(found) => return Ok(found),
+                Step::Load => return call.finish::<T, V, L, E>(load()),
+                Step::Wait => call.after_wait::<T>(call.follower().block())?,
+            };
+        }
     }
 
     /// Like [`get_or_insert_with`](StringRef::get_or_insert_with), with a loader that is `async`.
     /// It works on any runtime, and shares loads with callers on plain threads.
     ///
-    /// If the future that is loading is dropped, a waiting caller takes over. A loader that waits
+    /// If the future that is loading is dropped, the caller that has waited least takes over. A loader that waits
     /// for its own key waits for ever.
     ///
     /// # Errors
@@ -130,103 +131,169 @@ impl<T: Codec> StringRef<'_, T> {
     where
         F: Future<Output = Result<L, E>>,
     {
-        let found = loop {
-            match look(self, Loader::Future)? {
-                Look::Found(value) => break Some(value),
-                Look::Load(claim) => {
-                    let loaded = load().await?;
-                    break claim.settle(loaded.into())?;
+        let (mut call, mut step) = Call::start::<T>(self, Loader::Future)?;
+        loop {
+            step = match step {
+                Step::Done(found) => return Ok(found),
+                Step::Load => break,
+                Step::Wait => {
+                    let outcome = future::poll_fn(|cx| call.follower().poll(cx)).await;
+                    call.after_wait::<T>(outcome)?
                 }
-                Look::Wait(mut follower) => match future::poll_fn(|cx| follower.poll(cx)).await {
-                    Landing::Loaded(found) => break found,
-                    Landing::Abandoned => {}
-                },
-                Look::Again => {}
-            }
-        };
-        Ok(decode_found::<T>(found)?)
+            };
+        }
+        let loaded = load().await;
+        call.finish::<T, V, L, E>(loaded)
     }
 }
 
-enum Look<'a> {
-    Found(Value),
-    Load(Claim<'a>),
-    Wait(Follower),
-    Again,
+/// What a call is to do next.
+enum Step<I> {
+    Done(Option<I>),
+    Load,
+    Wait,
 }
 
-#[inline(always)]
-fn look<'a>(key: &'a KeyRef<'a>, loader: Loader) -> Result<Look<'a>> {
-    Ok(match key.source().keyspace.read_or_join_load(key.id(), loader)? {
-        Ok(value) => Look::Found(value),
-        Err(Role::Leader(number)) => Look::Load(Claim { key, number: Some(number) }),
-        Err(Role::Follower(follower)) => Look::Wait(follower),
-        Err(Role::TooEarly) => Look::Again,
-        Err(Role::Recursive) => return Err(Error::Reentrant),
-    })
-}
-
-/// The right to load a key. Dropped unsettled, it lets a waiting caller take over.
-struct Claim<'a> {
+/// One call with a loader. However it ends, it leaves no load without a leader.
+struct Call<'a> {
     key: &'a KeyRef<'a>,
-    number: Option<u64>,
+    loader: Loader,
+    claim: Option<Claim>,
+    follower: Option<Follower<LoadOutcome>>,
 }
 
-impl Claim<'_> {
+impl<'a> Call<'a> {
+    #[inline]
+    fn start<T: Codec>(key: &'a KeyRef<'a>, loader: Loader) -> Result<(Self, Step<T::Item>)> {
+        let mut call = Self { key, loader, claim: None, follower: None };
+        let keyspace = &key.source().keyspace;
+        let step = match keyspace.read_or_join_load(key.id(), loader)? {
+            Lookup::Hit(value) => match T::decode(value) {
+                Ok(item) => Step::Done(Some(item)),
+                Err(_) => {
+                    keyspace.recount_as_miss(key.id().hash).and_then(|()| call.look_again::<T>())?
+                }
+            },
+            Lookup::Miss(role) => call.take_up(role)?,
+            Lookup::Again => call.look_again::<T>()?,
+        };
+        Ok((call, step))
+    }
+
+    #[cold]
+    fn look_again<T: Codec>(&mut self) -> Result<Step<T::Item>> {
+        let mut unreadable = None;
+        loop {
+            match self.key.source().keyspace.look_again(
+                self.key.id(),
+                self.loader,
+                unreadable.as_ref(),
+            )? {
+                Lookup::Hit(value) => match T::decode(value.clone()) {
+                    Ok(item) => return Ok(Step::Done(Some(item))),
+                    Err(_) => unreadable = Some(value),
+                },
+                Lookup::Miss(role) => return self.take_up(role),
+                Lookup::Again => {}
+            }
+        }
+    }
+
+    #[inline]
+    fn take_up<I>(&mut self, role: Role<LoadOutcome>) -> Result<Step<I>> {
+        match role {
+            Role::Leader(claim) => {
+                self.claim = Some(claim);
+                Ok(Step::Load)
+            }
+            Role::Follower(follower) => {
+                if let Some(earlier) = self.follower.replace(follower) {
+                    self.key.source().keyspace.leave_load(self.key.id().hash, earlier);
+                }
+                Ok(Step::Wait)
+            }
+            Role::Recursive => Err(Error::Reentrant),
+        }
+    }
+
+    fn follower(&self) -> &Follower<LoadOutcome> {
+        self.follower.as_ref().expect("a call waits only as a follower")
+    }
+
+    fn after_wait<T: Codec>(&mut self, outcome: Option<LoadOutcome>) -> Result<Step<T::Item>> {
+        match outcome {
+            Some(LoadOutcome::Failed) => Err(Error::LoadFailed),
+            // The leader may have loaded the key as another type.
+            Some(LoadOutcome::Loaded(found)) => match decode_found::<T>(found) {
+                Ok(found) => Ok(Step::Done(found)),
+                Err(_) => self.look_again::<T>(),
+            },
+            None => self.look_again::<T>(),
+        }
+    }
+
     /// Stores what was loaded, and returns what the caller is to get.
     #[inline]
-    fn settle<T, V: Encode<T>>(self, loaded: Loaded<V>) -> Result<Option<Value>> {
+    fn finish<T: Codec, V: Encode<T>, L: Into<Loaded<V>>, E: From<Error>>(
+        mut self,
+        loaded: Result<L, E>,
+    ) -> Result<Option<T::Item>, E> {
+        let loaded = loaded.inspect_err(|_| self.fail())?.into();
         let (value, ttl) = match &loaded {
             Loaded::Nothing => (None, None),
-            Loaded::Value(value) => (Some(value.encode()?), None),
-            Loaded::WithTtl(value, ttl) => (Some(value.encode()?), Some(*ttl)),
+            Loaded::Value(value) => (Some(value), None),
+            Loaded::WithTtl(value, ttl) => (Some(value), Some(*ttl)),
         };
-        let mut kept = None;
-        self.store(value.as_deref(), ttl, &mut kept)?;
-        Ok(kept.or_else(|| value.as_deref().map(Value::from)))
+        let bytes = value.map(V::encode).transpose().inspect_err(|_| self.fail())?;
+        let loaded = || bytes.as_deref().map(Value::from);
+        let written = self.store(bytes.as_deref(), ttl)?.and_then(|value| T::decode(value).ok());
+        Ok(if written.is_some() { written } else { decode_found::<T>(loaded())? })
     }
 
-    /// `kept` gets the key's value, where that is not just a copy of `bytes`.
-    fn store(
-        mut self,
-        bytes: Option<&[u8]>,
-        ttl: Option<Duration>,
-        kept: &mut Option<Value>,
-    ) -> Result<()> {
-        self.key.open(
-            #[inline(always)]
-            |slot| {
-                let number = self.number.take().expect("a claim is settled once");
-                if slot.end_load(number, || Landing::Loaded(bytes.map(Value::from))) {
-                    let Some(bytes) = bytes.filter(|_| ttl != Some(Duration::ZERO)) else {
-                        return Ok(());
-                    };
-                    let deadline = ttl.map_or(Expiry::Never, Expiry::After).resolve(slot.now())?;
-                    string::set(slot, bytes, deadline)?;
-                    if bytes.len() <= MAX_INLINE {
-                        return Ok(());
-                    }
+    /// Returns the key's value, where that is not just a copy of `bytes`.
+    fn store(&mut self, bytes: Option<&[u8]>, ttl: Option<Duration>) -> Result<Option<Value>> {
+        self.key.open(|slot| {
+            let claim = self.claim.take().expect("a load finishes once");
+            if slot.finish_load(claim, || LoadOutcome::Loaded(bytes.map(Value::from))) {
+                let Some(bytes) = bytes.filter(|_| ttl != Some(Duration::ZERO)) else {
+                    return Ok(None);
+                };
+                // A TTL that is too long to represent never ends.
+                let deadline = ttl.and_then(|ttl| Expiry::After(ttl).resolve(slot.now()).ok());
+                let is_stored =
+                    string::set(slot, bytes, deadline.unwrap_or(NewDeadline::Never)).is_ok();
+                if !is_stored || bytes.len() <= MAX_INLINE {
+                    return Ok(None);
                 }
-                *kept = Stored::copy_found_string(slot.stored())?;
-                Ok(())
-            },
-        )
+            }
+            Ok(slot.stored().and_then(Stored::copy_if_string))
+        })
     }
-}
 
-impl Drop for Claim<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        if let Some(number) = self.number {
-            abandon(self.key, number);
+    #[cold]
+    fn fail(&mut self) {
+        let (Some(claim), key) = (self.claim.take(), self.key.id().to_owned()) else { return };
+        self.key.source().keyspace.when_unlocked(move |keyspace| {
+            _ = keyspace.open(key.id(), |slot| Ok(slot.finish_load(claim, || LoadOutcome::Failed)));
+        });
+    }
+
+    #[cold]
+    fn leave(&mut self) {
+        let (keyspace, hash) = (&self.key.source().keyspace, self.key.id().hash);
+        if let Some(claim) = self.claim.take() {
+            keyspace.abandon_load(hash, claim);
+        } else if let Some(follower) = self.follower.take() {
+            keyspace.leave_load(hash, follower);
         }
     }
 }
 
-#[cold]
-fn abandon(key: &KeyRef<'_>, claim: u64) {
-    let (keyspace, key) = (&key.source().keyspace, key.id().to_owned());
-    keyspace.when_unlocked(move |keyspace| {
-        _ = keyspace.open(key.id(), |slot| Ok(slot.end_load(claim, || Landing::Abandoned)));
-    });
+impl Drop for Call<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.claim.is_some() || self.follower.is_some() {
+            self.leave();
+        }
+    }
 }

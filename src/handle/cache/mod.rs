@@ -1,9 +1,9 @@
 //! What makes a store a cache: bounds, loaders, a listener and statistics.
 
 mod bounds;
+mod invalidate;
 mod listener;
 mod load;
-mod prefix;
 mod stats;
 
 pub use self::listener::Removal;

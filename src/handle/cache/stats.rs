@@ -54,4 +54,13 @@ impl Store {
             })
         }))
     }
+
+    /// Recounts all that the store keeps running totals of, and panics if any is wrong.
+    ///
+    /// This is for keyloft's own tests. It takes O(size of the store) time.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn validate(&self) {
+        or_panic(self.keyspace.validate());
+    }
 }

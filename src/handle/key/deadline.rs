@@ -54,7 +54,10 @@ impl<S: Source> KeyRef<'_, S> {
         let when = when.into();
         self.open(|slot| {
             let deadline = when.resolve(slot.now())?;
-            let Some(old_ms) = slot.stored().map(Stored::deadline_ms) else { return Ok(false) };
+            let Some(old_ms) = slot.stored().map(Stored::deadline_ms) else {
+                cancel_load_if_past(slot, deadline);
+                return Ok(false);
+            };
             let new_ms = match deadline {
                 NewDeadline::At(new_ms) => new_ms,
                 NewDeadline::Never => i64::MAX,
@@ -140,5 +143,13 @@ pub(crate) fn change_deadline(slot: &mut Slot<'_>, deadline: NewDeadline) {
             slot.announce(Event::PERSIST);
         }
         NewDeadline::Never | NewDeadline::Keep => {}
+    }
+}
+
+/// A deadline that has passed deletes its key, so it wins over a load too. One that is still to come
+/// does not, or readers that renew a TTL would keep each other's loads from ever being stored.
+pub(crate) fn cancel_load_if_past(slot: &mut Slot<'_>, deadline: NewDeadline) {
+    if matches!(deadline, NewDeadline::At(deadline_ms) if slot.now().has_reached(deadline_ms)) {
+        slot.cancel_load();
     }
 }

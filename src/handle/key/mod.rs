@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
-pub(crate) use self::deadline::change_deadline;
+pub(crate) use self::deadline::{cancel_load_if_past, change_deadline};
 pub use self::sort::SortOptions;
 pub use self::transfer::CopyOptions;
 use super::{Bytes, Locked, Source, Store};

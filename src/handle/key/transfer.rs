@@ -196,7 +196,7 @@ impl<S: Source> KeyRef<'_, S> {
                     slot.admit_replacement(value.bytes())?;
                     let kinds = slot.put_afresh(value, deadline_ms);
                     slot.announce(Event::generic("copy_to"));
-                    slot.remark_overwrite(kinds.0, kinds.1);
+                    slot.notify_overwrite(kinds.0, kinds.1);
                     Ok(true)
                 })
             },
@@ -217,6 +217,9 @@ impl<S: Source> KeyRef<'_, S> {
 /// Counts a use of the key, and returns whether it exists.
 fn is_used(slot: &mut Slot<'_>) -> bool {
     slot.touch();
+    if !slot.exists() {
+        slot.cancel_load();
+    }
     slot.exists()
 }
 
@@ -233,7 +236,7 @@ fn relocate(scope: &Scope<'_>, from: KeyId<'_>, to: KeyId<'_>, events: [Event; 2
     scope.announce(to, events[1])?;
     if kinds.0.is_some() {
         scope.open(to, |slot| {
-            slot.remark_overwrite(kinds.0, kinds.1);
+            slot.notify_overwrite(kinds.0, kinds.1);
             Ok(())
         })?;
     }

@@ -191,7 +191,7 @@ impl GroupRef<'_, Locked<'_>> {
     fn put_back(&self, consumer: &[u8], changes: &[Change]) -> Result<()> {
         self.stream.open(|slot| {
             self.edit_in(slot, |group, _, _| group.put_back(consumer, changes))?;
-            slot.rouse();
+            slot.mark_ready();
             Ok(())
         })
     }

@@ -101,7 +101,7 @@ impl<S: Source, T: Codec> ConsumerRef<'_, S, T> {
             let known = group.pending.consumer_count();
             let result = call(&mut group.session(history, &self.name, edit.now.unix_ms()));
             if group.pending.consumer_count() > known {
-                edit.remark(CREATED);
+                edit.notify(CREATED);
             }
             result
         })
@@ -163,7 +163,7 @@ impl<S: Source, T: Codec> ConsumerRef<'_, S, T> {
             let is_new = group.pending.find_consumer(&self.name).is_none();
             if is_new {
                 group.pending.see(&self.name, edit.now.unix_ms());
-                edit.remark(CREATED);
+                edit.notify(CREATED);
             }
             is_new
         };
@@ -197,7 +197,7 @@ impl<S: Source, T: Codec> ConsumerRef<'_, S, T> {
     pub fn destroy(&self) -> Result<Option<usize>> {
         self.group.edit(|group, _, edit| {
             let dropped = group.pending.remove_consumer(&self.name)?;
-            edit.remark(Event::stream("xgroup-delconsumer"));
+            edit.notify(Event::stream("xgroup-delconsumer"));
             Some(dropped)
         })
     }

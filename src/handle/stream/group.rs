@@ -229,7 +229,7 @@ impl<S: Source, T: Codec> GroupRef<'_, S, T> {
                 if is_new_stream {
                     edit.announce(Event::SILENT);
                 }
-                edit.remark(Event::stream("xgroup-create"));
+                edit.notify(Event::stream("xgroup-create"));
                 Ok(true)
             })
         })
@@ -259,12 +259,12 @@ impl<S: Source, T: Codec> GroupRef<'_, S, T> {
             let existed = slot.edit(|stream: &mut Box<Stream>, edit| {
                 let existed = stream.groups.remove(&self.name);
                 if existed {
-                    edit.remark(Event::stream("xgroup-destroy"));
+                    edit.notify(Event::stream("xgroup-destroy"));
                 }
                 Ok(existed)
             })?;
             if existed == Some(true) {
-                slot.rouse();
+                slot.mark_ready();
             }
             existed.ok_or_else(|| Error::NoSuchKey)
         })
@@ -315,7 +315,7 @@ impl<S: Source, T: Codec> GroupRef<'_, S, T> {
         let start = start.into();
         self.edit(|group, history, edit| {
             group.seek(history.cursor(start, entries_read));
-            edit.remark(Event::stream("xgroup-setid"));
+            edit.notify(Event::stream("xgroup-setid"));
         })
     }
 
@@ -477,7 +477,7 @@ impl<S: Source, T: Codec> GroupRef<'_, S, T> {
                 ids.iter().filter(|&&id| group.release(history, id, nack, force)).count()
             })?;
             if released > 0 {
-                slot.rouse();
+                slot.mark_ready();
             }
             Ok(released)
         })

@@ -370,7 +370,7 @@ impl<S: Source, T> StreamRef<'_, S, T> {
     ) -> Result<Result<(), BadLastId>> {
         let done = self.key.edit(|stream: &mut Box<Stream>, edit| {
             let outcome = stream.set_last_id(id, entries_added, max_removed_id);
-            Ok(outcome.inspect(|()| edit.remark(Event::stream("xsetid"))))
+            Ok(outcome.inspect(|()| edit.notify(Event::stream("xsetid"))))
         });
         done?.ok_or_else(|| Error::NoSuchKey)
     }

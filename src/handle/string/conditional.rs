@@ -7,7 +7,7 @@ use super::StringRef;
 use crate::error::Error;
 use crate::error::Result;
 use crate::handle::codec::decode_found;
-use crate::handle::key::change_deadline;
+use crate::handle::key::{cancel_load_if_past, change_deadline};
 use crate::handle::{Codec, Encode, Expiry, Source};
 use crate::keyspace::{NewDeadline, Slot};
 use crate::object::Stored;
@@ -235,6 +235,8 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
             let value = read(slot)?;
             if value.is_some() {
                 change_deadline(slot, expiry.resolve_positive(slot.now())?);
+            } else if let Ok(deadline) = expiry.resolve_positive(slot.now()) {
+                cancel_load_if_past(slot, deadline);
             }
             Ok(value)
         })?)
@@ -268,6 +270,7 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
         self.open(|slot| {
             slot.count_lookup();
             slot.touch();
+            slot.cancel_load();
             Ok(slot.exists() && condition.holds(slot.stored())? && slot.delete())
         })
     }
@@ -311,6 +314,7 @@ fn set_when(
     let deadline = expiry.resolve_positive(slot.now())?;
     if !condition.holds(slot.stored())? {
         slot.touch();
+        slot.cancel_load();
         return Ok(false);
     }
     match deadline {

@@ -1,44 +1,18 @@
 //! What all shards use together, against what they may.
 
-use std::ops::Add;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{Bounds, Eviction};
-use crate::keyspace::sync::AtomicUsize;
+use super::limits::{Bounds, Eviction};
+use crate::engine::sync::AtomicUsize;
+use crate::keyspace::database::Usage;
 
-/// An amount of what a store is bounded by.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Usage {
-    pub(crate) keys: usize,
-    pub(crate) bytes: usize,
-}
-
-impl Usage {
-    #[inline]
-    pub(crate) fn less(self, other: Self) -> Self {
-        let (keys, bytes) = (self.keys, self.bytes);
-        Self { keys: keys.saturating_sub(other.keys), bytes: bytes.saturating_sub(other.bytes) }
-    }
-
-    #[inline]
-    pub(super) fn exceeds(self, limit: Self) -> bool {
-        self.keys > limit.keys || self.bytes > limit.bytes
-    }
-}
-
-impl Add for Usage {
-    type Output = Self;
-
-    #[inline]
-    fn add(self, other: Self) -> Self {
-        let (keys, bytes) = (self.keys, self.bytes);
-        Self { keys: keys.saturating_add(other.keys), bytes: bytes.saturating_add(other.bytes) }
-    }
-}
+/// What a table with one key takes besides its entry.
+const TABLE_BYTES: usize = 512;
+const EMPTY_TABLE_BYTES: usize = 128;
 
 /// A sum of one [`Usage`] from each shard.
 #[derive(Default)]
-#[repr(align(128))] // Apart from the limits, which are only read.
+#[repr(align(128))] // In another cache line than the limits, which are only read.
 pub(super) struct Total {
     keys: AtomicUsize,
     bytes: AtomicUsize,
@@ -51,7 +25,7 @@ impl Total {
     }
 
     /// Replaces a shard's part of the sum.
-    #[inline(always)]
+    #[inline]
     pub(super) fn update(&self, old: Usage, new: Usage) {
         for (sum, old, new) in
             [(&self.keys, old.keys, new.keys), (&self.bytes, old.bytes, new.bytes)]
@@ -64,14 +38,17 @@ impl Total {
 }
 
 pub(in crate::keyspace) struct Budget {
-    pub(super) limit: Usage,
-    pub(super) eviction: Eviction,
+    pub(in crate::keyspace) limit: Usage,
+    pub(in crate::keyspace) eviction: Eviction,
     pub(super) shards: usize,
     /// How many bytes a shard may report beyond its use, so that it need not report every write.
     pub(super) credit: usize,
     pub(super) used: Total,
     /// The part of `used` that has deadlines. Kept only for [`Eviction::WithDeadline`].
     pub(super) expiring: Total,
+    /// The time on the store's clock, in microseconds, by which writes will have paid for the sweeps
+    /// that they made to find room.
+    pub(in crate::keyspace) sweeps_paid_at: AtomicU64,
 }
 
 impl Budget {
@@ -85,12 +62,49 @@ impl Budget {
             credit: (bounds.max_bytes.unwrap_or(0) / shards / 256).min(1 << 20),
             used: Total::default(),
             expiring: Total::default(),
+            sweeps_paid_at: AtomicU64::new(0),
         })
     }
 
     #[inline]
-    pub(super) fn is_exceeded(&self) -> bool {
+    pub(in crate::keyspace) fn bounds_memory(&self) -> bool {
+        self.limit.bytes < usize::MAX
+    }
+
+    #[inline]
+    pub(in crate::keyspace) fn is_exceeded(&self) -> bool {
         self.used.get().exceeds(self.limit)
+    }
+
+    pub(in crate::keyspace) fn exceeds_memory(&self) -> bool {
+        self.used.get().bytes > self.limit.bytes
+    }
+
+    /// Whether these keys would fit if they were all that the store had.
+    #[inline]
+    pub(in crate::keyspace) fn could_hold(&self, keys: Usage) -> bool {
+        let tables = Usage { keys: 0, bytes: TABLE_BYTES + EMPTY_TABLE_BYTES * self.shards };
+        !(keys + tables).exceeds(self.limit)
+    }
+
+    /// What eviction could take away: nothing, or the keys with deadlines but for `kept`.
+    #[inline]
+    pub(in crate::keyspace) fn evictable_besides(&self, kept: Usage) -> Usage {
+        self.expiring.get().less(kept)
+    }
+
+    /// Whether the store, with `unreported` more and `evictable` less, is within each bound that
+    /// `growth` adds to.
+    #[inline]
+    pub(in crate::keyspace) fn has_room(
+        &self,
+        growth: Usage,
+        unreported: Usage,
+        evictable: Usage,
+    ) -> bool {
+        let fixed = (self.used.get() + unreported).less(evictable);
+        (growth.keys == 0 || fixed.keys <= self.limit.keys)
+            && (growth.bytes == 0 || fixed.bytes <= self.limit.bytes)
     }
 
     /// How many keys, in all shards, may be evicted.
@@ -103,12 +117,8 @@ impl Budget {
         }
     }
 
-    /// Whether the store is within half a percent of a bound.
-    pub(super) fn is_nearly_full(&self) -> bool {
-        let Usage { keys, bytes } = self.limit;
-        self.used.get().exceeds(
-            Usage { keys: keys - keys / 200, bytes: bytes - bytes / 200 }
-                .less(Usage { keys: 1, bytes: 1 }),
-        )
+    #[inline]
+    pub(in crate::keyspace) fn must_evict(&self) -> bool {
+        self.is_exceeded() && self.candidates() > 0
     }
 }

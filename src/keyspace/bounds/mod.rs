@@ -1,79 +1,15 @@
-//! Keeping a store within `max_memory` and `max_keys`.
+//! What a store may hold, and the accounts of what it does.
 //!
-//! The shards share one [`Budget`]. After each write, a shard reports what it now uses. If that
-//! takes the store over, it evicts its own keys while it still holds its lock, which in a full
-//! cache cancels the write out and touches nothing shared. If it has fewer than its share of the
-//! keys, the writer goes round the other shards after unlocking instead.
+//! The shards share one [`Budget`]. Each has an [`Account`], which reports to the budget after every
+//! write, and queues the shard's keys for the eviction policy. `eviction/` acts on what they say.
 
-mod accounts;
-mod admission;
+mod account;
 mod budget;
-mod eviction;
-mod ghosts;
-mod queues;
+mod limits;
+mod tickets;
 
-use std::sync::Arc;
-
-pub(super) use self::admission::Admission;
+pub(super) use self::account::{Account, Admission, Tally};
 pub(super) use self::budget::Budget;
-pub(crate) use self::budget::Usage;
-use self::queues::Queues;
-use super::key::SHARDS;
-
-/// Which keys a store that has reached its bounds may evict.
-///
-/// Among those, it keeps the keys that are most likely to be used again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Eviction {
-    /// Any key, as in a cache.
-    #[doc(alias = "allkeys-lru", alias = "allkeys-lfu")]
-    AnyKey,
-    /// Only keys that have a deadline. When those cannot make room, a write that grows is refused.
-    #[doc(alias = "volatile-lru", alias = "volatile-lfu")]
-    WithDeadline,
-    /// None. A write that would pass a bound is refused.
-    #[doc(alias = "noeviction")]
-    Never,
-}
-
-/// How much a store may hold.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Bounds {
-    pub(crate) max_bytes: Option<usize>,
-    pub(crate) max_keys: Option<usize>,
-    /// Unless it is chosen, it depends on whether there is a bound.
-    pub(crate) eviction: Option<Eviction>,
-    /// Counts the uses of keys even with no bound.
-    pub(crate) counts_uses: bool,
-    /// What a client called this choice of eviction, to be read back.
-    pub(crate) label: Option<&'static str>,
-}
-
-impl Bounds {
-    fn is_bounded(&self) -> bool {
-        self.max_bytes.is_some() || self.max_keys.is_some()
-    }
-
-    pub(crate) fn eviction(&self) -> Eviction {
-        self.eviction.unwrap_or(if self.is_bounded() { Eviction::AnyKey } else { Eviction::Never })
-    }
-
-    /// How many shards to use. Each evicts by itself, and needs a few hundred keys to choose well.
-    pub(super) fn shards(&self) -> usize {
-        let keys = self.max_bytes.map(|bytes| bytes / 128).into_iter().chain(self.max_keys).min();
-        keys.map_or(SHARDS, |keys| 1 << (keys / 256).clamp(1, SHARDS).ilog2())
-    }
-}
-
-/// A shard's part in keeping the bounds. A store with none has no keepers.
-pub(super) struct Keeper {
-    budget: Arc<Budget>,
-    /// What the budget has been told that this shard uses.
-    reported: Usage,
-    /// The call that has a key of this shard open has been let in already.
-    admitted: bool,
-    /// That call returns what was taken, and is let in even if it passes the whole bound.
-    is_returning: bool,
-    queues: Queues,
-}
+pub(crate) use self::limits::Bounds;
+pub use self::limits::Eviction;
+pub(super) use self::tickets::Candidate;

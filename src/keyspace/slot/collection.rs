@@ -5,12 +5,11 @@ use std::mem::{self, ManuallyDrop};
 use super::{NewDeadline, Slot};
 use crate::carry::less_likely;
 use crate::clock::Now;
-use crate::encoding::table::{MAX_INLINE, Payload, PayloadMut};
+use crate::encoding::table::{MAX_INLINE, Payload};
 use crate::error::{Error, Result};
-use crate::keyspace::event::Event;
+use crate::keyspace::database::{EditableValue, marks};
 use crate::keyspace::key::KeyId;
-use crate::keyspace::marks;
-use crate::keyspace::observers::Observers;
+use crate::keyspace::notify::{Event, Observers};
 use crate::keyspace::shard::Shard;
 use crate::object::{Collection, Form, Owned, Rules};
 
@@ -39,7 +38,7 @@ impl Edit<'_> {
             return;
         }
         if mem::take(&mut self.unannounced) {
-            self.observers.remark(self.key, Event::NEW);
+            self.observers.notify(self.key, Event::NEW);
         }
         self.observers.announce(self.key, event);
     }
@@ -52,9 +51,9 @@ impl Edit<'_> {
         }
     }
 
-    /// Reports an event that `WATCH` does not count as a change.
-    pub(crate) fn remark(&mut self, event: Event) {
-        self.observers.remark(self.key, event);
+    /// Publishes an event that `WATCH` does not count as a change.
+    pub(crate) fn notify(&mut self, event: Event) {
+        self.observers.notify(self.key, event);
     }
 }
 
@@ -70,7 +69,7 @@ impl Slot<'_> {
     #[inline(always)]
     pub(crate) fn quiet_inline(&mut self, form: Form) -> Option<&mut [u8]> {
         let at = self.at.filter(|_| !self.is_observed())?;
-        let entry = self.database().table.entry_mut(at);
+        let entry = self.database().entry_mut(at);
         let old = entry.as_entry();
         if old.form() == form as u8 && marks::is_settled(old.marks()) {
             entry.inline()
@@ -129,31 +128,30 @@ impl Slot<'_> {
         let database = &mut databases[usize::from(self.key.db)];
         // `freeze` leaves nothing here to drop.
         let mut thawed = ManuallyDrop::new(None);
-        let mut marks = marks::USES;
-        let collection = match self.at.map(|at| database.table.entry_mut(at)) {
+        let (mut spilled, mut marks) = (None, marks::USES);
+        let collection = match self.at.map(|at| database.entry_mut(at)) {
             None => thaw(&mut thawed, C::empty(take_scratch(scratch))),
             Some(entry) => {
                 let form = Form::from_bits(entry.as_entry().form());
                 marks = entry.as_entry().marks();
-                match entry.payload() {
-                    PayloadMut::Inline(bytes) if form.kind() == C::KIND => {
+                match entry.value() {
+                    EditableValue::Inline(bytes) if form.kind() == C::KIND => {
                         thaw(&mut thawed, C::from_packed(form, bytes, take_scratch(scratch)))
                     }
-                    PayloadMut::Inline(_) => {
+                    EditableValue::Inline(_) => {
                         return Err(Error::WrongType {
                             expected: C::KIND,
                             found: form.kind_apart(),
                         });
                     }
-                    PayloadMut::Spilled(object) => match C::of_mut(object) {
-                        Ok(collection) => collection,
+                    EditableValue::Spilled(object) => match object.collection::<C>() {
+                        Ok(collection) => &mut **spilled.insert(collection),
                         Err(found) => return Err(Error::WrongType { expected: C::KIND, found }),
                     },
                 }
             }
         };
 
-        let before = collection.heap_bytes();
         let (key, now, unannounced) = (self.key, self.now, self.at.is_none());
         let is_quiet = self.is_quiet;
         let result =
@@ -161,20 +159,15 @@ impl Slot<'_> {
         let is_ok = result.is_ok();
         // Like `carry`, whose closure could not borrow both the collection and its slot.
         let result = ManuallyDrop::new(result);
-        let (after, is_void) = (collection.heap_bytes(), collection.is_void());
-        let next_due_ms = collection.next_due_ms();
+        let (is_void, next_due_ms) = (collection.is_void(), collection.next_due_ms());
         let is_short = collection.packed().is_some_and(|(_, bytes)| bytes.len() <= INLINE_AGAIN);
+        drop(spilled);
         if thawed.is_some() {
             self.aside(|slot| slot.freeze(&mut *thawed, is_ok));
-        } else {
-            if after != before {
-                database.object_bytes = database.object_bytes - before + after;
-            }
-            if is_short && !is_void {
-                self.aside(|slot| slot.unspill::<C>());
-            } else if is_void || next_due_ms.is_some() || !marks::is_settled(marks) {
-                self.aside(|slot| slot.settle(is_void, next_due_ms));
-            }
+        } else if is_short && !is_void {
+            self.aside(|slot| slot.unspill::<C>());
+        } else if is_void || next_due_ms.is_some() || !marks::is_settled(marks) {
+            self.aside(|slot| slot.settle(is_void, next_due_ms));
         }
         ManuallyDrop::into_inner(result)
     }

@@ -3,28 +3,28 @@
 use super::{NewDeadline, Slot, stamp};
 use crate::bytes;
 use crate::encoding::table::{Meta, Payload, Position};
-use crate::keyspace::event::Event;
-use crate::keyspace::marks;
+use crate::keyspace::database::marks;
+use crate::keyspace::notify::{Event, Free};
 use crate::object::{Form, Object, Stored};
 
 impl Slot<'_> {
     /// Creates or rewrites the entry.
     #[inline(always)]
     pub(super) fn write(&mut self, form: Form, bytes: &[u8], deadline: NewDeadline) {
-        self.remark_if_new();
+        self.notify_if_new();
         self.write_quietly(form, bytes, deadline);
     }
 
     /// Like [`Slot::write`], for a value that is spilled.
     pub(super) fn write_object(&mut self, form: Form, object: Object, deadline: NewDeadline) {
-        self.remark_if_new();
+        self.notify_if_new();
         self.write_spilled(form, object, deadline);
     }
 
     #[inline(always)]
-    fn remark_if_new(&mut self) {
+    fn notify_if_new(&mut self) {
         if !self.exists() && self.is_observed() {
-            self.shard.observers.remark(self.key, Event::NEW);
+            self.shard.observers.notify(self.key, Event::NEW);
         }
     }
 
@@ -45,8 +45,8 @@ impl Slot<'_> {
     /// Puts one inline value in the place of another, if that is all there is to do.
     #[inline(always)]
     fn overwrite(&mut self, at: Position, form: Form, value: &[u8], deadline: NewDeadline) -> bool {
-        let table = &mut self.database().table;
-        let entry = table.entry_mut(at);
+        let database = self.database();
+        let entry = database.entry_mut(at);
         let old = entry.as_entry();
         let same_shape = match deadline {
             NewDeadline::Keep => true,
@@ -60,15 +60,15 @@ impl Slot<'_> {
                 bytes::copy(old, value);
                 at
             }
-            Some(_) => match table.replace_inline(at, form as u8, value) {
+            Some(_) => match database.replace_inline(at, form as u8, value) {
                 Some(at) => at,
                 None => return false,
             },
             None => return false,
         };
         if let NewDeadline::At(deadline_ms) = deadline {
-            table.move_deadline(at, deadline_ms);
-            self.shard.want_sampler();
+            database.move_deadline(at, deadline_ms);
+            self.shard.note_deadline(deadline_ms);
         }
         self.at = Some(at);
         true
@@ -83,9 +83,9 @@ impl Slot<'_> {
     fn create_inline(&mut self, form: Form, bytes: &[u8], deadline: NewDeadline) {
         self.make_database();
         let (key, meta) = (self.key, self.meta(form, None, deadline));
-        self.at = Some(self.database().table.insert_inline(key.hash, key.name, meta, bytes));
-        if meta.deadline_ms.is_some() {
-            self.shard.want_sampler();
+        self.at = Some(self.database().insert_inline(key, meta, bytes));
+        if let Some(deadline_ms) = meta.deadline_ms {
+            self.shard.note_deadline(deadline_ms);
         }
     }
 
@@ -117,28 +117,21 @@ impl Slot<'_> {
         Meta { form: form as u8, marks, deadline_ms, stamp }
     }
 
-    #[inline(always)]
+    #[inline]
     fn write_entry(&mut self, form: Form, value: Payload<'_, Object>, deadline: NewDeadline) {
         self.make_database();
-        let (key, meta) = (self.key, self.meta(form, self.stored(), deadline));
-        let (at, database) = (self.at, self.database());
-        let mut fields_due_ms = None;
-        if let Payload::Spilled(object) = &value {
-            database.object_bytes += object.heap_bytes();
-            fields_due_ms = object.next_due_ms();
+        let (at, key, meta) = (self.at, self.key, self.meta(form, self.stored(), deadline));
+        let fields_due_ms = match &value {
+            Payload::Spilled(object) => object.next_due_ms(),
+            Payload::Inline(_) => None,
+        };
+        let (at, old) = self.database().write(at, key, meta, value);
+        self.at = Some(at);
+        if let Some(old) = old {
+            self.shard.free(old, Free::Now);
         }
-        self.at = Some(match at {
-            None => database.table.insert(key.hash, key.name, meta, value),
-            Some(at) => {
-                let (at, old) = database.table.replace(at, key.hash, key.name, meta, value);
-                if let Some(old) = old {
-                    database.object_bytes -= old.heap_bytes();
-                }
-                at
-            }
-        });
-        if meta.deadline_ms.is_some() {
-            self.shard.want_sampler();
+        if let Some(deadline_ms) = meta.deadline_ms {
+            self.shard.note_deadline(deadline_ms);
         }
         if fields_due_ms.is_some() {
             self.expect_fields_due(fields_due_ms);
@@ -149,9 +142,6 @@ impl Slot<'_> {
     #[inline(always)]
     pub(super) fn remove(&mut self) -> Option<Object> {
         let (at, hash) = (self.at.take()?, self.key.hash);
-        let database = self.database();
-        let object = database.table.remove(at, hash)?;
-        database.object_bytes -= object.heap_bytes();
-        Some(object)
+        self.database().remove(at, hash)
     }
 }

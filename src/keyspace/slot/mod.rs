@@ -1,41 +1,32 @@
 //! The write path: one key of a locked shard, present or not.
 //!
-//! Every change to a key goes through a [`Slot`], which keeps the byte count, drops an emptied
-//! collection, and tells the key's observers.
+//! Every change to a key goes through a [`Slot`], which drops an emptied collection, has large
+//! values freed outside the lock, and tells the key's observers.
 
 mod collection;
 mod entry;
+mod open;
 mod string;
 
 pub(crate) use self::collection::Edit;
-use super::bounds::{Keeper, Usage};
-use super::event::{Cause, Event};
+use super::database::{Database, marks};
 use super::key::KeyId;
-use super::loads::Landing;
-use super::marks;
-use super::observers::Flag;
-use super::shard::{Database, Shard};
+use super::notify::{Cause, Event, Free, LoadOutcome, WatchFlag};
+use super::shard::{NoSiblings, Shard, Siblings};
 use crate::clock::Now;
 use crate::encoding::table::Position;
+use crate::engine::background;
+use crate::engine::loads::Claim;
 use crate::kind::Kind;
 pub(crate) use crate::object::NewDeadline;
 use crate::object::{Form, Owned, Rules, Stored};
-
-/// Freeing less than this is quicker than handing it to another thread.
-pub(super) const FREE_IN_BACKGROUND_FROM: usize = 256 << 10;
-
-/// Who frees a large value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Free {
-    Now,
-    InBackground,
-}
 
 /// A key of a locked shard. If it had expired, it is gone.
 pub(crate) struct Slot<'a> {
     shard: &'a mut Shard,
     key: KeyId<'a>,
     now: &'a Now<'a>,
+    siblings: &'a dyn Siblings,
     at: Option<Position>,
     /// The shard is known to have no bounds and no observers. Where that is known when compiling,
     /// the code for them drops out.
@@ -44,7 +35,12 @@ pub(crate) struct Slot<'a> {
 
 impl<'a> Slot<'a> {
     #[inline(always)]
-    pub(super) fn open(shard: &'a mut Shard, key: KeyId<'a>, now: &'a Now<'a>) -> Self {
+    pub(super) fn open(
+        shard: &'a mut Shard,
+        key: KeyId<'a>,
+        now: &'a Now<'a>,
+        siblings: &'a dyn Siblings,
+    ) -> Self {
         let (at, may_be_due) = match shard.locate(key) {
             Some((at, entry)) => (
                 Some(at),
@@ -53,28 +49,17 @@ impl<'a> Slot<'a> {
             ),
             None => (None, false),
         };
-        let mut slot = Self { shard, key, now, at, is_quiet: false };
+        let mut slot = Self { shard, key, now, siblings, at, is_quiet: false };
         if may_be_due {
             slot.aside(|slot| slot.remove_what_is_due());
         }
         slot
     }
 
-    /// See [`Shard::quiet_slot`].
-    #[inline(always)]
-    pub(super) fn quiet(
-        shard: &'a mut Shard,
-        key: KeyId<'a>,
-        now: &'a Now<'a>,
-        at: Option<Position>,
-    ) -> Self {
-        Self { shard, key, now, at, is_quiet: true }
-    }
-
     /// The entry at `at`, which may have expired.
     #[inline(always)]
     pub(super) fn at(shard: &'a mut Shard, key: KeyId<'a>, now: &'a Now<'a>, at: Position) -> Self {
-        Self { shard, key, now, at: Some(at), is_quiet: false }
+        Self { shard, key, now, siblings: &NoSiblings, at: Some(at), is_quiet: false }
     }
 
     /// Lends a copy of the slot to code that is out of line, so that this one can stay in registers.
@@ -99,7 +84,8 @@ impl<'a> Slot<'a> {
     #[cold]
     fn expire_key(&mut self) {
         self.discard(Cause::Expired);
-        self.shard.report();
+        self.shard.report(1);
+        background::resume_after_fork();
     }
 
     /// Removes the key to make room.
@@ -113,7 +99,6 @@ impl<'a> Slot<'a> {
     /// Removes a key that the user did not ask to remove.
     #[inline]
     fn discard(&mut self, cause: Cause) {
-        self.shard.report_expiring(self.key.db, self.expiring(), Usage::default());
         let event = self.shard.counts.count(cause);
         if !self.shard.observers.has_listener {
             self.delete_as(event, Free::InBackground);
@@ -125,11 +110,12 @@ impl<'a> Slot<'a> {
 
     /// Takes up to `steps` short steps in removing the fields that are due.
     pub(super) fn expire_fields(&mut self, steps: usize) {
-        let (Some(at), now, was_expiring) = (self.at, self.now, self.expiring()) else { return };
+        let (Some(at), now) = (self.at, self.now) else { return };
         let Shard { databases, observers, .. } = &mut *self.shard;
-        let database = &mut databases[usize::from(self.key.db)];
-        let Some(object) = database.table.entry_mut(at).spilled() else { return };
-        let (before, mut removed) = (object.heap_bytes(), 0);
+        let Some(spilled) = databases[usize::from(self.key.db)].entry_mut(at).spilled() else {
+            return;
+        };
+        let (mut object, mut removed) = (spilled.object(), 0);
         for _ in 0..steps {
             if object.next_due_ms().is_none_or(|due_ms| !now.has_reached(due_ms)) {
                 break;
@@ -137,7 +123,7 @@ impl<'a> Slot<'a> {
             removed += object.expire_some(now.unix_ms(), &mut |name| observers.note_field(name));
         }
         let (is_void, next_due_ms) = (object.is_void(), object.next_due_ms());
-        database.object_bytes = database.object_bytes - before + object.heap_bytes();
+        drop(object);
         self.expect_fields_due(next_due_ms);
         if removed > 0 {
             self.shard.counts.expired_fields += removed as u64;
@@ -146,19 +132,18 @@ impl<'a> Slot<'a> {
         if is_void {
             self.delete();
         }
-        self.shard.report_expiring(self.key.db, was_expiring, self.expiring());
-        self.shard.report();
+        self.shard.report(usize::from(is_void));
     }
 
     /// Notes when the value's next element falls due, if any does.
     fn expect_fields_due(&mut self, due_ms: Option<i64>) {
         let Some(at) = self.at else { return };
-        let table = &mut self.database().table;
-        let marks = table.entry(at).marks() & !marks::EXPIRING_FIELDS;
-        table.entry_mut(at).set_marks(marks | due_ms.map_or(0, |_| marks::EXPIRING_FIELDS));
+        let database = self.database();
+        let marks = database.table().entry(at).marks() & !marks::EXPIRING_FIELDS;
+        database.entry_mut(at).set_marks(marks | due_ms.map_or(0, |_| marks::EXPIRING_FIELDS));
         if let Some(due_ms) = due_ms {
-            table.expect_due(at, due_ms);
-            self.shard.want_sampler();
+            database.expect_due(at, due_ms);
+            self.shard.note_deadline(due_ms);
         }
     }
 
@@ -181,14 +166,19 @@ impl<'a> Slot<'a> {
         self.shard
     }
 
-    #[inline(always)]
-    pub(super) fn keeper(&self) -> Option<&Keeper> {
-        self.shard.keeper.as_deref()
+    #[inline]
+    pub(super) fn siblings(&self) -> &'a dyn Siblings {
+        self.siblings
+    }
+
+    /// Finds the key again, after its shard's entries may have moved.
+    pub(super) fn relocate(&mut self) {
+        self.at = self.shard.locate(self.key).map(|(at, _)| at);
     }
 
     #[inline(always)]
     pub(crate) fn is_bounded(&self) -> bool {
-        !self.is_quiet && self.shard.keeper.is_some()
+        !self.is_quiet && self.shard.account.is_some()
     }
 
     #[inline(always)]
@@ -225,7 +215,7 @@ impl<'a> Slot<'a> {
     #[inline(always)]
     pub(crate) fn stored(&self) -> Option<Stored<'_>> {
         let at = self.at?;
-        Some(Stored(self.shard.databases[usize::from(self.key.db)].table.entry(at)))
+        Some(Stored(self.shard.databases[usize::from(self.key.db)].table().entry(at)))
     }
 
     /// The value as a read sees it, and the shard's random numbers.
@@ -233,7 +223,7 @@ impl<'a> Slot<'a> {
         self.count_lookup();
         self.touch();
         let (databases, db) = (&self.shard.databases, usize::from(self.key.db));
-        (self.at.map(|at| Stored(databases[db].table.entry(at))), &mut self.shard.rng)
+        (self.at.map(|at| Stored(databases[db].table().entry(at))), &mut self.shard.rng)
     }
 
     /// Counts a hit or a miss, as a read does.
@@ -241,7 +231,7 @@ impl<'a> Slot<'a> {
     pub(crate) fn count_lookup(&mut self) {
         self.count_lookup_quietly();
         if !self.exists() && self.is_observed() {
-            self.shard.observers.remark(self.key, Event::MISS);
+            self.shard.observers.notify(self.key, Event::MISS);
         }
     }
 
@@ -252,6 +242,9 @@ impl<'a> Slot<'a> {
             self.shard.counts.hits += 1;
         } else {
             self.shard.counts.misses += 1;
+            if let Some(account) = self.shard.account.as_mut().filter(|_| !self.is_quiet) {
+                account.note_miss(self.key.hash);
+            }
         }
     }
 
@@ -259,7 +252,7 @@ impl<'a> Slot<'a> {
     #[inline(always)]
     pub(crate) fn touch(&mut self) {
         let (Some(at), now) = (self.at, self.now) else { return };
-        let mut entry = self.database().table.entry_mut(at);
+        let mut entry = self.database().entry_mut(at);
         let marks = entry.as_entry().marks();
         if !marks::is_settled(marks) {
             entry.set_marks(marks::used(marks));
@@ -281,7 +274,7 @@ impl<'a> Slot<'a> {
     pub(crate) fn set_idle_seconds(&mut self, seconds: u32) {
         let (Some(at), now) = (self.at, self.now) else { return };
         let seconds = seconds.min(i32::MAX.cast_unsigned());
-        self.database().table.entry_mut(at).set_stamp(stamp(now).wrapping_sub(seconds));
+        self.database().entry_mut(at).set_stamp(stamp(now).wrapping_sub(seconds));
     }
 
     /// How often the key has been used lately, from 0 to 3, if it exists.
@@ -289,10 +282,25 @@ impl<'a> Slot<'a> {
         Some(self.stored()?.0.marks() & marks::USES)
     }
 
-    /// Ends the load of this key that `claim` names, and returns whether the claim still held.
+    /// Finishes the load of this key that `claim` names, and returns whether the claim still held.
     #[inline]
-    pub(crate) fn end_load(&mut self, claim: u64, landing: impl FnOnce() -> Landing) -> bool {
-        self.shard.observers.end_load(self.key, claim, landing)
+    pub(crate) fn finish_load(
+        &mut self,
+        claim: Claim,
+        outcome: impl FnOnce() -> LoadOutcome,
+    ) -> bool {
+        self.shard.observers.finish_load(self.key.hash, claim, outcome)
+    }
+
+    /// Keeps a load of the key from storing its value.
+    ///
+    /// Announcing a change does this too. It is for a call that found nothing to do, but would have
+    /// removed or changed the key had the load finished first.
+    #[inline]
+    pub(crate) fn cancel_load(&mut self) {
+        if !self.is_quiet {
+            self.shard.observers.cancel_load(self.key);
+        }
     }
 
     /// Tells the key's observers that it has changed.
@@ -304,27 +312,27 @@ impl<'a> Slot<'a> {
     }
 
     /// Gives the key's waiters another try, though `WATCH` sees no change.
-    pub(crate) fn rouse(&mut self) {
-        self.shard.observers.rouse(self.key);
+    pub(crate) fn mark_ready(&mut self) {
+        self.shard.observers.mark_ready(self.key);
     }
 
     /// Has `flag` raised when the key changes.
-    pub(crate) fn set_flag(&mut self, flag: &Flag) {
-        self.shard.observers.set_flag(self.key, flag);
+    pub(crate) fn watch(&mut self, flag: &WatchFlag) {
+        self.shard.observers.watch(self.key, flag);
     }
 
-    pub(crate) fn unset_flag(&mut self, flag: &Flag) {
-        self.shard.observers.unset_flag(self.key, flag);
+    pub(crate) fn unwatch(&mut self, flag: &WatchFlag) {
+        self.shard.observers.unwatch(self.key, flag);
     }
 
     /// Gives an existing key another deadline, or none. The caller announces it.
     #[inline]
     pub(crate) fn set_deadline(&mut self, deadline_ms: Option<i64>) {
         let (Some(at), key) = (self.at, self.key) else { return };
-        self.at = Some(self.database().table.set_deadline(at, key.hash, key.name, deadline_ms));
+        self.at = Some(self.database().set_deadline(at, key, deadline_ms));
         self.touch();
-        if deadline_ms.is_some() {
-            self.shard.want_sampler();
+        if let Some(deadline_ms) = deadline_ms {
+            self.shard.note_deadline(deadline_ms);
         }
     }
 
@@ -340,14 +348,11 @@ impl<'a> Slot<'a> {
 
     pub(crate) fn delete_as(&mut self, event: Event, free: Free) -> bool {
         if !self.exists() {
-            self.shard.observers.cancel_load(self.key);
+            self.cancel_load();
             return false;
         }
-        if let Some(object) = self.remove()
-            && free == Free::InBackground
-            && object.heap_bytes() >= FREE_IN_BACKGROUND_FROM
-        {
-            self.shard.observers.outbox().garbage.push(Box::new(object));
+        if let Some(object) = self.remove() {
+            self.shard.free(object, free);
         }
         self.announce(event);
         true
@@ -355,6 +360,7 @@ impl<'a> Slot<'a> {
 
     /// Removes the key, and returns its value and deadline. The caller announces it.
     pub(crate) fn take(&mut self) -> Option<(Owned, Option<i64>)> {
+        self.cancel_load();
         let stored = self.stored()?;
         let deadline_ms = stored.deadline_ms();
         let inline = stored.0.is_inline().then(|| stored.to_owned());
@@ -369,7 +375,7 @@ impl<'a> Slot<'a> {
             Owned::Inline(form, bytes) => self.write(form, &bytes, deadline),
             Owned::Spilled(object) => self.write_object(Form::Edited, object, deadline),
         }
-        self.remark_overwrite(old_kind, kind);
+        self.notify_overwrite(old_kind, kind);
     }
 
     /// Like [`Slot::put`], but the key counts as new even if it displaces one, as the target of
@@ -380,7 +386,9 @@ impl<'a> Slot<'a> {
         deadline_ms: Option<i64>,
     ) -> (Option<Kind>, Kind) {
         let kinds = (self.stored().map(Stored::kind), value.kind());
-        self.take();
+        if let Some(object) = self.remove() {
+            self.shard.free(object, Free::Now);
+        }
         self.put(value, deadline_ms.into());
         kinds
     }
@@ -392,11 +400,11 @@ impl<'a> Slot<'a> {
 
     /// Reports that a value of the type `old`, if any, gave way to another.
     #[inline(always)]
-    pub(crate) fn remark_overwrite(&mut self, old: Option<Kind>, new: Kind) {
+    pub(crate) fn notify_overwrite(&mut self, old: Option<Kind>, new: Kind) {
         if let Some(old) = old {
-            self.shard.observers.remark(self.key, Event::OVERWRITTEN);
+            self.shard.observers.notify(self.key, Event::OVERWRITTEN);
             if old != new {
-                self.shard.observers.remark(self.key, Event::TYPE_CHANGED);
+                self.shard.observers.notify(self.key, Event::TYPE_CHANGED);
             }
         }
     }

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::{NewDeadline, Slot};
 use crate::bytes;
-use crate::encoding::prefetch::prefetch;
-use crate::encoding::table::{EntryMut, MAX_INLINE, PayloadMut};
+use crate::encoding::table::MAX_INLINE;
 use crate::error::Result;
-use crate::keyspace::marks;
+use crate::keyspace::database::{Editable, EditableValue, marks};
 use crate::kind::Kind;
 use crate::object::{Form, Object, Stored};
+use crate::prefetch::prefetch;
 
 impl Slot<'_> {
     /// Makes the key a string, whatever it held, as `SET` does. The caller announces it.
@@ -17,7 +17,7 @@ impl Slot<'_> {
     pub(crate) fn set_string(&mut self, value: &[u8], deadline: NewDeadline) -> Result<()> {
         let old_kind = self.kind_if_observed();
         self.update_string(Form::String, value, deadline)?;
-        self.remark_overwrite(old_kind, Kind::String);
+        self.notify_overwrite(old_kind, Kind::String);
         Ok(())
     }
 
@@ -40,13 +40,7 @@ impl Slot<'_> {
     }
 
     fn write_long(&mut self, form: Form, value: &[u8], deadline: NewDeadline) {
-        if let Some(at) = self.at
-            && let Some(Object::Shared(old)) = self.database().table.entry_mut(at).spilled()
-            && old.len() == value.len()
-            && let () = prefetch_start(old)
-            && let Some(unshared) = Arc::get_mut(old)
-        {
-            unshared.copy_from_slice(value);
+        if self.overwrite_long(value) {
             let had_deadline = self.stored().is_some_and(|stored| stored.deadline_ms().is_some());
             return match deadline {
                 NewDeadline::At(deadline_ms) => self.set_deadline(Some(deadline_ms)),
@@ -55,6 +49,36 @@ impl Slot<'_> {
             };
         }
         self.write_object(form, Object::Shared(value.into()), deadline);
+    }
+
+    /// Copies over a long string of the same length that no reader shares, if there is one.
+    fn overwrite_long(&mut self, value: &[u8]) -> bool {
+        let Some(spilled) = self.at.and_then(|at| self.database().entry_mut(at).spilled()) else {
+            return false;
+        };
+        if let Object::Shared(old) = &mut *spilled.object()
+            && old.len() == value.len()
+            && let () = prefetch_start(old)
+            && let Some(unshared) = Arc::get_mut(old)
+        {
+            unshared.copy_from_slice(value);
+            return true;
+        }
+        false
+    }
+
+    /// Pads a long string with zeros to `len` bytes, if it has been edited before.
+    fn grow_buffer(&mut self, len: usize) -> bool {
+        let Some(spilled) = self.at.and_then(|at| self.database().entry_mut(at).spilled()) else {
+            return false;
+        };
+        let Object::Buffer(buffer) = &mut *spilled.object() else { return false };
+        if len > buffer.capacity() {
+            // Growing by a fraction keeps appends linear without doubling the memory.
+            buffer.reserve_exact(len.max(buffer.len() + buffer.len() / 8) - buffer.len());
+        }
+        buffer.resize(len, 0);
+        true
     }
 
     /// Edits a string in place, after creating it or padding it with zeros to `min_len` bytes.
@@ -66,20 +90,20 @@ impl Slot<'_> {
         min_len: usize,
         edit: impl FnOnce(&mut [u8]) -> R,
     ) -> Result<R> {
-        let entry = self.at.map(|at| self.database().table.entry_mut(at));
+        let entry = self.at.map(|at| self.database().entry_mut(at));
         if entry.and_then(editable).is_none_or(|bytes| bytes.len() < min_len) {
             self.prepare_edit(min_len)?;
         }
         self.touch();
         let at = self.at.expect("the string was just made");
-        Ok(edit(editable(self.database().table.entry_mut(at)).expect("it was just made editable")))
+        Ok(edit(editable(self.database().entry_mut(at)).expect("it was just made editable")))
     }
 
     /// The string, if [`Slot::edit_string`] would have nothing to do but hand it over.
     #[inline(always)]
     pub(crate) fn ready_string(&mut self, min_len: usize) -> Option<&mut [u8]> {
         let at = self.at?;
-        let entry = self.database().table.entry_mut(at);
+        let entry = self.database().entry_mut(at);
         let is_settled = marks::is_settled(entry.as_entry().marks());
         editable(entry).filter(|bytes| is_settled && bytes.len() >= min_len)
     }
@@ -95,18 +119,7 @@ impl Slot<'_> {
             let mut buffer = [0; MAX_INLINE];
             bytes::copy(&mut buffer[..old_len], self.string()?);
             self.write(Form::Edited, &buffer[..len], NewDeadline::Keep);
-        } else if let Some(at) = self.at
-            && let database = self.database()
-            && let Some(Object::Buffer(buffer)) = database.table.entry_mut(at).spilled()
-        {
-            if len > buffer.capacity() {
-                // Growing by a fraction keeps appends linear without doubling the memory.
-                database.object_bytes -= buffer.capacity();
-                buffer.reserve_exact(len.max(old_len + old_len / 8) - old_len);
-                database.object_bytes += buffer.capacity();
-            }
-            buffer.resize(len, 0);
-        } else {
+        } else if !self.grow_buffer(len) {
             let mut buffer = vec![0; len];
             buffer[..old_len].copy_from_slice(self.string()?);
             self.write_object(Form::Edited, Object::Buffer(buffer), NewDeadline::Keep);
@@ -123,12 +136,11 @@ impl Slot<'_> {
 
 /// The bytes of a string that may be edited in place.
 #[inline(always)]
-fn editable(entry: EntryMut<'_, Object>) -> Option<&mut [u8]> {
+fn editable(entry: Editable<'_>) -> Option<&mut [u8]> {
     let is_edited = entry.as_entry().form() == Form::Edited as u8;
-    match entry.payload() {
-        PayloadMut::Inline(bytes) if is_edited => Some(bytes),
-        PayloadMut::Spilled(Object::Buffer(bytes)) => Some(bytes),
-        _ => None,
+    match entry.value() {
+        EditableValue::Inline(bytes) => is_edited.then_some(bytes),
+        EditableValue::Spilled(spilled) => spilled.buffer(),
     }
 }
 

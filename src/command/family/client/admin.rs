@@ -2,7 +2,7 @@
 
 use crate::command::protocol::{Args, CommandError, Keyword, Outcome, Protocol};
 use crate::command::session::{Context, Login, Mode, SharedSession};
-use crate::keyspace::pubsub::Topic;
+use crate::keyspace::Topic;
 use crate::number;
 use crate::reply::Reply;
 use crate::value::Value;

@@ -9,7 +9,7 @@ use crate::command::protocol::{Args, Outcome, REDIS_VERSION};
 use crate::command::session::{CommandStats, Context, SharedSession};
 use crate::error::Result;
 use crate::keyspace::DATABASES;
-use crate::keyspace::pubsub::Topic;
+use crate::keyspace::Topic;
 
 /// Writes one section. Every shard is locked.
 type Section = fn(&Context<'_>, &mut Report) -> Result<()>;

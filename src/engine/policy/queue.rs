@@ -1,0 +1,86 @@
+//! A FIFO queue that keeps little spare room, and can be filtered a few items at a time.
+//!
+//! ```text
+//! front <- | filtered | rest | <- back
+//! ```
+
+use std::collections::VecDeque;
+use std::mem;
+
+pub(super) struct Queue<H> {
+    /// The front part, which [`Queue::retain_some`] has been through.
+    filtered: VecDeque<H>,
+    rest: VecDeque<H>,
+}
+
+impl<H> Default for Queue<H> {
+    fn default() -> Self {
+        Self { filtered: VecDeque::new(), rest: VecDeque::new() }
+    }
+}
+
+impl<H: Copy> Queue<H> {
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.filtered.len() + self.rest.len()
+    }
+
+    #[inline]
+    pub(super) fn bytes(&self) -> usize {
+        let slots = self.filtered.capacity() + self.rest.capacity();
+        slots.max(self.len() + self.len() / 8) * size_of::<H>()
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = H> {
+        self.filtered.iter().chain(&self.rest).copied()
+    }
+
+    #[inline]
+    pub(super) fn front(&self) -> Option<H> {
+        self.filtered.front().or(self.rest.front()).copied()
+    }
+
+    /// The item with `behind` others behind it, unless it is being filtered.
+    #[inline]
+    pub(super) fn nth_back(&self, behind: usize) -> Option<H> {
+        self.rest.get(self.rest.len().checked_sub(behind + 1)?).copied()
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, item: H) {
+        push(&mut self.rest, item);
+    }
+
+    #[inline]
+    pub(super) fn pop(&mut self) -> Option<H> {
+        pop(if self.filtered.is_empty() { &mut self.rest } else { &mut self.filtered })
+    }
+
+    /// Replaces each of the next `steps` items with what `keep` makes of it, if anything.
+    pub(super) fn retain_some(&mut self, steps: usize, mut keep: impl FnMut(H) -> Option<H>) {
+        for _ in 0..steps.min(self.rest.len()) {
+            if let Some(item) = pop(&mut self.rest).and_then(&mut keep) {
+                push(&mut self.filtered, item);
+            }
+        }
+        if self.rest.is_empty() {
+            self.rest = mem::take(&mut self.filtered);
+        }
+    }
+}
+
+#[inline]
+fn push<H>(items: &mut VecDeque<H>, item: H) {
+    if items.len() == items.capacity() {
+        items.reserve_exact(items.len() / 8 + 2);
+    }
+    items.push_back(item);
+}
+
+#[inline]
+fn pop<H>(items: &mut VecDeque<H>) -> Option<H> {
+    if items.capacity() > items.len() + items.len() / 2 + 16 {
+        items.shrink_to(items.len() + items.len() / 8);
+    }
+    items.pop_front()
+}

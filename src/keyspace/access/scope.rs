@@ -1,0 +1,399 @@
+//! [`Scope`]: several shards, locked together, at one instant of time.
+
+use std::cell::{Cell, Ref, RefCell, RefMut};
+use std::task::Waker;
+
+use smallvec::SmallVec;
+
+use crate::carry::{carry, less_likely};
+use crate::clock::Now;
+use crate::encoding::table::Table;
+use crate::engine::lock::{self, Guards, bits};
+use crate::error::{Error, Result};
+use crate::keyspace::Keyspace;
+use crate::keyspace::bounds::Admission;
+use crate::keyspace::key::{KeyId, Shards};
+use crate::keyspace::notify::{Outbox, Topic};
+use crate::keyspace::shard::{Shard, Siblings};
+use crate::keyspace::slot::Slot;
+use crate::kind::Kind;
+use crate::object::{Limits, Object, Rules, Stored};
+
+impl Keyspace {
+    /// A scope that holds nothing yet, for [`Scope::try_lock`] and in the end [`Scope::finish`].
+    #[inline(always)]
+    pub(crate) fn empty_scope(&self) -> Scope<'_> {
+        Scope::new(self, Guards::new(&self.shards))
+    }
+
+    /// Locks several shards, and runs `work` in isolation.
+    #[inline(always)]
+    pub(crate) fn with_scope<R>(
+        &self,
+        shards: Shards,
+        work: impl FnOnce(&Scope<'_>) -> R,
+    ) -> Result<R> {
+        let Ok(result) = self.with_scope_unless(shards, lock::never, work)?;
+        Ok(result)
+    }
+
+    /// Like [`Keyspace::with_scope`], but a long wait asks now and then for a `reason` to give up.
+    #[inline(always)]
+    pub(crate) fn with_scope_unless<R, E>(
+        &self,
+        shards: Shards,
+        reason: impl Fn() -> Option<E>,
+        work: impl FnOnce(&Scope<'_>) -> R,
+    ) -> Result<Result<R, E>> {
+        self.check_reentry()?;
+        let mut scope = self.empty_scope();
+        if !scope.try_lock(shards)
+            && let Err(reason) = scope.lock_unless(shards, reason)
+        {
+            return Ok(Err(reason));
+        }
+        let result = work(&scope);
+        Ok(Ok(carry(
+            result,
+            #[inline(always)]
+            || scope.finish(),
+        )))
+    }
+
+    /// Locks one shard as a scope, for work that is not on one key.
+    pub(in crate::keyspace) fn with_shard<R>(
+        &self,
+        index: usize,
+        work: impl FnOnce(&mut Shard, &Scope<'_>) -> R,
+    ) -> Result<R> {
+        self.with_scope(Shards(1 << index), |scope| {
+            scope.with_shard(index, |shard| Ok(work(shard, scope)))
+        })?
+    }
+}
+
+pub(crate) struct Scope<'a> {
+    pub(in crate::keyspace) keyspace: &'a Keyspace,
+    pub(in crate::keyspace) guards: Guards<'a, RefCell<Shard>>,
+    pub(in crate::keyspace) now: Now<'a>,
+    /// The shards' outboxes, gathered in the order of the writes.
+    pub(in crate::keyspace) outbox: RefCell<Option<Box<Outbox>>>,
+    pub(in crate::keyspace) admission: Cell<Admission>,
+    /// A user's closure is running, with a value borrowed.
+    lent: Cell<bool>,
+}
+
+/// Ends a loan, by return or by panic.
+struct EndLoan<'a>(&'a Cell<bool>);
+
+impl Drop for EndLoan<'_> {
+    fn drop(&mut self) {
+        self.0.set(false);
+    }
+}
+
+impl<'a> Scope<'a> {
+    #[inline(always)]
+    pub(in crate::keyspace) fn new(
+        keyspace: &'a Keyspace,
+        guards: Guards<'a, RefCell<Shard>>,
+    ) -> Self {
+        let now = Now::new(&keyspace.clock);
+        let (outbox, admission) = (RefCell::new(None), Cell::new(Admission::EachWrite));
+        Self { keyspace, guards, now, outbox, admission, lent: Cell::new(false) }
+    }
+
+    /// Locks these shards, unless it would have to wait or their waiters need others. The scope
+    /// must be empty, and after `false` is fit only for [`Scope::lock_unless`].
+    #[inline(always)]
+    pub(crate) fn try_lock(&mut self, Shards(wanted): Shards) -> bool {
+        let mut linked = 0;
+        self.guards.try_lock(wanted, |shard| linked |= shard.get_mut().observers.linked)
+            && linked & !wanted == 0
+    }
+
+    /// Locks these shards, and all that their waiters need. A long wait asks now and then for a
+    /// `reason` to give up, and the scope is then only fit to be dropped.
+    #[inline(never)]
+    pub(crate) fn lock_unless<E>(
+        &mut self,
+        Shards(mut wanted): Shards,
+        reason: impl Fn() -> Option<E>,
+    ) -> Result<(), E> {
+        loop {
+            self.guards.relock_unless(wanted, &reason)?;
+            let held = bits(wanted).filter_map(|index| self.guards.get(index));
+            let needed = held.fold(wanted, |mask, shard| mask | shard.borrow().observers.linked);
+            if needed == wanted {
+                return Ok(());
+            }
+            wanted = needed;
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn keyspace(&self) -> &'a Keyspace {
+        self.keyspace
+    }
+
+    #[inline(always)]
+    pub(crate) fn now(&self) -> &Now<'a> {
+        &self.now
+    }
+
+    /// Fails unless these shards are held and free to use.
+    #[inline(always)]
+    pub(crate) fn check(&self, shards: Shards) -> Result<()> {
+        match (self.lent.get(), shards.0 & !self.guards.mask()) {
+            (true, _) => Err(Error::Reentrant),
+            (false, 0) => Ok(()),
+            (false, _) => Err(Error::KeyNotLocked),
+        }
+    }
+
+    #[inline(always)]
+    fn cell(&self, index: usize) -> Result<&RefCell<Shard>> {
+        self.check(Shards(1 << index))?;
+        self.guards.get(index).ok_or_else(|| Error::KeyNotLocked)
+    }
+
+    /// Borrows a shard to change it, and gathers what that leaves in its outbox.
+    #[inline(always)]
+    pub(in crate::keyspace) fn with_shard<R>(
+        &self,
+        index: usize,
+        change: impl FnOnce(&mut Shard) -> Result<R>,
+    ) -> Result<R> {
+        let mut shard = self.shard_mut(index)?;
+        let result = change(&mut shard);
+        self.gather_after(result, shard)
+    }
+
+    /// Ends a use of a shard that came to `result`.
+    #[inline(always)]
+    pub(in crate::keyspace) fn gather_after<R>(&self, result: R, shard: RefMut<'_, Shard>) -> R {
+        carry(
+            result,
+            #[inline(always)]
+            || {
+                if shard.observers.outbox.is_some() {
+                    self.gather(shard);
+                }
+            },
+        )
+    }
+
+    #[cold]
+    fn gather(&self, mut shard: RefMut<'_, Shard>) {
+        let mut gathered = self.outbox.borrow_mut();
+        match (&mut *gathered, shard.observers.outbox.take()) {
+            (Some(gathered), Some(later)) => gathered.append(*later),
+            (gathered, later) => *gathered = later.or(gathered.take()),
+        }
+    }
+
+    pub(in crate::keyspace) fn outbox(&self) -> RefMut<'_, Outbox> {
+        RefMut::map(self.outbox.borrow_mut(), |outbox| &mut **outbox.get_or_insert_default())
+    }
+
+    #[inline(always)]
+    pub(in crate::keyspace) fn shard(&self, index: usize) -> Result<Ref<'_, Shard>> {
+        self.cell(index)?.try_borrow().map_err(|_| Error::Reentrant)
+    }
+
+    #[inline(always)]
+    fn shard_mut(&self, index: usize) -> Result<RefMut<'_, Shard>> {
+        self.cell(index)?.try_borrow_mut().map_err(|_| Error::Reentrant)
+    }
+
+    /// One of the shards that are held, for the settings that they all have.
+    #[inline]
+    pub(in crate::keyspace) fn any_shard(&self) -> Result<Ref<'_, Shard>> {
+        self.shard(self.held().next().unwrap_or(0))
+    }
+
+    /// A copy of the store's rules, from any shard that is held.
+    #[inline]
+    pub(crate) fn rules(&self) -> Result<Rules> {
+        Ok(self.any_shard()?.rules.clone())
+    }
+
+    #[inline]
+    pub(crate) fn limits(&self) -> Result<Limits> {
+        Ok(self.any_shard()?.rules.limits)
+    }
+
+    /// Runs a user's closure that has a value borrowed, and so must not use the scope.
+    #[inline]
+    pub(crate) fn lend<R>(&self, closure: impl FnOnce() -> R) -> R {
+        self.lent.set(true);
+        let _end = EndLoan(&self.lent);
+        closure()
+    }
+
+    /// See [`Keyspace::read`].
+    #[inline(always)]
+    pub(crate) fn read<R>(
+        &self,
+        key: KeyId<'_>,
+        read: impl FnOnce(Option<Stored<'_>>) -> Result<R>,
+    ) -> Result<R> {
+        self.with_shard(
+            key.shard(),
+            #[inline(always)]
+            |shard| shard.read(key, &self.now, read),
+        )
+    }
+
+    /// See [`Keyspace::open`].
+    #[inline(always)]
+    pub(crate) fn open<R>(
+        &self,
+        key: KeyId<'_>,
+        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
+    ) -> Result<R> {
+        self.with_shard(
+            key.shard(),
+            #[inline(always)]
+            |shard| {
+                if shard.account.is_some() {
+                    shard.enter_scoped(self);
+                }
+                let result = shard.open(key, &self.now, self, change);
+                carry(
+                    result,
+                    #[inline(always)]
+                    || {
+                        if shard.account.is_some() {
+                            shard.leave_scoped(self, key)
+                        }
+                    },
+                )
+            },
+        )
+    }
+
+    /// See [`Keyspace::open_hot`].
+    #[inline(always)]
+    pub(crate) fn open_hot<R>(
+        &self,
+        key: KeyId<'_>,
+        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
+    ) -> Result<R> {
+        let mut shard = self.shard_mut(key.shard())?;
+        let Some(mut slot) = shard.quiet_slot(key, &self.now) else {
+            less_likely();
+            drop(shard);
+            return carry(self.open_slow(key.name, key.hash, key.db, change), || ());
+        };
+        let result = change(&mut slot);
+        self.gather_after(result, shard)
+    }
+
+    #[inline(never)]
+    fn open_slow<R>(
+        &self,
+        name: &[u8],
+        hash: u64,
+        db: u8,
+        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
+    ) -> Result<R> {
+        self.open(KeyId { hash, db, name }, change)
+    }
+
+    /// Starts fetching the keys' entries, so that their cache misses overlap.
+    #[inline]
+    pub(crate) fn prefetch(&self, keys: &[KeyId<'_>]) {
+        // Shards are alike, and this many keys in each are likely to be in the cache already.
+        let is_large = |key| self.with_table(key, Table::len) > Some(1500);
+        if keys.len() > 1 && is_large(keys[0]) {
+            for &key in keys {
+                self.with_table(key, |table| table.prefetch_index(key.hash));
+            }
+            for &key in keys {
+                self.with_table(key, |table| table.prefetch_entry(key.hash));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn with_table<R>(&self, key: KeyId<'_>, look: impl FnOnce(&Table<Object>) -> R) -> Option<R> {
+        self.guards.get(key.shard())?.try_borrow().ok()?.table(key.db).map(look)
+    }
+
+    /// Reads several keys at once. `read` must not change any key.
+    pub(crate) fn read_many<R>(
+        &self,
+        keys: &[KeyId<'_>],
+        read: impl FnOnce(&[Option<Stored<'_>>]) -> Result<R>,
+    ) -> Result<R> {
+        self.read_many_of(&[], keys, read)
+    }
+
+    /// Like [`Scope::read_many`], but fails at the first key that holds none of `kinds`, if any
+    /// are given, without looking up the rest.
+    pub(crate) fn read_many_of<R>(
+        &self,
+        kinds: &[Kind],
+        keys: &[KeyId<'_>],
+        read: impl FnOnce(&[Option<Stored<'_>>]) -> Result<R>,
+    ) -> Result<R> {
+        // Expiry moves entries, so all of it comes first.
+        for &key in keys {
+            self.read(key, |stored| match stored.zip(kinds.first()) {
+                Some((stored, &expected)) if !kinds.contains(&stored.kind()) => {
+                    Err(stored.wrong_type(expected))
+                }
+                _ => Ok(()),
+            })?;
+        }
+        let (mut shards, mut values) = (SmallVec::<[_; 4]>::new(), SmallVec::<[_; 4]>::new());
+        for key in keys {
+            shards.push(self.shard(key.shard())?);
+        }
+        for (&key, shard) in keys.iter().zip(&shards) {
+            values.push(shard.find(key).map(Stored));
+        }
+        read(&values)
+    }
+
+    /// The numbers of the shards that are held.
+    pub(in crate::keyspace) fn held(&self) -> impl Iterator<Item = usize> {
+        bits(self.guards.mask())
+    }
+
+    /// Serves waiters, unlocks, and does what the writes left to do. It leaves the scope empty.
+    #[inline(always)]
+    pub(crate) fn finish(&mut self) {
+        if self.outbox.get_mut().is_some() {
+            self.finish_outbox();
+        }
+        self.guards.release();
+    }
+
+    /// Wakes these once the scope's locks are released.
+    #[inline]
+    pub(crate) fn wake_later(&self, mut wakers: Vec<Waker>) {
+        if !wakers.is_empty() {
+            self.outbox().wakers.append(&mut wakers);
+        }
+    }
+
+    /// Publishes a message, and wakes its readers when the scope ends. Returns how many got it.
+    #[inline]
+    pub(crate) fn publish(&self, topic: Topic, channel: &[u8], payload: &[u8]) -> usize {
+        let mut wakers = Vec::new();
+        let receivers = self.keyspace.registry.publish(topic, channel, payload, &mut wakers);
+        self.wake_later(wakers);
+        receivers
+    }
+}
+
+impl Siblings for Scope<'_> {
+    fn try_visit(&self, index: usize, visit: &mut dyn FnMut(&mut Shard)) -> bool {
+        match self.guards.get(index) {
+            Some(shard) => shard.try_borrow_mut().map(|mut shard| visit(&mut shard)).is_ok(),
+            None => self.keyspace.try_visit(index, visit),
+        }
+    }
+}

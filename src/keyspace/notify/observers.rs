@@ -1,0 +1,378 @@
+//! Who wants to know when a key of one shard changes. They observe absent keys too, so they live
+//! beside the table.
+//!
+//! To **announce** a change is to tell all of them: the key's load, its `WATCH`es and waiters, the
+//! tracker and the subscribers. To **notify** is to tell the subscribers alone.
+
+use std::collections::BTreeSet;
+use std::ops::Bound;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Waker;
+
+use hashbrown::HashTable;
+use smallvec::SmallVec;
+
+use super::event::{Cause, Event};
+use super::notifications::Notifier;
+use super::outbox::{Notice, Outbox};
+use crate::engine::loads::{Claim, Follower, Load, Loader, Loads, Role};
+use crate::engine::lock::bits;
+use crate::keyspace::key::{KeyId, OwnedKey, SHARDS, Shards};
+use crate::object::Owned;
+use crate::value::Value;
+
+/// Raised when a key that it is set on changes. This is what `WATCH` is made of.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct WatchFlag(Arc<AtomicBool>);
+
+impl WatchFlag {
+    pub(crate) fn is_raised(&self) -> bool {
+        self.0.load(Ordering::Acquire)
+    }
+
+    /// Readies a flag that is set on no key for its next use. Returns whether it was raised.
+    pub(crate) fn lower(&self) -> bool {
+        let was_raised = self.is_raised();
+        self.0.store(false, Ordering::Release);
+        was_raised
+    }
+}
+
+/// Hears of every change, under the lock of the shard that changed. It adds to `wakers` those that
+/// are to be woken afterwards.
+pub(crate) trait Tracker: Send + Sync {
+    fn key_changed(&self, name: &[u8], wakers: &mut Vec<Waker>);
+
+    /// A database has been emptied, or all have.
+    fn flushed(&self, wakers: &mut Vec<Waker>);
+}
+
+/// What those who waited for a load get.
+#[derive(Clone)]
+pub(crate) enum LoadOutcome {
+    Loaded(Option<Value>),
+    Failed,
+}
+
+/// What a shard knows of a blocked call.
+#[derive(Clone, Copy)]
+pub(in crate::keyspace) struct QueuedWaiter {
+    /// Later calls have higher ones.
+    pub(in crate::keyspace) id: u64,
+    /// All that serving it takes.
+    pub(in crate::keyspace) shards: Shards,
+    pub(in crate::keyspace) wakes_on_delete: bool,
+}
+
+/// The observers of one key.
+struct Observed {
+    key: OwnedKey,
+    watches: SmallVec<[WatchFlag; 2]>,
+    /// Their ids, and so in order of arrival.
+    waiters: BTreeSet<u64>,
+    /// How many of the waiters want to hear of a deletion.
+    waking_on_delete: usize,
+}
+
+#[derive(Default)]
+pub(in crate::keyspace) struct Observers {
+    /// Whether anything below is in use. With no observers, a write tests only this.
+    active: bool,
+    /// The shards that serving this shard's waiters takes, besides this one.
+    pub(in crate::keyspace) linked: u64,
+    /// What is left to do once the lock is released.
+    pub(in crate::keyspace) outbox: Option<Box<Outbox>>,
+    /// Whether the store has a listener for the keys that expire or are evicted.
+    pub(in crate::keyspace) has_listener: bool,
+    keys: HashTable<Observed>,
+    loads: Loads<OwnedKey, LoadOutcome>,
+    /// How many waiters need each shard in `linked`.
+    link_counts: Vec<u32>,
+    notifier: Option<Box<Notifier>>,
+    tracker: Option<Arc<dyn Tracker>>,
+}
+
+impl Observers {
+    pub(in crate::keyspace) fn outbox(&mut self) -> &mut Outbox {
+        self.outbox.get_or_insert_default()
+    }
+
+    #[inline]
+    pub(in crate::keyspace) fn is_active(&self) -> bool {
+        self.active
+    }
+
+    #[inline]
+    fn update_active(&mut self) {
+        self.active = self.notifier.is_some()
+            || self.tracker.is_some()
+            || !self.keys.is_empty()
+            || !self.loads.is_empty();
+    }
+
+    pub(in crate::keyspace) fn notifier(&self) -> Option<&Notifier> {
+        self.notifier.as_deref()
+    }
+
+    pub(in crate::keyspace) fn set_notifier(&mut self, notifier: Option<Box<Notifier>>) {
+        self.notifier = notifier;
+        self.update_active();
+    }
+
+    pub(in crate::keyspace) fn set_tracker(&mut self, tracker: Option<Arc<dyn Tracker>>) {
+        self.tracker = tracker;
+        self.update_active();
+    }
+
+    /// Names one of the fields that the hash's next event is about.
+    #[inline]
+    pub(in crate::keyspace) fn note_field(&mut self, name: &[u8]) {
+        if self.active
+            && let Some(notifier) = &mut self.notifier
+        {
+            notifier.note_field(name);
+        }
+    }
+
+    pub(in crate::keyspace) fn announce_flush(&mut self) {
+        self.with_tracker(|tracker, wakers| tracker.flushed(wakers));
+    }
+
+    /// Tells everyone that the key has changed.
+    #[inline]
+    pub(in crate::keyspace) fn announce(&mut self, key: KeyId<'_>, event: Event) {
+        if self.active {
+            self.announce_slow(key.name, key.hash, key.db, event);
+        }
+    }
+
+    /// Publishes an event that is not a change in itself.
+    #[inline]
+    pub(in crate::keyspace) fn notify(&mut self, key: KeyId<'_>, event: Event) {
+        if self.active {
+            self.notify_slow(key.name, key.hash, key.db, event);
+        }
+    }
+
+    // These two take the key in parts, so that the usual call need not keep it in memory.
+
+    #[cold]
+    fn announce_slow(&mut self, name: &[u8], hash: u64, db: u8, event: Event) {
+        let key = KeyId { hash, db, name };
+        // A key that goes by itself is no news of the data behind it, so its reload stays good.
+        if !matches!(event, Event::EXPIRED | Event::EVICTED) {
+            self.cancel_load(key);
+        }
+        self.mark_changed(key);
+        self.with_tracker(|tracker, wakers| tracker.key_changed(key.name, wakers));
+        self.notify_slow(name, hash, db, event);
+    }
+
+    #[cold]
+    fn notify_slow(&mut self, name: &[u8], hash: u64, db: u8, event: Event) {
+        if let Some(notifier) = &mut self.notifier {
+            let mut wakers = Vec::new();
+            notifier.notify(KeyId { hash, db, name }, event, &mut wakers);
+            self.wake_later(wakers);
+        }
+    }
+
+    fn with_tracker(&mut self, call: impl FnOnce(&dyn Tracker, &mut Vec<Waker>)) {
+        if let Some(tracker) = &self.tracker {
+            let mut wakers = Vec::new();
+            call(&**tracker, &mut wakers);
+            self.wake_later(wakers);
+        }
+    }
+
+    #[inline]
+    fn wake_later(&mut self, mut wakers: Vec<Waker>) {
+        if !wakers.is_empty() {
+            self.outbox().wakers.append(&mut wakers);
+        }
+    }
+
+    /// Spoils the key's `WATCH`es, and marks it ready.
+    pub(in crate::keyspace) fn mark_changed(&mut self, key: KeyId<'_>) {
+        let Some(observed) = self.get(key) else { return };
+        observed.watches.iter().for_each(|flag| flag.0.store(true, Ordering::Release));
+        self.mark_ready(key);
+    }
+
+    /// Gives the key's waiters another try.
+    pub(in crate::keyspace) fn mark_ready(&mut self, key: KeyId<'_>) {
+        if self.has_waiters(key) {
+            let ready = &mut self.outbox().ready;
+            if ready.back().is_none_or(|last| last.id() != key) {
+                ready.push_back(key.to_owned());
+            }
+        }
+    }
+
+    pub(in crate::keyspace) fn pass_to_listener(
+        &mut self,
+        key: OwnedKey,
+        cause: Cause,
+        value: Owned,
+    ) {
+        self.outbox().notices.push(Notice { key, cause, value });
+    }
+
+    fn get(&self, key: KeyId<'_>) -> Option<&Observed> {
+        self.keys.find(key.hash, |observed| observed.key.id() == key)
+    }
+
+    /// The keys of a database that are watched or waited for.
+    pub(in crate::keyspace) fn keys_in(&self, db: u8) -> Vec<OwnedKey> {
+        self.keys.iter().map(|observed| &observed.key).filter(|key| key.db == db).cloned().collect()
+    }
+
+    /// Changes a key's observers, and forgets the key if it is left with none.
+    fn change(&mut self, key: KeyId<'_>, change: impl FnOnce(&mut Observed)) {
+        let entry =
+            self.keys.entry(key.hash, |other| other.key.id() == key, |other| other.key.hash);
+        let mut entry = entry.or_insert_with(|| Observed {
+            key: key.to_owned(),
+            watches: SmallVec::new(),
+            waiters: BTreeSet::new(),
+            waking_on_delete: 0,
+        });
+        change(entry.get_mut());
+        if entry.get().watches.is_empty() && entry.get().waiters.is_empty() {
+            entry.remove();
+            if self.keys.capacity() > 16 + self.keys.len() * 8 {
+                self.keys.shrink_to_fit(|observed| observed.key.hash);
+            }
+        }
+        self.update_active();
+    }
+
+    pub(in crate::keyspace) fn watch(&mut self, key: KeyId<'_>, flag: &WatchFlag) {
+        self.change(key, |observed| observed.watches.push(flag.clone()));
+    }
+
+    pub(in crate::keyspace) fn unwatch(&mut self, key: KeyId<'_>, flag: &WatchFlag) {
+        self.change(key, |observed| observed.watches.retain(|set| !Arc::ptr_eq(&set.0, &flag.0)));
+    }
+}
+
+/// Blocked calls.
+impl Observers {
+    pub(in crate::keyspace) fn has_waiters(&self, key: KeyId<'_>) -> bool {
+        self.get(key).is_some_and(|observed| !observed.waiters.is_empty())
+    }
+
+    /// The id of the key's first waiter after that one, unless none could want the key as it is.
+    pub(in crate::keyspace) fn next_waiter(
+        &self,
+        key: KeyId<'_>,
+        exists: bool,
+        after: u64,
+    ) -> Option<u64> {
+        let observed = self.get(key).filter(|observed| exists || observed.waking_on_delete > 0)?;
+        observed.waiters.range((Bound::Excluded(after), Bound::Unbounded)).next().copied()
+    }
+
+    pub(in crate::keyspace) fn add_waiter(&mut self, key: KeyId<'_>, waiter: QueuedWaiter) {
+        self.change(key, |observed| {
+            observed.waiters.insert(waiter.id);
+            observed.waking_on_delete += usize::from(waiter.wakes_on_delete);
+        });
+        self.count_links(key, waiter, 1);
+    }
+
+    pub(in crate::keyspace) fn remove_waiter(&mut self, key: KeyId<'_>, waiter: QueuedWaiter) {
+        self.change(key, |observed| {
+            assert!(observed.waiters.remove(&waiter.id), "a waiter leaves once");
+            observed.waking_on_delete -= usize::from(waiter.wakes_on_delete);
+        });
+        self.count_links(key, waiter, -1);
+    }
+
+    fn count_links(&mut self, key: KeyId<'_>, waiter: QueuedWaiter, change: i32) {
+        for shard in bits(waiter.shards.0 & !(1 << key.shard())) {
+            self.link_counts.resize(SHARDS, 0);
+            self.link_counts[shard] = self.link_counts[shard].wrapping_add_signed(change);
+            self.linked &= !(1 << shard);
+            self.linked |= u64::from(self.link_counts[shard] > 0) << shard;
+        }
+    }
+}
+
+/// Loads. See [`Loads`].
+impl Observers {
+    #[inline]
+    pub(in crate::keyspace) fn join_load(
+        &mut self,
+        key: KeyId<'_>,
+        loader: Loader,
+    ) -> Role<LoadOutcome> {
+        self.active = true;
+        self.loads.join(key.hash, |other| other.id() == key, || key.to_owned(), loader)
+    }
+
+    /// Returns whether the claim still held.
+    #[inline]
+    pub(in crate::keyspace) fn finish_load(
+        &mut self,
+        hash: u64,
+        claim: Claim,
+        outcome: impl FnOnce() -> LoadOutcome,
+    ) -> bool {
+        let Some(load) = self.loads.finish(hash, claim) else { return false };
+        let mut wakers = Vec::new();
+        load.end(|| Some(outcome()), &mut wakers);
+        self.wake_later(wakers);
+        self.update_active();
+        true
+    }
+
+    pub(in crate::keyspace) fn abandon_load(&mut self, hash: u64, claim: Claim) {
+        let mut wakers = Vec::new();
+        let load = self.loads.abandon(hash, claim, &mut wakers);
+        self.end_loads(load, wakers);
+    }
+
+    pub(in crate::keyspace) fn pass_load_on(
+        &mut self,
+        hash: u64,
+        follower: &Follower<LoadOutcome>,
+    ) {
+        let mut wakers = Vec::new();
+        let load = self.loads.pass_on(hash, follower, &mut wakers);
+        self.end_loads(load, wakers);
+    }
+
+    #[inline]
+    pub(in crate::keyspace) fn cancel_load(&mut self, key: KeyId<'_>) {
+        if self.active && !self.loads.is_empty() {
+            self.cancel_load_slow(key.name, key.hash, key.db);
+        }
+    }
+
+    #[cold]
+    fn cancel_load_slow(&mut self, name: &[u8], hash: u64, db: u8) {
+        let load = self.loads.cancel(hash, |other| other.id() == KeyId { hash, db, name });
+        self.end_loads(load, Vec::new());
+    }
+
+    /// Cancels the loads of the keys in a database whose names `is_chosen` accepts.
+    pub(in crate::keyspace) fn cancel_loads(&mut self, db: u8, is_chosen: &dyn Fn(&[u8]) -> bool) {
+        if !self.loads.is_empty() {
+            let loads = self.loads.cancel_if(|key| key.db == db && is_chosen(&key.name));
+            self.end_loads(loads, Vec::new());
+        }
+    }
+
+    /// Has the followers of loads that were removed look again.
+    fn end_loads(
+        &mut self,
+        loads: impl IntoIterator<Item = Load<OwnedKey, LoadOutcome>>,
+        mut wakers: Vec<Waker>,
+    ) {
+        loads.into_iter().for_each(|load| load.end(|| None, &mut wakers));
+        self.wake_later(wakers);
+        self.update_active();
+    }
+}
