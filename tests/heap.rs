@@ -3,12 +3,13 @@
 
 use std::alloc::System;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Waker};
 use std::thread;
 use std::time::Duration;
 
 use cap::Cap;
 use fastrand::Rng;
-use keyloft::{ManualClock, Result, Store};
+use keyloft::{Error, ManualClock, Result, Store};
 
 #[global_allocator]
 static HEAP: Cap<System> = Cap::new(System, usize::MAX);
@@ -139,4 +140,52 @@ fn deleting_nine_tenths_gives_back_four_fifths() {
         println!("{name}: {left} of {full} bytes are left");
         assert!(left <= full / 5, "{name}: {left} of {full} bytes are left");
     }
+}
+
+#[test]
+fn values_that_wait_to_be_freed_or_heard_of_stay_near_the_bound() {
+    const BOUND: usize = 64 << 20;
+    type Write = fn(&Store, &str, &[u8]) -> Result<()>;
+    let string: Write = |store, key, value| store.string(key).set(value);
+    let list: Write =
+        |store, key, value| store.list(key).push_back_many(value.chunks(4096)).map(drop);
+    let (_turn, value) = (take_turn(), vec![0; 1 << 20]);
+    for (write, has_listener) in [(string, false), (list, false), (string, true)] {
+        let (before, mut builder) = (HEAP.allocated(), Store::builder().max_memory(BOUND));
+        if has_listener {
+            builder = builder.on_removal(|_, _| thread::yield_now());
+        }
+        let (store, value) = (&builder.build(), &value);
+        let most = thread::scope(|threads| {
+            let most_seen = move |thread| {
+                let after_write = |key| {
+                    write(store, &format!("{thread}:{key}"), value).map(|()| HEAP.allocated())
+                };
+                (0..60).map(after_write).map(Result::unwrap).max()
+            };
+            let threads: Vec<_> =
+                (0..16).map(|thread| threads.spawn(move || most_seen(thread))).collect();
+            threads.into_iter().filter_map(|thread| thread.join().unwrap()).max().unwrap()
+        });
+        // Each thread may hold a value that it has written, or has evicted, in mid-call.
+        assert!(most - before < BOUND + BOUND / 4 + (32 << 20), "{} MiB", (most - before) >> 20);
+        store.reclaim();
+    }
+}
+
+#[test]
+fn callers_that_gave_up_behind_a_hung_loader_hold_nothing() {
+    let _turn = take_turn();
+    let store = Store::new();
+    let (key, cx) = (store.string("key"), &mut Context::from_waker(Waker::noop()));
+    let call = || {
+        Box::pin(key.get_or_insert_with_async(std::future::pending::<Result<Option<u8>, Error>>))
+    };
+    let mut hung = call();
+    assert!(hung.as_mut().poll(cx).is_pending());
+    let (before, mut callers) =
+        (HEAP.allocated(), (0..100_000).map(|_| call()).collect::<Vec<_>>());
+    assert!(callers.iter_mut().all(|caller| caller.as_mut().poll(cx).is_pending()));
+    drop(callers);
+    assert!(HEAP.allocated().saturating_sub(before) < 16 << 10);
 }

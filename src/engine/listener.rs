@@ -73,6 +73,8 @@ struct State<N> {
     /// The same in bytes.
     queued_bytes: u64,
     delivered_bytes: u64,
+    /// The `delivered_bytes` that the last call to find the queue full is waiting for.
+    awaited_bytes: u64,
     /// Set while a thread is delivering, to the [`background::forks`] at the time: in the child of
     /// a `fork`, that thread is gone.
     turn: Option<u32>,
@@ -91,8 +93,7 @@ pub(crate) struct Receipt {
     /// Its notices are delivered once so many are.
     end: u64,
     count: u64,
-    /// The bytes that will have been delivered once as many have left as the call added.
-    repaid_at: u64,
+    bytes: u64,
 }
 
 /// How a call takes part in delivering.
@@ -121,6 +122,7 @@ impl<N> Notices<N> {
             delivered: 0,
             queued_bytes: 0,
             delivered_bytes: 0,
+            awaited_bytes: 0,
             turn: None,
             sleepers: 0,
         };
@@ -143,7 +145,7 @@ impl<N> Notices<N> {
             Arc::new(AtomicIsize::new(LONGEST_CHAIN + CHAIN_FOR_EACH * count as isize))
         });
         let mut state = self.state.lock();
-        let mut repaid_at = state.delivered_bytes;
+        let start = state.queued_bytes;
         for (notice, bytes) in notices {
             let bytes = bytes.saturating_add(NOTICE_BYTES);
             state.queue.push_back(Queued {
@@ -154,10 +156,9 @@ impl<N> Notices<N> {
                 is_left,
             });
             state.queued_bytes += bytes as u64;
-            repaid_at += bytes as u64;
         }
         state.queued += count as u64;
-        Receipt { chain, end: state.queued, count: count as u64, repaid_at }
+        Receipt { chain, end: state.queued, count: count as u64, bytes: state.queued_bytes - start }
     }
 
     /// Delivers a call's own notices if their turn comes soon.
@@ -215,11 +216,17 @@ impl<N> Notices<N> {
         receipt: &Receipt,
         how: &Delivery<'_, N>,
     ) {
-        let must_wait = |state: &State<N>| {
+        let is_full = |state: &State<N>| {
             state.queued_bytes - state.delivered_bytes > how.most_bytes as u64
-                && state.delivered_bytes < receipt.repaid_at
                 && !state.queue.is_empty()
         };
+        if !is_full(&state) {
+            return;
+        }
+        // Each waits for bytes of its own, after those that the others wait for.
+        let awaited = state.awaited_bytes.max(state.delivered_bytes) + receipt.bytes;
+        state.awaited_bytes = awaited.min(state.queued_bytes);
+        let must_wait = |state: &State<N>| is_full(state) && state.delivered_bytes < awaited;
         while must_wait(&state) && may_wait(how) {
             state = match state.is_turn_free() {
                 true => self.deliver(state, how, &|state, _| must_wait(state)),

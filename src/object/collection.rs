@@ -55,8 +55,14 @@ pub(crate) trait Collection: Variant {
 
     /// Takes one short step in removing the elements whose deadline is not after `now_ms`, and
     /// returns how many went. Repeated, it moves [`next_due_ms`](Collection::next_due_ms) past
-    /// `now_ms`. The keyspace does that before any read or edit. `gone` gets each element's name.
+    /// `now_ms`. `gone` gets each element's name.
     fn expire_some(&mut self, _now_ms: i64, _gone: &mut dyn FnMut(&[u8])) -> usize {
+        0
+    }
+
+    /// Has reads and edits pass over the elements that are due, where there are too many to remove
+    /// at once. If that leaves nothing, it returns how many there are, and `gone` gets their names.
+    fn hide_due(&mut self, _now_ms: i64, _gone: Option<&mut dyn FnMut(&[u8])>) -> usize {
         0
     }
 }

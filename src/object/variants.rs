@@ -58,6 +58,14 @@ macro_rules! object {
                 }
             }
 
+            /// See [`Collection::hide_due`].
+            pub(crate) fn hide_due(&mut self, now_ms: i64, gone: Option<&mut dyn FnMut(&[u8])>) -> usize {
+                match self {
+                    Self::Hash(hash) => hash.hide_due(now_ms, gone),
+                    _ => 0,
+                }
+            }
+
             /// See [`Collection::is_void`].
             pub(crate) fn is_void(&self) -> bool {
                 match self {

@@ -137,6 +137,8 @@ fn record(builder: Builder, seed: u64) -> Vec<Vec<Call>> {
         threads.map(|thread| thread.join().unwrap()).into()
     });
 
+    store.reclaim();
+    store.validate();
     history.resize(THREADS + COUNTERS.len() + 1, Vec::new());
     for (removal, ended) in heard.try_iter().filter(|(removal, _)| removal.cause == Cause::Evicted)
     {

@@ -140,3 +140,32 @@ fn a_ttl_out_of_range_is_refused_and_changes_nothing() {
     assert_eq!(key.expire(Duration::MAX), Err(Error::InvalidExpiry));
     assert_eq!((key.get(), key.ttl()), (Ok(Some("old".into())), Ok(Ttl::Never)));
 }
+
+#[test]
+fn a_call_on_a_hash_with_many_fields_due_removes_few_and_sees_none() -> keyloft::Result<()> {
+    for (lasting, later) in [(0, 0), (3, 0), (0, 3), (3, 3)] {
+        let (store, dial) = lazy_store();
+        let hash = store.hash("hash");
+        for field in 0..40_000 + lasting + later {
+            hash.insert(field.to_string(), 1)?;
+            if field >= lasting {
+                let seconds = if field < lasting + later { 1000 } else { 10 };
+                hash.expire_field(field.to_string(), UNIX_EPOCH + Duration::from_secs(seconds))?;
+            }
+        }
+        let (full, live) = (store.stats().bytes, lasting + later);
+        dial.set(10);
+        assert_eq!((hash.get("39999")?, hash.exists()?, hash.len()?), (None, live > 0, live));
+        if live > 0 {
+            assert!(store.stats().bytes > full / 2, "the fields are still to be swept");
+            assert_eq!((hash.fields()?.len(), hash.scan().count()), (live, live));
+            assert_eq!((hash.remove("39998")?, hash.insert("39997", 2)?), (false, true));
+            assert_eq!((hash.incr_by("39996", 5)?, hash.persist_field("39995")?), (5, false));
+            store.validate();
+            assert_eq!(hash.remove_many(hash.fields()?)?, live + 2);
+        }
+        assert_eq!(store.len(), 0, "{lasting} lasting fields, and {later} due later");
+        store.validate();
+    }
+    Ok(())
+}

@@ -5,13 +5,14 @@ use std::panic::{self, AssertUnwindSafe};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Wake, Waker};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
-use keyloft::{Error, Loaded, ManualClock, Result, Store, Ttl, Value};
+use keyloft::{Error, Expiry, Loaded, ManualClock, Result, SetIf, Store, Ttl, Value};
 
 const CALLERS: u64 = 1000;
+const MINUTE: Duration = Duration::from_secs(60);
 
 fn poll<F: Future>(future: Pin<&mut F>) -> Poll<F::Output> {
     future.poll(&mut Context::from_waker(Waker::noop()))
@@ -66,8 +67,7 @@ async fn a_thousand_tasks_cause_one_load_even_if_it_finds_nothing() {
 #[test]
 fn the_loader_chooses_the_ttl() {
     let store = Store::builder().clock(ManualClock::new()).build();
-    let minute = Duration::from_secs(60);
-    for (ttl, left) in [(Duration::ZERO, Ttl::Missing), (minute, Ttl::In(minute))] {
+    for (ttl, left) in [(Duration::ZERO, Ttl::Missing), (MINUTE, Ttl::In(MINUTE))] {
         let load = || Ok(Loaded::WithTtl("loaded", ttl));
         assert_eq!(store.string("key").get_or_insert_with(load), found("loaded"));
         assert_eq!(store.key("key").ttl(), Ok(left));
@@ -122,12 +122,28 @@ fn a_write_during_the_load_wins() {
 
 #[test]
 fn a_delete_of_any_sort_during_the_load_wins() {
-    let deletes: [fn(&Store) -> Result<()>; 9] = [
+    let deletes: [fn(&Store) -> Result<()>; 25] = [
         |store| store.key("user:1").delete().map(drop),
         |store| store.key("user:1").unlink().map(drop),
         |store| store.string("user:1").take().map(drop),
         |store| store.delete_many(["user:1"]).map(drop),
         |store| store.remove_prefix("user:").map(drop),
+        |store| store.remove_matching("*:1").map(drop),
+        |store| store.string("user:1").delete_if(SetIf::Always).map(drop),
+        |store| store.string("user:1").delete_if(SetIf::Equal(b"stale")).map(drop),
+        |store| store.string("user:1").set_if("new", SetIf::Present, Expiry::Never).map(drop),
+        |store| store.string("user:1").get_and_expire(UNIX_EPOCH + MINUTE).map(drop),
+        |store| store.key("user:1").expire(Duration::ZERO).map(drop),
+        |store| store.key("user:1").rename("other").or(Ok(())),
+        |store| store.key("user:1").rename_if_absent("other").map(drop).or(Ok(())),
+        |store| store.key("user:1").move_to_database(1).map(drop),
+        |store| Ok(_ = store.connect().execute(["DELEX", "user:1"])),
+        |store| Ok(_ = store.connect().execute(["PEXPIREAT", "user:1", "1"])),
+        |store| Ok(_ = store.connect().execute(["SUNIONSTORE", "user:1", "none"])),
+        |store| Ok(_ = store.connect().execute(["ZRANGESTORE", "user:1", "none", "0", "1"])),
+        |store| Ok(_ = store.connect().execute(["BITOP", "OR", "user:1", "none"])),
+        |store| Ok(_ = store.connect().execute(["SORT", "none", "STORE", "user:1"])),
+        |store| Ok(_ = store.connect().execute("GEORADIUS none 0 0 1 m STORE user:1".split(' '))),
         |store| store.clear(),
         |store| store.clear_all(),
         |store| store.swap_databases(0, 1),
@@ -160,4 +176,131 @@ fn a_loader_that_asks_for_its_own_key_gets_an_error() {
     let key = store.string("key");
     let got = key.get_or_insert_with(|| key.get_or_insert_with(|| found("inner")));
     assert_eq!(got, Err(Error::Reentrant));
+}
+
+#[test]
+fn looking_and_renewing_a_ttl_leave_the_load_alone() {
+    let store = Store::new();
+    let key = store.string("key");
+    let got = key.get_or_insert_with(|| {
+        assert_eq!(
+            (key.exists()?, key.expire(MINUTE)?, key.get_and_expire(MINUTE)?),
+            (false, false, None)
+        );
+        found("loaded")
+    });
+    assert_eq!((got, key.get()), (found("loaded"), found("loaded")));
+}
+
+#[test]
+fn one_failed_load_answers_all_who_waited_and_each_call_counts_once() {
+    let store = Store::new();
+    let key = store.string("key");
+    let unused = || async { unreachable!("only the first caller loads") as Result<Option<u8>> };
+    let mut waiters: Vec<_> =
+        (1..10_000).map(|_| Box::pin(key.get_or_insert_with_async(unused))).collect();
+    let got = key.get_or_insert_with(|| {
+        assert!(waiters.iter_mut().all(|waiter| poll(waiter.as_mut()).is_pending()));
+        Err::<Option<u8>, _>(Error::NoSuchKey)
+    });
+    assert_eq!(got, Err(Error::NoSuchKey));
+    assert!(
+        waiters
+            .iter_mut()
+            .all(|waiter| poll(waiter.as_mut()) == Poll::Ready(Err(Error::LoadFailed)))
+    );
+    assert_eq!((store.stats().hits, store.stats().misses), (0, 10_000));
+    assert_eq!(key.get_or_insert_with(|| found("later")), found("later"));
+}
+
+#[derive(Default)]
+struct Wakes(AtomicUsize);
+
+impl Wake for Wakes {
+    fn wake(self: Arc<Self>) {
+        self.0.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+#[test]
+fn the_newest_waiter_alone_is_woken_to_take_over_and_passes_that_on_if_it_goes() {
+    let store = Store::new();
+    let key = store.string("key");
+    let mut leader = Box::pin(key.get_or_insert_with_async(future::pending::<Result<Option<u8>>>));
+    assert!(poll(leader.as_mut()).is_pending());
+    let wakes = [(); 4].map(|()| Arc::new(Wakes::default()));
+    let mut waiters = Vec::new();
+    for (number, wakes) in wakes.iter().enumerate() {
+        let mut waiter =
+            Box::pin(key.get_or_insert_with_async(move || future::ready(Ok(Some(number)))));
+        assert!(
+            waiter.as_mut().poll(&mut Context::from_waker(&Arc::clone(wakes).into())).is_pending()
+        );
+        waiters.push(waiter);
+    }
+    let woken = || wakes.each_ref().map(|wakes| wakes.0.load(Ordering::Relaxed));
+
+    drop(leader);
+    assert_eq!(woken(), [0, 0, 0, 1]);
+    waiters.pop();
+    assert_eq!(woken(), [0, 0, 1, 1]);
+    for waiter in waiters.iter_mut().rev() {
+        assert_eq!(poll(waiter.as_mut()), Poll::Ready(found("2")));
+    }
+    assert_eq!((woken(), store.stats().hits, store.stats().misses), ([1; 4], 0, 5));
+}
+
+#[test]
+fn a_loaded_value_that_cannot_be_stored_is_returned_to_all() {
+    let large = "x".repeat(60_000);
+    let mut limits = keyloft::Limits::default();
+    limits.max_string_bytes = 50_000;
+    let full = Store::builder().max_keys(0).eviction(keyloft::Eviction::Never);
+    for builder in [Store::builder().max_memory(50_000), Store::builder().limits(limits), full] {
+        let store = builder.build();
+        let key = store.string("key");
+        let mut waiter = pin!(key.get_or_insert_with_async(|| future::ready(found("unused"))));
+        let got = key.get_or_insert_with(|| {
+            assert!(poll(waiter.as_mut()).is_pending());
+            found(&large)
+        });
+        assert_eq!(
+            (got, poll(waiter), store.len()),
+            (found(&large), Poll::Ready(found(&large)), 0)
+        );
+        store.validate();
+    }
+}
+
+#[test]
+fn a_ttl_too_long_to_represent_never_ends() {
+    let store = Store::new();
+    let got =
+        store.string("key").get_or_insert_with(|| Ok(Loaded::WithTtl("loaded", Duration::MAX)));
+    assert_eq!((got, store.key("key").deadline()), (found("loaded"), Ok(keyloft::Deadline::Never)));
+}
+
+#[test]
+fn a_value_that_does_not_decode_is_a_miss_and_is_loaded_once() {
+    let store = Store::new();
+    store.string("key").set("of an older shape").unwrap();
+    let key = store.string("key").of::<u32>();
+    let mut waiter = pin!(key.get_or_insert_with_async(|| future::ready(Ok::<_, Error>(Some(2)))));
+    let got =
+        key.get_or_insert_with(|| Ok::<_, Error>(poll(waiter.as_mut()).is_pending().then_some(1)));
+    assert_eq!((got, poll(waiter)), (Ok(Some(1)), Poll::Ready(Ok(Some(1)))));
+    assert_eq!((store.stats().hits, store.stats().misses, key.get()), (0, 2, Ok(Some(1))));
+}
+
+#[test]
+fn a_waiter_of_another_type_loads_for_itself() {
+    let store = Store::new();
+    let number = store.string("key").of::<u32>();
+    let mut waiter =
+        pin!(number.get_or_insert_with_async(|| future::ready(Ok::<_, Error>(Some(7)))));
+    let got = store.string("key").get_or_insert_with(|| {
+        assert!(poll(waiter.as_mut()).is_pending());
+        found("text")
+    });
+    assert_eq!((got, poll(waiter)), (found("text"), Poll::Ready(Ok(Some(7)))));
 }

@@ -6,7 +6,7 @@ use crate::keyspace::database::marks;
 use crate::keyspace::key::{KeyId, OwnedKey, in_shard};
 use crate::keyspace::notify::{Cause, Free, Observers, Outbox};
 use crate::keyspace::shard::{Counts, Shard};
-use crate::keyspace::slot::Slot;
+use crate::keyspace::slot::{Rest, Slot};
 use crate::object::{Object, Owned, Stored};
 use crate::value::Value;
 
@@ -117,7 +117,7 @@ impl Shard {
             if let Some((at, _)) = self.locate(key) {
                 // With no steps, this only notes that the fields are still due.
                 let steps = usize::from(self.counts.expired_fields < most_fields);
-                Slot::at(self, key, now, at).expire_fields(steps);
+                Slot::at(self, key, now, at).expire_fields(steps, Rest::Leave);
             }
         }
         Some(next.unwrap_or(0))

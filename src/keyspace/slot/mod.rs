@@ -21,6 +21,17 @@ use crate::kind::Kind;
 pub(crate) use crate::object::NewDeadline;
 use crate::object::{Form, Owned, Rules, Stored};
 
+/// How many steps in removing a hash's expired fields one call takes: well under a millisecond's.
+const STEPS_BEFORE_A_CALL: usize = 2;
+
+/// What becomes of the fields that are due and that there was no time to remove.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Rest {
+    /// A call is about to use the hash.
+    Hide,
+    Leave,
+}
+
 /// A key of a locked shard. If it had expired, it is gone.
 pub(crate) struct Slot<'a> {
     shard: &'a mut Shard,
@@ -77,7 +88,7 @@ impl<'a> Slot<'a> {
         if stored.deadline_ms().is_some_and(|deadline| self.now.has_reached(deadline)) {
             self.expire_key();
         } else if stored.0.marks() & marks::EXPIRING_FIELDS != 0 {
-            self.expire_fields(usize::MAX);
+            self.expire_fields(STEPS_BEFORE_A_CALL, Rest::Hide);
         }
     }
 
@@ -109,7 +120,7 @@ impl<'a> Slot<'a> {
     }
 
     /// Takes up to `steps` short steps in removing the fields that are due.
-    pub(super) fn expire_fields(&mut self, steps: usize) {
+    pub(super) fn expire_fields(&mut self, steps: usize, rest: Rest) {
         let (Some(at), now) = (self.at, self.now) else { return };
         let Shard { databases, observers, .. } = &mut *self.shard;
         let Some(spilled) = databases[usize::from(self.key.db)].entry_mut(at).spilled() else {
@@ -122,6 +133,12 @@ impl<'a> Slot<'a> {
             }
             removed += object.expire_some(now.unix_ms(), &mut |name| observers.note_field(name));
         }
+        if rest == Rest::Hide && object.next_due_ms().is_some_and(|due_ms| now.has_reached(due_ms))
+        {
+            let wants_names = observers.notifier().is_some();
+            let gone: &mut dyn FnMut(&[u8]) = &mut |name| observers.note_field(name);
+            removed += object.hide_due(now.unix_ms(), wants_names.then_some(gone));
+        }
         let (is_void, next_due_ms) = (object.is_void(), object.next_due_ms());
         drop(object);
         self.expect_fields_due(next_due_ms);
@@ -130,7 +147,7 @@ impl<'a> Slot<'a> {
             self.announce(Event::FIELDS_EXPIRED);
         }
         if is_void {
-            self.delete();
+            self.delete_as(Event::DEL, Free::InBackground);
         }
         self.shard.report(usize::from(is_void));
     }

@@ -4,7 +4,11 @@
 //! searched for: removing a field or putting off its deadline leaves the old one, which is
 //! dropped or renewed when its time comes. So expiring a field takes O(log N) time, however the
 //! deadlines are spread.
+//!
+//! When too many fall due at once for one call to remove, they are *hidden*: they stay in the
+//! table for the sampler, and every read and write passes them over.
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
@@ -33,6 +37,13 @@ pub(crate) struct Large {
     table: Table<Long>,
     long_bytes: usize,
     reminders: BinaryHeap<Reverse<Reminder>>,
+    /// How many fields have deadlines, and a time that none of those is after.
+    timed: usize,
+    latest_ms: i64,
+    /// Fields whose deadline is not after this have expired, but may still be in the table.
+    hidden_ms: Option<i64>,
+    /// A cursor at which a field that is not hidden was last found.
+    live_hint: Cell<u32>,
 }
 
 fn bytes_of(long: &Long) -> usize {
@@ -41,7 +52,15 @@ fn bytes_of(long: &Long) -> usize {
 
 impl Large {
     pub(super) fn new(hasher: Hasher) -> Self {
-        Self { table: Table::new(hasher), long_bytes: 0, reminders: BinaryHeap::new() }
+        Self {
+            table: Table::new(hasher),
+            long_bytes: 0,
+            reminders: BinaryHeap::new(),
+            timed: 0,
+            latest_ms: i64::MIN,
+            hidden_ms: None,
+            live_hint: Cell::new(0),
+        }
     }
 
     #[inline(always)]
@@ -58,6 +77,7 @@ impl Large {
     #[inline(always)]
     pub(super) fn insert(&mut self, name: &[u8], value: &[u8], deadline: NewDeadline) -> bool {
         let hash = self.table.hash(name);
+        self.clear_the_way(hash, name, deadline.applied_to(None));
         let found = self.table.find(hash, name).map(|(at, entry)| (at, entry.deadline_ms()));
         if found.is_none() && deadline.applied_to(None).is_none() && value.len() <= MAX_INLINE {
             self.table.insert_inline(hash, name, Meta::default(), value);
@@ -111,6 +131,7 @@ impl Large {
         look: impl FnOnce(Field<'_>) -> R,
     ) -> Option<R> {
         let hash = self.table.hash(name);
+        self.clear_the_way(hash, name, None);
         let (at, entry) = self.table.find(hash, name)?;
         let seen = look(entry.into());
         self.remove_at(at, hash);
@@ -120,11 +141,15 @@ impl Large {
 
     #[inline(always)]
     fn remove_at(&mut self, at: Position, hash: u64) {
+        if self.timed > 0 && self.table.entry(at).deadline_ms().is_some() {
+            self.timed -= 1;
+        }
         self.long_bytes -= self.table.remove(at, hash).as_ref().map_or(0, bytes_of);
     }
 
     pub(super) fn set_deadline(&mut self, name: &[u8], deadline_ms: Option<i64>) {
         let hash = self.table.hash(name);
+        self.clear_the_way(hash, name, deadline_ms);
         if let Some((at, entry)) = self.table.find(hash, name) {
             let old_ms = entry.deadline_ms();
             self.table.set_deadline(at, hash, name, deadline_ms);
@@ -132,9 +157,11 @@ impl Large {
         }
     }
 
-    /// Adds a reminder, unless the one for the old deadline comes soon enough.
+    /// Notes a field's new deadline. It adds a reminder, unless the one for the old deadline comes soon enough.
     #[inline(always)]
     fn remind(&mut self, hash: u64, old_ms: Option<i64>, new_ms: Option<i64>) {
+        self.timed = self.timed + usize::from(new_ms.is_some()) - usize::from(old_ms.is_some());
+        self.latest_ms = self.latest_ms.max(new_ms.unwrap_or(i64::MIN));
         if let Some(at_ms) = new_ms
             && old_ms.is_none_or(|old_ms| at_ms < old_ms)
         {
@@ -179,6 +206,8 @@ impl Large {
         if self.reminders.len() < self.reminders.capacity() / 4 {
             self.reminders.shrink_to(self.reminders.len() * 2);
         }
+        let next_due_ms = self.next_due_ms();
+        self.hidden_ms.take_if(|hidden_ms| next_due_ms.is_none_or(|due_ms| due_ms > *hidden_ms));
         old_len - self.table.len()
     }
 
@@ -200,6 +229,79 @@ impl Large {
             self.remove_at(at, hash);
         } else if earliest_ms < i64::MAX {
             self.reminders.push(Reverse(Reminder { at_ms: earliest_ms, hash }));
+        }
+    }
+}
+
+/// Hidden fields.
+impl Large {
+    pub(super) fn hide_due(&mut self, now_ms: i64) {
+        self.hidden_ms = self.hidden_ms.max(Some(now_ms));
+    }
+
+    #[inline]
+    pub(super) fn has_hidden(&self) -> bool {
+        self.hidden_ms.is_some()
+    }
+
+    pub(super) fn is_live(&self, entry: Entry<'_, Long>) -> bool {
+        entry.deadline_ms().is_none_or(|deadline_ms| Some(deadline_ms) > self.hidden_ms)
+    }
+
+    /// The fields that are not hidden.
+    pub(super) fn live(&self) -> impl Iterator<Item = Entry<'_, Long>> {
+        self.table.iter().filter(|&entry| self.is_live(entry))
+    }
+
+    /// How many are not hidden. Takes O(N) time if only some of those with deadlines are.
+    pub(super) fn live_len(&self) -> usize {
+        if Some(self.latest_ms) <= self.hidden_ms {
+            self.table.len() - self.timed
+        } else {
+            self.live().count()
+        }
+    }
+
+    /// Whether no field is left but hidden ones.
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.table.len() == self.timed && !self.has_live_deadline()
+    }
+
+    fn has_live_deadline(&self) -> bool {
+        if self.hidden_ms.is_none() || Some(self.latest_ms) <= self.hidden_ms {
+            return self.hidden_ms.is_none() && self.timed > 0;
+        }
+        let finds_one_from = |mut cursor| loop {
+            let mut is_found = false;
+            let next = self.table.scan(cursor, 4 * STEP, |entry| is_found |= self.is_live(entry));
+            self.live_hint.set(cursor);
+            match next {
+                Some(next) if !is_found => cursor = next,
+                _ => return is_found,
+            }
+        };
+        let hint = self.live_hint.get();
+        finds_one_from(hint) || hint > 0 && finds_one_from(0)
+    }
+
+    /// Sees to it that a write to this field meets no hidden one, and does not get hidden itself.
+    #[inline]
+    fn clear_the_way(&mut self, hash: u64, name: &[u8], new_ms: Option<i64>) {
+        if let Some(hidden_ms) = self.hidden_ms {
+            self.remove_hidden(hash, name, new_ms.is_some_and(|new_ms| new_ms <= hidden_ms));
+        }
+    }
+
+    #[cold]
+    fn remove_hidden(&mut self, hash: u64, name: &[u8], removes_all: bool) {
+        while let Some(hidden_ms) = self.hidden_ms.filter(|_| removes_all) {
+            self.expire_some(hidden_ms, &mut |_| {});
+        }
+        if let Some((at, _)) =
+            self.table.find(hash, name).filter(|&(_, entry)| !self.is_live(entry))
+        {
+            self.remove_at(at, hash);
         }
     }
 }

@@ -161,6 +161,7 @@ impl Collection for Hash {
         match self {
             Self::Pairs(pairs) => HashView::Pairs(pairs.view()),
             Self::Timed(timed) => HashView::Timed(timed.view()),
+            Self::Large(large) if large.has_hidden() => HashView::Expiring(large),
             Self::Large(large) => HashView::Large(large.table()),
         }
     }
@@ -169,7 +170,7 @@ impl Collection for Hash {
         match view {
             HashView::Pairs(_) => Encoding::Listpack,
             HashView::Timed(_) => Encoding::ListpackEx,
-            HashView::Large(_) => Encoding::Hashtable,
+            HashView::Large(_) | HashView::Expiring(_) => Encoding::Hashtable,
         }
     }
 
@@ -178,7 +179,7 @@ impl Collection for Hash {
         match self {
             Self::Pairs(pairs) => pairs.0.size() == 0,
             Self::Timed(timed) => timed.0.size() == 0,
-            Self::Large(large) => large.table().is_empty(),
+            Self::Large(large) => large.is_empty(),
         }
     }
 
@@ -227,5 +228,17 @@ impl Collection for Hash {
             Self::Timed(timed) => timed.expire(now_ms, gone),
             Self::Large(large) => large.expire_some(now_ms, gone),
         }
+    }
+
+    fn hide_due(&mut self, now_ms: i64, gone: Option<&mut dyn FnMut(&[u8])>) -> usize {
+        let Self::Large(large) = self else { return 0 };
+        large.hide_due(now_ms);
+        if !large.is_empty() {
+            return 0;
+        }
+        if let Some(gone) = gone {
+            large.table().for_each(|entry| gone(entry.key()));
+        }
+        large.table().len()
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::large::Long;
+use super::large::{Large, Long};
 use super::small::Rows;
 use crate::carry::push_made;
 use crate::encoding::table::{Entry, Payload, Table};
@@ -61,6 +61,8 @@ pub(crate) enum HashView<'a> {
     Pairs(Rows<'a, 2>),
     Timed(Rows<'a, 3>),
     Large(&'a Table<Long>),
+    /// A large hash that has hidden fields.
+    Expiring(&'a Large),
 }
 
 impl<'a> HashView<'a> {
@@ -70,6 +72,7 @@ impl<'a> HashView<'a> {
             Self::Pairs(rows) => rows.len(),
             Self::Timed(rows) => rows.len(),
             Self::Large(table) => table.len(),
+            Self::Expiring(large) => large.live_len(),
         }
     }
 
@@ -79,6 +82,7 @@ impl<'a> HashView<'a> {
             Self::Pairs(rows) => Some(rows.find(name)?.1),
             Self::Timed(rows) => Some(rows.find(name)?.1),
             Self::Large(table) => table.get(name).map(Field::from),
+            Self::Expiring(large) => get_live(large, name),
         }
     }
 
@@ -87,7 +91,7 @@ impl<'a> HashView<'a> {
     pub(crate) fn copy_value(self, name: &[u8]) -> Option<Value> {
         match self {
             Self::Pairs(rows) => rows.0.find(name)?.1.next_value(),
-            Self::Timed(_) => self.get(name).map(Field::copy_value),
+            Self::Timed(_) | Self::Expiring(_) => self.get(name).map(Field::copy_value),
             Self::Large(table) => {
                 let entry = table.get(name)?;
                 Some(match entry.payload() {
@@ -104,6 +108,7 @@ impl<'a> HashView<'a> {
             Self::Pairs(rows) => rows.iter_from(0).for_each(visit),
             Self::Timed(rows) => rows.iter_from(0).for_each(visit),
             Self::Large(table) => table.for_each(|entry| visit(entry.into())),
+            Self::Expiring(large) => for_each_live(large, &mut visit),
         }
     }
 
@@ -115,6 +120,7 @@ impl<'a> HashView<'a> {
             Self::Large(table) if table.earliest_ms() < i64::MAX => {
                 table.iter().filter_map(Entry::deadline_ms).min()
             }
+            Self::Expiring(large) => large.live().filter_map(Entry::deadline_ms).min(),
             Self::Pairs(_) | Self::Large(_) => None,
         }
     }
@@ -126,6 +132,7 @@ impl<'a> HashView<'a> {
         match self {
             Self::Pairs(rows) => rows.copy_into(&mut all, copy),
             Self::Timed(rows) => rows.copy_into(&mut all, copy),
+            Self::Expiring(large) => for_each_live(large, &mut |field| all.push(copy(field))),
             Self::Large(table) => table.for_each(
                 #[inline(always)]
                 |entry| {
@@ -142,12 +149,21 @@ impl<'a> HashView<'a> {
 
     /// Visits about `count` fields from `cursor` on, and returns the next cursor: 0 at the end.
     pub(crate) fn scan(self, cursor: u64, count: usize, mut visit: impl FnMut(Field<'a>)) -> u64 {
-        let Self::Large(table) = self else {
+        let (table, expiring) = match self {
+            Self::Large(table) => (table, None),
+            Self::Expiring(large) => (large.table(), Some(large)),
             // Redis: a small hash comes whole, whatever the cursor.
-            self.for_each(visit);
-            return 0;
+            Self::Pairs(_) | Self::Timed(_) => {
+                self.for_each(visit);
+                return 0;
+            }
         };
-        table.scan(cursor as u32, count, |entry| visit(entry.into())).map_or(0, u64::from)
+        let next = table.scan(cursor as u32, count, |entry| {
+            if expiring.is_none_or(|large| large.is_live(entry)) {
+                visit(entry.into());
+            }
+        });
+        next.map_or(0, u64::from)
     }
 
     pub(crate) fn random(self, rng: &mut Rng) -> Option<Field<'a>> {
@@ -156,6 +172,7 @@ impl<'a> HashView<'a> {
             Self::Pairs(rows) => rows.iter_from(row()).next(),
             Self::Timed(rows) => rows.iter_from(row()).next(),
             Self::Large(table) => table.random(rng).map(|(_, entry)| entry.into()),
+            Self::Expiring(large) => random_live(large, rng),
         }
     }
 
@@ -178,7 +195,29 @@ impl<'a> HashView<'a> {
                 let entries = sample::distinct(table, count, rng).into_iter();
                 picks.extend(entries.map(Field::from).map(copy));
             }
+            Self::Expiring(large) => {
+                let entries = sample::among(large.live(), large.live_len(), count, rng);
+                picks.extend(entries.map(Field::from).map(copy));
+            }
         }
         picks
     }
+}
+
+#[cold]
+fn get_live<'a>(large: &'a Large, name: &[u8]) -> Option<Field<'a>> {
+    large.table().get(name).filter(|&entry| large.is_live(entry)).map(Field::from)
+}
+
+#[cold]
+fn for_each_live<'a>(large: &'a Large, visit: &mut dyn FnMut(Field<'a>)) {
+    large.live().map(Field::from).for_each(visit);
+}
+
+#[cold]
+fn random_live<'a>(large: &'a Large, rng: &mut Rng) -> Option<Field<'a>> {
+    // As many tries as there are fields cost no more than the walk that follows them.
+    let mut tries = (0..large.table().len()).filter_map(|_| large.table().random(rng));
+    let pick = tries.find(|&(_, entry)| large.is_live(entry)).map(|(_, entry)| entry);
+    pick.or_else(|| sample::among(large.live(), large.live_len(), 1, rng).next()).map(Field::from)
 }
