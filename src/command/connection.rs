@@ -64,10 +64,17 @@ impl Connection {
     /// ```
     #[inline]
     pub fn execute(&mut self, command: impl IntoIterator<Item: AsRef<[u8]>>) -> Reply {
-        match with_argv(command, |argv| self.run(argv)) {
-            Step::Done(reply) => reply,
-            step => self.finish(step).into_reply(),
+        with_argv(command, |argv| self.execute_argv(argv))
+    }
+
+    fn execute_argv(&mut self, argv: &[&[u8]]) -> Reply {
+        let mut client = self.client.lock();
+        if let Some(found) = client.fast_path(argv) {
+            return client.run_on_fast_path(found, argv);
         }
+        let step = client.run_on_slow_path(argv);
+        drop(client);
+        self.finish(step).into_reply()
     }
 
     /// Like [`execute`](Connection::execute), but a blocking command waits without blocking the
@@ -178,7 +185,6 @@ impl Connection {
         step
     }
 
-    #[inline(always)]
     pub(crate) fn run(&mut self, argv: &[&[u8]]) -> Step {
         let mut client = self.client.lock();
         client.run(argv)

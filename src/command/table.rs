@@ -35,7 +35,7 @@ mod tests {
 
     #[test]
     fn a_name_is_found_in_any_case_and_with_no_other_change() {
-        let found = |name: &[u8]| TABLE.commands.find(&[name]).ok().map(|command| command.name);
+        let found = |name: &[u8]| TABLE.commands.find(&[name]).map(|command| command.name);
         let top_level = TABLE.commands.all().iter().filter(|command| command.name_words == 1);
         for name in top_level.map(|command| command.name) {
             assert_eq!(found(name.to_ascii_uppercase().as_bytes()), Some(name));

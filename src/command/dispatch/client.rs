@@ -1,11 +1,13 @@
-//! [`Client`]: the path that every command takes, with or without a socket.
+//! [`Client`]: one client of a store, with or without a socket, and the fast path of its commands.
 
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use super::locks;
 use crate::command::protocol::{Command, CommandError, Flag, Outcome};
-use crate::command::session::{Blocked, Context, Response, Server, Session, Socket, Step, Table};
+use crate::command::session::{
+    Context, Handler, Server, Session, SimpleHandler, Socket, Step, Table,
+};
 use crate::command::table::TABLE;
 use crate::handle::{Locked, Store};
 use crate::keyspace::{Scope, Shards};
@@ -16,7 +18,14 @@ pub(crate) struct Client {
     pub(crate) store: Store,
     pub(crate) server: Arc<Server>,
     pub(crate) session: Session,
-    table: &'static Table,
+    pub(super) table: &'static Table,
+}
+
+/// A command that can skip the checks of the slow path.
+#[derive(Clone, Copy)]
+pub(crate) struct FastPath {
+    command: &'static Command,
+    handler: &'static dyn SimpleHandler,
 }
 
 impl Client {
@@ -30,41 +39,54 @@ impl Client {
 
     /// Runs a command, or queues it if a transaction is open.
     pub(crate) fn run(&mut self, argv: &[&[u8]]) -> Step {
-        if self.session.shared.is_closed() {
-            return Step::Closed;
-        }
-        if self.session.takes_slow_path(&self.server) {
-            return self.run_on_slow_path(argv);
-        }
-        match self.admit(argv) {
-            Ok(command) => self.execute(command, argv, false),
-            Err(error) => Step::Done(self.reject(argv, error)),
+        match self.fast_path(argv) {
+            Some(found) => Step::Done(self.run_on_fast_path(found, argv)),
+            None => self.run_on_slow_path(argv),
         }
     }
 
-    /// Finds the command, and decides whether this client may use it now.
+    /// Finds the command, if it is sure to be admitted and to give one reply, at once.
     #[inline(always)]
-    pub(super) fn admit(&self, argv: &[&[u8]]) -> Outcome<&'static Command> {
-        let command = self.table.commands.resolve(argv)?;
-        self.session.shared.status.set_last_command(Some(command));
-        if command.is(Flag::NoMulti) && self.session.transaction.is_some() {
-            return Err(CommandError::new("ERR Command not allowed inside a transaction"));
+    pub(crate) fn fast_path(&self, argv: &[&[u8]]) -> Option<FastPath> {
+        let Self { server, session, table, .. } = self;
+        if session.shared.is_closed()
+            | session.needs_auth
+            | session.takes_slow_path(server)
+            | server.scripts.is_running()
+        {
+            return None;
         }
-        if self.session.needs_auth && !command.is(Flag::NoAuth) {
-            return Err(CommandError::new("NOAUTH Authentication required."));
+        let command = table.commands.get(argv)?;
+        match table.handler(command) {
+            Handler::Simple(handler)
+                if command.accepts(argv.len()) && !command.is(Flag::NoMulti) =>
+            {
+                Some(FastPath { command, handler })
+            }
+            _ => None,
         }
-        self.server.scripts.admit(&self.store.keyspace, command)?;
-        Ok(command)
     }
 
-    /// Queues a command that has been admitted, or takes its locks and calls its handler.
     #[inline(always)]
-    pub(super) fn execute(
+    pub(crate) fn run_on_fast_path(&mut self, found: FastPath, argv: &[&[u8]]) -> Reply {
+        self.session.shared.status.set_last_command(Some(found.command));
+        self.execute(
+            found.command,
+            argv,
+            #[inline(always)]
+            |cx, _, _| cx.call_simple(found.handler),
+        )
+    }
+
+    /// Queues a command that has been admitted, or takes its locks and has `call` run it. That
+    /// gets the store and the locked shards too, in case the command blocks.
+    #[inline(always)]
+    pub(super) fn execute<R: From<Reply>>(
         &mut self,
         command: &'static Command,
         argv: &[&[u8]],
-        is_slow: bool,
-    ) -> Step {
+        call: impl FnOnce(&mut Context<'_>, &Store, Shards) -> R,
+    ) -> R {
         let Self { store, server, session, table } = self;
         let keyspace = &*store.keyspace;
         let (mut shards, first) = locks::shards(command, keyspace, session.db, argv);
@@ -72,13 +94,13 @@ impl Client {
             && !command.is(Flag::Unqueued)
         {
             session.shared.status.set_queued(Some(transaction.len() + 1));
-            return Step::Done(transaction.queue(command, argv, shards));
+            return transaction.queue(command, argv, shards).into();
         }
         if command.is(Flag::LocksSession) {
             shards = shards | session.shards();
         }
         if let Err(error) = keyspace.check_reentry() {
-            return Step::Done(CommandError::from(error).into_reply());
+            return CommandError::from(error).into_reply().into();
         }
         let mut guard =
             Guard { scope: ManuallyDrop::new(keyspace.empty_scope()), session, command };
@@ -86,24 +108,20 @@ impl Client {
             && let Err(busy) = lock_unless_busy(server, &mut guard.scope, shards, command)
         {
             drop(guard);
-            return Step::Done(self.reject(argv, busy));
+            return self.reject(argv, busy).into();
         }
         let db = Locked::new(&guard.scope, guard.session.db).knowing(first);
-        let mut cx = Context { db, session: guard.session, server, table, command };
-        match if is_slow { cx.call_on_slow_path(argv) } else { cx.call(argv) } {
-            Response::One(reply) => Step::Done(reply),
-            Response::Many(replies) => Step::Many(replies),
-            Response::Block(block) => match Blocked::new(*block, store, &cx, argv, shards) {
-                Ok(blocked) => Step::Blocked(Box::new(blocked)),
-                Err(error) => Step::Done(cx.fail(error.into(), argv)),
-            },
-        }
+        call(
+            &mut Context { db, session: guard.session, server, table, command, argv },
+            store,
+            shards,
+        )
     }
 
     /// Answers a command that can neither run nor be queued. That aborts an open transaction.
     #[cold]
     pub(crate) fn reject(&mut self, argv: &[&[u8]], error: CommandError) -> Reply {
-        let (command, mut reply) = (self.table.commands.find(argv).ok(), error.into_reply());
+        let (command, mut reply) = (self.table.commands.find(argv), error.into_reply());
         let session = &mut self.session;
         if let Reply::Error(line) = &mut reply
             && command.is_some_and(|command| command.name == "exec")

@@ -1,14 +1,58 @@
-//! What is added to a command of a client in a [`Mode`], or on a paused or monitored server.
+//! The path that can run any command. It is taken by those that are rejected, may block or give
+//! other than one reply, by clients in a [`Mode`], and on a server that is paused, monitored or
+//! running a script.
 
 use super::client::Client;
 use crate::command::protocol::{Command, CommandError, Flag, Outcome};
-use crate::command::session::{Blocked, Mode, Session, Step};
+use crate::command::session::{Blocked, Mode, Response, Session, Step};
 use crate::reply::Reply;
 
 impl Client {
     #[inline(never)]
-    pub(super) fn run_on_slow_path(&mut self, argv: &[&[u8]]) -> Step {
-        let admitted = self.admit(argv).and_then(|command| self.admit_in_mode(command));
+    pub(crate) fn run_on_slow_path(&mut self, argv: &[&[u8]]) -> Step {
+        if self.session.shared.is_closed() {
+            return Step::Closed;
+        }
+        let admitted = self.admit(argv);
+        if self.session.takes_slow_path(&self.server) {
+            return self.run_in_modes(admitted, argv);
+        }
+        self.run_or_reject(admitted, argv)
+    }
+
+    /// Finds the command, and decides whether this client may use it now. [`Client::fast_path`]
+    /// must leave to this whatever it could reject.
+    fn admit(&self, argv: &[&[u8]]) -> Outcome<&'static Command> {
+        let command = self.table.commands.resolve(argv)?;
+        self.session.shared.status.set_last_command(Some(command));
+        if command.is(Flag::NoMulti) && self.session.transaction.is_some() {
+            return Err(CommandError::new("ERR Command not allowed inside a transaction"));
+        }
+        if self.session.needs_auth && !command.is(Flag::NoAuth) {
+            return Err(CommandError::new("NOAUTH Authentication required."));
+        }
+        self.server.scripts.admit(&self.store.keyspace, command)?;
+        Ok(command)
+    }
+
+    fn run_or_reject(&mut self, admitted: Outcome<&'static Command>, argv: &[&[u8]]) -> Step {
+        let command = match admitted {
+            Ok(command) => command,
+            Err(error) => return self.reject(argv, error).into(),
+        };
+        self.execute(command, argv, |cx, store, shards| match cx.call() {
+            Response::One(reply) => Step::Done(reply),
+            Response::Many(replies) => Step::Many(replies),
+            Response::Block(block) => match Blocked::new(*block, store, cx, shards) {
+                Ok(blocked) => Step::Blocked(Box::new(blocked)),
+                Err(error) => cx.fail(error.into()).into(),
+            },
+        })
+    }
+
+    #[inline(never)]
+    fn run_in_modes(&mut self, admitted: Outcome<&'static Command>, argv: &[&[u8]]) -> Step {
+        let admitted = admitted.and_then(|command| self.admit_in_mode(command));
         if let Ok(command) = admitted
             && let Some(postponed) = self.postpone(command, argv)
         {
@@ -19,10 +63,7 @@ impl Client {
         modes.set(Mode::SkipsThisReply, skips);
 
         let command = admitted.as_ref().ok().copied();
-        let mut step = match admitted {
-            Ok(command) => self.execute(command, argv, true),
-            Err(error) => Step::Done(self.reject(argv, error)),
-        };
+        let mut step = self.run_or_reject(admitted, argv);
 
         let Session { modes, transaction, shared, .. } = &mut self.session;
         if transaction.is_none() && !command.is_some_and(|last| last.name.starts_with("client|")) {

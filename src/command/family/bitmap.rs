@@ -12,13 +12,13 @@ use crate::reply::Reply;
 
 #[rustfmt::skip]
 pub(crate) const COMMANDS: &[Row] = &[
-    command("bitcount", -2, bitcount, "readonly @bitmap", &[key(1, "RO access")]),
-    command("bitfield", -2, bitfield, "write denyoom @bitmap", &[key(1, "RW access update variable_flags")]),
-    command("bitfield_ro", -2, bitfield_ro, "readonly fast @bitmap", &[key(1, "RO access")]),
-    command("bitop", -4, bitop, "write denyoom @bitmap", &[key(2, "OW update"), key(3, "RO access").through(-1, 1)]),
-    command("bitpos", -3, bitpos, "readonly @bitmap", &[key(1, "RO access")]),
-    command("getbit", 3, getbit, "readonly fast @bitmap", &[key(1, "RO access")]),
-    command("setbit", 4, setbit, "write denyoom @bitmap", &[key(1, "RW access update")]),
+    command("bitcount", -2, &bitcount, "readonly @bitmap", &[key(1, "RO access")]),
+    command("bitfield", -2, &bitfield, "write denyoom @bitmap", &[key(1, "RW access update variable_flags")]),
+    command("bitfield_ro", -2, &bitfield_ro, "readonly fast @bitmap", &[key(1, "RO access")]),
+    command("bitop", -4, &bitop, "write denyoom @bitmap", &[key(2, "OW update"), key(3, "RO access").through(-1, 1)]),
+    command("bitpos", -3, &bitpos, "readonly @bitmap", &[key(1, "RO access")]),
+    command("getbit", 3, &getbit, "readonly fast @bitmap", &[key(1, "RO access")]),
+    command("setbit", 4, &setbit, "write denyoom @bitmap", &[key(1, "RW access update")]),
 ];
 
 const BAD_OFFSET: CommandError =
@@ -124,7 +124,6 @@ fn bitfield_ro(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     Ok(Reply::Array(bitmap.apply_each(&steps, Reply::from)?))
 }
 
-#[inline(always)]
 fn steps(cx: &Context<'_>, mut args: Args<'_>) -> Outcome<SmallVec<[BitFieldOp; 4]>> {
     let (mut steps, mut overflow) = (SmallVec::new(), BitOverflow::Wrap);
     while let Some(word) = args.keyword() {
@@ -150,7 +149,6 @@ fn steps(cx: &Context<'_>, mut args: Args<'_>) -> Outcome<SmallVec<[BitFieldOp; 
 }
 
 /// Reads a type such as `u8`, and an offset such as `16` or `#2`.
-#[inline(always)]
 fn field(cx: &Context<'_>, [kind, at]: [&[u8]; 2]) -> Outcome<BitField> {
     let (make, digits): (fn(u32) -> BitField, _) = match kind {
         [b'i', digits @ ..] => (BitField::signed, digits),

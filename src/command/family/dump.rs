@@ -9,8 +9,8 @@ use crate::snapshot::{Problem, Snapshot, load};
 
 #[rustfmt::skip]
 pub(crate) const COMMANDS: &[Row] = &[
-    command("dump", 2, dump, "readonly @keyspace ?nondeterministic_output", &[key(1, "RO access")]),
-    command("restore", -4, restore, "write denyoom @keyspace @dangerous", &[key(1, "OW update")]),
+    command("dump", 2, &dump, "readonly @keyspace ?nondeterministic_output", &[key(1, "RO access")]),
+    command("restore", -4, &restore, "write denyoom @keyspace @dangerous", &[key(1, "OW update")]),
 ];
 
 pub(super) const BAD_FOOTER: CommandError =

@@ -20,7 +20,6 @@ pub(super) enum TimeForm {
 
 impl TimeForm {
     /// Reads `EX`, `PX`, `EXAT` or `PXAT`, in upper case.
-    #[inline]
     pub(super) fn named(word: &[u8]) -> Option<Self> {
         match word {
             b"EX" => Some(Self::Seconds),
@@ -32,7 +31,6 @@ impl TimeForm {
     }
 
     /// Returns the deadline in Unix milliseconds. If that overflows, the expire time is invalid.
-    #[inline]
     pub(super) fn deadline_ms(self, cx: &Context<'_>, amount: i64) -> Outcome<i64> {
         let deadline_ms = match self {
             Self::Seconds => amount.checked_mul(1000).and_then(|ms| ms.checked_add(cx.now_ms())),
@@ -44,7 +42,6 @@ impl TimeForm {
     }
 
     /// Reads the number as `SET` does, which takes only positive ones.
-    #[inline]
     pub(super) fn positive(self, cx: &Context<'_>, argument: &[u8]) -> Outcome<Expiry> {
         match integer(argument)? {
             ..=0 => Err(Error::InvalidExpiry.into()),

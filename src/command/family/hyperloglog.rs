@@ -6,9 +6,9 @@ use crate::reply::Reply;
 
 #[rustfmt::skip]
 pub(crate) const COMMANDS: &[Row] = &[
-    command("pfadd", -2, pfadd, "write denyoom fast @hyperloglog", &[key(1, "RW insert")]),
-    command("pfcount", -2, pfcount, "readonly @hyperloglog", &[key(1, "RW access").through(-1, 1)]),
-    command("pfmerge", -2, pfmerge, "write denyoom @hyperloglog", &[key(1, "RW access insert"), key(2, "RO access").through(-1, 1)]),
+    command("pfadd", -2, &pfadd, "write denyoom fast @hyperloglog", &[key(1, "RW insert")]),
+    command("pfcount", -2, &pfcount, "readonly @hyperloglog", &[key(1, "RW access").through(-1, 1)]),
+    command("pfmerge", -2, &pfmerge, "write denyoom @hyperloglog", &[key(1, "RW access insert"), key(2, "RO access").through(-1, 1)]),
 ];
 
 fn pfadd(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {

@@ -18,26 +18,25 @@ pub(crate) const COMMANDS: &[Row] = &[
     general_command("blpop", -3, |cx, args| blocking_pop(cx, args, End::Front), "write blocking @list", &[key(1, "RW access delete").through(-2, 1)]),
     general_command("brpop", -3, |cx, args| blocking_pop(cx, args, End::Back), "write blocking @list", &[key(1, "RW access delete").through(-2, 1)]),
     general_command("brpoplpush", 4, brpoplpush, "write denyoom blocking @list", &[key(1, "RW access delete"), key(2, "RW insert")]),
-    command("lindex", 3, lindex, "readonly @list", &[key(1, "RO access")]),
-    command("linsert", 5, linsert, "write denyoom @list", &[key(1, "RW insert")]),
-    command("llen", 2, llen, "readonly fast @list", &[key(1, "RO")]),
-    command("lmove", 5, lmove, "write denyoom @list", &[key(1, "RW access delete"), key(2, "RW insert")]),
-    command("lmpop", -4, lmpop, "write @list", &[key(1, "RW access delete").counted(1)]),
-    command("lpop", -2, |cx, args| pop(cx, args, End::Front), "write fast @list", &[key(1, "RW access delete")]),
-    command("lpos", -3, lpos, "readonly @list", &[key(1, "RO access")]),
-    command("lpush", -3, |cx, args| push(cx, args, End::Front), "write denyoom fast @list", &[key(1, "RW insert")]),
-    command("lpushx", -3, |cx, args| push_if_exists(cx, args, End::Front), "write denyoom fast @list", &[key(1, "RW insert")]),
-    command("lrange", 4, lrange, "readonly @list", &[key(1, "RO access")]),
-    command("lrem", 4, lrem, "write @list", &[key(1, "RW delete")]),
-    command("lset", 4, lset, "write denyoom @list", &[key(1, "RW update")]),
-    command("ltrim", 4, ltrim, "write @list", &[key(1, "RW delete")]),
-    command("rpop", -2, |cx, args| pop(cx, args, End::Back), "write fast @list", &[key(1, "RW access delete")]),
-    command("rpoplpush", 3, rpoplpush, "write denyoom @list", &[key(1, "RW access delete"), key(2, "RW insert")]),
-    command("rpush", -3, |cx, args| push(cx, args, End::Back), "write denyoom fast @list", &[key(1, "RW insert")]),
-    command("rpushx", -3, |cx, args| push_if_exists(cx, args, End::Back), "write denyoom fast @list", &[key(1, "RW insert")]),
+    command("lindex", 3, &lindex, "readonly @list", &[key(1, "RO access")]),
+    command("linsert", 5, &linsert, "write denyoom @list", &[key(1, "RW insert")]),
+    command("llen", 2, &llen, "readonly fast @list", &[key(1, "RO")]),
+    command("lmove", 5, &lmove, "write denyoom @list", &[key(1, "RW access delete"), key(2, "RW insert")]),
+    command("lmpop", -4, &lmpop, "write @list", &[key(1, "RW access delete").counted(1)]),
+    command("lpop", -2, &|cx, args| pop(cx, args, End::Front), "write fast @list", &[key(1, "RW access delete")]),
+    command("lpos", -3, &lpos, "readonly @list", &[key(1, "RO access")]),
+    command("lpush", -3, &|cx, args| push(cx, args, End::Front), "write denyoom fast @list", &[key(1, "RW insert")]),
+    command("lpushx", -3, &|cx, args| push_if_exists(cx, args, End::Front), "write denyoom fast @list", &[key(1, "RW insert")]),
+    command("lrange", 4, &lrange, "readonly @list", &[key(1, "RO access")]),
+    command("lrem", 4, &lrem, "write @list", &[key(1, "RW delete")]),
+    command("lset", 4, &lset, "write denyoom @list", &[key(1, "RW update")]),
+    command("ltrim", 4, &ltrim, "write @list", &[key(1, "RW delete")]),
+    command("rpop", -2, &|cx, args| pop(cx, args, End::Back), "write fast @list", &[key(1, "RW access delete")]),
+    command("rpoplpush", 3, &rpoplpush, "write denyoom @list", &[key(1, "RW access delete"), key(2, "RW insert")]),
+    command("rpush", -3, &|cx, args| push(cx, args, End::Back), "write denyoom fast @list", &[key(1, "RW insert")]),
+    command("rpushx", -3, &|cx, args| push_if_exists(cx, args, End::Back), "write denyoom fast @list", &[key(1, "RW insert")]),
 ];
 
-#[inline(always)]
 fn end(args: &mut Args<'_>) -> Outcome<End> {
     match args.keyword().ok_or_else(|| CommandError::SYNTAX)?.bytes() {
         b"LEFT" => Ok(End::Front),
@@ -57,17 +56,14 @@ fn all_if_zero(count: usize) -> usize {
     if count == 0 { usize::MAX } else { count }
 }
 
-#[inline(always)]
 fn push(cx: &mut Context<'_>, mut args: Args<'_>, end: End) -> Outcome {
     Ok(cx.db.list(args.bytes()?).push_bytes(end, args.rest())?.into())
 }
 
-#[inline(always)]
 fn push_if_exists(cx: &mut Context<'_>, mut args: Args<'_>, end: End) -> Outcome {
     Ok(cx.db.list(args.bytes()?).push_bytes_if_exists(end, args.rest())?.unwrap_or(0).into())
 }
 
-#[inline(always)]
 fn pop(cx: &mut Context<'_>, mut args: Args<'_>, end: End) -> Outcome {
     let list = cx.db.list(args.bytes()?);
     match args.len() {
@@ -181,7 +177,6 @@ fn brpoplpush(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome<Response> {
     move_or_block(cx, args.take()?, End::Back, End::Front, cx.timeout(args.bytes()?)?)
 }
 
-#[inline(always)]
 fn move_or_block(
     cx: &Context<'_>,
     [source, destination]: [&[u8]; 2],
@@ -196,7 +191,6 @@ fn move_or_block(
     }
 }
 
-#[inline(always)]
 fn blocking_pop(cx: &mut Context<'_>, mut args: Args<'_>, end: End) -> Outcome<Response> {
     let (keys, timeout) = (args.slice(args.len() - 1)?, cx.timeout(args.bytes()?)?);
     for &key in keys {
@@ -217,7 +211,6 @@ fn blmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Response> {
         .map_or_else(|| block_to_pop(cx, pop.keys, pop.end, timeout), Response::One))
 }
 
-#[inline(always)]
 fn pop_many(cx: &Context<'_>, pop: &ManyPop<'_>) -> Outcome<Option<Reply>> {
     let keys = pop.keys.iter().map(|key| cx.db.id(key));
     let popped = list::pop_first(&cx.db, keys, pop.end, pop.count)?;

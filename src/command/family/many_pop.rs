@@ -17,7 +17,6 @@ pub(super) struct ManyPop<'a> {
 }
 
 impl<'a> ManyPop<'a> {
-    #[inline(always)]
     pub(super) fn parse(mut args: Args<'a>, end: ReadEnd) -> Outcome<Self> {
         let key_count = args.key_count()?;
         let mut pop = Self { keys: args.slice(key_count)?, end: end(&mut args)?, count: 1 };
@@ -28,7 +27,6 @@ impl<'a> ManyPop<'a> {
     }
 
     /// Redis: the timeout comes first, but is read last.
-    #[inline(always)]
     pub(super) fn parse_blocking(
         cx: &Context<'_>,
         mut args: Args<'a>,

@@ -13,16 +13,16 @@ use crate::reply::Reply;
 #[rustfmt::skip]
 pub(crate) const COMMANDS: &[Row] = &[
     general_command("psubscribe", -2, |cx, args| subscribe(cx, Topic::Pattern, args), "denyoom pubsub noscript loading stale", &[]),
-    command("publish", 3, |cx, args| publish(cx, Topic::Channel, args), "pubsub loading stale fast", &[]),
-    command("pubsub", -2, container, "", &[]),
-    command("pubsub|channels", -2, |cx, args| channels(cx, Topic::Channel, args), "pubsub loading stale", &[]),
-    command("pubsub|help", 2, help, "loading stale", &[]),
-    command("pubsub|numpat", 2, numpat, "pubsub loading stale", &[]),
-    command("pubsub|numsub", -2, |cx, args| numsub(cx, Topic::Channel, args), "pubsub loading stale", &[]),
-    command("pubsub|shardchannels", -2, |cx, args| channels(cx, Topic::ShardChannel, args), "pubsub loading stale", &[]),
-    command("pubsub|shardnumsub", -2, |cx, args| numsub(cx, Topic::ShardChannel, args), "pubsub loading stale", &[]),
+    command("publish", 3, &|cx, args| publish(cx, Topic::Channel, args), "pubsub loading stale fast", &[]),
+    command("pubsub", -2, &container, "", &[]),
+    command("pubsub|channels", -2, &|cx, args| channels(cx, Topic::Channel, args), "pubsub loading stale", &[]),
+    command("pubsub|help", 2, &help, "loading stale", &[]),
+    command("pubsub|numpat", 2, &numpat, "pubsub loading stale", &[]),
+    command("pubsub|numsub", -2, &|cx, args| numsub(cx, Topic::Channel, args), "pubsub loading stale", &[]),
+    command("pubsub|shardchannels", -2, &|cx, args| channels(cx, Topic::ShardChannel, args), "pubsub loading stale", &[]),
+    command("pubsub|shardnumsub", -2, &|cx, args| numsub(cx, Topic::ShardChannel, args), "pubsub loading stale", &[]),
     general_command("punsubscribe", -1, |cx, args| unsubscribe(cx, Topic::Pattern, args), "pubsub noscript loading stale +pushes_first", &[]),
-    command("spublish", 3, |cx, args| publish(cx, Topic::ShardChannel, args), "pubsub loading stale fast", &[key(1, "not_key")]),
+    command("spublish", 3, &|cx, args| publish(cx, Topic::ShardChannel, args), "pubsub loading stale fast", &[key(1, "not_key")]),
     general_command("ssubscribe", -2, ssubscribe, "denyoom pubsub noscript loading stale", &[key(1, "not_key").through(-1, 1)]),
     general_command("subscribe", -2, |cx, args| subscribe(cx, Topic::Channel, args), "denyoom pubsub noscript loading stale", &[]),
     general_command("sunsubscribe", -1, |cx, args| unsubscribe(cx, Topic::ShardChannel, args), "pubsub noscript loading stale +pushes_first", &[key(1, "not_key").through(-1, 1)]),
@@ -96,7 +96,6 @@ fn change(
 }
 
 /// The reply to one change of the client's subscriptions, which says how many it now has.
-#[inline]
 fn confirmation(membership: &Membership, kind: &str, topic: Topic, name: Reply) -> Vec<Reply> {
     let count = |topic| membership.names(topic).len();
     let count = match topic {

@@ -7,7 +7,6 @@ use crate::number;
 use crate::reply::{Reply, replies};
 
 /// Reads a cursor.
-#[inline(always)]
 pub(super) fn cursor(args: &mut Args<'_>) -> Outcome<Cursor> {
     let text = args.bytes()?;
     let number = match number::parse_i64(text) {
@@ -59,7 +58,6 @@ pub(super) fn options(args: Args<'_>) -> Outcome<ScanOptions<'_>> {
 /// Runs one step of a collection's scan, if its options could be read.
 ///
 /// Redis: the key comes first, so bad options count only if `len` finds a collection there.
-#[inline(always)]
 pub(super) fn step<O, T>(
     options: Outcome<O>,
     len: impl FnOnce() -> crate::Result<usize>,
@@ -73,7 +71,6 @@ pub(super) fn step<O, T>(
 }
 
 /// The next cursor, and the items.
-#[inline(always)]
 pub(super) fn reply(next: Option<Cursor>, items: Reply) -> Reply {
     replies![Reply::bulk(next.unwrap_or_default().0), items]
 }

@@ -6,11 +6,11 @@ use crate::reply::Reply;
 
 #[rustfmt::skip]
 pub(crate) const COMMANDS: &[Row] = &[
-    command("discard", 1, discard, "noscript loading stale fast allow_busy @transaction +unqueued +session", &[]),
+    command("discard", 1, &discard, "noscript loading stale fast allow_busy @transaction +unqueued +session", &[]),
     general_command("exec", 1, exec, "noscript loading stale skip_slowlog @transaction +unqueued +session", &[]),
-    command("multi", 1, multi, "noscript loading stale fast allow_busy @transaction +unqueued", &[]),
-    command("unwatch", 1, unwatch, "noscript loading stale fast allow_busy @transaction +session", &[]),
-    command("watch", -2, watch, "noscript loading stale fast allow_busy @transaction +unqueued", &[key(1, "RO").through(-1, 1)]),
+    command("multi", 1, &multi, "noscript loading stale fast allow_busy @transaction +unqueued", &[]),
+    command("unwatch", 1, &unwatch, "noscript loading stale fast allow_busy @transaction +session", &[]),
+    command("watch", -2, &watch, "noscript loading stale fast allow_busy @transaction +unqueued", &[key(1, "RO").through(-1, 1)]),
 ];
 
 fn multi(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {

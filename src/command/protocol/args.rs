@@ -18,7 +18,7 @@ pub(crate) struct Keyword {
 
 impl Keyword {
     /// An argument that is too long to be an option becomes empty, and so matches none.
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn new(argument: &[u8]) -> Self {
         let (mut letters, mut len) = ([0; 32], 0);
         if argument.len() <= letters.len() {
@@ -50,7 +50,7 @@ impl AsRef<[u8]> for Keyword {
 const EACH_BYTE: u64 = u64::from_le_bytes([1; 8]);
 
 /// Converts the ASCII letters among eight bytes to upper case, all at once.
-#[inline(always)]
+#[inline]
 fn to_upper_case(eight: u64) -> u64 {
     let reaches = |least: u8| (eight & (EACH_BYTE * 0x7f)) + EACH_BYTE * u64::from(0x80 - least);
     let is_lower = reaches(b'a') & !reaches(b'z' + 1) & !eight & (EACH_BYTE * 0x80);
@@ -58,13 +58,13 @@ fn to_upper_case(eight: u64) -> u64 {
 }
 
 /// The position of the first zero among eight bytes, or 8.
-#[inline(always)]
+#[inline]
 fn first_zero(eight: u64) -> usize {
     (eight.wrapping_sub(EACH_BYTE) & !eight & (EACH_BYTE * 0x80)).trailing_zeros() as usize / 8
 }
 
 /// Whether the argument would make the [`Keyword`] `word`.
-#[inline(always)]
+#[inline]
 pub(crate) fn is_keyword(argument: &[u8], word: &str) -> bool {
     matches!(argument.split_at_checked(word.len()), Some((head, [] | [0, ..]))
         if bytes::equal(head, word.as_bytes()) || head.eq_ignore_ascii_case(word.as_bytes()))
@@ -127,13 +127,13 @@ impl<'a> Args<'a> {
     }
 
     /// The next argument, if any, as in `match word.bytes() { b"NX" => … }`.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn keyword(&mut self) -> Option<Keyword> {
         Some(Keyword::new(self.optional()?))
     }
 
     /// Takes the next argument if it is `word`, which is in upper case.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn eat(&mut self, word: &str) -> bool {
         let found = matches!(self.0, [next, ..] if is_keyword(next, word));
         if found {

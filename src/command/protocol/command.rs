@@ -125,13 +125,13 @@ impl Command {
         Self { lock_all_options, key_layout: KeyLayout::Other, ..self }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn is(&self, flag: Flag) -> bool {
         self.flags & 1 << flag as u32 != 0
     }
 
     /// Whether it may change what other clients see of the one that runs it.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn changes_status(&self) -> bool {
         // Of those that scripts may call, only `SELECT` does.
         self.is(Flag::NoScript) | self.is(Flag::Selects)
@@ -159,7 +159,7 @@ impl Command {
         self.name.ends_with("subscribe")
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn accepts(&self, argument_count: usize) -> bool {
         let arity = usize::from(self.arity.unsigned_abs());
         argument_count == arity || self.arity < 0 && argument_count > arity

@@ -47,29 +47,29 @@ impl Commands {
     }
 
     /// Finds the command or subcommand that the arguments name, without checking their number.
-    pub(crate) fn find(&self, argv: &[&[u8]]) -> Outcome<&'static Command> {
-        self.probe(argv)
-    }
-
-    /// Finds the command, and checks the number of its arguments.
     #[inline(always)]
-    pub(crate) fn resolve(&self, argv: &[&[u8]]) -> Outcome<&'static Command> {
-        match self.probe(argv)? {
-            command if command.accepts(argv.len()) => Ok(command),
-            command => Err(CommandError::wrong_arity(command.name)),
+    pub(crate) fn get(&self, argv: &[&[u8]]) -> Option<&'static Command> {
+        let entry = self.entry(argv.first()?)?;
+        match argv.get(1) {
+            Some(word) if !entry.subcommands.is_empty() => entry.subcommand(word),
+            _ => Some(entry.command),
         }
     }
 
-    #[inline(always)]
-    fn probe(&self, argv: &[&[u8]]) -> Outcome<&'static Command> {
-        let name = argv.first().copied().unwrap_or_default();
-        let Some(entry) = self.entry(name) else { return Err(CommandError::unknown_command(argv)) };
-        match argv.get(1) {
-            Some(word) if !entry.subcommands.is_empty() => match entry.subcommand(word) {
-                Some(command) => Ok(command),
-                None => Err(CommandError::unknown_subcommand(entry.command.name, word)),
-            },
-            _ => Ok(entry.command),
+    /// Like [`Commands::get`], but not inlined, for every caller except the fast path.
+    pub(crate) fn find(&self, argv: &[&[u8]]) -> Option<&'static Command> {
+        self.get(argv)
+    }
+
+    /// Finds the command, and checks the number of its arguments.
+    pub(crate) fn resolve(&self, argv: &[&[u8]]) -> Outcome<&'static Command> {
+        match self.find(argv) {
+            Some(command) if command.accepts(argv.len()) => Ok(command),
+            Some(command) => Err(CommandError::wrong_arity(command.name)),
+            None => Err(match argv.get(..1).and_then(|name| self.find(name)) {
+                Some(parent) => CommandError::unknown_subcommand(parent.name, argv[1]),
+                None => CommandError::unknown_command(argv),
+            }),
         }
     }
 
@@ -98,7 +98,7 @@ struct NameKey {
 impl NameKey {
     #[inline(always)]
     fn of(name: &[u8]) -> Self {
-        #[inline(always)]
+        #[inline]
         fn ends<const N: usize>(name: &[u8]) -> [u64; 2] {
             let (mut first, mut last) = ([0; 8], [0; 8]);
             first[..N].copy_from_slice(&name[..N]);
@@ -117,7 +117,7 @@ impl NameKey {
     }
 
     /// The same in any letter case. The names are fixed, so the hash needs no seed.
-    #[inline(always)]
+    #[inline]
     fn bucket(self) -> usize {
         const LOWER: u64 = u64::from_le_bytes([0x20; 8]);
         let folded = (self.ends[0] | LOWER) ^ (self.ends[1] | LOWER).rotate_left(29);

@@ -38,6 +38,13 @@ impl Step {
     }
 }
 
+impl From<Reply> for Step {
+    #[inline]
+    fn from(reply: Reply) -> Self {
+        Self::Done(reply)
+    }
+}
+
 /// A command that is waiting. Dropping it cancels the command, and nothing is lost.
 pub(crate) struct Blocked {
     store: Store,
@@ -63,19 +70,19 @@ impl Blocked {
         block: Block,
         store: &Store,
         cx: &Context<'_>,
-        argv: &[&[u8]],
         shards: Shards,
     ) -> Result<Self> {
         let Block { terms, timeout, on_timeout, retry_with, undo, .. } = block;
         let (command, table, server) = (cx.command, cx.table, Arc::clone(cx.server));
-        let args = retry_with.unwrap_or_else(|| to_owned(&argv[command.name_words..]));
+        let args = retry_with.unwrap_or_else(|| to_owned(&cx.argv[command.name_words..]));
         let (db, mut session) = (cx.db.db, cx.session.for_retry());
         let retry = move |scope: &Scope<'_>| {
             let args = args.iter().map(Value::as_bytes);
             let argv: Vec<_> = [command.name.as_bytes()].into_iter().chain(args).collect();
-            let db = Locked::new(scope, db);
-            let mut cx = Context { db, session: &mut session, server: &server, table, command };
-            match cx.call_again(&argv) {
+            let (db, session) = (Locked::new(scope, db), &mut session);
+            match (Context { db, session, server: &server, table, command, argv: &argv })
+                .call_again()
+            {
                 Response::Block(_) => None,
                 response => Some(response.into_reply()),
             }

@@ -15,12 +15,29 @@ use crate::reply::{Reply, replies};
 
 /// A command's function. It gets the arguments after the command's name, or its subcommand's.
 #[derive(Clone, Copy)]
-pub(super) enum Handler {
-    Simple(HandlerFn<Reply>),
-    General(HandlerFn<Response>),
+pub(crate) enum Handler {
+    Simple(&'static dyn SimpleHandler),
+    General(fn(&mut Context<'_>, Args<'_>) -> Outcome<Response>),
 }
 
-type HandlerFn<T> = fn(&mut Context<'_>, Args<'_>) -> Outcome<T>;
+/// A handler that gives one reply, at once.
+///
+/// Copying a [`Reply`] that has just been written stalls the processor, for about a third of the
+/// time of a `GET`. So each handler is compiled together with the step that turns its error into a
+/// reply, and writes either straight to where the first caller wants it. For that, every function
+/// between them must return it untouched, and leave what follows to `Drop`.
+pub(crate) trait SimpleHandler: Sync {
+    fn reply(&self, cx: &mut Context<'_>, args: Args<'_>) -> Reply;
+}
+
+impl<F: Fn(&mut Context<'_>, Args<'_>) -> Outcome + Sync> SimpleHandler for F {
+    fn reply(&self, cx: &mut Context<'_>, args: Args<'_>) -> Reply {
+        match self(cx, args) {
+            Ok(reply) => reply,
+            Err(error) => cx.fail(error),
+        }
+    }
+}
 
 /// One command, as its family lists it.
 #[derive(Clone, Copy)]
@@ -33,7 +50,7 @@ pub(crate) struct Row {
 pub(crate) const fn command(
     name: &'static str,
     arity: i8,
-    handler: HandlerFn<Reply>,
+    handler: &'static (impl Fn(&mut Context<'_>, Args<'_>) -> Outcome + Sync),
     about: &'static str,
     keys: &'static [KeySpec],
 ) -> Row {
@@ -44,7 +61,7 @@ pub(crate) const fn command(
 pub(crate) const fn general_command(
     name: &'static str,
     arity: i8,
-    handler: HandlerFn<Response>,
+    handler: fn(&mut Context<'_>, Args<'_>) -> Outcome<Response>,
     about: &'static str,
     keys: &'static [KeySpec],
 ) -> Row {
@@ -63,7 +80,7 @@ impl Row {
 pub(crate) struct Table {
     pub(crate) commands: Commands,
     /// By [`Command::index`].
-    pub(super) handlers: Vec<Handler>,
+    handlers: Vec<Handler>,
 }
 
 impl Table {
@@ -79,6 +96,11 @@ impl Table {
         }
         Self { commands: Commands::new(commands.leak()), handlers }
     }
+
+    #[inline]
+    pub(crate) fn handler(&self, command: &Command) -> Handler {
+        self.handlers[command.index]
+    }
 }
 
 pub(crate) struct Context<'a> {
@@ -88,9 +110,20 @@ pub(crate) struct Context<'a> {
     pub(crate) server: &'a Arc<Server>,
     pub(crate) table: &'static Table,
     pub(crate) command: &'static Command,
+    /// The whole request, with the command's name.
+    pub(crate) argv: &'a [&'a [u8]],
 }
 
 impl Context<'_> {
+    /// Counts the command's error, and returns the reply for it.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn fail(&self, error: CommandError) -> Reply {
+        let reply = error.into_reply_to(self.command.name, self.argv);
+        self.server.stats.note_reply(self.command, &reply);
+        reply
+    }
+
     /// The instant that this command, or its transaction or script, sees.
     pub(crate) fn now_ms(&self) -> i64 {
         self.db.scope.now().unix_ms()
@@ -161,7 +194,7 @@ impl Context<'_> {
         if self.is_resp3() { Reply::Nil } else { Reply::NilArray }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn double(&self, number: f64) -> Reply {
         if self.is_resp3() { Reply::Double(number) } else { number::format_score(number).into() }
     }

@@ -48,7 +48,7 @@ impl Session {
         Self { protocol: self.protocol, modes: self.modes, needs_auth: false, ..fresh }
     }
 
-    /// Whether its commands need more than a lookup, their locks and their handler.
+    /// Whether a mode of its own, a monitor or a pause adds something to each of its commands.
     #[inline]
     pub(crate) fn takes_slow_path(&self, server: &Server) -> bool {
         !self.modes.is_empty() | server.monitors.any() | server.pause.is_on()

@@ -27,12 +27,12 @@ impl Calls {
         Self((0..commands).map(|_| AtomicU64::new(0)).collect())
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn of(&self, command: &Command) -> u64 {
         self.0[command.index].load(Relaxed)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn set(&self, command: &Command, calls: u64) {
         self.0[command.index].store(calls, Relaxed);
     }
@@ -42,7 +42,7 @@ impl Calls {
     }
 
     /// Whether to time the next call, and if so, how many calls its duration stands for.
-    #[inline(always)]
+    #[inline]
     pub(super) fn weight(earlier_calls: u64) -> Option<u64> {
         match earlier_calls {
             ..SAMPLE => Some(1),

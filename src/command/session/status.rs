@@ -27,7 +27,7 @@ pub(crate) enum Mode {
 pub(crate) struct Modes(u16);
 
 impl Modes {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn is_empty(self) -> bool {
         self.0 == 0
     }
@@ -67,7 +67,7 @@ pub(crate) struct Status {
 }
 
 impl Status {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn set_last_command(&self, command: Option<&Command>) {
         self.last_command.store(command.map_or(0, |command| command.index as u16 + 1), Relaxed);
     }

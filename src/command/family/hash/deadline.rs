@@ -27,7 +27,6 @@ handlers! {
     UnixMillis: hpexpireat, hpexpiretime;
 }
 
-#[inline(always)]
 fn expire(cx: &Context<'_>, mut args: Args<'_>, form: TimeForm) -> Outcome {
     let hash = open(cx, &mut args)?;
     let (expiry, condition, fields) = type_first(&hash, grammar::expire(cx, form, args))?;
@@ -56,7 +55,6 @@ fn code(unchanged: i64) -> impl Fn(FieldExpiry) -> Reply {
     }
 }
 
-#[inline(always)]
 fn read_deadlines(cx: &Context<'_>, mut args: Args<'_>, form: TimeForm) -> Outcome {
     let hash = open(cx, &mut args)?;
     let fields = match grammar::only_fields(args) {

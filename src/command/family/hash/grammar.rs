@@ -15,7 +15,6 @@ const FIELDS_TWICE: CommandError = CommandError::new("ERR FIELDS keyword specifi
 const NO_FIELDS: CommandError = CommandError::new("ERR missing FIELDS argument");
 
 /// The fields of a command that has no options.
-#[inline(always)]
 pub(super) fn only_fields(mut args: Args<'_>) -> Outcome<Words<'_>> {
     if !args.eat("FIELDS") {
         let line = "ERR Mandatory argument FIELDS is missing or not at the right position";

@@ -23,7 +23,6 @@ pub(super) fn pexpireat(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     set_deadline(cx, args, TimeForm::UnixMillis)
 }
 
-#[inline(always)]
 fn set_deadline(cx: &Context<'_>, mut args: Args<'_>, form: TimeForm) -> Outcome {
     let [key, amount] = args.take()?;
     let condition = if args.is_empty() { ExpireIf::Always } else { condition(args)? };
@@ -86,7 +85,6 @@ fn millis(time: Duration) -> i64 {
     time.as_millis() as i64
 }
 
-#[inline(always)]
 fn time_left(cx: &Context<'_>, mut args: Args<'_>, unit: fn(Duration) -> i64) -> Outcome {
     Ok(match cx.db.key(args.bytes()?).ttl()? {
         Ttl::Missing => MISSING.into(),
@@ -95,7 +93,6 @@ fn time_left(cx: &Context<'_>, mut args: Args<'_>, unit: fn(Duration) -> i64) ->
     })
 }
 
-#[inline(always)]
 fn unix_time(cx: &Context<'_>, mut args: Args<'_>, unit: fn(Duration) -> i64) -> Outcome {
     Ok(match cx.db.key(args.bytes()?).deadline()? {
         Deadline::Missing => MISSING.into(),

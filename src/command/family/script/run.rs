@@ -70,7 +70,7 @@ impl<'a, 'cx> ScriptHost<'a, 'cx> {
     }
 
     fn resolve(&self, argv: &[&[u8]]) -> Result<&'static Command, BadCommand> {
-        let command = self.cx.table.commands.find(argv).or(Err(BadCommand::Unknown))?;
+        let command = self.cx.table.commands.find(argv).ok_or(BadCommand::Unknown)?;
         if command.accepts(argv.len()) { Ok(command) } else { Err(BadCommand::WrongArity) }
     }
 

@@ -69,11 +69,8 @@ pub(super) fn command_getkeysandflags(cx: &mut Context<'_>, Args(argv): Args<'_>
 }
 
 fn keys(cx: &Context<'_>, argv: &[&[u8]]) -> Outcome<Vec<(usize, &'static str)>> {
-    let command = cx
-        .table
-        .commands
-        .find(argv)
-        .map_err(|_| CommandError::new("ERR Invalid command specified"))?;
+    let command =
+        cx.table.commands.find(argv).ok_or(CommandError::new("ERR Invalid command specified"))?;
     if command.true_keys().next().is_none() {
         return Err(CommandError::new("ERR The command has no key arguments"));
     }
@@ -94,7 +91,7 @@ fn top_level(cx: &Context<'_>) -> impl Iterator<Item = &'static Command> {
 
 fn named(cx: &Context<'_>, name: &[u8]) -> Option<&'static Command> {
     let words: Vec<_> = name.splitn(3, |&byte| byte == b'|').collect();
-    cx.table.commands.find(&words).ok().filter(|command| command.name_words == words.len())
+    cx.table.commands.find(&words).filter(|command| command.name_words == words.len())
 }
 
 fn words(text: &'static str) -> impl Iterator<Item = &'static str> {

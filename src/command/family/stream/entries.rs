@@ -57,7 +57,6 @@ impl Trimming {
         Ok(true)
     }
 
-    #[inline(always)]
     fn finish(self, is_required: bool) -> Outcome<Option<Trim>> {
         let trim = self.threshold.map(|trim| trim.references(self.references.unwrap_or_default()));
         match (trim, self.approximate, self.limit) {

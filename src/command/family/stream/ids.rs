@@ -16,7 +16,6 @@ const MAX_LEN: usize = 127;
 
 /// Redis: what is not a plain integer goes to C's `strtoull`, which skips spaces, takes a sign,
 /// and negates with wrapping.
-#[inline]
 fn part(text: &[u8]) -> Outcome<u64> {
     if let Some(number) = number::parse_i64(text) {
         return number.try_into().map_err(|_| INVALID);
@@ -30,7 +29,6 @@ fn part(text: &[u8]) -> Outcome<u64> {
     .map_err(|_| INVALID)
 }
 
-#[inline]
 fn split(text: &[u8]) -> Outcome<(u64, Option<&[u8]>)> {
     if text.len() > MAX_LEN {
         return Err(INVALID);
@@ -39,19 +37,16 @@ fn split(text: &[u8]) -> Outcome<(u64, Option<&[u8]>)> {
     Ok((part(parts.next().unwrap_or_default())?, parts.next()))
 }
 
-#[inline]
 fn with_default_seq(text: &[u8], seq: u64) -> Outcome<StreamId> {
     let (ms, given) = split(text)?;
     Ok(StreamId::new(ms, given.map_or(Ok(seq), part)?))
 }
 
 /// `ms-seq`, or `ms` for `ms-0`.
-#[inline]
 pub(super) fn exact(text: &[u8]) -> Outcome<StreamId> {
     with_default_seq(text, 0)
 }
 
-#[inline]
 pub(super) fn list(texts: &[&[u8]]) -> Outcome<SmallVec<[StreamId; 8]>> {
     let mut ids = SmallVec::new();
     for text in texts {
@@ -61,7 +56,6 @@ pub(super) fn list(texts: &[&[u8]]) -> Outcome<SmallVec<[StreamId; 8]>> {
 }
 
 /// An id, `ms-*` or `*`.
-#[inline]
 pub(super) fn for_new_entry(text: &[u8]) -> Outcome<NewId> {
     if until_nul(text) == b"*" {
         return Ok(NewId::Auto);
@@ -73,7 +67,6 @@ pub(super) fn for_new_entry(text: &[u8]) -> Outcome<NewId> {
 }
 
 /// An id, `-` or `+`. `seq` goes with a bare `ms`.
-#[inline]
 pub(super) fn or_extreme(text: &[u8], seq: u64) -> Outcome<StreamId> {
     match until_nul(text) {
         b"-" => Ok(StreamId::MIN),

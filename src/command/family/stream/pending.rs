@@ -56,7 +56,6 @@ pub(super) fn xnack(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 }
 
 /// The ids, what becomes of their deliveries, and whether they need not be pending.
-#[inline(always)]
 fn nack_request(mut args: Args<'_>) -> Outcome<(SmallVec<[StreamId; 8]>, Nack, bool)> {
     let mut nack = match Keyword::new(args.bytes()?).bytes() {
         b"SILENT" => Nack::Silent,
@@ -191,7 +190,6 @@ pub(super) fn xpending(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     Ok(Reply::array(pending.map_err(missing)?.into_iter().map(pending_reply)))
 }
 
-#[inline(always)]
 fn pending_reply(PendingEntry { id, consumer, idle, deliveries, .. }: PendingEntry) -> Reply {
     let idle = if consumer.is_some() { millis(idle) } else { Reply::Integer(-1) };
     replies![id, consumer.unwrap_or_default(), idle, deliveries]

@@ -13,14 +13,12 @@ use crate::stream_id::StreamId;
 use crate::value::Value;
 
 impl From<StreamId> for Reply {
-    #[inline(always)]
     fn from(id: StreamId) -> Self {
         Self::Bulk(Value::from(id))
     }
 }
 
 impl FromPacked for Reply {
-    #[inline(always)]
     fn from_packed(entry: Packed<'_>) -> Self {
         let pair = |(name, value)| [Self::Bulk(name), Self::Bulk(value)];
         replies![entry.id, Self::Array(entry.map_fields(pair).into_flattened())]
@@ -38,12 +36,10 @@ impl From<EntryRemoval> for Reply {
 }
 
 /// An entry that has been deleted has no fields.
-#[inline(always)]
 pub(super) fn fields_reply(cx: &Context<'_>, fields: Vec<(Value, Value)>) -> Reply {
     if fields.is_empty() { cx.nil_array() } else { Reply::flat(fields.into_iter()) }
 }
 
-#[inline(always)]
 pub(super) fn entry_reply(cx: &Context<'_>, Entry { id, fields }: Entry) -> Reply {
     replies![id, fields_reply(cx, fields)]
 }

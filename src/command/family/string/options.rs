@@ -27,7 +27,6 @@ impl<'a> Lifetime<'a> {
         }
     }
 
-    #[inline(always)]
     pub(super) fn resolve(self, cx: &Context<'_>) -> Outcome<Expiry> {
         match self {
             Self::Timed(form, amount) => form.positive(cx, amount),
@@ -83,7 +82,6 @@ impl<'a> Comparison<'a> {
 }
 
 impl Condition for Comparison<'_> {
-    #[inline]
     fn holds(self, stored: Option<Stored<'_>>) -> Result<bool> {
         // Redis: a digest is checked only against a string that exists, and only for its length.
         let matches = |text: &[u8]| {
@@ -147,7 +145,6 @@ impl<'a> Options<'a> {
     }
 
     /// Returns the expiry of a write, which has no `PERSIST` because that is its default.
-    #[inline(always)]
     pub(super) fn expiry_of_write(&self, cx: &Context<'_>) -> Outcome<Expiry> {
         match self.lifetime {
             None => Ok(Expiry::Never),
@@ -158,7 +155,6 @@ impl<'a> Options<'a> {
 }
 
 impl Condition for &Options<'_> {
-    #[inline]
     fn holds(self, stored: Option<Stored<'_>>) -> Result<bool> {
         Ok(self.presence.unwrap_or_default().holds(stored)?
             && self.comparison.map_or(Ok(true), |comparison| comparison.holds(stored))?)

@@ -42,7 +42,6 @@ pub(super) fn psetex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     set_for(cx, args, TimeForm::Millis)
 }
 
-#[inline(always)]
 fn set_for(cx: &Context<'_>, mut args: Args<'_>, form: TimeForm) -> Outcome {
     let [key, ttl, value] = args.take()?;
     cx.db.string(key).set_if(value, SetIf::Always, form.positive(cx, ttl)?)?;

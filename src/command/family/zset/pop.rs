@@ -19,7 +19,6 @@ pub(super) fn zpopmax(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     pop(cx, args, End::Back)
 }
 
-#[inline(always)]
 fn pop(cx: &Context<'_>, mut args: Args<'_>, end: End) -> Outcome {
     let set = cx.db.zset(args.bytes()?);
     match args.len() {
@@ -43,7 +42,6 @@ pub(super) fn bzpopmax(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Response
     blocking_pop(cx, args, End::Back)
 }
 
-#[inline(always)]
 fn blocking_pop(cx: &Context<'_>, mut args: Args<'_>, end: End) -> Outcome<Response> {
     let (keys, timeout) = (args.slice(args.len() - 1)?, cx.timeout(args.bytes()?)?);
     for &key in keys {
@@ -63,7 +61,6 @@ pub(super) fn bzmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Response> 
     Ok(pop_many(cx, &pop)?.map_or_else(|| block(cx, pop.keys, timeout), Response::One))
 }
 
-#[inline(always)]
 fn end(args: &mut Args<'_>) -> Outcome<End> {
     match args.keyword().ok_or_else(|| CommandError::SYNTAX)?.bytes() {
         b"MIN" => Ok(End::Front),
@@ -72,7 +69,6 @@ fn end(args: &mut Args<'_>) -> Outcome<End> {
     }
 }
 
-#[inline(always)]
 fn pop_many(cx: &Context<'_>, pop: &ManyPop<'_>) -> Outcome<Option<Reply>> {
     let keys = pop.keys.iter().map(|key| cx.db.id(key));
     let popped = pop_first_scored(&cx.db, keys, pop.end, pop.count)?;

@@ -15,7 +15,6 @@ enum By {
 }
 
 impl By {
-    #[inline(always)]
     fn parse<'a>(self, min: &'a [u8], max: &'a [u8]) -> Outcome<Selection<'a>> {
         Ok(match self {
             Self::Rank => Selection::ranks(integer(min)?..=integer(max)?),
@@ -30,7 +29,6 @@ impl By {
     }
 }
 
-#[inline(always)]
 fn score_bound(text: &[u8]) -> Outcome<Bound<f64>> {
     let bound = match text {
         [b'(', rest @ ..] => number::parse_score_bound(rest).map(Bound::Excluded),
@@ -39,7 +37,6 @@ fn score_bound(text: &[u8]) -> Outcome<Bound<f64>> {
     bound.ok_or_else(|| CommandError::new("ERR min or max is not a float"))
 }
 
-#[inline(always)]
 fn lex_bound(text: &[u8]) -> Outcome<Bound<&[u8]>> {
     match text {
         [b'(', rest @ ..] => Ok(Bound::Excluded(rest)),
@@ -63,7 +60,6 @@ impl Named {
     }
 
     /// Reads two ends and the options. Also returns whether scores are wanted.
-    #[inline(always)]
     fn parse(self, mut args: Args<'_>) -> Outcome<(Selection<'_>, bool)> {
         let Self { mut by, mut reverse, stores } = self;
         let [mut min, mut max] = args.take()?;
@@ -147,7 +143,6 @@ pub(super) fn zlexcount(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     count(cx, args, By::Lex)
 }
 
-#[inline(always)]
 fn count(cx: &Context<'_>, mut args: Args<'_>, by: By) -> Outcome {
     let [key, min, max] = args.take()?;
     Ok(cx.db.zset(key).count(by.parse(min, max)?)?.into())
@@ -165,7 +160,6 @@ pub(super) fn zremrangebylex(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     remove(cx, args, By::Lex)
 }
 
-#[inline(always)]
 fn remove(cx: &Context<'_>, mut args: Args<'_>, by: By) -> Outcome {
     let [key, min, max] = args.take()?;
     Ok(cx.db.zset(key).remove_range(by.parse(min, max)?)?.into())

@@ -71,7 +71,7 @@ impl Request<'_> {
     }
 
     /// Lends the command's name and arguments.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn with_argv<R>(&self, work: impl FnOnce(&[&[u8]]) -> R) -> R {
         let argument = |range: &Range<usize>| &self.text[range.clone()];
         let (few, many): ([&[u8]; 6], Vec<_>);
@@ -167,7 +167,7 @@ impl Parser {
         Ok(true)
     }
 
-    #[inline(always)]
+    #[inline]
     fn read_bulk_len(
         &mut self,
         input: &[u8],
@@ -190,7 +190,7 @@ impl Parser {
     }
 
     /// Takes a line of one mark and a number, once it is whole. The inner `None` is no number.
-    #[inline(always)]
+    #[inline]
     fn read_length(
         &mut self,
         input: &[u8],

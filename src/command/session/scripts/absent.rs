@@ -7,6 +7,10 @@ use crate::keyspace::Keyspace;
 pub(crate) struct Scripts {}
 
 impl Scripts {
+    pub(crate) fn is_running(&self) -> bool {
+        false
+    }
+
     pub(crate) fn admit(&self, _: &Keyspace, _: &Command) -> Outcome<()> {
         Ok(())
     }
