@@ -185,7 +185,7 @@ impl Error {
         DecodeError::new::<T>(bytes, reason).into()
     }
 
-    /// Has a decode error carry all the elements that its call removed.
+    /// Attaches to a decode error all the elements that its call removed.
     #[cold]
     pub(crate) fn with_batch(mut self, batch: Vec<Value>) -> Self {
         if let Self::Decode(error) = &mut self {

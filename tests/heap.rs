@@ -189,3 +189,50 @@ fn callers_that_gave_up_behind_a_hung_loader_hold_nothing() {
     drop(callers);
     assert!(HEAP.allocated().saturating_sub(before) < 16 << 10);
 }
+
+#[test]
+fn waiters_that_have_gone_hold_no_memory() -> Result<()> {
+    use std::pin::Pin;
+    use std::task::{Context, Waker};
+
+    use keyloft::stream::{ReadOptions, Start};
+
+    const KEYS: usize = 500;
+    const HOUR: Duration = Duration::from_secs(3600);
+    let _turn = take_turn();
+    let store = &Store::builder().clock(ManualClock::new()).build();
+    for key in (0..KEYS).map(|key| format!("stream {key}")) {
+        let group = store.stream(&key).group("g");
+        group.create(Start::Beginning)?;
+        store.stream(&key).add([("n", 1)])?;
+        group.consumer("c").read(ReadOptions::default().claim_idle(HOUR))?;
+    }
+    let wait = |sort: usize, key: usize| -> Pin<Box<dyn Future<Output = ()>>> {
+        Box::pin(async move {
+            let (mut redis, own) = (store.connect(), key.to_string());
+            let consumer = store.stream(format!("stream {key}")).group("g").consumer("c");
+            redis.execute(["WATCH", "shared", &own]);
+            match sort {
+                0 => _ = store.list("shared").pop_front_async(HOUR).await,
+                1 => _ = store.list(&own).pop_back_async(HOUR).await,
+                2 => _ = redis.execute_async(["BZPOPMIN", "shared", &own, "3600"]).await,
+                3 => _ = store.subscribe(["shared", &own]).receive_async(HOUR).await,
+                _ => _ = consumer.read_async(ReadOptions::default().claim_idle(HOUR), HOUR).await,
+            }
+        })
+    };
+    let come_and_go = |keys: usize| {
+        let mut waiters: Vec<_> = (0..5 * keys).map(|at| wait(at % 5, at / 5)).collect();
+        let mut cx = Context::from_waker(Waker::noop());
+        assert!(waiters.iter_mut().all(|waiter| waiter.as_mut().poll(&mut cx).is_pending()));
+        (0..keys).try_for_each(|key| store.list(key.to_string()).push_back(1).map(drop))?;
+        drop(waiters);
+        (0..keys).try_for_each(|key| store.key(key.to_string()).delete().map(drop))
+    };
+    come_and_go(100)?;
+    let before = HEAP.allocated();
+    come_and_go(KEYS)?;
+    let kept = HEAP.allocated().saturating_sub(before);
+    assert!(kept < 32 << 10, "{kept} bytes");
+    Ok(())
+}

@@ -208,6 +208,17 @@ impl<K: Ord + Clone, V> SortedMap<K, V> {
         }
     }
 
+    /// Counts the keys below `key`, by adding up the chunks on its nearer side.
+    pub(crate) fn rank(&self, key: &K) -> usize {
+        let Some((at, Ok(index) | Err(index))) = self.locate(key) else { return 0 };
+        let len = |chunk: &Chunk<K, V>| chunk.items.len();
+        if at < self.chunks.len() / 2 {
+            self.chunks.range(..at).map(len).sum::<usize>() + index
+        } else {
+            self.len - self.chunks.range(at..).map(len).sum::<usize>() + index
+        }
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = &(K, V)> {
         self.chunks.iter().flat_map(|chunk| &chunk.items)
     }

@@ -249,10 +249,10 @@ impl Conversation {
                 return Some(Next::WhenWoken);
             };
             let loses_reply = *loses_reply;
-            let (mut blocked, _) = self.blocked.take()?;
+            let (blocked, _) = self.blocked.take()?;
             // The client may have left just before it was served, with no word of that yet.
             if has_left() {
-                blocked.put_back(reply);
+                blocked.put_back();
                 self.hang_up();
                 return Some(Next::WhenWoken);
             }

@@ -1,13 +1,12 @@
 //! Calls that wait for something to take, on a thread or in a future.
 
 use std::future;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::source::Access;
 use super::{KeyRef, Locked, Store};
 use crate::error::Result;
-use crate::keyspace::{OwnedKey, Scope, Shards, Terms, Wait};
+use crate::keyspace::{Keyspace, OwnedKey, Scope, Terms, Wait};
 
 /// What a waiter tries whenever one of its keys changes.
 pub(super) trait Attempt<R>:
@@ -16,11 +15,6 @@ pub(super) trait Attempt<R>:
 }
 
 impl<R, F: FnMut(&Locked<'_>) -> Result<Option<R>> + Send + 'static> Attempt<R> for F {}
-
-/// Puts back what a waiter took, if its caller goes away without it.
-pub(crate) trait Undo<R>: FnOnce(&Locked<'_>, R) -> Result<()> + Send + 'static {}
-
-impl<R, F: FnOnce(&Locked<'_>, R) -> Result<()> + Send + 'static> Undo<R> for F {}
 
 impl KeyRef<'_> {
     /// The keys to wait on: this one, and then `others`.
@@ -64,63 +58,35 @@ impl Store {
         timeout: Option<Duration>,
         attempt: impl FnMut(&Locked<'_>) -> Result<Option<R>> + Send + 'static,
     ) -> Result<Option<R>> {
-        match self.start(terms, timeout, attempt)? {
+        match self.start(terms.never_cancelled(), timeout, attempt)? {
             Started::Answered(answer) => Ok(answer),
             Started::Queued(mut wait) => wait.block(&self.keyspace).transpose(),
         }
     }
 
-    /// Like [`Store::block`], as a future. If that is dropped after it was served, `undo` gets
-    /// the answer, to put back what it took.
+    /// Like [`Store::block`], as a future. If that is dropped after it was served, the try is
+    /// undone: see [`Scope::on_cancel`].
     pub(crate) async fn block_async<R: Send + 'static>(
         &self,
         terms: Terms,
         timeout: Option<Duration>,
         attempt: impl FnMut(&Locked<'_>) -> Result<Option<R>> + Send + 'static,
-        undo: impl FnOnce(&Locked<'_>, R) -> Result<()> + Send + 'static,
     ) -> Result<Option<R>> {
-        let shards = terms.shards();
-        let wait = match self.start(terms, timeout, attempt)? {
+        let mut guard = match self.start(terms, timeout, attempt)? {
             Started::Answered(answer) => return Ok(answer),
-            Started::Queued(wait) => wait,
+            Started::Queued(wait) => WithdrawOnDrop { keyspace: &self.keyspace, wait },
         };
-        let mut pending = Pending { store: self, wait, shards, undo: Some(undo) };
-        future::poll_fn(|cx| pending.wait.poll(&self.keyspace, cx)).await.transpose()
-    }
-
-    /// Cancels a wait, and returns what its caller took and never received.
-    pub(crate) fn withdraw<R: Send + 'static>(
-        &self,
-        wait: &Wait<R>,
-        shards: Shards,
-        undo: impl Undo<R>,
-    ) {
-        let db = self.db;
-        wait.withdraw(&self.keyspace, move |keyspace, answer| {
-            Self { keyspace: Arc::clone(keyspace), db }.put_back(shards, answer, undo);
-        });
-    }
-
-    /// Returns what a caller took and never received.
-    pub(crate) fn put_back<R>(&self, shards: Shards, answer: R, undo: impl Undo<R>) {
-        // This fails only if the key now holds another type, and nobody is left to hear of it.
-        _ = self.lock_shards(shards, |locked| locked.scope.as_a_return(|| undo(locked, answer)));
+        future::poll_fn(|cx| guard.wait.poll(&self.keyspace, cx)).await.transpose()
     }
 }
 
-/// A wait that is cancelled when it is dropped. If it was served first, `undo` gets the answer.
-struct Pending<'a, R: Send + 'static, U: Undo<R>> {
-    store: &'a Store,
-    wait: Wait<Result<R>>,
-    shards: Shards,
-    undo: Option<U>,
+struct WithdrawOnDrop<'a, R: Send + 'static> {
+    keyspace: &'a Keyspace,
+    wait: Wait<R>,
 }
 
-impl<R: Send + 'static, U: Undo<R>> Drop for Pending<'_, R, U> {
+impl<R: Send + 'static> Drop for WithdrawOnDrop<'_, R> {
     fn drop(&mut self) {
-        if let Some(undo) = self.undo.take() {
-            let undo = |locked: &Locked<'_>, answer: Result<R>| undo(locked, answer?);
-            self.store.withdraw(&self.wait, self.shards, undo);
-        }
+        self.wait.withdraw(self.keyspace);
     }
 }

@@ -282,7 +282,7 @@ pub(super) fn with_encoded<C, E: Encode<C>, R>(
     items: impl IntoIterator<Item = E>,
     then: impl FnOnce(&[&[u8]]) -> Result<R>,
 ) -> Result<R> {
-    // These are filled in place, since a move copies all of their room.
+    // These are filled in place, since moving a `SmallVec` copies its whole inline buffer.
     let mut kept = SmallVec::<[E; 8]>::new();
     kept.extend(items);
     let mut encoded = SmallVec::<[Bytes<'_>; 8]>::new();

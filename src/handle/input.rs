@@ -25,7 +25,7 @@ impl<'a> Bytes<'a> {
         self.into_cow().into_owned().into()
     }
 
-    /// A form that never points into itself, and so can stay in registers.
+    /// Unlike a [`Value`], a `Cow` has no inline bytes, so the compiler can keep it in registers.
     #[inline(always)]
     pub(super) fn into_cow(self) -> Cow<'a, [u8]> {
         match self.0 {

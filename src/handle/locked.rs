@@ -181,7 +181,7 @@ impl<'a> Locked<'a> {
         Self { scope, db, named: None, known: None }
     }
 
-    /// Spares a handle on this very slice from hashing it again.
+    /// Remembers a key that has been hashed, so that a handle on the same slice need not hash it.
     #[inline(always)]
     pub(crate) fn knowing(self, known: Option<KeyId<'a>>) -> Self {
         Self { known, ..self }

@@ -74,4 +74,4 @@ pub use self::stream::StreamRef;
 pub(crate) use self::string::{Condition, Counter, FirstToLast};
 pub use self::string::{IncrOptions, Incremented, SetIf, StringRef};
 pub use self::zset::{ByteRange, Selection, ZSetRef};
-pub(crate) use self::zset::{pop_first_scored, restore_popped};
+pub(crate) use self::zset::{pop_first_scored, pop_scored_undoably};

@@ -38,7 +38,9 @@ use std::time::Instant;
 use self::access::Chores;
 pub(crate) use self::access::{BATCH, Lookup, Scope, or_panic};
 use self::blocking::Waiters;
-pub(crate) use self::blocking::{Letter, MAX_UNREAD_BYTES, Mailbox, Terms, Wait, WaitHandle};
+pub(crate) use self::blocking::{
+    Ledger, Letter, MAX_UNREAD_BYTES, Mailbox, Place, Terms, Wait, WaitHandle,
+};
 pub(crate) use self::bounds::Bounds;
 pub use self::bounds::Eviction;
 use self::bounds::{Account, Budget};

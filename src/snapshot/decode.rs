@@ -283,7 +283,7 @@ fn finish(collection: impl Collection) -> Outcome<Owned> {
     if collection.is_void() { Err(EMPTY) } else { Ok(Owned::collection(collection)) }
 }
 
-#[inline(always)]
+#[inline]
 fn strings<'a>(reader: &mut Reader<'a>, count: usize) -> Outcome<SmallVec<[Bytes<'a>; 2 * FEW]>> {
     let mut strings = SmallVec::new();
     for _ in 0..count {
@@ -292,7 +292,7 @@ fn strings<'a>(reader: &mut Reader<'a>, count: usize) -> Outcome<SmallVec<[Bytes
     Ok(strings)
 }
 
-#[inline(always)]
+#[inline]
 fn slices<'a>(elements: &'a [Bytes<'_>]) -> SmallVec<[&'a [u8]; 2 * FEW]> {
     elements.iter().map(|element| &**element).collect()
 }

@@ -111,7 +111,7 @@ pub(super) mod opcode {
     pub(crate) const MODULE_DATA: u8 = 0xf7;
     pub(crate) const IDLE_SECONDS: u8 = 0xf8;
     pub(crate) const FREQUENCY: u8 = 0xf9;
-    pub(crate) const NOTE: u8 = 0xfa;
+    pub(crate) const AUX: u8 = 0xfa;
     pub(crate) const DATABASE_SIZES: u8 = 0xfb;
     pub(crate) const DEADLINE_MS: u8 = 0xfc;
     pub(crate) const DEADLINE_SECONDS: u8 = 0xfd;

@@ -89,7 +89,7 @@ pub(crate) fn load_in_scope(scope: &Scope<'_>, file: &[u8]) -> Result<usize> {
     Loader::run(scope.draft(scope.keyspace())?, file)?.commit(scope)
 }
 
-/// Reads to the end, unless the start shows that there is no point.
+/// Reads to the end, unless the header is not that of a supported RDB file.
 fn read_file(mut reader: impl Read, path: Option<&Path>) -> Result<Vec<u8>> {
     let failed = |error| Error::io(path.map_or("read the snapshot", |_| "load"), path, error);
     let mut file = Vec::new();
@@ -118,18 +118,19 @@ impl Record<'_> {
     }
 }
 
-/// What the file says of a database's size. It is believed only as far as a sample bears it out.
-struct Forecast {
+/// The number of keys that the file declares for a database. As that may be wrong, room is reserved
+/// only for as many as the rest of the file could hold, going by the size of the first keys.
+struct SizeHint {
     keys: u64,
     /// The keys loaded, and the bytes read, when it said so.
     start: (usize, usize),
 }
 
-impl Forecast {
+impl SizeHint {
     const SAMPLE: usize = 4096;
 
     /// How many keys to expect, once the sample is in.
-    fn settle(&self, keys_loaded: usize, reader: &Reader<'_>) -> Option<usize> {
+    fn expected_keys(&self, keys_loaded: usize, reader: &Reader<'_>) -> Option<usize> {
         let sampled = keys_loaded.saturating_sub(self.start.0);
         (sampled >= Self::SAMPLE).then(|| {
             let bytes_a_key = ((reader.offset() - self.start.1) / sampled).max(1);
@@ -139,7 +140,7 @@ impl Forecast {
     }
 }
 
-/// What the records so far add up to.
+/// The state of a load in progress.
 struct Loader<'a, 'f> {
     waiting: Vec<Record<'f>>,
     draft: Draft<'a>,
@@ -147,7 +148,7 @@ struct Loader<'a, 'f> {
     libraries: Vec<Value>,
     keys: usize,
     db: u8,
-    forecast: Option<Forecast>,
+    size_hint: Option<SizeHint>,
     /// These two are about the next key.
     deadline_ms: Option<i64>,
     idle_seconds: Option<u64>,
@@ -182,7 +183,7 @@ impl<'a, 'f> Loader<'a, 'f> {
             libraries: Vec::new(),
             keys: 0,
             db: 0,
-            forecast: None,
+            size_hint: None,
             deadline_ms: None,
             idle_seconds: None,
         };
@@ -216,12 +217,12 @@ impl<'a, 'f> Loader<'a, 'f> {
             opcode::DATABASE_SIZES => {
                 let (keys, _with_deadlines) = (reader.number()?, reader.number()?);
                 let start = (self.keys + self.waiting.len(), reader.offset());
-                self.forecast = Some(Forecast { keys, start });
+                self.size_hint = Some(SizeHint { keys, start });
             }
             opcode::LIBRARY => self.libraries.push(reader.string()?[..].into()),
             // These describe the server that wrote the file, and are not data.
             opcode::FREQUENCY => _ = reader.byte()?,
-            opcode::NOTE => _ = (reader.string()?, reader.string()?),
+            opcode::AUX => _ = (reader.string()?, reader.string()?),
             opcode::SLOT_SIZES => _ = (reader.number()?, reader.number()?, reader.number()?),
             opcode::MODULE_DATA => return Err(Problem::Unsupported("a module's data")),
             _ => return Err(Problem::UnknownType(opcode)),
@@ -237,8 +238,10 @@ impl<'a, 'f> Loader<'a, 'f> {
         if self.waiting.len() == BATCH {
             self.add_waiting()?;
         }
-        if let Some(keys) = self.forecast.as_ref().and_then(|told| told.settle(self.keys, reader)) {
-            self.forecast = None;
+        if let Some(keys) =
+            self.size_hint.as_ref().and_then(|hint| hint.expected_keys(self.keys, reader))
+        {
+            self.size_hint = None;
             self.draft.reserve(self.db, keys);
         }
         let (value, end) = (self.decoder.value(kind, reader), reader.offset());

@@ -42,7 +42,7 @@ impl Packing {
     }
 }
 
-/// The caller has better words for any failure.
+/// Gives `None` for any damage, which the caller reports as a malformed sequence.
 const MALFORMED: Problem = Problem::Corrupt("");
 
 fn ensure(holds: bool) -> Outcome {
@@ -175,7 +175,7 @@ impl ListpackWriter {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn element(&mut self, form: &[u8], data: &[u8]) {
         self.bytes.extend_from_slice(form);
         self.bytes.extend_from_slice(data);

@@ -46,17 +46,17 @@ impl<'a> Reader<'a> {
         if self.is_empty() { Ok(()) } else { Err(Problem::Corrupt("more follows the end")) }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn byte(&mut self) -> Outcome<u8> {
         self.rest.split_off_first().copied().ok_or(Problem::Truncated)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn bytes(&mut self, len: usize) -> Outcome<&'a [u8]> {
         self.rest.split_off(..len).ok_or(Problem::Truncated)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn array<const N: usize>(&mut self) -> Outcome<[u8; N]> {
         let (array, rest) = self.rest.split_first_chunk().ok_or(Problem::Truncated)?;
         self.rest = rest;
@@ -90,7 +90,7 @@ impl<'a> Reader<'a> {
     }
 
     /// How many things follow, of at least a byte each.
-    #[inline(always)]
+    #[inline]
     pub(super) fn count(&mut self) -> Outcome<usize> {
         let count = usize::try_from(self.number()?).ok();
         count.filter(|&count| count <= self.rest.len()).ok_or(Problem::Truncated)
@@ -101,8 +101,8 @@ impl<'a> Reader<'a> {
         if self.is_encoded() { self.encoded_string() } else { self.plain_string().map(Bytes::from) }
     }
 
-    /// Like [`Reader::string`], but one that has to be decoded is kept in `spare`. A slice stays in
-    /// registers, where moving the other would stall.
+    /// Like [`Reader::string`], but one that has to be decoded is kept in `spare`. Returning a
+    /// plain slice is quicker than moving a [`Bytes`].
     #[inline(always)]
     pub(super) fn slice<'s>(&mut self, spare: &'s mut Option<Bytes<'a>>) -> Outcome<&'s [u8]> {
         if self.is_encoded() {
@@ -112,7 +112,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_encoded(&self) -> bool {
         matches!(self.rest, [INTEGER_8..=COMPRESSED, ..])
     }

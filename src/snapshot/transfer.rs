@@ -190,7 +190,7 @@ impl fmt::Debug for Transfer<'_> {
 
 /// A transfer under way. It does no I/O, so that both sorts of connection can drive it.
 ///
-/// A key goes from `waiting` to `cleared`, by way of `EXISTS` unless it may be replaced. Asking
+/// A key goes from `waiting` to `to_restore`, by way of `EXISTS` unless it may be replaced. Asking
 /// first spares the payloads that would be refused, and a cluster's connection reports only the
 /// first refusal in a pipeline.
 struct Job<'a> {
@@ -199,7 +199,7 @@ struct Job<'a> {
     /// A stack. For a cluster it is sorted by slot, and a batch has the keys of only one.
     waiting: Vec<Value>,
     is_by_slot: bool,
-    cleared: VecDeque<Value>,
+    to_restore: VecDeque<Value>,
     /// The keys of the pipeline that is on its way, and whether it restores them.
     sent: Vec<Value>,
     is_restoring: bool,
@@ -214,7 +214,7 @@ impl<'a> Job<'a> {
             progress: Progress { total: waiting.len(), ..Progress::default() },
             waiting,
             is_by_slot: false,
-            cleared: VecDeque::new(),
+            to_restore: VecDeque::new(),
             sent: Vec::new(),
             is_restoring: false,
         })
@@ -235,13 +235,13 @@ impl<'a> Job<'a> {
     fn next_pipeline(&mut self) -> RedisResult<Option<Pipeline>> {
         let mut pipeline = redis::pipe();
         while pipeline.is_empty() {
-            self.is_restoring = !self.cleared.is_empty();
+            self.is_restoring = !self.to_restore.is_empty();
             if self.is_restoring {
                 self.add_restores(&mut pipeline)?;
             } else if self.waiting.is_empty() {
                 return Ok(None);
             } else if self.transfer.replaces {
-                self.cleared = self.next_batch().into();
+                self.to_restore = self.next_batch().into();
             } else {
                 self.sent = self.next_batch();
                 self.sent.iter().for_each(|name| _ = pipeline.cmd("EXISTS").arg(&name[..]));
@@ -253,7 +253,7 @@ impl<'a> Job<'a> {
     fn add_restores(&mut self, pipeline: &mut Pipeline) -> RedisResult<()> {
         let (Transfer { store, target, replaces, .. }, mut bytes) = (&self.transfer, 0);
         while bytes < BATCH_BYTES
-            && let Some(name) = self.cleared.pop_front()
+            && let Some(name) = self.to_restore.pop_front()
         {
             // Opening the key does not count as a use of it.
             let found = store.key(&name).open(|slot| {
@@ -282,7 +282,7 @@ impl<'a> Job<'a> {
         for (name, reply) in sent.into_iter().zip(replies) {
             match reply.extract_error() {
                 Ok(_) if self.is_restoring => self.progress.copied += 1,
-                Ok(redis::Value::Int(0)) => self.cleared.push_back(name),
+                Ok(redis::Value::Int(0)) => self.to_restore.push_back(name),
                 Ok(_) => self.progress.existing += 1,
                 Err(error) if is_busy(&error) => self.progress.existing += 1,
                 Err(error) => {
@@ -291,7 +291,7 @@ impl<'a> Job<'a> {
                 }
             }
         }
-        if self.is_restoring || self.cleared.is_empty() {
+        if self.is_restoring || self.to_restore.is_empty() {
             (self.transfer.report)(self.progress);
         }
         Ok(())
@@ -306,7 +306,7 @@ impl<'a> Job<'a> {
         if !is_cluster && !lost_race {
             return Err(error);
         }
-        self.waiting.extend(sent.into_iter().chain(self.cleared.drain(..)));
+        self.waiting.extend(sent.into_iter().chain(self.to_restore.drain(..)));
         if is_cluster {
             self.group_by_slot();
         }

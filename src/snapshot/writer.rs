@@ -18,12 +18,12 @@ impl Writer {
         self.version = self.version.max(version);
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn byte(&mut self, byte: u8) {
         self.bytes.push(byte);
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn raw(&mut self, bytes: &[u8]) {
         self.bytes.extend_from_slice(bytes);
     }
@@ -50,7 +50,7 @@ impl Writer {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn count(&mut self, count: usize) {
         self.number(count as u64);
     }

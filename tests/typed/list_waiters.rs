@@ -84,7 +84,7 @@ fn what_a_dropped_future_gives_back_goes_to_the_next_waiter() -> Result<()> {
 }
 
 #[test]
-fn a_move_serves_its_destination_and_stands_if_dropped() -> Result<()> {
+fn a_dropped_move_stands_if_its_element_has_been_taken_on() -> Result<()> {
     let store = Store::new();
     let (a, b) = (store.list("a"), store.list("b"));
     let mut onward = waiting(b.move_to_async("c", End::Front, End::Back, None));

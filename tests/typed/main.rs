@@ -18,8 +18,10 @@ mod list_waiters;
 mod listener;
 mod lists;
 mod loaders;
+mod many_waiters;
 mod mishaps;
 mod pubsub;
+mod put_back;
 mod routes;
 mod scopes;
 #[cfg(feature = "lua")]

@@ -9,7 +9,6 @@ use crate::end::End;
 use crate::handle::{Access, Inserted, ListSearch, list};
 use crate::kind::Kind;
 use crate::reply::{Reply, replies};
-use crate::value::Value;
 
 #[rustfmt::skip]
 pub(crate) const COMMANDS: &[Row] = &[
@@ -194,11 +193,11 @@ fn move_or_block(
 fn blocking_pop(cx: &mut Context<'_>, mut args: Args<'_>, end: End) -> Outcome<Response> {
     let (keys, timeout) = (args.slice(args.len() - 1)?, cx.timeout(args.bytes()?)?);
     for &key in keys {
-        if let Some(element) = cx.db.list(key).pop_value(end)? {
+        if let Some(element) = list::pop_undoably(&cx.db, key, end)? {
             return Ok(replies![Reply::bulk(key), element].into());
         }
     }
-    Ok(block_to_pop(cx, keys, end, timeout))
+    Ok(cx.block(Kind::List, keys, timeout).into())
 }
 
 fn lmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
@@ -208,30 +207,11 @@ fn lmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 fn blmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Response> {
     let (pop, timeout) = ManyPop::parse_blocking(cx, args, end)?;
     Ok(pop_many(cx, &pop)?
-        .map_or_else(|| block_to_pop(cx, pop.keys, pop.end, timeout), Response::One))
+        .map_or_else(|| cx.block(Kind::List, pop.keys, timeout).into(), Response::One))
 }
 
 fn pop_many(cx: &Context<'_>, pop: &ManyPop<'_>) -> Outcome<Option<Reply>> {
     let keys = pop.keys.iter().map(|key| cx.db.id(key));
     let popped = list::pop_first(&cx.db, keys, pop.end, pop.count)?;
     Ok(popped.map(|(key, elements)| replies![key, elements]))
-}
-
-/// Waits for a pop, whose reply is a key and then an element or an array of them.
-fn block_to_pop(cx: &Context<'_>, keys: &[&[u8]], end: End, timeout: Option<Duration>) -> Response {
-    fn gather(reply: Reply, values: &mut Vec<Value>) {
-        match reply {
-            Reply::Bulk(value) => values.push(value),
-            Reply::Array(replies) => replies.into_iter().for_each(|reply| gather(reply, values)),
-            _ => {}
-        }
-    }
-
-    let block = cx.block(Kind::List, keys, timeout).undone_by(move |locked, reply| {
-        let mut values = Vec::new();
-        gather(reply, &mut values);
-        let Some((key, elements)) = values.split_first() else { return Ok(()) };
-        list::put_back(locked, key, elements, end)
-    });
-    block.into()
 }

@@ -3,8 +3,6 @@
 
 use std::time::Duration;
 
-use crate::error::Result;
-use crate::handle::Locked;
 use crate::keyspace::Terms;
 use crate::reply::Reply;
 use crate::value::Value;
@@ -43,9 +41,6 @@ impl From<Block> for Response {
     }
 }
 
-/// Puts back what a reply carries, for a client that went away before it could be sent.
-pub(super) type Undo = Box<dyn FnOnce(&Locked<'_>, Reply) -> Result<()> + Send>;
-
 /// What a command that found nothing would wait for.
 pub(crate) struct Block {
     pub(super) terms: Terms,
@@ -54,14 +49,13 @@ pub(crate) struct Block {
     /// The reply inside a transaction or a script, where nothing waits.
     at_once: Reply,
     pub(super) retry_with: Option<Vec<Value>>,
-    pub(super) undo: Option<Undo>,
 }
 
 impl Block {
     /// `reply` is given after the timeout, or at once where the command cannot wait.
     pub(super) fn new(terms: Terms, timeout: Option<Duration>, reply: Reply) -> Self {
         let on_timeout = reply.clone();
-        Self { terms, timeout, on_timeout, at_once: reply, retry_with: None, undo: None }
+        Self { terms, timeout, on_timeout, at_once: reply, retry_with: None }
     }
 
     /// Gives this reply, not a nil array, where the command cannot wait.
@@ -77,13 +71,5 @@ impl Block {
     /// Has the handler run again with these arguments, not those it got.
     pub(crate) fn retrying_with(self, args: Vec<Value>) -> Self {
         Self { retry_with: Some(args), ..self }
-    }
-
-    /// Says how to put back what the eventual reply carries.
-    pub(crate) fn undone_by(
-        self,
-        undo: impl FnOnce(&Locked<'_>, Reply) -> Result<()> + Send + 'static,
-    ) -> Self {
-        Self { undo: Some(Box::new(undo)), ..self }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::task::{self, Poll};
 use std::time::Duration;
 
-use super::block::{Block, Response, Undo};
+use super::block::{Block, Response};
 use super::context::Context;
 use super::server::Server;
 use super::shared::SharedSession;
@@ -50,9 +50,7 @@ pub(crate) struct Blocked {
     store: Store,
     client: Arc<SharedSession>,
     wait: Wait<Reply>,
-    shards: Shards,
     on_timeout: Reply,
-    undo: Option<Undo>,
     then: AfterWait,
 }
 
@@ -72,7 +70,7 @@ impl Blocked {
         cx: &Context<'_>,
         shards: Shards,
     ) -> Result<Self> {
-        let Block { terms, timeout, on_timeout, retry_with, undo, .. } = block;
+        let Block { terms, timeout, on_timeout, retry_with, .. } = block;
         let (command, table, server) = (cx.command, cx.table, Arc::clone(cx.server));
         let args = retry_with.unwrap_or_else(|| to_owned(&cx.argv[command.name_words..]));
         let (db, mut session) = (cx.db.db, cx.session.for_retry());
@@ -89,8 +87,8 @@ impl Blocked {
         };
         let wait = cx.db.scope.wait(terms.touching(shards), timeout, retry)?;
         let (store, client) = (Store { db, ..store.clone() }, Arc::clone(&cx.session.shared));
-        client.waits.lock().push(wait.handle());
-        Ok(Self { store, client, wait, shards, on_timeout, undo, then: AfterWait::Reply })
+        client.waits.lock().insert(wait.id(), wait.handle());
+        Ok(Self { store, client, wait, on_timeout, then: AfterWait::Reply })
     }
 
     /// Holds a command back until the server's pause ends, if that applies to it.
@@ -111,9 +109,14 @@ impl Blocked {
         };
         let wait = store.keyspace.with_scope(Shards::NONE, hold).ok()??;
         let (store, client) = (store.clone(), Arc::clone(&session.shared));
-        client.waits.lock().push(wait.handle());
-        let (shards, on_timeout, then) = (Shards::NONE, Reply::Nil, AfterWait::Run(to_owned(argv)));
-        Some(Self { store, client, wait, shards, on_timeout, undo: None, then })
+        client.waits.lock().insert(wait.id(), wait.handle());
+        Some(Self {
+            store,
+            client,
+            wait,
+            on_timeout: Reply::Nil,
+            then: AfterWait::Run(to_owned(argv)),
+        })
     }
 
     /// Has its reply dropped, for a client that has turned replies off.
@@ -130,20 +133,10 @@ impl Blocked {
         }
     }
 
-    /// Returns what `reply` took from the store, for a client that will never get it.
+    /// Returns what its reply took from the store, for a client that will never get it.
     #[cfg(feature = "fake")]
-    pub(crate) fn put_back(&mut self, reply: Reply) {
-        let undo = self.take_undo();
-        self.store.put_back(self.shards, reply, undo);
-    }
-
-    /// A timeout or an error took nothing, and has nothing to undo.
-    fn take_undo(&mut self) -> impl FnOnce(&Locked<'_>, Reply) -> Result<()> + use<> {
-        let (undo, on_timeout) = (self.undo.take(), self.on_timeout.clone());
-        move |locked, reply| match undo.filter(|_| reply != on_timeout && !reply.is_error()) {
-            Some(undo) => undo(locked, reply),
-            None => Ok(()),
-        }
+    pub(crate) fn put_back(&self) {
+        self.wait.undo(&self.store.keyspace);
     }
 
     /// Sleeps until the reply is ready.
@@ -159,9 +152,8 @@ impl Blocked {
 
 impl Drop for Blocked {
     fn drop(&mut self) {
-        self.client.waits.lock().retain(|handle| !handle.is_for(&self.wait));
-        let undo = self.take_undo();
-        self.store.withdraw(&self.wait, self.shards, undo);
+        self.client.waits.lock().remove(&self.wait.id());
+        self.wait.withdraw(&self.store.keyspace);
     }
 }
 

@@ -1,5 +1,6 @@
 //! [`SharedSession`]: the part of a client that other clients can see and act on.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -31,8 +32,8 @@ pub(crate) struct SharedSession {
     /// Once a blocked command is served, how many pushes in all were posted before its reply.
     pub(crate) reply_place: Mutex<Option<u64>>,
     pub(crate) membership: Mutex<Membership>,
-    /// Its blocked commands. The clones of one connection may have several.
-    pub(super) waits: Mutex<Vec<WaitHandle<Reply>>>,
+    /// Its blocked commands, by their ids. The clones of one connection may have several.
+    pub(super) waits: Mutex<BTreeMap<u64, WaitHandle<Reply>>>,
     pub(super) calls: Calls,
 }
 
@@ -62,7 +63,7 @@ impl SharedSession {
     }
 
     pub(crate) fn is_blocked(&self) -> bool {
-        self.waits.lock().iter().any(WaitHandle::is_waiting)
+        self.waits.lock().values().any(WaitHandle::is_waiting)
     }
 
     pub(crate) fn is_subscribed(&self) -> bool {
@@ -88,8 +89,8 @@ impl SharedSession {
     /// whether there were any. Every shard must be held.
     pub(crate) fn unblock(&self, scope: &Scope<'_>, reply: Option<&Reply>) -> Result<bool> {
         let mut waiting = std::mem::take(&mut *self.waits.lock());
-        waiting.retain(WaitHandle::is_waiting);
-        waiting.iter().try_for_each(|handle| handle.interrupt(scope, reply.cloned()))?;
+        waiting.retain(|_, handle| handle.is_waiting());
+        waiting.values().try_for_each(|handle| handle.interrupt(scope, reply.cloned()))?;
         Ok(!waiting.is_empty())
     }
 

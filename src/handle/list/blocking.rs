@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::ListRef;
-use super::ends::{Popped, decode_popped, move_one, pop_first, put_back};
+use super::ends::{Popped, decode_popped, move_one, pop_first};
 use crate::end::End;
 #[cfg(doc)]
 use crate::error::Error;
@@ -18,7 +18,8 @@ use crate::value::Value;
 /// These wait for at most `timeout`, by the store's clock or in real time, or with `None` for
 /// ever. Those who wait on one key are served in the order in which they came.
 ///
-/// The futures run on any executor, and start to wait when first polled.
+/// The futures run on any executor, and start to wait when first polled. One that is dropped after
+/// it was served gives its elements back, in their order and with the key's deadline.
 impl<T: Codec> ListRef<'_, T> {
     /// Removes and returns the first element, and blocks the thread until there is one. Returns
     /// `None` after `timeout`.
@@ -215,7 +216,7 @@ impl<T: Codec> ListRef<'_, T> {
     }
 
     /// Like [`blocking_move_to`](ListRef::blocking_move_to), as a future. If it is dropped after
-    /// the move was made, the element stays in `destination`.
+    /// the move was made, the element moves back, unless someone has taken it from `destination`.
     ///
     /// # Errors
     ///
@@ -244,7 +245,7 @@ impl<T: Codec> ListRef<'_, T> {
         timeout: impl Into<Option<Duration>>,
     ) -> Result<Option<T::Item>> {
         let (terms, attempt) = moving(self.keys([destination]), from, to);
-        let moved = self.source().block_async(terms, timeout.into(), attempt, |_, _| Ok(()));
+        let moved = self.source().block_async(terms, timeout.into(), attempt);
         decode_found::<T>(moved.await?)
     }
 
@@ -272,10 +273,7 @@ impl<T: Codec> ListRef<'_, T> {
         timeout: Option<Duration>,
     ) -> Result<Option<Popped>> {
         let (terms, attempt) = popping(keys, end, count);
-        let undo = move |locked: &Locked<'_>, (key, elements): Popped| {
-            put_back(locked, &key, &elements, end)
-        };
-        self.source().block_async(terms, timeout, attempt, undo).await
+        self.source().block_async(terms, timeout, attempt).await
     }
 }
 

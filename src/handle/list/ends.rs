@@ -1,5 +1,6 @@
 //! Pushing, popping and moving a list's first and last elements.
 
+use super::put_back::Taken;
 use super::{ListRef, check_len};
 use crate::end::End;
 #[cfg(doc)]
@@ -351,12 +352,12 @@ fn pop_many(slot: &mut Slot<'_>, end: End, count: usize) -> Result<Option<Vec<Va
 }
 
 #[inline(always)]
-fn announce_push(edit: &mut Edit<'_>, end: End) {
+pub(super) fn announce_push(edit: &mut Edit<'_>, end: End) {
     edit.announce(Event::list(if end == End::Front { "lpush" } else { "rpush" }));
 }
 
 #[inline(always)]
-fn announce_pop(edit: &mut Edit<'_>, end: End) {
+pub(super) fn announce_pop(edit: &mut Edit<'_>, end: End) {
     edit.announce(Event::list(if end == End::Front { "lpop" } else { "rpop" }));
 }
 
@@ -371,7 +372,11 @@ pub(crate) fn pop_first<'k>(
     count: usize,
 ) -> Result<Option<Popped>> {
     for key in keys {
+        let taken = Taken::begin(locked.scope, key, end)?;
         if let Some(elements) = locked.open_key(key, |slot| pop_many(slot, end, count))? {
+            if let Some(taken) = taken {
+                taken.popped(locked.scope, &elements);
+            }
             return Ok(Some((key.name.into(), elements)));
         }
     }
@@ -384,18 +389,29 @@ pub(super) fn decode_popped<T: Codec>(
     popped.map(|(key, elements)| Ok((key, decode_removed::<T>(elements)?))).transpose()
 }
 
-/// Undoes a pop from `end`, whose caller went away.
-pub(crate) fn put_back(
-    locked: &Locked<'_>,
-    key: &[u8],
-    elements: &[Value],
-    end: End,
-) -> Result<()> {
-    let elements: Vec<_> = elements.iter().rev().map(Value::as_bytes).collect();
-    locked.open_key(locked.id(key), |slot| push(slot, end, &elements)).map(drop)
+/// Pops one element for a blocking command.
+#[inline]
+pub(crate) fn pop_undoably(locked: &Locked<'_>, key: &[u8], end: End) -> Result<Option<Value>> {
+    if !locked.scope.is_undoable() {
+        return locked.list(key).pop_value(end);
+    }
+    Ok(pop_first(locked, [locked.id(key)], end, 1)?.and_then(|(_, mut elements)| elements.pop()))
 }
 
 pub(super) fn move_one(
+    locked: &Locked<'_>,
+    keys: [KeyId<'_>; 2],
+    from: End,
+    to: End,
+) -> Result<Option<Value>> {
+    let Some(taken) = Taken::begin(locked.scope, keys[0], from)? else {
+        return pop_and_push(locked, keys, from, to);
+    };
+    let moved = pop_and_push(locked, keys, from, to)?;
+    Ok(moved.inspect(|element| taken.moved(locked.scope, element, keys[1], to)))
+}
+
+fn pop_and_push(
     locked: &Locked<'_>,
     [source, destination]: [KeyId<'_>; 2],
     from: End,

@@ -2,6 +2,7 @@
 
 mod blocking;
 mod ends;
+mod put_back;
 
 use super::codec::decode_found;
 use super::define::typed_handle;
@@ -12,7 +13,7 @@ use crate::keyspace::{Edit, Event};
 use crate::object::list::List;
 use crate::object::{Collection, Limits};
 
-pub(crate) use self::ends::{pop_first, put_back};
+pub(crate) use self::ends::{pop_first, pop_undoably};
 pub use crate::object::list::ListSearch;
 
 typed_handle! {

@@ -9,7 +9,6 @@ use crate::error::Result;
 use crate::handle::{Access, Codec, Locked, Store};
 use crate::keyspace::Terms;
 use crate::kind::Kind;
-use crate::object::stream::Change;
 use crate::value::Value;
 
 /// The streams that have something to read, each with its key.
@@ -104,7 +103,7 @@ impl Store {
         timeout: impl Into<Option<Duration>>,
     ) -> Result<Vec<(Value, Vec<Entry>)>> {
         let (terms, attempt) = self.plan_read(streams, count.into());
-        let batches = self.block_async(terms, timeout.into(), attempt, |_, _| Ok(())).await?;
+        let batches = self.block_async(terms, timeout.into(), attempt).await?;
         Ok(batches.unwrap_or_default())
     }
 }
@@ -187,39 +186,55 @@ impl GroupRef<'_, Locked<'_>> {
         }
         Ok(())
     }
-
-    fn put_back(&self, consumer: &[u8], changes: &[Change]) -> Result<()> {
-        self.stream.open(|slot| {
-            self.edit_in(slot, |group, _, _| group.put_back(consumer, changes))?;
-            slot.mark_ready();
-            Ok(())
-        })
-    }
 }
 
-type Served = (Vec<Change>, Vec<Delivery>);
+impl ConsumerRef<'_, Locked<'_>> {
+    /// Reads for a blocking call, whose caller may go away before it has the entries.
+    pub(crate) fn read_undoably(&self, options: ReadOptions) -> Result<Vec<Delivery>> {
+        let GroupRef { stream, name } = &self.group;
+        let scope = stream.source().scope;
+        let mut changes = scope.is_undoable().then(Vec::new);
+        let batch = self.read_recording(options, &mut changes)?;
+        if let Some(changes) = changes.filter(|changes| !changes.is_empty()) {
+            let [key, group, consumer] = [stream.id().name, name, &self.name].map(Value::from);
+            let db = stream.id().db;
+            scope.on_cancel(move |scope| {
+                let locked = Locked::new(scope, db);
+                let group = locked.stream(&key).group(&group);
+                group.stream.open(|slot| {
+                    group.edit_in(slot, |group, _, _| group.put_back(&consumer, &changes))?;
+                    slot.mark_ready();
+                    Ok(())
+                })
+            });
+        }
+        Ok(batch)
+    }
+}
 
 impl<T: Codec> ConsumerRef<'_, Store, T> {
     fn plan_read(
         &self,
         mut options: ReadOptions,
         timeout: Option<Duration>,
-    ) -> Plan<impl FnMut(&Locked<'_>) -> Result<Option<Served>> + Send + 'static> {
+    ) -> Plan<impl FnMut(&Locked<'_>) -> Result<Option<Vec<Delivery>>> + Send + 'static> {
         let key = self.group.stream.id();
-        let terms = Terms::new(Kind::Stream, [key]).waking_on_delete(true);
+        // If one consumer finds nothing, so will all others of its group that claim as it does.
+        let idle = options.claim_idle.map_or(u128::MAX, |idle| idle.as_nanos()).to_le_bytes();
+        let wanted = Value::from([&idle[..], &self.group.name].concat());
+        let terms = Terms::new(Kind::Stream, [key]).waking_on_delete(true).competing_for(wanted);
         let [key, group, name] = [key.name, &self.group.name, &self.name].map(Value::from);
         // A count of 0 could never be served.
         options.count = options.count.map(|count| count.max(1));
         let awaited_idle = options.claim_idle.filter(|_| timeout != Some(Duration::ZERO));
         let attempt = move |locked: &Locked<'_>| {
             let group = locked.stream(&key).group(&group);
-            let mut changes = Some(Vec::new());
-            let batch = group.consumer(&name).read_recording(options, &mut changes)?;
+            let batch = group.consumer(&name).read_undoably(options)?;
             if batch.is_empty() {
                 awaited_idle.map(|min_idle| group.remind_when_idle(min_idle)).transpose()?;
                 return Ok(None);
             }
-            Ok(Some((changes.unwrap_or_default(), batch)))
+            Ok(Some(batch))
         };
         (terms, attempt)
     }
@@ -254,7 +269,7 @@ impl<T: Codec> ConsumerRef<'_, Store, T> {
         let timeout = timeout.into();
         let (terms, attempt) = self.plan_read(options.into(), timeout);
         let served = self.group.stream.source().block(terms, timeout, attempt)?;
-        decode::deliveries::<T>(served.map(|(_, batch)| batch).unwrap_or_default())
+        decode::deliveries::<T>(served.unwrap_or_default())
     }
 
     /// Like [`blocking_read`](Self::blocking_read), as a future for any runtime.
@@ -286,13 +301,9 @@ impl<T: Codec> ConsumerRef<'_, Store, T> {
         options: impl Into<ReadOptions>,
         timeout: impl Into<Option<Duration>>,
     ) -> Result<Vec<Delivery<T::Item>>> {
-        let (timeout, GroupRef { stream, name }) = (timeout.into(), &self.group);
+        let timeout = timeout.into();
         let (terms, attempt) = self.plan_read(options.into(), timeout);
-        let [key, name, consumer] = [stream.id().name, name, &self.name].map(Value::from);
-        let undo = move |locked: &Locked<'_>, served: Served| {
-            locked.stream(key).group(name).put_back(&consumer, &served.0)
-        };
-        let served = stream.source().block_async(terms, timeout, attempt, undo).await?;
-        decode::deliveries::<T>(served.map(|(_, batch)| batch).unwrap_or_default())
+        let served = self.group.stream.source().block_async(terms, timeout, attempt).await?;
+        decode::deliveries::<T>(served.unwrap_or_default())
     }
 }

@@ -111,7 +111,7 @@ impl<S: Source, T: Codec> GroupRef<'_, S, T> {
     }
 
     /// Like [`GroupRef::check`], but counts no hit or miss.
-    pub(crate) fn check_quietly(&self) -> Result<()> {
+    pub(crate) fn check_uncounted(&self) -> Result<()> {
         self.edit(|_, _, _| ())
     }
 

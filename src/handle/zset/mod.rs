@@ -2,13 +2,14 @@
 
 mod algebra;
 mod pop;
+mod put_back;
 mod ranges;
 mod selection;
 mod walk;
 
 use smallvec::SmallVec;
 
-pub(crate) use self::pop::{pop_first_scored, restore_popped};
+pub(crate) use self::pop::{pop_first_scored, pop_scored_undoably};
 pub use self::selection::{ByteRange, Selection};
 use super::codec::with_encoded;
 use super::define::typed_handle;

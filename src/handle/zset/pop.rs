@@ -3,17 +3,18 @@
 use std::time::Duration;
 
 use super::ZSetRef;
+use super::put_back::put_back_on_cancel;
 use crate::end::End;
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;
 use crate::handle::blocking::Attempt;
-use crate::handle::{Codec, Locked, Source};
+use crate::handle::{Access, Codec, Locked, Source};
 use crate::keyspace::{Edit, Event, KeyId, OwnedKey, Terms};
 use crate::kind::Kind;
 use crate::number;
 use crate::object::Collection;
-use crate::object::zset::{ScoreIf, Scored, ZSet};
+use crate::object::zset::{Scored, ZSet};
 use crate::value::Value;
 
 /// The key that was popped, and what came out of it.
@@ -227,7 +228,7 @@ impl<T: Codec> ZSetRef<'_, T> {
     }
 
     /// Like [`blocking_pop_min`](Self::blocking_pop_min), as a future for any runtime. Dropping
-    /// the future loses nothing: a member that it had been given goes back.
+    /// the future loses nothing: a member that it had been given goes back, with the key's deadline.
     ///
     /// # Errors
     ///
@@ -302,10 +303,7 @@ impl<T: Codec> ZSetRef<'_, T> {
         timeout: impl Into<Option<Duration>>,
     ) -> Result<Option<Popped<T::Item>>> {
         let (terms, attempt) = popping(self.keys(others), end, count);
-        let undo = |locked: &Locked<'_>, (key, entries): Popped<Value>| {
-            restore_popped(locked, &key, entries)
-        };
-        decode_popped::<T>(self.source().block_async(terms, timeout.into(), attempt, undo).await?)
+        decode_popped::<T>(self.source().block_async(terms, timeout.into(), attempt).await?)
     }
 
     // A busy queue has a member, and then these two have no waiter to set up.
@@ -361,19 +359,32 @@ pub(crate) fn pop_first_scored<'k>(
     count: usize,
 ) -> Result<Option<Popped<Value>>> {
     for key in keys {
+        let undoable =
+            locked.scope.is_undoable().then(|| locked.scope.deadline_ms(key)).transpose()?;
         let popped = locked
             .scope
             .open(key, |slot| slot.edit(|set, edit| Ok(take(set, edit, end, count))))?;
         if let Some(entries) = popped {
+            if let Some(deadline_ms) = undoable {
+                put_back_on_cancel(locked.scope, key, deadline_ms, &entries);
+            }
             return Ok(Some((key.name.into(), entries)));
         }
     }
     Ok(None)
 }
 
-/// Puts back members that their taker never received. One that has been added since stays as it is.
-pub(crate) fn restore_popped(locked: &Locked<'_>, key: &[u8], entries: Vec<Scored>) -> Result<()> {
-    locked.zset(key).insert_many_if(entries, ScoreIf::Absent).map(drop)
+/// Pops one member for a blocking command.
+#[inline]
+pub(crate) fn pop_scored_undoably(
+    locked: &Locked<'_>,
+    key: &[u8],
+    end: End,
+) -> Result<Option<Scored>> {
+    if !locked.scope.is_undoable() {
+        return locked.zset(key).pop(end);
+    }
+    pop_first_scored(locked, std::iter::once(locked.id(key)), end, 1).map(only)
 }
 
 fn batch(entries: &[Scored]) -> Vec<Value> {

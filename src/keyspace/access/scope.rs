@@ -79,6 +79,8 @@ pub(crate) struct Scope<'a> {
     /// The shards' outboxes, gathered in the order of the writes.
     pub(in crate::keyspace) outbox: RefCell<Option<Box<Outbox>>>,
     pub(in crate::keyspace) admission: Cell<Admission>,
+    /// The id of the waiter that is trying again, if its try may have to be undone.
+    pub(in crate::keyspace) undoable_waiter: Cell<Option<u64>>,
     /// A user's closure is running, with a value borrowed.
     lent: Cell<bool>,
 }
@@ -100,7 +102,15 @@ impl<'a> Scope<'a> {
     ) -> Self {
         let now = Now::new(&keyspace.clock);
         let (outbox, admission) = (RefCell::new(None), Cell::new(Admission::EachWrite));
-        Self { keyspace, guards, now, outbox, admission, lent: Cell::new(false) }
+        Self {
+            keyspace,
+            guards,
+            now,
+            outbox,
+            admission,
+            undoable_waiter: Cell::new(None),
+            lent: Cell::new(false),
+        }
     }
 
     /// Locks these shards, unless it would have to wait or their waiters need others. The scope

@@ -1,6 +1,6 @@
 //! [`Mailbox`]: how anyone sends a reader what it did not ask for, or hangs up on it.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::future;
 use std::ops::Range;
 use std::sync::Arc;
@@ -49,13 +49,31 @@ struct Contents<L> {
     letters: VecDeque<L>,
     bytes: usize,
     taken: u64,
-    wakers: Vec<Waker>,
+    /// The reader that polls by itself. Any letter wakes it.
+    watcher: Option<Waker>,
+    /// The calls that wait, by their ids. Each letter wakes the first.
+    waiters: BTreeMap<u64, Waker>,
+}
+
+impl<L> Contents<L> {
+    fn take_all_wakers(&mut self) -> impl Iterator<Item = Waker> + use<L> {
+        self.watcher.take().into_iter().chain(std::mem::take(&mut self.waiters).into_values())
+    }
+
+    fn take_first_waiter(&mut self) -> Option<Waker> {
+        self.waiters.pop_first().map(|(_, waker)| waker)
+    }
 }
 
 impl<L> Default for Mailbox<L> {
     fn default() -> Self {
-        let contents =
-            Contents { letters: VecDeque::new(), bytes: 0, taken: 0, wakers: Vec::new() };
+        let contents = Contents {
+            letters: VecDeque::new(),
+            bytes: 0,
+            taken: 0,
+            watcher: None,
+            waiters: BTreeMap::new(),
+        };
         Self { has_mail: false.into(), closed: false.into(), contents: Mutex::new(contents) }
     }
 }
@@ -81,28 +99,28 @@ impl<L: Letter> Mailbox<L> {
             (contents.letters, contents.bytes) = (farewell().into_iter().collect(), 0);
             self.has_mail.store(true, Ordering::Release);
             self.closed.store(true, Ordering::Release);
+            wakers.extend(contents.take_all_wakers());
         } else {
             contents.letters.push_back(letter);
             self.has_mail.store(true, Ordering::Release);
-        }
-        if !contents.wakers.is_empty() {
-            wakers.append(&mut contents.wakers);
+            wakers.extend(contents.watcher.take());
+            wakers.extend(contents.take_first_waiter());
         }
         true
     }
 
     /// Has the reader look again, with nothing posted.
     pub(crate) fn nudge(&self, wakers: &mut Vec<Waker>) {
-        wakers.append(&mut self.contents.lock().wakers);
+        wakers.extend(self.contents.lock().take_all_wakers());
     }
 
     /// Refuses any more letters. Those that are here can still be taken.
     pub(crate) fn close(&self) {
         let mut contents = self.contents.lock();
         self.closed.store(true, Ordering::Release);
-        let wakers = std::mem::take(&mut contents.wakers);
+        let wakers = contents.take_all_wakers();
         drop(contents);
-        wakers.into_iter().for_each(Waker::wake);
+        wakers.for_each(Waker::wake);
     }
 
     #[inline(always)]
@@ -133,12 +151,20 @@ impl<L: Letter> Mailbox<L> {
         contents.taken..contents.taken + contents.letters.len() as u64
     }
 
-    /// Wakes `waker` once, at the next letter or at closing. Call this first, and then look.
+    /// Wakes `waker` once, at the next letter or at closing, in place of any that was given before.
+    /// Call this first, and then look.
     pub(crate) fn watch(&self, waker: &Waker) {
-        let wakers = &mut self.contents.lock().wakers;
-        if !wakers.iter().any(|known| known.will_wake(waker)) {
-            wakers.push(waker.clone());
+        let mut contents = self.contents.lock();
+        if !contents.watcher.as_ref().is_some_and(|known| known.will_wake(waker)) {
+            let _old = contents.watcher.replace(waker.clone());
+            // Dropping a waker may drop its task, and so call back.
+            drop(contents);
         }
+    }
+
+    /// Like [`Mailbox::watch`], for one of several calls that wait.
+    fn enqueue(&self, id: u64, waker: &Waker) {
+        let _old = self.contents.lock().waiters.insert(id, waker.clone());
     }
 
     /// Sleeps until `look` finds something. Returns `None` after a timeout.
@@ -151,9 +177,9 @@ impl<L: Letter> Mailbox<L> {
         let mut found = look();
         if found.is_none() && timeout != Some(Duration::ZERO) {
             let mut wait = MailWait::begin(self, keyspace, timeout)?;
-            let MailWait { timer, watcher, .. } = &mut wait;
-            timer.block_unless(keyspace, |waker| {
-                self.watch(watcher.insert(waker.clone()));
+            let id = wait.timer.id();
+            wait.timer.block_unless(keyspace, |waker| {
+                self.enqueue(id, waker);
                 found = look();
                 found.is_some()
             });
@@ -174,8 +200,7 @@ impl<L: Letter> Mailbox<L> {
         }
         let mut wait = MailWait::begin(self, keyspace, timeout)?;
         let found = future::poll_fn(|cx| {
-            wait.unwatch();
-            self.watch(wait.watcher.insert(cx.waker().clone()));
+            self.enqueue(wait.timer.id(), cx.waker());
             match look() {
                 None => wait.timer.poll(keyspace, cx).map(|_| None),
                 found => Poll::Ready(found),
@@ -191,7 +216,6 @@ struct MailWait<'a, L> {
     keyspace: &'a Keyspace,
     /// A wait on no key, which only its timeout ends.
     timer: Wait<()>,
-    watcher: Option<Waker>,
 }
 
 impl<'a, L> MailWait<'a, L> {
@@ -202,20 +226,19 @@ impl<'a, L> MailWait<'a, L> {
     ) -> Result<Self> {
         let terms = Terms::new(Kind::String, []);
         let timer = keyspace.with_scope(Shards::NONE, |scope| scope.wait(terms, timeout, |_| None));
-        Ok(Self { mailbox, keyspace, timer: timer??, watcher: None })
-    }
-
-    fn unwatch(&mut self) {
-        if let Some(waker) = self.watcher.take() {
-            self.mailbox.contents.lock().wakers.retain(|known| !known.will_wake(&waker));
-        }
+        Ok(Self { mailbox, keyspace, timer: timer?? })
     }
 }
 
 impl<L> Drop for MailWait<'_, L> {
     fn drop(&mut self) {
-        self.unwatch();
-        self.timer.withdraw(self.keyspace, |_, ()| {});
+        let mut contents = self.mailbox.contents.lock();
+        let _own = contents.waiters.remove(&self.timer.id());
+        // It may have been woken for a letter that it did not take.
+        let next = if contents.letters.is_empty() { None } else { contents.take_first_waiter() };
+        drop(contents);
+        next.into_iter().for_each(Waker::wake);
+        self.timer.withdraw(self.keyspace);
     }
 }
 
@@ -247,6 +270,6 @@ mod tests {
         let (mailbox, keyspace) = (Mailbox::<usize>::default(), Keyspace::new(Settings::default()));
         let found = mailbox.wait(&keyspace, Some(Duration::from_millis(1)), || mailbox.take());
         assert_eq!(found, Ok(None));
-        assert!(mailbox.contents.lock().wakers.is_empty());
+        assert!(mailbox.contents.lock().waiters.is_empty());
     }
 }

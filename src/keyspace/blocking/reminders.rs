@@ -17,10 +17,10 @@ type Key = (u64, u8, Value);
 
 /// A key has only its earliest reminder, since waiters that try again ask again.
 #[derive(Default)]
-pub(super) struct Reminders(Mutex<Agenda>);
+pub(super) struct Reminders(Mutex<Schedule>);
 
 #[derive(Default)]
-struct Agenda {
+struct Schedule {
     by_key: BTreeMap<Key, i64>,
     by_time: BTreeSet<(i64, Key)>,
 }
@@ -28,7 +28,7 @@ struct Agenda {
 impl Reminders {
     /// Returns whether this is now the first reminder of all.
     fn add(&self, key: Key, due_ms: i64) -> bool {
-        let Agenda { by_key, by_time } = &mut *self.0.lock();
+        let Schedule { by_key, by_time } = &mut *self.0.lock();
         match by_key.get(&key) {
             Some(&set_ms) if set_ms <= due_ms => return false,
             Some(&set_ms) => _ = by_time.remove(&(set_ms, key.clone())),
@@ -40,12 +40,22 @@ impl Reminders {
         is_first
     }
 
+    /// Forgets the reminder of a key that has no waiters left.
+    pub(super) fn remove(&self, key: KeyId<'_>) {
+        let Schedule { by_key, by_time } = &mut *self.0.lock();
+        if !by_key.is_empty()
+            && let Some((key, due_ms)) = by_key.remove_entry(&(key.hash, key.db, key.name.into()))
+        {
+            by_time.remove(&(due_ms, key));
+        }
+    }
+
     fn first_ms(&self) -> Option<i64> {
         self.0.lock().by_time.first().map(|(due_ms, _)| *due_ms)
     }
 
     fn take_due(&self, now_ms: i64) -> Vec<OwnedKey> {
-        let Agenda { by_key, by_time } = &mut *self.0.lock();
+        let Schedule { by_key, by_time } = &mut *self.0.lock();
         let later = by_time.split_off(&(now_ms.saturating_add(1), Key::default()));
         let take = |(_, key): (i64, Key)| {
             by_key.remove(&key);

@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use super::waiters::{Terms, Waiter};
+use super::waiters::{Terms, Undo, Waiter};
 use crate::clock::Now;
 use crate::engine::sync::{Mutex, thread};
 use crate::engine::timers::Timeout;
 use crate::engine::wake::thread_waker;
 use crate::error::Result;
 use crate::keyspace::Keyspace;
-use crate::keyspace::access::Scope;
+use crate::keyspace::access::{Scope, or_panic};
 
 type Attempt<R> = Box<dyn FnMut(&Scope<'_>) -> Option<R> + Send>;
 
@@ -28,6 +28,8 @@ struct State<R> {
     /// The caller has gone, and could not take the locks to say so.
     abandoned: bool,
     answer: Option<R>,
+    /// What gives back all that the answer took.
+    undos: Vec<Undo>,
     waker: Option<Waker>,
 }
 
@@ -48,6 +50,10 @@ impl<R: Send> Waiter for Call<R> {
         answer.map(|answer| self.state.lock().answer = Some(answer)).is_some()
     }
 
+    fn add_undo(&self, undo: Undo) {
+        self.state.lock().undos.push(undo);
+    }
+
     fn end(&self, wakers: &mut Vec<Waker>) {
         let mut state = self.state.lock();
         wakers.extend(state.waker.take());
@@ -64,6 +70,11 @@ pub(crate) struct Wait<R> {
 }
 
 impl<R: Send + 'static> Wait<R> {
+    /// Later calls have higher ones.
+    pub(crate) fn id(&self) -> u64 {
+        self.id
+    }
+
     pub(crate) fn handle(&self) -> WaitHandle<R> {
         WaitHandle(Arc::clone(&self.call), self.id)
     }
@@ -83,7 +94,9 @@ impl<R: Send + 'static> Wait<R> {
         if state.ended {
             return Poll::Ready(state.answer.take());
         }
-        state.waker = Some(waker.clone());
+        if !state.waker.as_ref().is_some_and(|known| known.will_wake(waker)) {
+            state.waker = Some(waker.clone());
+        }
         Poll::Pending
     }
 
@@ -127,25 +140,32 @@ impl<R: Send + 'static> Wait<R> {
         self.call.state.lock().answer.take()
     }
 
-    /// Stops waiting, as a destructor must. `undo` gets an answer that had come and was not taken.
-    pub(crate) fn withdraw(
-        &self,
-        keyspace: &Keyspace,
-        undo: impl FnOnce(&Arc<Keyspace>, R) + Send + 'static,
-    ) {
-        {
-            let mut state = self.call.state.lock();
-            if state.ended && state.answer.is_none() {
-                return;
-            }
-            state.abandoned = true;
+    /// Stops waiting, as a destructor must. An answer that had come and was not taken is undone.
+    pub(crate) fn withdraw(&self, keyspace: &Keyspace) {
+        let mut state = self.call.state.lock();
+        if state.ended && state.answer.is_none() {
+            return;
         }
+        state.abandoned = true;
+        let waker = state.waker.take();
+        drop((state, waker));
         let wait = Self { call: Arc::clone(&self.call), ..*self };
         keyspace.when_unlocked(move |keyspace| {
-            if let Some(answer) = wait.cancel(keyspace) {
-                undo(keyspace, answer);
+            if wait.cancel(keyspace).is_some() {
+                wait.undo(keyspace);
             }
         });
+    }
+
+    /// Gives back what the answer took from the store.
+    pub(crate) fn undo(&self, keyspace: &Keyspace) {
+        let undos = std::mem::take(&mut self.call.state.lock().undos);
+        if !undos.is_empty() {
+            or_panic(keyspace.with_scope(self.call.terms.shards, |scope| {
+                // One fails only if its place is gone, as when a stream's group has been destroyed.
+                scope.as_a_return(|| undos.into_iter().rev().for_each(|undo| _ = undo(scope)));
+            }));
+        }
     }
 }
 
@@ -153,10 +173,6 @@ impl<R: Send + 'static> Wait<R> {
 pub(crate) struct WaitHandle<R>(Arc<Call<R>>, u64);
 
 impl<R: Send + 'static> WaitHandle<R> {
-    pub(crate) fn is_for(&self, wait: &Wait<R>) -> bool {
-        Arc::ptr_eq(&self.0, &wait.call)
-    }
-
     pub(crate) fn is_waiting(&self) -> bool {
         !self.0.state.lock().ended
     }
@@ -181,7 +197,13 @@ impl Scope<'_> {
     ) -> Result<Wait<R>> {
         self.check(terms.shards)?;
         let timeout = timeout.and_then(|timeout| Timeout::after(timeout, &self.now));
-        let state = Mutex::new(State { ended: false, abandoned: false, answer: None, waker: None });
+        let state = Mutex::new(State {
+            ended: false,
+            abandoned: false,
+            answer: None,
+            undos: Vec::new(),
+            waker: None,
+        });
         let call = Arc::new(Call { terms, timeout, attempt: Mutex::new(Box::new(attempt)), state });
         let id = self.add_waiter(Arc::clone(&call) as _)?;
         Ok(Wait { call, id, has_timer: false })

@@ -7,12 +7,17 @@
 //! The closure needs the shards of all its keys. So a shard knows which others its waiters need,
 //! and a write locks those too, before it starts. Serving, timing out and cancelling all hold the
 //! waiter's shards, which is what makes exactly one of them win.
+//!
+//! A future may be dropped after it was served. So a try that takes something says how to give it
+//! back, with [`Scope::on_cancel`].
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 use std::time::Instant;
 
+use super::ledger::Ledgers;
 use super::reminders::Reminders;
 use crate::clock::Now;
 use crate::engine::background::{self, Task};
@@ -22,8 +27,9 @@ use crate::error::Result;
 use crate::keyspace::Keyspace;
 use crate::keyspace::access::{Scope, or_panic};
 use crate::keyspace::key::{KeyId, OwnedKey, Shards};
-use crate::keyspace::notify::QueuedWaiter;
+use crate::keyspace::notify::{Queue, QueuedWaiter};
 use crate::kind::Kind;
+use crate::value::Value;
 
 /// What a waiter waits for.
 pub(crate) struct Terms {
@@ -31,19 +37,23 @@ pub(crate) struct Terms {
     keys: Vec<OwnedKey>,
     /// All that a try may touch.
     pub(super) shards: Shards,
-    /// It sleeps on while the changed key holds anything else.
-    kind: Kind,
-    /// Or else it tries again then, too.
-    wakes_on_delete: bool,
+    queue: Queue,
+    /// Whether the caller can go away without its answer.
+    is_cancellable: bool,
 }
 
+/// Gives back something that a try took.
+pub(super) type Undo = Box<dyn FnOnce(&Scope<'_>) -> Result<()> + Send>;
+
 impl Terms {
+    /// It tries again when one of `keys` changes, if that then holds a `kind`.
     pub(crate) fn new<'a>(kind: Kind, keys: impl IntoIterator<Item = KeyId<'a>>) -> Self {
         let mut keys: Vec<_> = keys.into_iter().map(KeyId::to_owned).collect();
         keys.sort_unstable_by(|a, b| (a.hash, &a.name).cmp(&(b.hash, &b.name)));
         keys.dedup();
         let shards = Shards::of(keys.iter().map(OwnedKey::id));
-        Self { keys, shards, kind, wakes_on_delete: false }
+        let queue = Queue { kind: kind as u8, wakes_on_delete: false, wanted: None };
+        Self { keys, shards, queue, is_cancellable: true }
     }
 
     /// A try also touches these shards, as a move touches its destination's.
@@ -53,15 +63,25 @@ impl Terms {
 
     /// It also tries again when a key is deleted or changes type, so that it can fail.
     pub(crate) fn waking_on_delete(self, wakes_on_delete: bool) -> Self {
-        Self { wakes_on_delete, ..self }
+        Self { queue: Queue { wakes_on_delete, ..self.queue }, ..self }
+    }
+
+    /// Names what it waits for. Once one waiter finds nothing, no other that gave this name tries.
+    pub(crate) fn competing_for(self, wanted: Value) -> Self {
+        Self { queue: Queue { wanted: Some(wanted), ..self.queue }, ..self }
+    }
+
+    /// The caller is a thread that stays for its answer, so no try is ever undone.
+    pub(crate) fn never_cancelled(self) -> Self {
+        Self { is_cancellable: false, ..self }
     }
 
     pub(crate) fn shards(&self) -> Shards {
         self.shards
     }
 
-    fn queued(&self, id: u64) -> QueuedWaiter {
-        QueuedWaiter { id, shards: self.shards, wakes_on_delete: self.wakes_on_delete }
+    fn queued(&self, id: u64) -> QueuedWaiter<'_> {
+        QueuedWaiter { id, shards: self.shards, queue: &self.queue }
     }
 }
 
@@ -74,6 +94,8 @@ pub(super) trait Waiter: Send + Sync {
     /// Tries the call again, and returns whether it has nothing more to wait for.
     fn try_again(&self, scope: &Scope<'_>) -> bool;
 
+    fn add_undo(&self, undo: Undo);
+
     /// Ends the wait, with whatever answer there is.
     fn end(&self, wakers: &mut Vec<Waker>);
 }
@@ -82,6 +104,7 @@ pub(super) trait Waiter: Send + Sync {
 pub(in crate::keyspace) struct Waiters {
     state: Mutex<State>,
     pub(super) reminders: Reminders,
+    pub(super) ledgers: Ledgers,
     task: Task,
 }
 
@@ -95,11 +118,16 @@ struct State {
 impl Waiters {
     pub(in crate::keyspace) fn new(keyspace: &Weak<Keyspace>) -> Self {
         let task = Keyspace::task(keyspace, |keyspace| keyspace.fire_timers().map(next_look));
-        Self { state: Mutex::default(), reminders: Reminders::default(), task }
+        Self {
+            state: Mutex::default(),
+            reminders: Reminders::default(),
+            ledgers: Ledgers::default(),
+            task,
+        }
     }
 
-    fn get(&self, id: u64) -> Option<Arc<dyn Waiter>> {
-        self.state.lock().by_id.get(&id).cloned()
+    fn get(&self, id: u64) -> Arc<dyn Waiter> {
+        Arc::clone(&self.state.lock().by_id[&id])
     }
 }
 
@@ -141,6 +169,9 @@ impl Scope<'_> {
         terms.keys.iter().map(OwnedKey::id).try_for_each(|key| {
             self.with_shard(key.shard(), |shard| {
                 shard.observers.remove_waiter(key, terms.queued(id));
+                if terms.queue.kind == Kind::Stream as u8 && !shard.observers.has_waiters(key) {
+                    self.keyspace.waiters.reminders.remove(key);
+                }
                 Ok(())
             })
         })
@@ -153,24 +184,46 @@ impl Scope<'_> {
         }
     }
 
+    /// Tries the key's waiters in order of arrival, and skips any queue that has nothing to gain.
     fn serve_key(&self, key: KeyId<'_>) -> Result<()> {
-        let mut last_id = 0;
-        loop {
-            let kind = self.open(key, |slot| Ok(slot.stored().map(|stored| stored.kind())))?;
-            let next = self.shard(key.shard())?.observers.next_waiter(key, kind.is_some(), last_id);
-            let Some(id) = next else { return Ok(()) };
-            let waiter = self.keyspace.waiters.get(id).expect("a queued waiter exists");
-            let terms = waiter.terms();
-            let is_wanted = kind == Some(terms.kind) || terms.wakes_on_delete;
-            // A call holds too few shards only if all it has done to the key is expire or evict it.
-            if is_wanted && self.check(terms.shards).is_err() {
-                self.outbox().ready_elsewhere.push(key.to_owned());
-                return Ok(());
+        let mut heads: BinaryHeap<_> =
+            self.shard(key.shard())?.observers.first_waiters(key).map(Reverse).collect();
+        while let Some(Reverse(id)) = heads.pop() {
+            let kind = self.open(key, |slot| Ok(slot.stored().map(|it| it.kind() as u8)))?;
+            let waiter = self.keyspace.waiters.get(id);
+            let Terms { shards, queue, is_cancellable, .. } = waiter.terms();
+            if kind != Some(queue.kind) && !queue.wakes_on_delete {
+                continue;
             }
-            if is_wanted && waiter.try_again(self) {
+            // A call holds too few shards only if all it has done to the key is expire or evict it.
+            if self.check(*shards).is_err() {
+                self.outbox().ready_elsewhere.push(key.to_owned());
+                break;
+            }
+            self.undoable_waiter.set(is_cancellable.then_some(id));
+            let is_done = waiter.try_again(self);
+            self.undoable_waiter.set(None);
+            if is_done {
                 self.remove_waiter(id)?;
             }
-            last_id = id;
+            if is_done || queue.wanted.is_none() {
+                let next = self.shard(key.shard())?.observers.next_waiter(key, queue, id);
+                heads.extend(next.map(Reverse));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether this is the try of a waiter whose caller may go away without the answer.
+    #[inline]
+    pub(crate) fn is_undoable(&self) -> bool {
+        self.undoable_waiter.get().is_some()
+    }
+
+    /// Has `undo` run if that happens. It gets the waiter's shards, and no bound refuses its writes.
+    pub(crate) fn on_cancel(&self, undo: impl FnOnce(&Scope<'_>) -> Result<()> + Send + 'static) {
+        if let Some(id) = self.undoable_waiter.get() {
+            self.keyspace.waiters.get(id).add_undo(Box::new(undo));
         }
     }
 }

@@ -4,14 +4,13 @@
 //! To **announce** a change is to tell all of them: the key's load, its `WATCH`es and waiters, the
 //! tracker and the subscribers. To **notify** is to tell the subscribers alone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
 
 use hashbrown::HashTable;
-use smallvec::SmallVec;
 
 use super::event::{Cause, Event};
 use super::notifications::Notifier;
@@ -55,24 +54,66 @@ pub(crate) enum LoadOutcome {
     Failed,
 }
 
+/// What the waiters in one of a key's queues have in common.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::keyspace) struct Queue {
+    /// They sleep on while the key holds anything but this [`Kind`](crate::Kind).
+    pub(in crate::keyspace) kind: u8,
+    /// Or else they try again then, too.
+    pub(in crate::keyspace) wakes_on_delete: bool,
+    /// What they compete for, if they can name it.
+    pub(in crate::keyspace) wanted: Option<Value>,
+}
+
 /// What a shard knows of a blocked call.
 #[derive(Clone, Copy)]
-pub(in crate::keyspace) struct QueuedWaiter {
+pub(in crate::keyspace) struct QueuedWaiter<'a> {
     /// Later calls have higher ones.
     pub(in crate::keyspace) id: u64,
     /// All that serving it takes.
     pub(in crate::keyspace) shards: Shards,
-    pub(in crate::keyspace) wakes_on_delete: bool,
+    pub(in crate::keyspace) queue: &'a Queue,
 }
 
 /// The observers of one key.
 struct Observed {
     key: OwnedKey,
-    watches: SmallVec<[WatchFlag; 2]>,
-    /// Their ids, and so in order of arrival.
-    waiters: BTreeSet<u64>,
-    /// How many of the waiters want to hear of a deletion.
-    waking_on_delete: usize,
+    watches: Watches,
+    /// Their ids, and so each queue in order of arrival.
+    waiters: BTreeSet<(Queue, u64)>,
+}
+
+/// The flags on one key that are not yet raised. A lone one needs no allocation.
+#[derive(Default)]
+struct Watches {
+    first: Option<WatchFlag>,
+    /// By address.
+    others: BTreeMap<usize, WatchFlag>,
+}
+
+impl Watches {
+    fn is_empty(&self) -> bool {
+        self.first.is_none() && self.others.is_empty()
+    }
+
+    fn insert(&mut self, flag: &WatchFlag) {
+        match self.first {
+            None => self.first = Some(flag.clone()),
+            Some(_) => _ = self.others.insert(Arc::as_ptr(&flag.0).addr(), flag.clone()),
+        }
+    }
+
+    fn remove(&mut self, flag: &WatchFlag) {
+        self.first.take_if(|first| Arc::ptr_eq(&first.0, &flag.0));
+        self.others.remove(&Arc::as_ptr(&flag.0).addr());
+    }
+
+    /// A raised flag has nothing more to hear, so later writes need not visit it.
+    fn raise_and_clear(&mut self) {
+        let Self { first, others } = std::mem::take(self);
+        let flags = first.into_iter().chain(others.into_values());
+        flags.for_each(|flag| flag.0.store(true, Ordering::Release));
+    }
 }
 
 #[derive(Default)]
@@ -196,7 +237,9 @@ impl Observers {
     /// Spoils the key's `WATCH`es, and marks it ready.
     pub(in crate::keyspace) fn mark_changed(&mut self, key: KeyId<'_>) {
         let Some(observed) = self.get(key) else { return };
-        observed.watches.iter().for_each(|flag| flag.0.store(true, Ordering::Release));
+        if !observed.watches.is_empty() {
+            self.change(key, |observed| observed.watches.raise_and_clear());
+        }
         self.mark_ready(key);
     }
 
@@ -234,9 +277,8 @@ impl Observers {
             self.keys.entry(key.hash, |other| other.key.id() == key, |other| other.key.hash);
         let mut entry = entry.or_insert_with(|| Observed {
             key: key.to_owned(),
-            watches: SmallVec::new(),
+            watches: Watches::default(),
             waiters: BTreeSet::new(),
-            waking_on_delete: 0,
         });
         change(entry.get_mut());
         if entry.get().watches.is_empty() && entry.get().waiters.is_empty() {
@@ -249,11 +291,11 @@ impl Observers {
     }
 
     pub(in crate::keyspace) fn watch(&mut self, key: KeyId<'_>, flag: &WatchFlag) {
-        self.change(key, |observed| observed.watches.push(flag.clone()));
+        self.change(key, |observed| observed.watches.insert(flag));
     }
 
     pub(in crate::keyspace) fn unwatch(&mut self, key: KeyId<'_>, flag: &WatchFlag) {
-        self.change(key, |observed| observed.watches.retain(|set| !Arc::ptr_eq(&set.0, &flag.0)));
+        self.change(key, |observed| observed.watches.remove(flag));
     }
 }
 
@@ -263,34 +305,40 @@ impl Observers {
         self.get(key).is_some_and(|observed| !observed.waiters.is_empty())
     }
 
-    /// The id of the key's first waiter after that one, unless none could want the key as it is.
+    /// The id of the first waiter in each of the key's queues.
+    pub(in crate::keyspace) fn first_waiters(&self, key: KeyId<'_>) -> impl Iterator<Item = u64> {
+        let waiters = self.get(key).map(|observed| &observed.waiters);
+        let next_queue = move |(queue, _): &&(Queue, u64)| {
+            waiters?.range((Bound::Excluded((queue.clone(), u64::MAX)), Bound::Unbounded)).next()
+        };
+        std::iter::successors(waiters.and_then(BTreeSet::first), next_queue).map(|&(_, id)| id)
+    }
+
+    /// The id of the waiter that comes after that one in its queue.
     pub(in crate::keyspace) fn next_waiter(
         &self,
         key: KeyId<'_>,
-        exists: bool,
+        queue: &Queue,
         after: u64,
     ) -> Option<u64> {
-        let observed = self.get(key).filter(|observed| exists || observed.waking_on_delete > 0)?;
-        observed.waiters.range((Bound::Excluded(after), Bound::Unbounded)).next().copied()
+        let (found, id) = self.get(key)?.waiters.range((queue.clone(), after + 1)..).next()?;
+        (found == queue).then_some(*id)
     }
 
-    pub(in crate::keyspace) fn add_waiter(&mut self, key: KeyId<'_>, waiter: QueuedWaiter) {
-        self.change(key, |observed| {
-            observed.waiters.insert(waiter.id);
-            observed.waking_on_delete += usize::from(waiter.wakes_on_delete);
-        });
+    pub(in crate::keyspace) fn add_waiter(&mut self, key: KeyId<'_>, waiter: QueuedWaiter<'_>) {
+        self.change(key, |observed| _ = observed.waiters.insert((waiter.queue.clone(), waiter.id)));
         self.count_links(key, waiter, 1);
     }
 
-    pub(in crate::keyspace) fn remove_waiter(&mut self, key: KeyId<'_>, waiter: QueuedWaiter) {
+    pub(in crate::keyspace) fn remove_waiter(&mut self, key: KeyId<'_>, waiter: QueuedWaiter<'_>) {
         self.change(key, |observed| {
-            assert!(observed.waiters.remove(&waiter.id), "a waiter leaves once");
-            observed.waking_on_delete -= usize::from(waiter.wakes_on_delete);
+            let was_there = observed.waiters.remove(&(waiter.queue.clone(), waiter.id));
+            assert!(was_there, "a waiter leaves once");
         });
         self.count_links(key, waiter, -1);
     }
 
-    fn count_links(&mut self, key: KeyId<'_>, waiter: QueuedWaiter, change: i32) {
+    fn count_links(&mut self, key: KeyId<'_>, waiter: QueuedWaiter<'_>, change: i32) {
         for shard in bits(waiter.shards.0 & !(1 << key.shard())) {
             self.link_counts.resize(SHARDS, 0);
             self.link_counts[shard] = self.link_counts[shard].wrapping_add_signed(change);

@@ -44,6 +44,10 @@ impl Audience {
         self.0.values().filter(|subscriber| subscriber.deliver(topic, &message, wakers)).count()
     }
 
+    fn is_live(&self) -> bool {
+        self.0.values().any(|subscriber| !subscriber.has_ended())
+    }
+
     fn len(&self) -> usize {
         self.0.values().filter(|subscriber| !subscriber.has_ended()).count()
     }
@@ -142,7 +146,7 @@ impl Registry {
         let filter = filter.map(Glob::new);
         let pick = |name: &Value, audience: &Audience| {
             let matches = filter.as_ref().is_none_or(|glob| glob.matches(name));
-            (matches && audience.len() > 0).then(|| name.clone())
+            (matches && audience.is_live()).then(|| name.clone())
         };
         let mut tables = self.tables.lock();
         let mut names: Vec<_> = match topic {
@@ -156,7 +160,7 @@ impl Registry {
 
     /// How many patterns have subscribers.
     pub(crate) fn pattern_count(&self) -> usize {
-        self.tables.lock().patterns.values().filter(|(_, audience)| audience.len() > 0).count()
+        self.tables.lock().patterns.values().filter(|(_, audience)| audience.is_live()).count()
     }
 
     /// How many are subscribed to a channel or a shard channel by its name.

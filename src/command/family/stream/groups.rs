@@ -66,7 +66,7 @@ pub(super) fn setid(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         b"$" => Ok(Start::End),
         _ => ids::or_extreme(id, 0).map(Start::from),
     };
-    let start = start.map_err(|error| group.check_quietly().err().map_or(error, missing))?;
+    let start = start.map_err(|error| group.check_uncounted().err().map_or(error, missing))?;
     group.seek_with(start, entries_read).map_err(missing)?;
     Ok(Reply::ok())
 }

@@ -51,7 +51,7 @@ pub(super) fn xnack(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let (group, missing) =
         (cx.db.stream(key).group(name), |error| no_key_or_group(error, key, name, ""));
     let (ids, nack, force) =
-        nack_request(args).map_err(|error| group.check_quietly().err().map_or(error, missing))?;
+        nack_request(args).map_err(|error| group.check_uncounted().err().map_or(error, missing))?;
     Ok(group.release_all(&ids, nack, force).map_err(missing)?.into())
 }
 

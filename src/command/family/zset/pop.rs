@@ -1,15 +1,13 @@
 //! The commands that take the lowest or the highest members.
 
-use std::time::Duration;
-
 use super::members;
 use crate::command::family::many_pop::ManyPop;
 use crate::command::protocol::{Args, CommandError, Outcome};
 use crate::command::session::{Context, Response};
-use crate::handle::{Access, pop_first_scored, restore_popped};
+use crate::handle::{Access, pop_first_scored, pop_scored_undoably};
 use crate::object::zset::Scored;
 use crate::reply::{Reply, replies};
-use crate::{End, Kind, Value, number};
+use crate::{End, Kind};
 
 pub(super) fn zpopmin(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     pop(cx, args, End::Front)
@@ -45,11 +43,11 @@ pub(super) fn bzpopmax(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Response
 fn blocking_pop(cx: &Context<'_>, mut args: Args<'_>, end: End) -> Outcome<Response> {
     let (keys, timeout) = (args.slice(args.len() - 1)?, cx.timeout(args.bytes()?)?);
     for &key in keys {
-        if let Some((member, score)) = cx.db.zset(key).pop(end)? {
+        if let Some((member, score)) = pop_scored_undoably(&cx.db, key, end)? {
             return Ok(replies![Reply::bulk(key), member, cx.double(score)].into());
         }
     }
-    Ok(block(cx, keys, timeout))
+    Ok(cx.block(Kind::ZSet, keys, timeout).into())
 }
 
 pub(super) fn zmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
@@ -58,7 +56,8 @@ pub(super) fn zmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 pub(super) fn bzmpop(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Response> {
     let (pop, timeout) = ManyPop::parse_blocking(cx, args, end)?;
-    Ok(pop_many(cx, &pop)?.map_or_else(|| block(cx, pop.keys, timeout), Response::One))
+    Ok(pop_many(cx, &pop)?
+        .map_or_else(|| cx.block(Kind::ZSet, pop.keys, timeout).into(), Response::One))
 }
 
 fn end(args: &mut Args<'_>) -> Outcome<End> {
@@ -74,33 +73,4 @@ fn pop_many(cx: &Context<'_>, pop: &ManyPop<'_>) -> Outcome<Option<Reply>> {
     let popped = pop_first_scored(&cx.db, keys, pop.end, pop.count)?;
     let pair = |(member, score): Scored| replies![member, cx.double(score)];
     Ok(popped.map(|(key, entries)| replies![key, Reply::array(entries.into_iter().map(pair))]))
-}
-
-fn block(cx: &Context<'_>, keys: &[&[u8]], timeout: Option<Duration>) -> Response {
-    let block =
-        cx.block(Kind::ZSet, keys, timeout).undone_by(|locked, reply| match taken_by(reply) {
-            Some((key, entries)) => restore_popped(locked, &key, entries),
-            None => Ok(()),
-        });
-    block.into()
-}
-
-/// The key and the members that the reply of a blocking pop carries.
-fn taken_by(reply: Reply) -> Option<(Value, Vec<Scored>)> {
-    let entry = |pair: &[Reply]| match pair {
-        [Reply::Bulk(member), Reply::Double(score)] => Some((member.clone(), *score)),
-        [Reply::Bulk(member), Reply::Bulk(score)] => {
-            Some((member.clone(), number::parse_f64(score)?))
-        }
-        _ => None,
-    };
-    let nested = |pair: &Reply| if let Reply::Array(pair) = pair { entry(pair) } else { None };
-    let Reply::Array(parts) = reply else { return None };
-    match &parts[..] {
-        [Reply::Bulk(key), Reply::Array(pairs)] => {
-            Some((key.clone(), pairs.iter().filter_map(nested).collect()))
-        }
-        [Reply::Bulk(key), pair @ ..] => Some((key.clone(), vec![entry(pair)?])),
-        _ => None,
-    }
 }
