@@ -122,6 +122,16 @@ fn a_full_stream_can_be_drained_by_a_new_consumer() -> Result<()> {
 }
 
 #[test]
+fn many_groups_leave_room_for_entries() -> Result<()> {
+    let store = Store::builder().max_memory(1 << 20).build();
+    let stream = store.stream("s");
+    (0..1000).try_for_each(|name| stream.group(name.to_string()).create(Start::End).map(drop))?;
+    stream.add([("n", 1)])?;
+    assert_eq!(stream.group("7").consumer("c").read(1)?.len(), 1);
+    Ok(())
+}
+
+#[test]
 fn the_deadlines_of_fields_are_refused_at_the_bound() -> Result<()> {
     for eviction in [Eviction::AnyKey, Eviction::Never] {
         let store = bounded(eviction).build();

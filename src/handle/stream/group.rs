@@ -23,7 +23,8 @@ use crate::value::Value;
 ///
 /// Pending entries and consumers count towards a store's `max_memory`, and a call that would take
 /// them past it fails with [`Error::OutOfMemory`]. Acknowledging and removing never do, and even a
-/// full store has room for each group to have 4 consumers and 16 entries pending.
+/// full store has room for each group to have 4 consumers and 16 entries pending, if the stream has
+/// at most 64 groups.
 ///
 /// # Examples
 ///
@@ -129,7 +130,8 @@ impl<S: Source, T: Codec> GroupRef<'_, S, T> {
         let stream = slot.view::<Box<Stream>>()?.ok_or_else(|| Error::NoSuchKey)?;
         let group = stream.groups.get(&self.name)?;
         let addition = addition(group, &stream.history);
-        let (growth, reserved) = (group.growth(addition), group.reserved(addition));
+        let (growth, reserved) =
+            (group.growth(addition), group.reserved(addition, stream.groups.len()));
         if growth == 0 {
             return Ok(usize::MAX);
         }

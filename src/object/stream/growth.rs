@@ -22,6 +22,8 @@ const PRODUCER_BYTES: usize = 300;
 /// One more chunk in each of a pending list's maps.
 const CHUNK_BYTES: usize = 6 << 10;
 
+/// A stream with more groups has no reserve for each, since that would crowd out its entries.
+const RESERVED_GROUPS: usize = 64;
 const RESERVED_ENTRIES: usize = 16;
 const RESERVED_CONSUMERS: usize = 4;
 const RESERVED_NAME_BYTES: usize = 64;
@@ -42,6 +44,10 @@ pub(crate) struct Addition<'a> {
     pub(crate) needs_index: bool,
 }
 
+fn reserve(groups: usize) -> usize {
+    groups.min(RESERVED_GROUPS) * RESERVE_BYTES
+}
+
 impl Stream {
     /// What [`Stream::add`] may add. `groups` is the number of the stream's groups.
     #[inline]
@@ -54,12 +60,12 @@ impl Stream {
             Idempotency::Key { producer, key } => PRODUCER_BYTES + producer.len() + 2 * key.len(),
             Idempotency::Content { producer } => PRODUCER_BYTES + producer.len(),
         });
-        size_of_fields(fields) + 2 * fields.len() + 8 + idempotency + groups * RESERVE_BYTES
+        size_of_fields(fields) + 2 * fields.len() + 8 + idempotency + reserve(groups)
     }
 
     /// What one more group adds to a stream that has `groups`.
     pub(crate) fn growth_by_group(name: &[u8], groups: usize) -> usize {
-        size_of::<Group>() + name.len() + (groups + 1) * RESERVE_BYTES
+        size_of::<Group>() + name.len() + reserve(groups + 1)
     }
 
     /// What setting the limits on idempotency adds.
@@ -103,8 +109,11 @@ impl Group {
     }
 
     /// How many of the addition's entries fit the reserve, or `None` if the call cannot be made
-    /// within it.
-    pub(crate) fn reserved(&self, addition: Addition<'_>) -> Option<usize> {
+    /// within it. `groups` is the number of the stream's groups.
+    pub(crate) fn reserved(&self, addition: Addition<'_>, groups: usize) -> Option<usize> {
+        if groups > RESERVED_GROUPS {
+            return None;
+        }
         let list = &self.pending;
         let room = RESERVED_ENTRIES.saturating_sub(list.len());
         let fits = |name: &[u8]| {
