@@ -9,7 +9,7 @@ use std::ops::Range;
 /// Returns `a == b`.
 #[inline(always)]
 pub(crate) fn equal(a: &[u8], b: &[u8]) -> bool {
-    #[inline(always)]
+    #[inline]
     fn ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
         (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
     }
@@ -59,7 +59,6 @@ pub(crate) fn copy(target: &mut [u8], source: &[u8]) {
 }
 
 /// Does `bytes.copy_within(source, target)`.
-#[inline(always)]
 pub(crate) fn copy_within(bytes: &mut [u8], source: Range<usize>, target: usize) {
     let len = source.end - source.start;
     copy_short!(len, &bytes[source] => &mut bytes[target..][..len], else bytes.copy_within(source, target));

@@ -12,7 +12,7 @@ pub enum End {
 }
 
 impl End {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn opposite(self) -> Self {
         match self {
             Self::Front => Self::Back,

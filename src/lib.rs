@@ -100,8 +100,6 @@ mod atomic_file;
 mod bytes;
 #[cfg(feature = "store")]
 mod c_string;
-#[cfg(feature = "store")]
-mod carry;
 mod clock;
 #[cfg(feature = "store")]
 mod end;
@@ -110,12 +108,16 @@ mod error;
 #[cfg(feature = "store")]
 mod glob;
 #[cfg(feature = "store")]
+mod hint;
+#[cfg(feature = "store")]
 mod kind;
 #[cfg(feature = "store")]
 mod number;
 mod prefetch;
 #[cfg(feature = "commands")]
 mod reply;
+#[cfg(feature = "store")]
+mod sort;
 #[cfg(feature = "store")]
 mod stream_id;
 #[cfg(feature = "store")]

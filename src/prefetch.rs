@@ -3,13 +3,13 @@
 #![allow(unsafe_code)]
 
 /// Starts loading the cache line where `target` begins.
-#[inline(always)]
+#[inline]
 pub(crate) fn prefetch<T: ?Sized>(target: &T) {
     prefetch_past(target, 0);
 }
 
 /// Starts loading the cache line `offset` bytes on from where `target` begins, whatever is there.
-#[inline(always)]
+#[inline]
 pub(crate) fn prefetch_past<T: ?Sized>(target: &T, offset: usize) {
     let address = std::ptr::from_ref(target).cast::<i8>().wrapping_add(offset);
 
@@ -31,7 +31,7 @@ pub(crate) fn prefetch_past<T: ?Sized>(target: &T, offset: usize) {
 }
 
 /// Starts taking the cache line where `target` begins away from the other cores, to write to it.
-#[inline(always)]
+#[inline]
 pub(crate) fn prefetch_to_write<T>(target: &T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: PREFETCHW changes no memory, flags or stack, and faults on no address. Every x86-64

@@ -1,6 +1,5 @@
 //! [`Reply`]: what a command answers.
 
-use crate::carry::{both, push_into_room};
 use crate::value::Value;
 
 /// A command's answer, as a client would read it from Redis.
@@ -93,7 +92,7 @@ impl Reply {
         let ends = memchr::memchr_iter(b'\n', text.as_bytes());
         let mut lines = Vec::with_capacity(ends.clone().count() + 1);
         for end in ends.chain([text.len()]) {
-            push_into_room(&mut lines, Self::status(&text[start..end]));
+            lines.push(Self::status(&text[start..end]));
             start = end + 1;
         }
         Self::Array(lines)
@@ -141,11 +140,7 @@ impl Reply {
     where
         Self: From<A> + From<B>,
     {
-        both(
-            Self::from(a),
-            #[inline(always)]
-            || Self::from(b),
-        )
+        (Self::from(a), Self::from(b))
     }
 
     /// An array of both halves of each pair, by turns.
@@ -165,14 +160,11 @@ impl Reply {
     }
 }
 
-/// An array of these, each turned into a reply. Unlike `vec!`, it builds each in its place.
+/// An array of these, each turned into a reply.
 macro_rules! replies {
-    ($($item:expr),+ $(,)?) => {{
-        let len = [$(stringify!($item)),+].len();
-        let mut items = std::mem::ManuallyDrop::new(Vec::with_capacity(len));
-        $($crate::carry::push_into_room(&mut items, $crate::Reply::from($item));)+
-        $crate::Reply::Array(std::mem::ManuallyDrop::into_inner(items))
-    }};
+    ($($item:expr),+ $(,)?) => {
+        $crate::Reply::Array(vec![$($crate::Reply::from($item)),+])
+    };
 }
 pub(crate) use replies;
 

@@ -53,9 +53,14 @@ impl Value {
         Self::inline(window(source), source.len())
     }
 
-    #[inline(always)]
     pub(crate) fn copy_long(source: &[u8]) -> Self {
         Self(Repr::Copied(source.into()))
+    }
+
+    /// [`Value::copy_from`], compiled once.
+    #[inline(never)]
+    fn copy_of(source: &[u8]) -> Self {
+        Self::copy_from(source)
     }
 
     /// Copies the `len` bytes at `start` of `source`.
@@ -68,16 +73,17 @@ impl Value {
         if len <= INLINE / 2
             && let Some(half) = source.get(start..start + INLINE / 2)
         {
-            return Self::inline(window(half), len);
-        }
-        match source[start..].first_chunk() {
-            _ if len > INLINE => Self::copy_long(&source[start..][..len]),
-            Some(whole) => Self::inline(*whole, len),
-            None => Self::inline(window_at_end(&source[start..]), len),
+            Self::inline(window(half), len)
+        } else if len <= INLINE
+            && let Some(whole) = source.get(start..start + INLINE)
+        {
+            Self::inline(window(whole), len)
+        } else {
+            Self::copy_of(&source[start..start + len])
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn inline(window: [u8; INLINE], len: usize) -> Self {
         Self(Repr::Inline { len: len as u32, bytes: Window(window) })
     }
@@ -141,12 +147,6 @@ pub(crate) fn window(source: &[u8]) -> [u8; INLINE] {
     window[..INLINE / 2].copy_from_slice(&bytes::padded(source).to_le_bytes());
     window[INLINE / 2..].copy_from_slice(&bytes::padded(rest).to_le_bytes());
     window
-}
-
-/// [`window`], for the rare bytes that lie at the very end of their buffer.
-#[cold]
-fn window_at_end(source: &[u8]) -> [u8; INLINE] {
-    window(source)
 }
 
 impl Default for Value {
@@ -226,7 +226,7 @@ macro_rules! from_bytes {
         impl From<$source> for Value {
             #[inline]
             fn from(source: $source) -> Self {
-                Self::copy_from(source.as_ref())
+                Self::copy_of(source.as_ref())
             }
         }
 

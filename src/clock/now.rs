@@ -17,7 +17,7 @@ pub(crate) struct Now<'a> {
 }
 
 impl<'a> Now<'a> {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn new(clock: &'a Arc<dyn Clock>) -> Self {
         Self { clock, unix_micros: Cell::new(UNREAD) }
     }
@@ -41,7 +41,7 @@ impl<'a> Now<'a> {
     }
 
     /// Whether the deadline has come. Avoids the exact clock where it can.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn has_reached(&self, deadline_ms: i64) -> bool {
         !(self.unix_micros.get() == UNREAD && self.clock.is_distant(deadline_ms))
             && deadline_ms <= self.unix_ms()
@@ -54,7 +54,7 @@ fn read(clock: &dyn Clock) -> u64 {
     since.as_secs().min(UNREAD / 1_000_000 - 1) * 1_000_000 + u64::from(since.subsec_micros())
 }
 
-#[inline(always)]
+#[inline]
 fn since_1970(clock: &dyn Clock) -> Duration {
     // The way through `SystemTime` takes half as long again as the reading itself.
     #[cfg(unix)]

@@ -27,7 +27,7 @@ pub(crate) struct Prefix {
 }
 
 impl Prefix {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn depth(self) -> u32 {
         self.depth
     }
@@ -67,7 +67,7 @@ impl Prefix {
 /// It is bent, so that low values come up two thirds more often than high ones. Evenly filled
 /// segments would all grow and split together: memory would swing, and none could reuse the
 /// allocation that another had outgrown.
-#[inline(always)]
+#[inline]
 pub(crate) fn top(hash: u64) -> u32 {
     // For x from 0 to 1, this is (x² + 3x) / 4.
     let even = hash >> 34;
@@ -95,26 +95,26 @@ impl<S: Prefixed> Directory<S> {
     }
 
     /// The number of the segment that owns hashes with these top bits.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn route(&self, top: u32) -> usize {
         self.routes.get(self.route_index(top)).map_or(0, |&segment| segment as usize)
     }
 
     /// That number and its segment. It is never `None`, but a caller with a slow path anyway can
     /// spare itself the code for a panic.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn get(&self, top: u32) -> Option<(usize, &S)> {
         let number = self.route(top);
         Some((number, self.segments.get(number)?))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn get_mut(&mut self, top: u32) -> Option<(usize, &mut S)> {
         let number = self.route(top);
         Some((number, self.segments.get_mut(number)?))
     }
 
-    #[inline(always)]
+    #[inline]
     fn route_index(&self, top: u32) -> usize {
         ((u64::from(top) * self.routes.len() as u64) >> 32) as usize
     }
@@ -201,14 +201,14 @@ impl<S: Prefixed> Directory<S> {
 impl<S> Index<usize> for Directory<S> {
     type Output = S;
 
-    #[inline(always)]
+    #[inline]
     fn index(&self, at: usize) -> &S {
         &self.segments[at]
     }
 }
 
 impl<S> IndexMut<usize> for Directory<S> {
-    #[inline(always)]
+    #[inline]
     fn index_mut(&mut self, at: usize) -> &mut S {
         &mut self.segments[at]
     }

@@ -25,7 +25,7 @@ impl Hasher {
         self.hash_here(bytes)
     }
 
-    #[inline(always)]
+    #[inline]
     fn hash_here(&self, bytes: &[u8]) -> u64 {
         rapidhash_v3_inline::<true, true, false>(bytes, &self.0)
     }

@@ -17,19 +17,19 @@ pub(crate) struct Intset<'a> {
 }
 
 impl<'a> Intset<'a> {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn new(bytes: &'a [u8]) -> Self {
         let (&width, integers) = bytes.split_last().unwrap_or((&2, &[]));
         Self { integers, width: width.into() }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn len(self) -> usize {
         self.integers.len() >> self.width.trailing_zeros()
     }
 
     /// The integer at `index`, which must be in range.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn get(self, index: usize) -> i64 {
         match self.width {
             2 => i16::from_le_bytes(self.integers.as_chunks().0[index]).into(),
@@ -44,7 +44,7 @@ impl<'a> Intset<'a> {
     }
 
     /// Like [`Intset::search`], for an integer that is at `start` or after it, and likely near.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn search_from(self, start: usize, integer: i64) -> Result<usize, usize> {
         for index in start..start + 4 {
             if index == self.len() || self.get(index) > integer {
@@ -57,9 +57,8 @@ impl<'a> Intset<'a> {
     }
 
     /// Where `integer` is, or else where it would go.
-    #[inline]
     pub(crate) fn search(self, integer: i64) -> Result<usize, usize> {
-        #[inline(always)]
+        #[inline]
         fn among<const N: usize, T: Into<i64>>(
             bytes: &[u8],
             integer: i64,
@@ -81,7 +80,7 @@ impl<'a> Intset<'a> {
 pub(crate) struct IntsetBuf(Vec<u8>);
 
 impl IntsetBuf {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn copy_of(bytes: &[u8], buffer: Box<[u8]>) -> Self {
         let mut buffer = buffer.into_vec();
         buffer.clear();
@@ -95,17 +94,17 @@ impl IntsetBuf {
         self.0.into()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn view(&self) -> Intset<'_> {
         Intset::new(&self.0)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn as_bytes(&self) -> &[u8] {
         &self.0
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn heap_bytes(&self) -> usize {
         self.0.capacity()
     }

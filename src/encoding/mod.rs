@@ -1,6 +1,7 @@
 //! Ways to lay out bytes. Nothing here knows about keys, locks or Redis's rules.
 
 pub(crate) mod bits;
+mod buffer;
 pub(crate) mod directory;
 pub(crate) mod hasher;
 pub(crate) mod intset;
@@ -8,6 +9,7 @@ pub(crate) mod listpack;
 pub(crate) mod log;
 pub(crate) mod quicklist;
 mod search;
+mod simd;
 pub(crate) mod skiplist;
 mod slack;
 pub(crate) mod sorted_map;

@@ -6,7 +6,7 @@ const STRIDE: usize = 8;
 ///
 /// A binary search waits for memory at every step. This looks at every eighth item, and then at
 /// those between two of them. Within each round no load depends on another, so they overlap.
-#[inline(always)]
+#[inline]
 pub(super) fn partition_point(len: usize, test: impl Fn(usize) -> bool) -> usize {
     let coarse = (1..=len / STRIDE).filter(|step| test(step * STRIDE - 1)).count() * STRIDE;
     coarse + (coarse..len.min(coarse + STRIDE - 1)).filter(|&index| test(index)).count()

@@ -6,7 +6,7 @@ const MIN_CAPACITY: usize = 256;
 const STEP: usize = 48;
 
 /// Lengthens `bytes` to `len`, with zeros.
-#[inline(always)]
+#[inline]
 pub(super) fn grow(bytes: &mut Vec<u8>, len: usize) {
     if len <= bytes.len() + STEP && bytes.capacity() - bytes.len() >= STEP {
         bytes.extend_from_slice(&[0; STEP]);
@@ -19,7 +19,7 @@ pub(super) fn grow(bytes: &mut Vec<u8>, len: usize) {
 }
 
 /// Sees to it that `bytes` can grow to `len`, and then some more.
-pub(super) fn reserve(bytes: &mut Vec<u8>, len: usize) {
+fn reserve(bytes: &mut Vec<u8>, len: usize) {
     bytes.reserve_exact(capacity_for(len).saturating_sub(bytes.len()));
 }
 
@@ -32,12 +32,12 @@ pub(super) fn truncate(bytes: &mut Vec<u8>, len: usize) {
     }
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn is_excessive(capacity: usize, len: usize) -> bool {
     capacity > 2 * len.max(MIN_CAPACITY)
 }
 
 /// An eighth more; a small buffer grows faster, since each step costs it more than its bytes do.
-fn capacity_for(len: usize) -> usize {
+pub(super) fn capacity_for(len: usize) -> usize {
     (len + (len / 8).max((len / 2).min(MIN_CAPACITY))).max(MIN_CAPACITY)
 }

@@ -74,7 +74,6 @@ impl<K: Ord + Clone, V> SortedMap<K, V> {
     }
 
     /// Returns the chunk where `key` belongs, and its index there or the one it would get.
-    #[inline]
     fn locate<Q: Ord + ?Sized>(&self, key: &Q) -> Option<(usize, Result<usize, usize>)>
     where
         K: Borrow<Q>,
@@ -117,7 +116,6 @@ impl<K: Ord + Clone, V> SortedMap<K, V> {
     }
 
     /// Returns the value that `key` had.
-    #[inline]
     pub(crate) fn insert(&mut self, key: K, value: V) -> Option<V> {
         let (at, index) = match self.locate(&key) {
             Some((at, Ok(index))) => {
@@ -174,7 +172,6 @@ impl<K: Ord + Clone, V> SortedMap<K, V> {
         self.chunks.insert(at, Chunk { floor, items });
     }
 
-    #[inline]
     pub(crate) fn remove<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<V>
     where
         K: Borrow<Q>,

@@ -1,6 +1,6 @@
 //! Unsigned numbers in seven bits a byte, low bits first. A set top bit says that more follow.
 
-#[inline(always)]
+#[inline]
 pub(crate) fn push(target: &mut Vec<u8>, mut number: u64) {
     while number >= 0x80 {
         target.push(number as u8 | 0x80);
@@ -10,7 +10,7 @@ pub(crate) fn push(target: &mut Vec<u8>, mut number: u64) {
 }
 
 /// Reads a number that [`push`] wrote, and moves `source` past it.
-#[inline(always)]
+#[inline]
 pub(crate) fn take(source: &mut &[u8]) -> u64 {
     let (mut number, mut shift) = (0, 0);
     while let [byte, rest @ ..] = *source {

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::define::plain_handle;
 use super::{Access, IndexRange, Source};
 use crate::error::{Error, Result};
-use crate::keyspace::{Event, NewDeadline, Slot};
+use crate::keyspace::{Event, NewDeadline, RawKey, Slot};
 use crate::object::bitmap::{self, BitField, BitFieldOp, BitOp};
 use crate::object::{Form, Owned, Stored};
 
@@ -85,20 +85,7 @@ impl<S: Source> Bitmap<'_, S> {
     #[doc(alias = "SETBIT")]
     #[inline]
     pub fn set(&self, offset: u64, bit: bool) -> Result<bool> {
-        self.open_hot(
-            #[inline(always)]
-            move |slot| {
-                let len = len_to_hold(slot, offset)?;
-                let (old, grew) = match slot.ready_string(len) {
-                    Some(bytes) => (bitmap::replace(bytes, offset, bit), false),
-                    None => slot.aside(|slot| set_with_care(slot, len, offset, bit))?,
-                };
-                if grew || old != bit {
-                    slot.announce(SETBIT);
-                }
-                Ok(old)
-            },
-        )
+        set(&self.raw()?, offset, bit)
     }
 
     /// Returns how many bits are set. Takes O(length) time.
@@ -299,13 +286,12 @@ impl<S: Source> Bitmap<'_, S> {
             let len = len_to_hold(slot, last_bit)?;
             let grows = slot.string()?.len() < len;
             let (mut results, mut changed) = (Vec::with_capacity(steps.len()), false);
-            slot.edit_string(len, |bytes| {
-                for step in steps {
-                    let (result, changed_bits) = step.apply(bytes);
-                    changed |= changed_bits || (grows && step.is_write() && result.is_some());
-                    results.push(shape(result));
-                }
-            })?;
+            let bytes = slot.string_mut(len)?;
+            for step in steps {
+                let (result, changed_bits) = step.apply(bytes);
+                changed |= changed_bits || (grows && step.is_write() && result.is_some());
+                results.push(shape(result));
+            }
             if changed {
                 slot.announce(SETBIT);
             } else if grows {
@@ -316,16 +302,25 @@ impl<S: Source> Bitmap<'_, S> {
     }
 }
 
-/// Sets a bit of a string that may first have to grow to `len`. Returns the old bit, and whether it
-/// grew.
-#[inline(never)]
-fn set_with_care(slot: &mut Slot<'_>, len: usize, offset: u64, bit: bool) -> Result<(bool, bool)> {
-    let grows = slot.string()?.len() < len;
-    Ok((slot.edit_string(len, |bytes| bitmap::replace(bytes, offset, bit))?, grows))
+fn set(key: &RawKey<'_>, offset: u64, bit: bool) -> Result<bool> {
+    key.open_inlined(|slot| {
+        let len = len_to_hold(slot, offset)?;
+        let (old, grew) = match slot.ready_string(len) {
+            Some(bytes) => (bitmap::replace(bytes, offset, bit), false),
+            None => {
+                let grows = slot.string()?.len() < len;
+                (bitmap::replace(slot.string_mut(len)?, offset, bit), grows)
+            }
+        };
+        if grew || old != bit {
+            slot.announce(SETBIT);
+        }
+        Ok(old)
+    })
 }
 
 /// Returns the length of the shortest string that has a bit at `offset`.
-#[inline(always)]
+#[inline]
 fn len_to_hold(slot: &Slot<'_>, offset: u64) -> Result<usize> {
     match usize::try_from(offset / 8 + 1) {
         Ok(len) if len <= slot.rules().limits.max_string_bytes => Ok(len),

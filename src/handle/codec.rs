@@ -64,6 +64,13 @@ pub trait Codec {
     /// [`Error::Decode`], carrying `bytes`, if they are not an item.
     fn decode(bytes: Value) -> Result<Self::Item>;
 
+    /// Decodes what a call on one element returned. [`Value`] overrides this, to pass it on.
+    #[doc(hidden)]
+    #[inline]
+    fn decode_result(found: Result<Option<Value>>) -> Result<Option<Self::Item>> {
+        found?.map(Self::decode).transpose()
+    }
+
     /// Decodes all that one read returned. [`Value`] overrides this, to pass the vector on.
     #[doc(hidden)]
     fn decode_all(all: Vec<Value>) -> Result<Vec<Self::Item>> {
@@ -123,22 +130,27 @@ impl Value {
 impl Codec for Value {
     type Item = Self;
 
-    #[inline(always)]
+    #[inline]
     fn decode(bytes: Value) -> Result<Self> {
         Ok(bytes)
     }
 
-    #[inline(always)]
+    #[inline]
+    fn decode_result(found: Result<Option<Value>>) -> Result<Option<Self>> {
+        found
+    }
+
+    #[inline]
     fn decode_all(all: Vec<Value>) -> Result<Vec<Self>> {
         Ok(all)
     }
 
-    #[inline(always)]
+    #[inline]
     fn decode_pairs(all: Vec<(Value, Value)>) -> Result<Vec<(Value, Self)>> {
         Ok(all)
     }
 
-    #[inline(always)]
+    #[inline]
     fn decode_scored(all: Vec<(Value, f64)>) -> Result<Vec<(Self, f64)>> {
         Ok(all)
     }
@@ -178,6 +190,7 @@ macro_rules! parsed {
         impl Codec for $item {
             type Item = Self;
 
+            #[inline]
             fn decode(bytes: Value) -> Result<Self> {
                 bytes.parse()
             }
@@ -190,14 +203,14 @@ parsed!(String, f32, f64, i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u12
 macro_rules! as_they_are {
     ($codec:ty: $($source:ty),*) => {
         $(impl Encode<$codec> for $source {
-            #[inline(always)]
+            #[inline]
             fn encode(&self) -> Result<Bytes<'_>> {
                 Ok(self[..].into())
             }
         })*
 
         impl<T: Encode<$codec> + ?Sized> Encode<$codec> for &T {
-            #[inline(always)]
+            #[inline]
             fn encode(&self) -> Result<Bytes<'_>> {
                 T::encode(self)
             }
@@ -223,7 +236,7 @@ impl Encode for bytes::Bytes {
 }
 
 impl<const N: usize> Encode for [u8; N] {
-    #[inline(always)]
+    #[inline]
     fn encode(&self) -> Result<Bytes<'_>> {
         Ok(self.into())
     }
@@ -260,7 +273,7 @@ numbers!(|number: f32| number.to_string(); f32);
 numbers!(|flag| if flag { "1" } else { "0" }; bool);
 
 /// Decodes what a call may have found.
-#[inline(always)]
+#[inline]
 pub(super) fn decode_found<C: Codec>(found: Option<Value>) -> Result<Option<C::Item>> {
     match found {
         Some(bytes) => Ok(Some(C::decode(bytes)?)),

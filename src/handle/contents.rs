@@ -3,12 +3,12 @@
 use super::stream::Entry;
 use crate::encoding::table::Payload;
 use crate::kind::Kind;
-use crate::object::hash::{Field, Hash};
+use crate::object::hash::Hash;
 use crate::object::list::List;
 use crate::object::set::Set;
 use crate::object::stream::Stream;
 use crate::object::zset::ZSet;
-use crate::object::{Collection, Form, Object, Owned};
+use crate::object::{Form, Object, Owned, Variant};
 use crate::stream_id::StreamId;
 use crate::value::Value;
 
@@ -51,8 +51,11 @@ impl Contents {
                 Payload::Spilled(Object::Buffer(bytes)) => bytes.into(),
                 Payload::Spilled(_) => unreachable!("its kind was looked at"),
             }),
-            Kind::Hash => Self::Hash(view::<Hash>(form, value).collect(Field::copy_pair)),
-            Kind::List => Self::List(view::<List>(form, value).iter().map(Value::from).collect()),
+            Kind::Hash => Self::Hash(view::<Hash>(form, value).pairs()),
+            Kind::List => {
+                let list = view::<List>(form, value);
+                Self::List(list.range(0..list.len()))
+            }
             Kind::Set => Self::Set(view::<Set>(form, value).members()),
             Kind::ZSet => {
                 let members = view::<ZSet>(form, value);
@@ -66,7 +69,7 @@ impl Contents {
     }
 }
 
-fn view<'a, C: Collection>(form: Form, value: Payload<'a, &'a Object>) -> C::View<'a> {
+fn view<'a, C: Variant>(form: Form, value: Payload<'a, &'a Object>) -> C::View<'a> {
     match value {
         Payload::Inline(bytes) => C::view_packed(form, bytes),
         Payload::Spilled(object) => C::of(object).expect("its kind was looked at").view(),

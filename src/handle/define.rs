@@ -11,7 +11,7 @@ macro_rules! typed_handle {
         }
 
         impl<'a, T, S: $crate::Source> $handle<'a, T, S> {
-            #[inline(always)]
+            #[inline]
             pub(crate) fn from_key(key: $crate::KeyRef<'a, S>) -> Self {
                 Self { key, codec: std::marker::PhantomData }
             }
@@ -29,7 +29,7 @@ macro_rules! typed_handle {
             /// assert!(!numbers.exists()?);
             /// # Ok::<(), keyloft::Error>(())
             /// ```
-            #[inline(always)]
+            #[inline]
             pub fn of<U: $crate::Codec>(self) -> $handle<'a, U, S> {
                 $handle::from_key(self.key)
             }
@@ -49,7 +49,7 @@ macro_rules! plain_handle {
         }
 
         impl<'a, S: $crate::Source> $handle<'a, S> {
-            #[inline(always)]
+            #[inline]
             pub(crate) fn from_key(key: $crate::KeyRef<'a, S>) -> Self {
                 Self { key }
             }
@@ -74,7 +74,7 @@ macro_rules! common {
             #[doc = concat!("assert!(!store.", stringify!($make), "(\"key\").exists()?);")]
             /// # Ok::<(), keyloft::Error>(())
             /// ```
-            #[inline(always)]
+            #[inline]
             pub fn $make<'a>(&'a self, key: impl $crate::IntoKey<'a>) -> $handle<'a> {
                 $handle::from_key(self.key(key))
             }
@@ -94,7 +94,7 @@ macro_rules! common {
             )]
             /// # Ok::<(), keyloft::Error>(())
             /// ```
-            #[inline(always)]
+            #[inline]
             pub fn $make<'a>(
                 &'a self,
                 key: impl $crate::IntoKey<'a>,
@@ -125,7 +125,7 @@ macro_rules! common {
         {
             type Target = $crate::KeyRef<'a, S>;
 
-            #[inline(always)]
+            #[inline]
             fn deref(&self) -> &Self::Target {
                 &self.key
             }

@@ -53,21 +53,26 @@ fn describe(scope: &Scope<'_>) -> Result<String> {
         scope.for_each(db, |stored| {
             keys.push((stored.0.copy_key(), Key { stored, now_ms }.to_string()));
         })?;
-        keys.sort_unstable();
         if !keys.is_empty() {
             _ = writeln!(text, "database {db}");
         }
-        text.extend(keys.into_iter().map(|(_, lines)| lines));
+        text.push_str(&join_by_name(keys));
     }
-    let mut sources = scope.keyspace().libraries.sources().to_vec();
-    sources.sort_unstable();
-    for source in sources {
-        text.push_str("library\n");
-        source
-            .split(|&byte| byte == b'\n')
-            .for_each(|line| _ = writeln!(text, "  {}", Quoted(line)));
+    let mut libraries = Vec::new();
+    for source in scope.keyspace().libraries.sources().iter() {
+        let mut lines = String::from("library\n");
+        for line in source.split(|&byte| byte == b'\n') {
+            _ = writeln!(lines, "  {}", Quoted(line));
+        }
+        libraries.push((source.clone(), lines));
     }
-    Ok(text)
+    Ok(text + &join_by_name(libraries))
+}
+
+/// Joins the lines of several things, in the order of their names.
+fn join_by_name(mut named: Vec<(Value, String)>) -> String {
+    named.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    named.iter().map(|(_, lines)| &**lines).collect()
 }
 
 /// The lines of one key.
@@ -82,24 +87,33 @@ impl Display for Key<'_> {
         write!(f, "  {}{}: ", Quoted(stored.key()), TimeLeft(stored.deadline_ms(), now_ms))?;
         if stored.kind() == Kind::Hash {
             let hash = stored.view::<Hash>().or(Err(fmt::Error))?;
-            let mut fields = hash.collect(|field| (field.name, field.value, field.deadline_ms));
-            fields.sort_unstable();
-            writeln!(f, "hash")?;
-            return fields.into_iter().try_for_each(|(name, value, deadline_ms)| {
-                let ttl = TimeLeft(deadline_ms, now_ms);
-                writeln!(f, "    {}{ttl} = {}", Quoted(name), Quoted(value))
+            let mut fields = Vec::new();
+            hash.for_each(|field| {
+                let ttl = TimeLeft(field.deadline_ms, now_ms);
+                let line = format!(
+                    "    {}{ttl} = {}
+",
+                    Quoted(field.name),
+                    Quoted(field.value)
+                );
+                fields.push((field.name.into(), line));
             });
+            return write!(
+                f,
+                "hash
+{}",
+                join_by_name(fields)
+            );
         }
-        let mut lines = |kind: &str, items: &[Value]| {
-            writeln!(f, "{kind}")?;
-            items.iter().try_for_each(|item| writeln!(f, "    {}", Quoted(item)))
-        };
+        let line = |item: &Value| format!("    {}\n", Quoted(item));
         match Contents::copy(stored.form(), stored.0.payload()) {
             Contents::String(bytes) => writeln!(f, "string {}", Quoted(&bytes)),
-            Contents::List(elements) => lines("list", &elements),
-            Contents::Set(mut members) => {
-                members.sort_unstable();
-                lines("set", &members)
+            Contents::List(elements) => {
+                write!(f, "list\n{}", String::from_iter(elements.iter().map(line)))
+            }
+            Contents::Set(members) => {
+                let lines = members.iter().map(|member| (member.clone(), line(member)));
+                write!(f, "set\n{}", join_by_name(lines.collect()))
             }
             Contents::ZSet(members) => {
                 writeln!(f, "zset")?;

@@ -51,7 +51,7 @@ impl From<SystemTime> for Expiry {
 
 impl Expiry {
     /// The deadline, which may already have passed.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn resolve(self, now: &Now<'_>) -> Result<NewDeadline> {
         let deadline_ms = match self {
             Self::Never => return Ok(NewDeadline::Never),
@@ -64,7 +64,7 @@ impl Expiry {
     }
 
     /// Like [`Expiry::resolve`], for the calls that take a TTL of zero to be a mistake.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn resolve_positive(self, now: &Now<'_>) -> Result<NewDeadline> {
         match self {
             Self::After(Duration::ZERO) => Err(Error::InvalidExpiry),

@@ -7,7 +7,7 @@ use super::{Access, Codec, Encode, Locked, Source};
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;
-use crate::keyspace::{Event, KeyId, NewDeadline, Slot};
+use crate::keyspace::{Event, KeyId, NewDeadline, RawKey, Slot};
 use crate::object::hyperloglog::{self, Observation, Union};
 use crate::object::{Form, Stored};
 
@@ -86,17 +86,7 @@ impl<T: Codec, S: Source> HyperLogLogRef<'_, T, S> {
     /// ```
     #[doc(alias = "PFCOUNT")]
     pub fn count(&self) -> Result<u64> {
-        self.open(|slot| {
-            slot.count_lookup();
-            let Some(stored) = slot.stored() else { return Ok(0) };
-            if let Some(count) = hyperloglog::cached_count(stored.string()?)? {
-                return leave_as_it_is(slot).map(|()| count);
-            }
-            let count = slot.edit_string(0, hyperloglog::recount)??;
-            // Redis: caching the count changes the string, and `WATCH` notices.
-            slot.announce(Event::SILENT);
-            Ok(count)
-        })
+        count(&self.raw()?)
     }
 
     /// Returns the estimate for all that this sketch and those at `others` have seen. Takes
@@ -147,7 +137,7 @@ impl<T: Codec, S: Source> HyperLogLogRef<'_, T, S> {
 }
 
 /// An absent key counts as an empty sketch.
-#[inline(always)]
+#[inline]
 fn sketch_of<'a>(slot: &'a Slot<'_>) -> Result<&'a [u8]> {
     slot.stored().map_or(Ok(hyperloglog::EMPTY), Stored::string)
 }
@@ -159,8 +149,7 @@ fn sparse_limit(slot: &Slot<'_>) -> usize {
 fn observe(slot: &mut Slot<'_>, observations: &[Observation]) -> Result<bool> {
     let sketch = sketch_of(slot)?;
     if hyperloglog::is_dense(sketch)? {
-        let changed =
-            slot.edit_string(0, |sketch| hyperloglog::observe_dense(sketch, observations))?;
+        let changed = hyperloglog::observe_dense(slot.string_mut(0)?, observations);
         if changed {
             slot.announce(PFADD);
         }
@@ -178,14 +167,14 @@ fn observe(slot: &mut Slot<'_>, observations: &[Observation]) -> Result<bool> {
 // Redis: it gets ready to edit the string before it finds no need, so the encoding becomes `raw`.
 #[inline]
 fn leave_as_it_is(slot: &mut Slot<'_>) -> Result<()> {
-    slot.edit_string(0, |_| ())
+    slot.string_mut(0).map(drop)
 }
 
 fn rewrite(slot: &mut Slot<'_>, sketch: &[u8]) -> Result<()> {
     if sketch.len() < slot.string()?.len() {
         slot.update_string(Form::Edited, sketch, NewDeadline::Keep)?;
     } else {
-        slot.edit_string(sketch.len(), |bytes| bytes.copy_from_slice(sketch))?;
+        slot.string_mut(sketch.len())?.copy_from_slice(sketch);
     }
     slot.announce(PFADD);
     Ok(())
@@ -195,5 +184,19 @@ fn include(union: &mut Union, locked: &Locked<'_>, keys: &[KeyId<'_>]) -> Result
     keys.iter().try_for_each(|&key| {
         locked
             .read_key(key, |stored| stored.map_or(Ok(()), |stored| union.include(stored.string()?)))
+    })
+}
+
+fn count(key: &RawKey<'_>) -> Result<u64> {
+    key.open(|slot| {
+        slot.count_lookup();
+        let Some(stored) = slot.stored() else { return Ok(0) };
+        if let Some(count) = hyperloglog::cached_count(stored.string()?)? {
+            return leave_as_it_is(slot).map(|()| count);
+        }
+        let count = hyperloglog::recount(slot.string_mut(0)?)?;
+        // Redis: caching the count changes the string, and `WATCH` notices.
+        slot.announce(Event::SILENT);
+        Ok(count)
     })
 }

@@ -26,7 +26,7 @@ impl<'a> Bytes<'a> {
     }
 
     /// Unlike a [`Value`], a `Cow` has no inline bytes, so the compiler can keep it in registers.
-    #[inline(always)]
+    #[inline]
     pub(super) fn into_cow(self) -> Cow<'a, [u8]> {
         match self.0 {
             Repr::Borrowed(bytes) => Cow::Borrowed(bytes),
@@ -39,7 +39,7 @@ impl<'a> Bytes<'a> {
 impl Deref for Bytes<'_> {
     type Target = [u8];
 
-    #[inline(always)]
+    #[inline]
     fn deref(&self) -> &[u8] {
         match &self.0 {
             Repr::Borrowed(bytes) => bytes,
@@ -56,7 +56,7 @@ impl fmt::Debug for Bytes<'_> {
 }
 
 impl<'a, T: AsRef<[u8]> + ?Sized> From<&'a T> for Bytes<'a> {
-    #[inline(always)]
+    #[inline]
     fn from(bytes: &'a T) -> Self {
         Self(Repr::Borrowed(bytes.as_ref()))
     }

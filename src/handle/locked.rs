@@ -10,8 +10,7 @@ use super::Store;
 use super::source::Access;
 use super::store::database_number;
 use crate::error::{Error, Result};
-use crate::keyspace::{KeyId, Keyspace, Scope, Shards, Slot};
-use crate::object::Stored;
+use crate::keyspace::{KeyId, Keyspace, RawKey, Scope, Shards};
 
 /// A store with some keys locked, as [`Store::with_locked`] lends it.
 ///
@@ -176,13 +175,13 @@ impl Store {
 }
 
 impl<'a> Locked<'a> {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn new(scope: &'a Scope<'a>, db: u8) -> Self {
         Self { scope, db, named: None, known: None }
     }
 
     /// Remembers a key that has been hashed, so that a handle on the same slice need not hash it.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn knowing(self, known: Option<KeyId<'a>>) -> Self {
         Self { known, ..self }
     }
@@ -226,10 +225,15 @@ impl<'a> Locked<'a> {
         self.keyspace().hash(name)
     }
 
-    #[inline(always)]
+    fn check_keys(&self, keys: &[KeyId<'_>]) -> Result<()> {
+        keys.iter().try_for_each(|&key| self.check_named(key))?;
+        self.scope.check(Shards::of(keys.iter().copied()))
+    }
+
+    #[inline]
     fn check_named(&self, key: KeyId<'_>) -> Result<()> {
         match self.named {
-            Some(named) if named.binary_search(&key.hash).is_err() => Err(Error::KeyNotLocked),
+            Some(named) if !is_among(key.hash, named) => Err(Error::KeyNotLocked),
             _ => Ok(()),
         }
     }
@@ -242,12 +246,12 @@ impl fmt::Debug for Locked<'_> {
 }
 
 impl Access for Locked<'_> {
-    #[inline(always)]
+    #[inline]
     fn keyspace(&self) -> &Keyspace {
         self.scope.keyspace()
     }
 
-    #[inline(always)]
+    #[inline]
     fn hash_key(&self, name: &[u8]) -> u64 {
         match self.known {
             Some(known) if std::ptr::eq(known.name, name) => known.hash,
@@ -255,39 +259,15 @@ impl Access for Locked<'_> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn db(&self) -> u8 {
         self.db
     }
 
-    #[inline(always)]
-    fn read_key<R>(
-        &self,
-        key: KeyId<'_>,
-        read: impl FnOnce(Option<Stored<'_>>) -> Result<R>,
-    ) -> Result<R> {
+    #[inline]
+    fn raw_key<'a>(&'a self, key: KeyId<'a>) -> Result<RawKey<'a>> {
         self.check_named(key)?;
-        self.scope.read(key, read)
-    }
-
-    #[inline(always)]
-    fn open_key<R>(
-        &self,
-        key: KeyId<'_>,
-        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
-    ) -> Result<R> {
-        self.check_named(key)?;
-        self.scope.open(key, change)
-    }
-
-    #[inline(always)]
-    fn open_hot_key<R>(
-        &self,
-        key: KeyId<'_>,
-        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
-    ) -> Result<R> {
-        self.check_named(key)?;
-        self.scope.open_hot(key, change)
+        Ok(self.scope.raw_key(key))
     }
 
     #[inline]
@@ -296,8 +276,7 @@ impl Access for Locked<'_> {
         keys: &[KeyId<'_>],
         work: impl FnOnce(&Locked<'_>) -> Result<R>,
     ) -> Result<R> {
-        keys.iter().try_for_each(|&key| self.check_named(key))?;
-        self.scope.check(Shards::of(keys.iter().copied()))?;
+        self.check_keys(keys)?;
         self.scope.as_one_call(|| work(self))
     }
 
@@ -318,4 +297,9 @@ impl Access for Locked<'_> {
     fn lend<R>(&self, closure: impl FnOnce() -> R) -> R {
         self.scope.lend(closure)
     }
+}
+
+#[inline(never)]
+fn is_among(hash: u64, sorted: &[u64]) -> bool {
+    sorted.binary_search(&hash).is_ok()
 }

@@ -181,16 +181,12 @@ impl Locked<'_> {
         keys: &[KeyId<'_>],
         shape: impl Fn(Option<Value>) -> R,
     ) -> Result<Vec<R>> {
-        self.scope.read_each(
-            keys,
-            #[inline(always)]
-            |stored| {
-                shape(match stored {
-                    Some(stored) => stored.copy_if_string(),
-                    None => None,
-                })
-            },
-        )
+        self.scope.read_each(keys, |stored| {
+            shape(match stored {
+                Some(stored) => stored.copy_if_string(),
+                None => None,
+            })
+        })
     }
 
     fn set_each(
@@ -238,18 +234,24 @@ impl Locked<'_> {
 fn count_keys(
     source: &impl Access,
     names: impl IntoIterator<Item: AsRef<[u8]>>,
-    act: impl Fn(&mut Slot<'_>) -> bool,
+    act: fn(&mut Slot<'_>) -> bool,
 ) -> Result<usize> {
-    source.lock_named(&[], names, |locked, keys| {
-        let mut count = 0;
-        for batch in keys.chunks(BATCH) {
-            locked.scope.prefetch(batch);
-            for &key in batch {
-                count += usize::from(locked.scope.open(key, |slot| Ok(act(slot)))?);
-            }
+    source.lock_named(&[], names, |locked, keys| count_each(locked, keys, act))
+}
+
+fn count_each(
+    locked: &Locked<'_>,
+    keys: &[KeyId<'_>],
+    act: fn(&mut Slot<'_>) -> bool,
+) -> Result<usize> {
+    let mut count = 0;
+    for batch in keys.chunks(BATCH) {
+        locked.scope.prefetch(batch);
+        for &key in batch {
+            count += usize::from(locked.scope.open(key, |slot| Ok(act(slot)))?);
         }
-        Ok(count)
-    })
+    }
+    Ok(count)
 }
 
 fn look_up(slot: &mut Slot<'_>) -> bool {

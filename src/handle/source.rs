@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Locked, Store};
 use crate::error::Result;
-use crate::keyspace::{KeyId, Keyspace, Shards, Slot};
+use crate::keyspace::{KeyId, Keyspace, RawKey, Shards, Slot};
 use crate::object::Stored;
 
 /// What a handle was made from: a [`Store`], where each call takes its own lock, or a [`Locked`]
@@ -23,31 +23,33 @@ pub(crate) trait Access: Clone {
 
     fn db(&self) -> u8;
 
-    #[inline(always)]
+    #[inline]
     fn hash_key(&self, name: &[u8]) -> u64 {
         self.keyspace().hash(name)
     }
 
-    /// See [`Keyspace::read`].
+    /// The way to a key, unless this source may not use it.
+    fn raw_key<'a>(&'a self, key: KeyId<'a>) -> Result<RawKey<'a>>;
+
+    /// See [`RawKey::read`].
+    #[inline]
     fn read_key<R>(
         &self,
         key: KeyId<'_>,
         read: impl FnOnce(Option<Stored<'_>>) -> Result<R>,
-    ) -> Result<R>;
+    ) -> Result<R> {
+        self.raw_key(key)?.read(read)
+    }
 
-    /// See [`Keyspace::open`].
+    /// See [`RawKey::open`].
+    #[inline]
     fn open_key<R>(
         &self,
         key: KeyId<'_>,
         change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
-    ) -> Result<R>;
-
-    /// See [`Keyspace::open_hot`].
-    fn open_hot_key<R>(
-        &self,
-        key: KeyId<'_>,
-        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
-    ) -> Result<R>;
+    ) -> Result<R> {
+        self.raw_key(key)?.open(change)
+    }
 
     /// Holds all these keys for `work`, or fails before it starts.
     fn lock_keys<R>(
@@ -66,7 +68,7 @@ pub(crate) trait Access: Clone {
     /// Runs a user's closure under a lock, so that it cannot call back.
     fn lend<R>(&self, closure: impl FnOnce() -> R) -> R;
 
-    #[inline(always)]
+    #[inline]
     fn id<'k>(&self, name: &'k [u8]) -> KeyId<'k> {
         KeyId { hash: self.hash_key(name), db: self.db(), name }
     }

@@ -8,8 +8,7 @@ use std::time::SystemTime;
 use super::source::Access;
 use super::{Builder, Locked};
 use crate::error::{Error, Result};
-use crate::keyspace::{DATABASES, KeyId, Keyspace, Shards, Slot, or_panic};
-use crate::object::Stored;
+use crate::keyspace::{DATABASES, KeyId, Keyspace, RawKey, Shards, or_panic};
 
 /// Redis's data structures, in this process.
 ///
@@ -147,41 +146,19 @@ impl fmt::Debug for Store {
 }
 
 impl Access for Store {
-    #[inline(always)]
+    #[inline]
     fn keyspace(&self) -> &Keyspace {
         &self.keyspace
     }
 
-    #[inline(always)]
+    #[inline]
     fn db(&self) -> u8 {
         self.db
     }
 
-    #[inline(always)]
-    fn read_key<R>(
-        &self,
-        key: KeyId<'_>,
-        read: impl FnOnce(Option<Stored<'_>>) -> Result<R>,
-    ) -> Result<R> {
-        self.keyspace.read(key, read)
-    }
-
-    #[inline(always)]
-    fn open_key<R>(
-        &self,
-        key: KeyId<'_>,
-        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
-    ) -> Result<R> {
-        self.keyspace.open(key, change)
-    }
-
-    #[inline(always)]
-    fn open_hot_key<R>(
-        &self,
-        key: KeyId<'_>,
-        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
-    ) -> Result<R> {
-        self.keyspace.open_hot(key, change)
+    #[inline]
+    fn raw_key<'a>(&'a self, key: KeyId<'a>) -> Result<RawKey<'a>> {
+        Ok(self.keyspace.raw_key(key))
     }
 
     #[inline]
@@ -203,7 +180,7 @@ impl Access for Store {
         self.keyspace.with_scope(shards, |scope| work(&Locked::new(scope, self.db)))?
     }
 
-    #[inline(always)]
+    #[inline]
     fn lend<R>(&self, closure: impl FnOnce() -> R) -> R {
         self.keyspace.run_closure(closure)
     }

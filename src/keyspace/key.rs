@@ -16,7 +16,7 @@ impl Shards {
     pub(crate) const ALL: Self = Self(u64::MAX >> (64 - SHARDS));
 
     /// These, and the shard of the key with this hash.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn with(self, hash: u64) -> Self {
         Self(self.0 | 1 << shard_of(hash))
     }
@@ -37,7 +37,7 @@ impl BitOr for Shards {
 }
 
 /// Uses bits that the table does not.
-#[inline(always)]
+#[inline]
 pub(super) fn shard_of(hash: u64) -> usize {
     (hash >> 16) as usize % SHARDS
 }
@@ -45,7 +45,7 @@ pub(super) fn shard_of(hash: u64) -> usize {
 /// The same hash, as that of a key in this shard.
 ///
 /// A store that uses fewer shards clears some of those bits, and its tables do not.
-#[inline(always)]
+#[inline]
 pub(super) fn in_shard(hash: u64, shard: usize) -> u64 {
     hash & !((SHARDS as u64 - 1) << 16) | (shard as u64) << 16
 }
@@ -59,7 +59,7 @@ pub(crate) struct KeyId<'a> {
 }
 
 impl KeyId<'_> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn shard(self) -> usize {
         shard_of(self.hash)
     }

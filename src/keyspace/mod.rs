@@ -36,7 +36,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Instant;
 
 use self::access::Chores;
-pub(crate) use self::access::{BATCH, Lookup, Scope, or_panic};
+pub(crate) use self::access::{BATCH, Lookup, RawKey, Scope, or_panic};
 use self::blocking::Waiters;
 pub(crate) use self::blocking::{
     Ledger, Letter, MAX_UNREAD_BYTES, Mailbox, Place, Terms, Wait, WaitHandle,
@@ -189,7 +189,7 @@ impl Keyspace {
         self.this.upgrade().expect("a borrowed store is alive")
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn hash(&self, name: &[u8]) -> u64 {
         self.hasher.hash(name) & self.hash_mask
     }

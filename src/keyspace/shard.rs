@@ -7,10 +7,10 @@ use super::bounds::Account;
 use super::database::{Database, Deadlines, Usage, marks};
 use super::key::KeyId;
 use super::notify::{Cause, Event, Free, Observers, Outbox};
-use crate::carry::less_likely;
 use crate::clock::Now;
-use crate::encoding::table::{Entry, Glance, Position, Table};
+use crate::encoding::table::{Entry, FastLookup, Position, Table};
 use crate::engine::background;
+use crate::hint::cold_path;
 use crate::object::{Object, Rules, Stored};
 
 /// What a shard has counted. Each shard has its own, so that reads share nothing.
@@ -93,12 +93,12 @@ impl Shard {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn table(&self, db: u8) -> Option<&Table<Object>> {
         self.databases.get(usize::from(db)).map(Database::table)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn database(&mut self, db: u8) -> &mut Database {
         if usize::from(db) >= self.databases.len() {
             self.add_databases(db);
@@ -116,7 +116,7 @@ impl Shard {
 
     fn new_database(&self, id: u8) -> Database {
         let mut database = Database::new(id, self.rules.hasher.clone());
-        database.set_frugal(self.bounds_memory());
+        database.set_tight(self.bounds_memory());
         database
     }
 
@@ -143,12 +143,10 @@ impl Shard {
     pub(super) const STALE_STEPS: usize = 4;
 
     /// The key's entry, expired or not.
-    #[inline(always)]
     pub(super) fn find(&self, key: KeyId<'_>) -> Option<Entry<'_, Object>> {
         Some(self.locate(key)?.1)
     }
 
-    #[inline(always)]
     pub(super) fn locate(&self, key: KeyId<'_>) -> Option<(Position, Entry<'_, Object>)> {
         self.table(key.db)?.find(key.hash, key.name)
     }
@@ -157,12 +155,12 @@ impl Shard {
     #[inline(always)]
     pub(super) fn read_fast(
         &mut self,
-        key: KeyId<'_>,
+        key: &KeyId<'_>,
         now: &Now<'_>,
     ) -> Option<Option<Stored<'_>>> {
-        match self.databases.get_mut(usize::from(key.db))?.glance_mut(key) {
-            Glance::Found(mut entry) => {
-                if !is_settled_for_good(entry.as_entry()) {
+        match self.databases.get_mut(usize::from(key.db))?.find_fast_mut(*key) {
+            FastLookup::Found(mut entry) => {
+                if !needs_no_update(entry.as_entry()) {
                     if !is_plain_and_live(entry.as_entry(), now) {
                         return None;
                     }
@@ -174,7 +172,7 @@ impl Shard {
                 self.counts.hits += 1;
                 Some(Some(Stored(entry.into_entry())))
             }
-            Glance::Absent if !self.observers.is_active() => {
+            FastLookup::Absent if !self.observers.is_active() => {
                 self.counts.misses += 1;
                 if let Some(account) = &mut self.account {
                     account.note_miss(key.hash);
@@ -186,7 +184,7 @@ impl Shard {
     }
 
     /// Makes sure that the sampler comes by when `due_ms` does.
-    #[inline(always)]
+    #[inline]
     pub(super) fn note_deadline(&mut self, due_ms: i64) {
         background::resume_after_fork();
         if due_ms < self.earliest_ms {
@@ -269,17 +267,14 @@ impl Shard {
 
 /// Whether reading the entry takes no more than counting the use.
 #[inline(always)]
-pub(super) fn is_plain_and_live(entry: Entry<'_, Object>, now: &Now<'_>) -> bool {
-    less_likely();
+fn is_plain_and_live(entry: Entry<'_, Object>, now: &Now<'_>) -> bool {
+    cold_path();
     marks::is_plain(entry.marks())
-        && entry.deadline_ms().is_none_or(
-            #[inline(always)]
-            |deadline| !now.has_reached(deadline),
-        )
+        && entry.deadline_ms().is_none_or(|deadline| !now.has_reached(deadline))
 }
 
 /// Whether the entry has no deadline, and reading it changes nothing.
-#[inline(always)]
-pub(super) fn is_settled_for_good(entry: Entry<'_, Object>) -> bool {
+#[inline]
+fn needs_no_update(entry: Entry<'_, Object>) -> bool {
     entry.is_lasting_with(marks::READ_MASK, marks::USES)
 }

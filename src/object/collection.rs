@@ -1,6 +1,6 @@
 //! What the keyspace needs of every type but strings.
 
-use super::{Encoding, Form, Object};
+use super::{Encoding, Form};
 use crate::kind::Kind;
 
 /// A list, hash, set, sorted set or stream.
@@ -9,7 +9,9 @@ use crate::kind::Kind;
 /// keyspace keeps it inline in the key's table entry. So reads go through a borrowed
 /// [`View`](Collection::View), as `str` is to `String`. For an edit the keyspace lends a scratch
 /// buffer to [`from_packed`](Collection::from_packed), and stores what results.
-pub(crate) trait Collection: Variant {
+pub(crate) trait Collection: Sized + 'static {
+    const KIND: Kind;
+
     /// Everything that reads the collection.
     type View<'a>: Copy;
 
@@ -20,8 +22,8 @@ pub(crate) trait Collection: Variant {
 
     fn encoding(view: Self::View<'_>) -> Encoding;
 
-    /// Whether the key should go. True of an empty collection, unless it is a stream.
-    fn is_void(&self) -> bool;
+    /// True of an empty collection, unless it is a stream.
+    fn should_delete_key(&self) -> bool;
 
     /// The bytes that the collection has allocated. Must take O(1) time.
     fn heap_bytes(&self) -> usize;
@@ -65,16 +67,4 @@ pub(crate) trait Collection: Variant {
     fn hide_due(&mut self, _now_ms: i64, _gone: Option<&mut dyn FnMut(&[u8])>) -> usize {
         0
     }
-}
-
-/// A collection as a variant of [`Object`].
-pub(crate) trait Variant: Sized + 'static {
-    const KIND: Kind;
-
-    fn of(object: &Object) -> Option<&Self>;
-
-    /// Fails with the kind that the object is instead.
-    fn of_mut(object: &mut Object) -> Result<&mut Self, Kind>;
-
-    fn into_object(self) -> Object;
 }

@@ -11,7 +11,7 @@ pub(crate) enum NewDeadline {
 
 impl NewDeadline {
     /// The deadline that takes the place of `old_ms`.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn applied_to(self, old_ms: Option<i64>) -> Option<i64> {
         match self {
             Self::Keep => old_ms,

@@ -22,7 +22,7 @@ pub(crate) enum Form {
 }
 
 impl Form {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn from_bits(bits: u8) -> Self {
         match bits & 7 {
             0 => Self::String,
@@ -39,11 +39,11 @@ impl Form {
     /// Out of line, so that asking for one kind stays a comparison, and no jump table.
     #[cold]
     #[inline(never)]
-    pub(crate) fn kind_apart(self) -> Kind {
+    pub(crate) fn kind_for_error(self) -> Kind {
         self.kind()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn kind(self) -> Kind {
         match self {
             Self::String | Self::Text | Self::Edited => Kind::String,

@@ -18,11 +18,11 @@ pub(crate) mod stream;
 mod variants;
 pub(crate) mod zset;
 
-pub(crate) use self::collection::{Collection, Variant};
+pub(crate) use self::collection::Collection;
 pub(crate) use self::deadline::NewDeadline;
 pub use self::form::Encoding;
 pub(crate) use self::form::Form;
 pub(crate) use self::rules::Rules;
 pub use self::rules::{Limits, ListLimit};
 pub(crate) use self::stored::{Owned, Stored};
-pub(crate) use self::variants::Object;
+pub(crate) use self::variants::{Object, Variant};

@@ -85,7 +85,7 @@ impl Default for Limits {
 
 impl Limits {
     /// Refuses a string, field, member or element that is too long.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn check_len(&self, len: usize) -> Result<()> {
         if len > self.max_string_bytes {
             return Err(Error::TooLarge { limit: self.max_string_bytes });

@@ -63,7 +63,7 @@ pub(crate) fn by_number<'a>(
         let bits = (number + 0.0).to_bits();
         ranked.push((if number < 0.0 { !bits } else { bits | 1 << 63 }, index));
     }
-    Ok(pick(elements, ranked, |a, b| elements[a].cmp(&elements[b]), window, descending))
+    Ok(pick(elements, ranked, &|a, b| elements[a].cmp(&elements[b]), window, descending))
 }
 
 /// Returns a window of the elements, in the order of their weights' bytes. Ties keep their order.
@@ -85,14 +85,14 @@ pub(crate) fn by_bytes<'a>(
         u64::from_be_bytes(prefix)
     };
     let ranked = (0..elements.len()).map(|index| (weight(index).map_or(0, rank), index)).collect();
-    pick(elements, ranked, |a, b| weight(a).cmp(&weight(b)), window, descending)
+    pick(elements, ranked, &|a, b| weight(a).cmp(&weight(b)), window, descending)
 }
 
 /// Sorts no more than it takes to know the window. `break_tie` compares two indexes of one rank.
 fn pick(
     elements: &[Value],
     mut ranked: Vec<Ranked>,
-    break_tie: impl Fn(usize, usize) -> Ordering,
+    break_tie: &dyn Fn(usize, usize) -> Ordering,
     window: Range<usize>,
     descending: bool,
 ) -> Vec<Value> {

@@ -2,7 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Collection, Encoding, Form, Object};
+use super::hash::Hash;
+use super::list::List;
+use super::set::Set;
+use super::stream::Stream;
+use super::zset::ZSet;
+use super::{Encoding, Form, Object, Variant};
 use crate::encoding::table::{Entry, MAX_INLINE, Payload};
 use crate::error::{Error, Result};
 use crate::kind::Kind;
@@ -17,22 +22,22 @@ const MAX_EMBSTR: usize = 44;
 pub(crate) struct Stored<'a>(pub(crate) Entry<'a, Object>);
 
 impl<'a> Stored<'a> {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn key(self) -> &'a [u8] {
         self.0.key()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn deadline_ms(self) -> Option<i64> {
         self.0.deadline_ms()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn form(self) -> Form {
         Form::from_bits(self.0.form())
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn kind(self) -> Kind {
         match self.0.payload() {
             Payload::Inline(_) => self.form().kind(),
@@ -40,17 +45,17 @@ impl<'a> Stored<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn wrong_type(self, expected: Kind) -> Error {
         let found = match self.0.payload() {
-            Payload::Inline(_) => self.form().kind_apart(),
-            Payload::Spilled(object) => object.kind_apart(),
+            Payload::Inline(_) => self.form().kind_for_error(),
+            Payload::Spilled(object) => object.kind_for_error(),
         };
         Error::WrongType { expected, found }
     }
 
     #[inline(always)]
-    pub(crate) fn view<C: Collection>(self) -> Result<C::View<'a>> {
+    pub(crate) fn view<C: Variant>(self) -> Result<C::View<'a>> {
         match self.0.payload() {
             Payload::Inline(bytes) if self.form().kind() == C::KIND => {
                 Ok(C::view_packed(self.form(), bytes))
@@ -63,7 +68,7 @@ impl<'a> Stored<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn string(self) -> Result<&'a [u8]> {
         match self.0.payload() {
             Payload::Inline(bytes) if self.is_inline_string() => Ok(bytes),
@@ -74,7 +79,7 @@ impl<'a> Stored<'a> {
     }
 
     /// The string, which is empty if the key is absent.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn string_or_empty(found: Option<Self>) -> Result<&'a [u8]> {
         let Some(stored) = found else { return Ok(&[]) };
         stored.string()
@@ -89,7 +94,7 @@ impl<'a> Stored<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_inline_string(self) -> bool {
         self.0.is_inline_up_to(Form::Edited as u8)
     }
@@ -115,7 +120,22 @@ impl<'a> Stored<'a> {
         }
     }
 
-    pub(super) fn string_encoding(self) -> Encoding {
+    pub(crate) fn encoding(self) -> Encoding {
+        fn of<C: Variant>(stored: Stored<'_>) -> Encoding {
+            C::encoding(stored.view::<C>().expect("its kind was looked at"))
+        }
+
+        match self.kind() {
+            Kind::String => self.string_encoding(),
+            Kind::Hash => of::<Hash>(self),
+            Kind::List => of::<List>(self),
+            Kind::Set => of::<Set>(self),
+            Kind::ZSet => of::<ZSet>(self),
+            Kind::Stream => of::<Box<Stream>>(self),
+        }
+    }
+
+    fn string_encoding(self) -> Encoding {
         let bytes = self.string().unwrap_or_default();
         match self.form() {
             Form::String if number::parse_i64(bytes).is_some() => Encoding::Int,
@@ -168,7 +188,7 @@ impl Owned {
         }
     }
 
-    pub(crate) fn collection(collection: impl Collection) -> Self {
+    pub(crate) fn collection(collection: impl Variant) -> Self {
         match collection.packed() {
             Some((form, bytes)) if bytes.len() <= MAX_INLINE => Self::Inline(form, bytes.into()),
             _ => Self::Spilled(collection.into_object()),

@@ -2,8 +2,18 @@
 
 use std::sync::Arc;
 
-use super::{Collection, Encoding, Stored, Variant};
+use super::Collection;
 use crate::kind::Kind;
+
+/// A collection as a variant of [`Object`].
+pub(crate) trait Variant: Collection {
+    fn of(object: &Object) -> Option<&Self>;
+
+    /// Fails with the kind that the object is instead.
+    fn of_mut(object: &mut Object) -> Result<&mut Self, Kind>;
+
+    fn into_object(self) -> Object;
+}
 
 macro_rules! object {
     ($($kind:ident($collection:ty),)*) => {
@@ -28,7 +38,7 @@ macro_rules! object {
             /// Out of line, so that asking for one kind stays a comparison, and no jump table.
             #[cold]
             #[inline(never)]
-            pub(super) fn kind_apart(&self) -> Kind {
+            pub(super) fn kind_for_error(&self) -> Kind {
                 self.kind()
             }
 
@@ -66,37 +76,26 @@ macro_rules! object {
                 }
             }
 
-            /// See [`Collection::is_void`].
-            pub(crate) fn is_void(&self) -> bool {
+            /// See [`Collection::should_delete_key`].
+            pub(crate) fn should_delete_key(&self) -> bool {
                 match self {
                     Self::Shared(_) | Self::Buffer(_) => false,
-                    $(Self::$kind(collection) => Collection::is_void(collection),)*
+                    $(Self::$kind(collection) => Collection::should_delete_key(collection),)*
                 }
             }
         }
 
-        impl Stored<'_> {
-            pub(crate) fn encoding(self) -> Encoding {
-                $(if let Ok(view) = self.view::<$collection>() {
-                    return <$collection as Collection>::encoding(view);
-                })*
-                self.string_encoding()
-            }
-        }
-
         $(impl Variant for $collection {
-            const KIND: Kind = Kind::$kind;
-
-            #[inline(always)]
+            #[inline]
             fn of(object: &Object) -> Option<&Self> {
                 if let Object::$kind(collection) = object { Some(collection) } else { None }
             }
 
-            #[inline(always)]
+            #[inline]
             fn of_mut(object: &mut Object) -> Result<&mut Self, Kind> {
                 match object {
                     Object::$kind(collection) => Ok(collection),
-                    other => Err(other.kind_apart()),
+                    other => Err(other.kind_for_error()),
                 }
             }
 

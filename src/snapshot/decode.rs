@@ -16,7 +16,7 @@ use crate::object::hash::{Hash, MAX_DEADLINE_MS};
 use crate::object::list::List;
 use crate::object::set::Set;
 use crate::object::zset::ZSet;
-use crate::object::{Collection, Form, Object, Owned, Rules};
+use crate::object::{Collection, Form, Object, Owned, Rules, Variant};
 
 const EMPTY: Problem = Problem::Corrupt("a collection is empty");
 const TWICE: Problem = Problem::Corrupt("a field or member occurs twice");
@@ -279,8 +279,8 @@ impl Decoder {
     }
 }
 
-fn finish(collection: impl Collection) -> Outcome<Owned> {
-    if collection.is_void() { Err(EMPTY) } else { Ok(Owned::collection(collection)) }
+fn finish(collection: impl Variant) -> Outcome<Owned> {
+    if collection.should_delete_key() { Err(EMPTY) } else { Ok(Owned::collection(collection)) }
 }
 
 #[inline]

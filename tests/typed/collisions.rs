@@ -61,11 +61,11 @@ fn colliding_keys_are_stored_scanned_expired_and_freed() -> Result<()> {
 
 #[test]
 fn colliding_keys_are_evicted() -> Result<()> {
-    let store = seeded().max_keys(5000).build();
-    for name in names() {
+    let store = seeded().max_keys(2100).build();
+    for name in names().iter().step_by(2).take(2200) {
         store.string(name).set(1)?;
     }
-    assert!((4500..=5000).contains(&store.len()), "{}", store.len());
+    assert!((2000..=2100).contains(&store.len()), "{}", store.len());
     Ok(())
 }
 

@@ -1,21 +1,13 @@
 //! Editing a listpack.
-//!
-//! ```text
-//! buffer:  | room | listpack | room |
-//!                 '- start   '- end
-//! ```
-//!
-//! The room in front lets the first elements come and go without moving the rest.
 
-use std::mem;
 use std::ops::Range;
 
 use super::{Iter, LONG, Listpack, Shape, WORD, size_byte, stored_size, tag, to_word, write};
 use crate::bytes;
-use crate::carry::{carry, less_likely};
+use crate::encoding::buffer::Buffer;
 use crate::encoding::slack;
 use crate::end::End;
-use crate::value::Value;
+use crate::hint::cold_path;
 
 /// A listpack of at least this size makes room in front.
 const FRONT_ROOM_FROM: usize = 256;
@@ -28,71 +20,56 @@ const BLOCK: usize = 16;
 ///
 /// Edits must leave whole rows, which stay rows.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct ListpackBuf<const ROW: usize> {
-    buffer: Box<[u8]>,
-    start: u32,
-    end: u32,
-}
+pub(crate) struct ListpackBuf<const ROW: usize>(Buffer);
 
 impl<const ROW: usize> ListpackBuf<ROW> {
     /// An empty listpack in `buffer`, whose bytes do not matter.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn empty(buffer: Box<[u8]>) -> Self {
-        Self { buffer, start: 0, end: 0 }
+        Self(Buffer::new(buffer, 0))
     }
 
     /// Copies a listpack's bytes into `buffer`, which must be as large.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn copy_of(bytes: &[u8], mut buffer: Box<[u8]>) -> Self {
         buffer[..bytes.len()].copy_from_slice(bytes);
-        Self { buffer, start: 0, end: bytes.len() as u32 }
+        Self(Buffer::new(buffer, bytes.len()))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn into_buffer(self) -> Box<[u8]> {
-        self.buffer
+        self.0.into_allocation()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn view(&self) -> Listpack<'_, ROW> {
-        Listpack(&self.buffer[self.start as usize..self.end as usize])
-    }
-
-    #[inline(always)]
-    fn bytes_mut(&mut self) -> &mut [u8] {
-        &mut self.buffer[self.start as usize..self.end as usize]
+        Listpack(self.0.as_slice())
     }
 
     /// The listpack's length in bytes.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn size(&self) -> usize {
-        (self.end - self.start) as usize
+        self.0.len()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.buffer.len()
+        self.0.capacity()
     }
 
-    #[inline(always)]
     pub(crate) fn push<const COUNT: usize>(&mut self, elements: [&[u8]; COUNT]) {
-        self.extend(&elements);
-    }
-
-    #[inline(always)]
-    fn extend(&mut self, elements: &[&[u8]]) {
         let shape @ Shape { len, end } = self.view().shape();
-        self.splice(shape, len..len, end..end, elements);
+        self.splice(shape, len..len, end..end, &elements);
     }
 
     /// Adds `elements` before the one at `index`.
     pub(crate) fn insert<const COUNT: usize>(&mut self, index: usize, elements: [&[u8]; COUNT]) {
         let (added, size) = (stored_sizes(&elements), self.size());
         let span = if index == 0 && size >= FRONT_ROOM_FROM {
-            if (self.start as usize) < added {
+            if self.0.room(End::Front) < added {
                 self.move_to(added + size / 8, size);
             }
-            self.start -= added as u32;
+            self.0.extend(End::Front, added);
             0..added
         } else {
             let offset = self.view().offset_of(index);
@@ -104,9 +81,9 @@ impl<const ROW: usize> ListpackBuf<ROW> {
     pub(crate) fn replace(&mut self, index: usize, element: &[u8]) {
         let (shape, span) = (self.view().shape(), self.span(index..index + 1));
         if span.len() == stored_size(element) {
-            put::<ROW>(self.bytes_mut(), shape, index, span.start, &[element]);
+            put::<ROW>(self.0.as_mut_slice(), shape, index, span.start, &[element]);
         } else {
-            self.splice(shape, index..index + 1, span, &[element]);
+            self.splice_any(index..index + 1, span, &[element]);
         }
     }
 
@@ -116,7 +93,7 @@ impl<const ROW: usize> ListpackBuf<ROW> {
 
     /// Removes the row that starts with `name`. Returns what `look` makes of the rest of it, and
     /// of all that follows.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn remove_row<R>(
         &mut self,
         name: &[u8],
@@ -130,31 +107,29 @@ impl<const ROW: usize> ListpackBuf<ROW> {
     }
 
     /// Removes the elements in `range`, whose bytes are in `span`.
-    #[inline(always)]
     fn cut(&mut self, mut shape: Shape, range: Range<usize>, mut span: Range<usize>) {
         let size = self.size();
         if ROW == 0 && span.start == 0 || size >= SHORTER_SIDE_FROM && span.start < size / 2 {
             if span.start > 0 {
-                self.bytes_mut().copy_within(..span.start, span.end - span.start);
+                self.0.as_mut_slice().copy_within(..span.start, span.end - span.start);
             }
-            self.start += (span.end - span.start) as u32;
+            self.0.release(End::Front, span.end - span.start);
             shape.end -= span.end - span.start;
             span.end = span.start;
         }
         self.splice(shape, range, span, &[]);
-        if slack::is_excessive(self.buffer.len(), self.size()) {
+        if slack::is_excessive(self.0.capacity(), self.size()) {
             self.move_to(0, self.size());
         }
     }
 
     /// Moves the rows at `from` so that they start at `to`. They become `elements`, which must
     /// have the same sizes.
-    #[inline]
     pub(crate) fn shift(&mut self, from: usize, to: usize, elements: &[&[u8]]) {
         let (count, bytes) = (elements.len(), stored_sizes(elements));
         let (low, high) = (from.min(to), from.max(to) + count);
         let (span, shape) = (self.span(low..high), self.view().shape());
-        let (pack, sizes, tags) = (self.bytes_mut(), shape.end, shape.end + shape.len);
+        let (pack, sizes, tags) = (self.0.as_mut_slice(), shape.end, shape.end + shape.len);
         let mut slide = |span: Range<usize>, by: usize| {
             let (source, target) = if to < from { (0, by) } else { (by, 0) };
             bytes::copy_within(&mut pack[span.clone()], source..span.len() - target, target);
@@ -166,31 +141,37 @@ impl<const ROW: usize> ListpackBuf<ROW> {
         put::<ROW>(pack, shape, to, offset, elements);
     }
 
-    #[inline(always)]
+    #[inline]
     fn rows(len: usize) -> usize {
         Listpack::<ROW>::rows(len)
     }
 
     /// Where the elements in `range` lie.
-    #[inline(always)]
     fn span(&self, range: Range<usize>) -> Range<usize> {
         assert!(range.start <= range.end && range.end <= self.view().len());
         self.view().slice(range).span()
     }
 
-    /// Puts `elements` in the place of those in `range`, whose bytes are in `span`.
+    /// [`ListpackBuf::splice`], compiled once for the edits that are less common.
+    fn splice_any(&mut self, range: Range<usize>, span: Range<usize>, elements: &[&[u8]]) {
+        self.splice(self.view().shape(), range, span, elements);
+    }
+
+    /// Puts `elements` in the place of those in `range`, whose bytes are in `span`. Inlined, it is
+    /// specialized for the number of elements.
     #[inline(always)]
     fn splice(&mut self, old: Shape, range: Range<usize>, span: Range<usize>, elements: &[&[u8]]) {
+        debug_assert!(range.end <= old.len && span.end <= old.end);
+        debug_assert!(ROW == 0 || elements.len() % ROW == range.len() % ROW, "rows stay whole");
         let (next, after) = (range.start + elements.len(), span.start + stored_sizes(elements));
         let new = Shape { len: old.len - range.end + next, end: old.end - span.end + after };
         let size = new.end + Listpack::<ROW>::footer_size(new.len);
         let grows = !elements.is_empty() && size > self.size();
-        if grows && self.start as usize + size + BLOCK > self.buffer.len() {
-            less_likely();
+        if grows && self.0.room(End::Front) + size + BLOCK > self.0.capacity() {
+            cold_path();
             self.move_to(0, size);
         }
-        self.end = self.start + size as u32;
-        let pack = &mut self.buffer[self.start as usize..];
+        let pack = self.0.set_len(size);
 
         // Four runs of bytes stay: each lies between the edit to one part and that to the next.
         // Here is where each starts, before and after.
@@ -205,7 +186,7 @@ impl<const ROW: usize> ListpackBuf<ROW> {
             }
         };
         if old.len <= BLOCK && old.end + 3 * BLOCK <= pack.len() && size + BLOCK <= pack.len() {
-            // What a block carries past its run, the next block or the new elements overwrite.
+            // A block may copy bytes past its run. The next block or the new elements overwrite them.
             let runs = [earlier_sizes, later_sizes, later_tags];
             let mut block = |run: usize| u128::from_ne_bytes(*block_at(pack, runs[run].0));
             let blocks = [block(0), block(1), if ROW > 0 { block(2) } else { 0 }];
@@ -230,49 +211,41 @@ impl<const ROW: usize> ListpackBuf<ROW> {
     #[cold]
     #[inline(never)]
     fn move_to(&mut self, start: usize, size: usize) {
-        let old = self.start as usize..self.end as usize;
-        let (mut buffer, needed) = (mem::take(&mut self.buffer).into_vec(), start + size + BLOCK);
-        if needed + size / 16 > buffer.len() {
-            slack::reserve(&mut buffer, needed);
-            buffer.resize(buffer.capacity(), 0);
+        let (needed, mut capacity) = (start + size + BLOCK, self.0.capacity());
+        if needed + size / 16 > capacity {
+            capacity = capacity.max(slack::capacity_for(needed));
         }
-        if start != old.start {
-            buffer.copy_within(old.clone(), start);
+        if slack::is_excessive(capacity, start + size) {
+            capacity = capacity.min(needed + size / 8);
         }
-        if slack::is_excessive(buffer.len(), start + size) {
-            buffer.truncate(needed + size / 8);
-        }
-        assert!(u32::try_from(buffer.len()).is_ok(), "a listpack is far smaller than 4 GiB");
-        *self =
-            Self { buffer: buffer.into(), start: start as u32, end: (start + old.len()) as u32 };
+        self.0.relocate(start, capacity);
     }
 }
 
 impl ListpackBuf<0> {
-    /// Takes the element at `end`, if there is one.
-    #[inline(always)]
-    pub(crate) fn pop(&mut self, end: End) -> Option<Value> {
+    /// Drops the element at `end`, which must exist.
+    #[inline]
+    pub(crate) fn remove_end(&mut self, end: End) {
         let (shape, mut rest) = (self.view().shape(), self.view().iter());
-        let (value, kept) = (rest.next_value_at(end)?, rest.span());
-        carry(
-            Some(value),
-            #[inline(always)]
-            || match end {
-                End::Front => self.cut(shape, 0..1, 0..kept.start),
-                End::Back => self.cut(shape, shape.len - 1..shape.len, kept.end..shape.end),
-            },
-        )
+        let (range, span) = if end == End::Front {
+            rest.step();
+            (0..1, 0..rest.start)
+        } else {
+            rest.step_back();
+            (shape.len - 1..shape.len, rest.end..shape.end)
+        };
+        self.cut(shape, range, span);
     }
 }
 
 impl ListpackBuf<2> {
     /// Gives `name` this value, and returns whether it is new.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn set_pair(&mut self, name: &[u8], value: &[u8]) -> bool {
         let found = self.view().find(name);
         let found = found.map(|(index, rest)| (index, rest.next_span_of(value.len())));
         match found.clone() {
-            Some((_, Some(span))) => bytes::copy(&mut self.bytes_mut()[span], value),
+            Some((_, Some(span))) => bytes::copy(&mut self.0.as_mut_slice()[span], value),
             Some((index, None)) => self.replace(index + 1, value),
             None => self.push([name, value]),
         }
@@ -299,23 +272,23 @@ fn put<const ROW: usize>(
     }
 }
 
-#[inline(always)]
+#[inline]
 fn write_count(pack: &mut [u8], len: usize) {
     let Some((last, rest)) = pack.split_last_mut() else { return };
     *last = len as u8;
     if len >= LONG.into() {
-        less_likely();
+        cold_path();
         *last = LONG;
         *rest.last_chunk_mut::<WORD>().expect("the footer has room") = to_word(len);
     }
 }
 
-#[inline(always)]
+#[inline]
 fn block_at(pack: &mut [u8], at: usize) -> &mut [u8; BLOCK] {
     (&mut pack[at..at + BLOCK]).try_into().expect("it is one block")
 }
 
-#[inline(always)]
+#[inline]
 fn stored_sizes(elements: &[&[u8]]) -> usize {
     elements.iter().map(|element| stored_size(element)).sum()
 }
@@ -323,7 +296,7 @@ fn stored_sizes(elements: &[&[u8]]) -> usize {
 impl<'a, const ROW: usize> FromIterator<&'a [u8]> for ListpackBuf<ROW> {
     fn from_iter<I: IntoIterator<Item = &'a [u8]>>(elements: I) -> Self {
         let mut pack = Self::default();
-        pack.extend(&elements.into_iter().collect::<smallvec::SmallVec<[_; 32]>>());
+        pack.splice_any(0..0, 0..0, &elements.into_iter().collect::<smallvec::SmallVec<[_; 32]>>());
         pack
     }
 }

@@ -25,8 +25,8 @@ use std::ops::Range;
 pub(crate) use self::buf::ListpackBuf;
 pub(crate) use self::search::Lookup;
 use crate::bytes;
-use crate::carry::less_likely;
 use crate::end::End;
+use crate::hint::cold_path;
 use crate::prefetch::prefetch_past;
 use crate::value::Value;
 
@@ -47,42 +47,42 @@ struct Shape {
 }
 
 impl<'a, const ROW: usize> Listpack<'a, ROW> {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn new(bytes: &'a [u8]) -> Self {
         Self(bytes)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn as_bytes(self) -> &'a [u8] {
         self.0
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn len(self) -> usize {
         self.shape().len
     }
 
     /// How many rows start among the first `len` elements.
-    #[inline(always)]
+    #[inline]
     fn rows(len: usize) -> usize {
         (len + ROW.saturating_sub(1)).checked_div(ROW).unwrap_or(0)
     }
 
     /// The bytes that follow the elements, when there are `len` of them.
-    #[inline(always)]
+    #[inline]
     fn footer_size(len: usize) -> usize {
         if (1..LONG.into()).contains(&len) {
             return len + Self::rows(len) + 1;
         }
-        less_likely();
+        cold_path();
         if len == 0 { 0 } else { len + Self::rows(len) + WORD + 1 }
     }
 
-    #[inline(always)]
+    #[inline]
     fn shape(self) -> Shape {
         let (len, count_size) = match self.0.last() {
             Some(&LONG) => {
-                less_likely();
+                cold_path();
                 (word(self.0, self.0.len() - 1 - WORD), 1 + WORD)
             }
             Some(&count) => (count.into(), 1),
@@ -91,14 +91,14 @@ impl<'a, const ROW: usize> Listpack<'a, ROW> {
         Shape { len, end: self.0.len() - count_size - len - Self::rows(len) }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn iter(self) -> Iter<'a> {
         let Shape { len, end } = self.shape();
         Iter::over(self.0, 0..end, &self.0[end..end + len])
     }
 
     /// The elements from `index` on; none if that is past the end.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn iter_from(self, index: usize) -> Iter<'a> {
         self.prefetch_footer();
         let shape = self.shape();
@@ -107,7 +107,6 @@ impl<'a, const ROW: usize> Listpack<'a, ROW> {
 
     /// The elements in `range`, which may run past the end. It is quicker than [`Iter::slice`],
     /// which cannot read past its sizes.
-    #[inline(always)]
     pub(crate) fn slice(self, range: Range<usize>) -> Iter<'a> {
         let mut run = if range.start == 0 { self.iter() } else { self.iter_from(range.start) };
         if range.len() < run.len() {
@@ -124,7 +123,6 @@ impl<'a, const ROW: usize> Listpack<'a, ROW> {
     }
 
     /// Where the element at `index` starts, or the last one ends.
-    #[inline]
     fn offset_of(self, index: usize) -> usize {
         self.rest(self.shape(), index).start
     }
@@ -151,7 +149,7 @@ impl<'a, const ROW: usize> Listpack<'a, ROW> {
     }
 
     /// Starts fetching the lines before the count's, so that their misses overlap with its own.
-    #[inline(always)]
+    #[inline]
     fn prefetch_footer(self) {
         if self.0.len() > 256 {
             for back in [65, 129, 193] {
@@ -172,13 +170,13 @@ pub(crate) struct Iter<'a> {
 
 impl<'a> Iter<'a> {
     /// The elements with these `sizes`, which [`write`] laid out in the `span` of `bytes`.
-    #[inline(always)]
+    #[inline]
     pub(super) fn over(bytes: &'a [u8], span: Range<usize>, sizes: &'a [u8]) -> Self {
         Self { bytes, sizes, start: span.start, end: span.end }
     }
 
     /// Where the elements that are left lie.
-    #[inline(always)]
+    #[inline]
     pub(super) fn span(&self) -> Range<usize> {
         self.start..self.end
     }
@@ -191,7 +189,6 @@ impl<'a> Iter<'a> {
     }
 
     /// Adds an owned copy of every element to `values`.
-    #[inline(always)]
     pub(crate) fn copy_into(mut self, values: &mut Vec<Value>) {
         values.extend((0..self.len()).map(move |_| self.next_value().unwrap_or_default()));
     }
@@ -209,18 +206,18 @@ impl<'a> Iter<'a> {
     }
 
     /// Where the next element lies, if it has `len` bytes.
-    #[inline(always)]
+    #[inline]
     fn next_span_of(mut self, len: usize) -> Option<Range<usize>> {
         let (start, found) = self.step()?;
         (found == len).then(|| start..start + len)
     }
 
     /// Passes the next element, and returns its offset and length.
-    #[inline(always)]
+    #[inline]
     fn step(&mut self) -> Option<(usize, usize)> {
         let (frame, len) = match *self.sizes.split_off_first()? {
             LONG => {
-                less_likely();
+                cold_path();
                 (WORD, word(self.bytes, self.start))
             }
             size => (0, size.into()),
@@ -230,7 +227,7 @@ impl<'a> Iter<'a> {
         Some((start, len))
     }
 
-    #[inline(always)]
+    #[inline]
     fn step_back(&mut self) -> Option<(usize, usize)> {
         let (frame, len) = match *self.sizes.split_off_last()? {
             LONG => (WORD, word(self.bytes, self.end - WORD)),
@@ -241,7 +238,6 @@ impl<'a> Iter<'a> {
     }
 
     /// Drops up to `count` elements from the front.
-    #[inline]
     pub(crate) fn skip_front(&mut self, count: usize) {
         let count = count.min(self.sizes.len());
         let (skipped, kept) = self.sizes.split_at(count);
@@ -258,7 +254,6 @@ impl<'a> Iter<'a> {
     }
 
     /// Drops up to `count` elements from the back.
-    #[inline]
     pub(crate) fn skip_back(&mut self, count: usize) {
         let kept = self.sizes.len().saturating_sub(count);
         let mut skipped = self.clone();
@@ -267,7 +262,6 @@ impl<'a> Iter<'a> {
     }
 
     /// Keeps the elements in `range`, which may run past the end.
-    #[inline(always)]
     pub(crate) fn slice(mut self, range: Range<usize>) -> Self {
         if range.start > 0 {
             self.skip_front(range.start);
@@ -282,7 +276,7 @@ impl<'a> Iter<'a> {
 impl<'a> Iterator for Iter<'a> {
     type Item = &'a [u8];
 
-    #[inline(always)]
+    #[inline]
     fn next(&mut self) -> Option<&'a [u8]> {
         self.step().map(|(start, len)| &self.bytes[start..start + len])
     }
@@ -293,14 +287,14 @@ impl<'a> Iterator for Iter<'a> {
         self.next()
     }
 
-    #[inline(always)]
+    #[inline]
     fn size_hint(&self) -> (usize, Option<usize>) {
         (self.sizes.len(), Some(self.sizes.len()))
     }
 }
 
 impl DoubleEndedIterator for Iter<'_> {
-    #[inline(always)]
+    #[inline]
     fn next_back(&mut self) -> Option<Self::Item> {
         self.step_back().map(|(start, len)| &self.bytes[start..start + len])
     }
@@ -322,7 +316,7 @@ fn walk(bytes: &[u8], start: usize, sizes: &[u8]) -> usize {
     rest.start
 }
 
-#[inline(always)]
+#[inline]
 fn word(bytes: &[u8], at: usize) -> usize {
     u32::from_le_bytes(*bytes[at..].first_chunk().expect("a listpack is whole")) as usize
 }
@@ -331,22 +325,22 @@ fn to_word(number: usize) -> [u8; WORD] {
     u32::try_from(number).expect("a listpack is far smaller than 4 GiB").to_le_bytes()
 }
 
-#[inline(always)]
+#[inline]
 fn is_long(element: &[u8]) -> bool {
     let is_long = element.len() >= LONG.into();
     if is_long {
-        less_likely();
+        cold_path();
     }
     is_long
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn size_byte(element: &[u8]) -> u8 {
     if is_long(element) { LONG } else { element.len() as u8 }
 }
 
 /// The bytes that [`write`] takes for an element.
-#[inline(always)]
+#[inline]
 pub(super) fn stored_size(element: &[u8]) -> usize {
     element.len() + if is_long(element) { 2 * WORD } else { 0 }
 }
@@ -366,7 +360,7 @@ pub(super) fn write(target: &mut [u8], element: &[u8]) {
 /// A byte of hash. It needs no key: at worst, collisions make a search compare every element.
 #[inline(always)]
 fn tag(element: &[u8]) -> u8 {
-    #[inline(always)]
+    #[inline]
     fn mix(hash: u64, word: u64) -> u64 {
         (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
     }

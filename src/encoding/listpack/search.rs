@@ -8,10 +8,9 @@ use std::mem;
 use std::num::NonZero;
 use std::ops::Range;
 
-use wide::u8x16;
-
 use super::{Iter, Listpack, Shape, tag};
 use crate::bytes;
+use crate::encoding::simd::U8x16;
 
 /// The most tags that are compared at once.
 const GROUP: usize = u64::BITS as usize;
@@ -24,10 +23,10 @@ impl<'a, const ROW: usize> Listpack<'a, ROW> {
         self.prefetch_footer();
         let shape = self.shape();
         let rows = Self::rows(shape.len);
-        // The first suspect settles most searches, and what is inlined then has no loop.
+        // The first candidate is usually the one, so the loop over the others is out of line.
         if rows <= GROUP {
-            let suspects = NonZero::new(self.suspects(shape, 0..rows, tag(name)))?;
-            let index = suspects.trailing_zeros() as usize * ROW;
+            let candidates = NonZero::new(self.candidates(shape, 0..rows, tag(name)))?;
+            let index = candidates.trailing_zeros() as usize * ROW;
             let mut rest = self.rest(shape, index);
             if bytes::equal(rest.next()?, name) {
                 return Some((index, rest));
@@ -44,15 +43,15 @@ impl<'a, const ROW: usize> Listpack<'a, ROW> {
         let (shape, wanted) = (self.shape(), tag(name));
         let (rows, mut passed) = (Self::rows(shape.len), None::<Iter<'_>>);
         for first in (0..rows).step_by(GROUP) {
-            let mut suspects = self.suspects(shape, first..rows.min(first + GROUP), wanted);
-            while suspects != 0 {
-                let index = (first + suspects.trailing_zeros() as usize) * ROW;
-                // Going on from the last suspect keeps a search linear, however many there are.
+            let mut candidates = self.candidates(shape, first..rows.min(first + GROUP), wanted);
+            while candidates != 0 {
+                let index = (first + candidates.trailing_zeros() as usize) * ROW;
+                // Going on from the last candidate keeps a search linear, however many there are.
                 let rest = passed.get_or_insert_with(|| self.rest(shape, index));
                 if bytes::equal(rest.nth(index + rest.len() - shape.len)?, name) {
                     return Some((index, rest.start));
                 }
-                suspects &= suspects - 1;
+                candidates &= candidates - 1;
             }
         }
         None
@@ -60,7 +59,7 @@ impl<'a, const ROW: usize> Listpack<'a, ROW> {
 
     /// Which of up to a [`GROUP`] of `rows` have this tag, a bit each.
     #[inline(always)]
-    fn suspects(self, shape: Shape, rows: Range<usize>, wanted: u8) -> u64 {
+    fn candidates(self, shape: Shape, rows: Range<usize>, wanted: u8) -> u64 {
         // A window of tags may start among the sizes and elements. Its last byte is the top bit.
         let (bytes, count) = (&self.0[..shape.end + shape.len + rows.end], rows.end - rows.start);
         let all = if count <= 16
@@ -78,7 +77,6 @@ impl<'a, const ROW: usize> Listpack<'a, ROW> {
 
 impl Listpack<'_, 2> {
     /// Writes `value` over the one after `name`, if that exists and has its length.
-    #[inline(always)]
     pub(crate) fn overwrite_pair(pack: &mut [u8], name: &[u8], value: &[u8]) -> bool {
         let found = Listpack::<2>(pack).find(name);
         let Some(span) = found.and_then(|(_, rest)| rest.next_span_of(value.len())) else {
@@ -128,7 +126,6 @@ impl<'a> Lookup<'a> {
     const NONE: u8 = u8::MAX;
 
     /// `None` if the listpack is too long, or so short that searching it is as quick.
-    #[inline]
     pub(crate) fn new(pack: Listpack<'a, 1>) -> Option<Self> {
         let Shape { len, end } = pack.shape();
         if !(17..=Self::NONE.into()).contains(&len) {
@@ -141,7 +138,7 @@ impl<'a> Lookup<'a> {
         Some(Self { last, elements })
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn contains(&self, needle: &[u8]) -> bool {
         let mut index = self.last[usize::from(tag(needle))];
         while let Some(&(element, previous)) = self.elements.get(usize::from(index)) {
@@ -155,9 +152,9 @@ impl<'a> Lookup<'a> {
 }
 
 /// Which of the bytes are `wanted`, a bit each. `N` is a multiple of 16.
-#[inline(always)]
+#[inline]
 fn matches<const N: usize>(window: &[u8; N], wanted: u8) -> u64 {
-    let hits = |&chunk: &[u8; 16]| u8x16::from(chunk).simd_eq(u8x16::splat(wanted)).to_bitmask();
+    let hits = |&chunk: &[u8; 16]| U8x16::new(chunk).equal_lanes(U8x16::splat(wanted));
     window.as_chunks().0.iter().rev().fold(0, |later, chunk| later << 16 | u64::from(hits(chunk)))
 }
 

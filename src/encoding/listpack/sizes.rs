@@ -3,9 +3,8 @@
 //! The index is as good as random, so a loop that stopped there would be mispredicted. These read
 //! a whole window of bytes, and mask those that are not wanted.
 
-use wide::{bytemuck, u8x16, u16x8};
-
 use super::LONG;
+use crate::encoding::simd::U8x16;
 
 /// The most sizes that are read at once.
 pub(super) const WINDOW: usize = 64;
@@ -14,7 +13,7 @@ pub(super) const WINDOW: usize = 64;
 const MASKS: [[u8; WINDOW]; 2] = [[0; WINDOW], [u8::MAX; WINDOW]];
 
 /// The sum of the last `count` of `bytes`, unless one of those is [`LONG`].
-#[inline(always)]
+#[inline]
 pub(super) fn total(bytes: &[u8], count: usize) -> Option<usize> {
     match bytes.last_chunk::<WINDOW>() {
         Some(window) if count <= WINDOW => total_in(window, count),
@@ -37,17 +36,13 @@ fn total_in_steps(mut bytes: &[u8], mut count: usize) -> Option<usize> {
 }
 
 /// Like [`total`], for one window. `N` is a multiple of 16, and at most [`WINDOW`].
-#[inline(always)]
+#[inline]
 pub(super) fn total_in<const N: usize>(window: &[u8; N], count: usize) -> Option<usize> {
-    let masks = &MASKS.as_flattened()[WINDOW - N + count..][..N];
-    let (mut sums, mut largest) = (u16x8::splat(0), u8x16::splat(0));
-    for (&sizes, &mask) in window.as_chunks::<16>().0.iter().zip(masks.as_chunks::<16>().0) {
-        let sizes = u8x16::from(sizes) & u8x16::from(mask);
-        let pairs: u16x8 = bytemuck::cast(sizes);
-        sums += (pairs & u16x8::splat(0xff)) + (pairs >> 8_u32);
-        largest = largest.max(sizes);
+    let masks = MASKS.as_flattened()[WINDOW - N + count..][..N].as_chunks().0;
+    let (mut wanted, mut largest) = ([U8x16::splat(0); WINDOW / 16], U8x16::splat(0));
+    for at in 0..N / 16 {
+        wanted[at] = U8x16::new(window.as_chunks().0[at]).min(U8x16::new(masks[at]));
+        largest = largest.max(wanted[at]);
     }
-    let [low, high]: [u64; 2] = bytemuck::cast(sums);
-    let sum = (low + high).wrapping_mul(0x0001_0001_0001_0001) >> 48;
-    (!largest.simd_eq(u8x16::splat(LONG)).any()).then_some(sum as usize)
+    (largest.equal_lanes(U8x16::splat(LONG)) == 0).then(|| U8x16::sum(&wanted[..N / 16]))
 }

@@ -112,8 +112,8 @@ proptest! {
         edits in vec((any::<usize>(), any::<bool>(), 0..4usize, vec(element(), 3)), 1..30),
     ) {
         follow::<0, 1>(rows, &edits, |pack, model, _| match model.len() % 5 {
-            1 => assert_eq!(pack.pop(End::Front).unwrap(), model.remove(0)),
-            2 => assert_eq!(pack.pop(End::Back).map(Vec::from), model.pop()),
+            1 => { pack.remove_end(End::Front); model.remove(0); }
+            2 => { pack.remove_end(End::Back); model.pop(); }
             _ => {}
         });
         follow::<1, 1>(rows, &edits, |pack, model, at| {

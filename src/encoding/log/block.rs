@@ -14,7 +14,6 @@
 use std::ops::Range;
 
 use crate::bytes;
-use crate::carry::both;
 use crate::encoding::{search, varint};
 use crate::number::parse_i64;
 use crate::stream_id::StreamId;
@@ -187,14 +186,14 @@ impl Block {
         (self.get(index)?.id == id).then_some(index)
     }
 
-    /// Removes the entry at `index`. Call [`Block::tidy`] after the last removal.
+    /// Removes the entry at `index`. Call [`Block::rebalance`] after the last removal.
     pub(super) fn remove(&mut self, index: usize) {
         let start = self.starts.remove(index);
         self.garbage += self.extent(start).len();
     }
 
     /// Drops the bytes of removed entries, once they are a quarter of the buffer.
-    pub(super) fn tidy(&mut self) {
+    pub(super) fn rebalance(&mut self) {
         if self.garbage * 4 < self.bytes.len() {
             return;
         }
@@ -238,30 +237,28 @@ impl Packed<'_> {
         self.map_fields(|pair| pair)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn map_fields<R>(self, pair: impl Fn((Value, Value)) -> R) -> Vec<R> {
         let Self { mut names, mut body, .. } = self;
         match varint::take(&mut body) as usize {
             0 => {
                 let count = varint::take(&mut names) as usize;
-                (0..count)
-                    .map(|_| pair(both(take_value(&mut names), || take_value(&mut body))))
-                    .collect()
+                (0..count).map(|_| pair((take_value(&mut names), take_value(&mut body)))).collect()
             }
-            count => (0..count)
-                .map(|_| pair(both(take_value(&mut body), || take_value(&mut body))))
-                .collect(),
+            count => {
+                (0..count).map(|_| pair((take_value(&mut body), take_value(&mut body)))).collect()
+            }
         }
     }
 }
 
-#[inline(always)]
+#[inline]
 fn push_text(target: &mut Vec<u8>, text: &[u8]) {
     varint::push(target, text.len() as u64);
     target.extend_from_slice(text);
 }
 
-#[inline(always)]
+#[inline]
 fn take_text<'a>(source: &mut &'a [u8]) -> &'a [u8] {
     let len = varint::take(source) as usize;
     let (text, rest) = source.split_at(len);
@@ -269,7 +266,7 @@ fn take_text<'a>(source: &mut &'a [u8]) -> &'a [u8] {
     text
 }
 
-#[inline(always)]
+#[inline]
 fn take_value(source: &mut &[u8]) -> Value {
     let len = varint::take(source) as usize;
     let rest = &source[len..];

@@ -183,7 +183,7 @@ impl Log {
         let Some(block) = self.blocks.get_mut(&base) else { return 0 };
         let (len, bytes) = (block.len(), block.heap_bytes());
         remove(block);
-        block.tidy();
+        block.rebalance();
         self.block_bytes = self.block_bytes - bytes + block.heap_bytes();
         self.len -= len - block.len();
         len - block.len()

@@ -13,7 +13,6 @@
 //! No node is empty. One that is much over [`NODE_BYTES`] holds a single element.
 
 mod node;
-mod strip;
 #[cfg(test)]
 mod tests;
 
@@ -23,10 +22,10 @@ use std::ops::Range;
 
 use self::node::Node;
 use super::listpack::{Iter, stored_size};
-use crate::carry::carry;
 use crate::end::End;
-use crate::value::Value;
 
+/// The longest element. Its node, with a little room, must fit 32-bit offsets.
+pub(crate) const MAX_ELEMENT: usize = u32::MAX as usize - (1 << 20) + 1;
 const NODE_BYTES: usize = 8192;
 /// Short of a whole node, so that an insertion does not split what a removal has just merged.
 const MERGE_BYTES: usize = NODE_BYTES / 4 * 3;
@@ -42,18 +41,18 @@ pub(crate) struct Quicklist {
 }
 
 impl Quicklist {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         self.len
     }
 
     /// The bytes in use: the elements' own, and one more for each short one.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn weight(&self) -> usize {
         self.weight
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn heap_bytes(&self) -> usize {
         self.node_heap_bytes + self.nodes.capacity() * size_of::<Node>()
     }
@@ -72,14 +71,14 @@ impl Quicklist {
     }
 
     /// A run that starts with the element at `index`.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn run_from(&self, index: usize) -> Iter<'_> {
         let (number, index) = self.locate(index);
         self.nodes[number].run_from(index)
     }
 
     /// The elements of the node at `end`.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn run_at(&self, end: End) -> Iter<'_> {
         match if end == End::Front { self.nodes.front() } else { self.nodes.back() } {
             Some(node) => node.iter(),
@@ -87,13 +86,13 @@ impl Quicklist {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn index_of(&self, node: &Node) -> usize {
         node.first.wrapping_sub(self.nodes[0].first)
     }
 
     /// The node that holds `index`, and the index within it.
-    #[inline(always)]
+    #[inline]
     fn locate(&self, index: usize) -> (usize, usize) {
         // The guess is that every node between the ends is as long as the second.
         let (first, second) = (&self.nodes[0], self.nodes.get(1).unwrap_or(&self.nodes[0]));
@@ -117,7 +116,7 @@ impl Quicklist {
         (number, index - self.index_of(&self.nodes[number]))
     }
 
-    #[inline(always)]
+    #[inline]
     fn node_at(&mut self, end: End) -> Option<&mut Node> {
         match end {
             End::Front => self.nodes.front_mut(),
@@ -132,7 +131,7 @@ impl Quicklist {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn push(&mut self, end: End, element: &[u8]) {
         let node = match self.node_at(end) {
             Some(node) if node.has_room(end, element) => node,
@@ -181,24 +180,17 @@ impl Quicklist {
         &mut self.nodes[number]
     }
 
-    /// Takes the element at `end`, if there is one.
-    #[inline(always)]
-    pub(crate) fn pop(&mut self, end: End) -> Option<Value> {
-        let node = self.node_at(end)?;
-        let before = node.weight();
-        let value = node.pop(end);
-        let after = node.weight();
+    /// Drops the element at `end`, which must exist.
+    #[inline]
+    pub(crate) fn remove_end(&mut self, end: End) {
+        let node = self.node_at(end).expect("the list is not empty");
+        let removed = node.remove_end(end);
+        let is_emptied = node.len() == 0;
         self.len -= 1;
-        self.weight -= before - after;
-        carry(
-            value,
-            #[inline(always)]
-            || {
-                if after == 0 || self.is_sparse() {
-                    self.shrink_end(end);
-                }
-            },
-        )
+        self.weight -= removed + 1;
+        if is_emptied || self.is_sparse() {
+            self.shrink_end(end);
+        }
     }
 
     /// Drops `count` elements from `end`.
@@ -225,7 +217,7 @@ impl Quicklist {
     }
 
     /// Whether the list is mostly room. Only a short one can be, since only its ends have much.
-    #[inline(always)]
+    #[inline]
     fn is_sparse(&self) -> bool {
         self.node_heap_bytes > 4 * self.weight + 4 * MIN_ROOM
     }
@@ -251,7 +243,7 @@ impl Quicklist {
         if before + size <= NODE_BYTES + NODE_BYTES / 4 || node.len() == replaced {
             self.edit(number, |node| node.splice(range, element));
             if self.nodes[number].weight() < before {
-                self.tidy(number..number + 1);
+                self.rebalance(number..number + 1);
             } else if replaced == 0 {
                 self.renumber(number..number + 1);
             }
@@ -269,7 +261,7 @@ impl Quicklist {
             self.nodes.insert(number + 1, Node::default());
             self.edit(number + 1, |slot| *slot = node);
         }
-        self.tidy(number..number + 3);
+        self.rebalance(number..number + 3);
     }
 
     /// Removes the elements at `indexes`, which ascend.
@@ -284,7 +276,7 @@ impl Quicklist {
             self.edit(number, |node| node.remove(here.iter().map(|at| at - base)));
             number += 1;
         }
-        self.tidy(first..number);
+        self.rebalance(first..number);
     }
 
     /// Changes one node, and keeps the totals.
@@ -300,7 +292,7 @@ impl Quicklist {
     }
 
     /// Merges, trims and renumbers after the nodes at `numbers` have changed.
-    fn tidy(&mut self, numbers: Range<usize>) {
+    fn rebalance(&mut self, numbers: Range<usize>) {
         let (start, end) = (numbers.start.saturating_sub(1), self.nodes.len().min(numbers.end + 1));
         let mut kept = start;
         for number in start..end {
@@ -320,6 +312,7 @@ impl Quicklist {
         }
         self.drop_nodes(kept..end);
         self.renumber(start..kept);
+        debug_assert!(self.nodes.range(start..kept).all(|node| node.len() > 0));
     }
 
     /// Removes nodes that have been emptied and counted out.

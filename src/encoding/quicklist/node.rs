@@ -5,51 +5,50 @@ use std::slice;
 
 use smallvec::SmallVec;
 
-use super::strip::Strip;
+use crate::encoding::buffer::Buffer;
 use crate::encoding::listpack::{Iter, LONG, size_byte, stored_size, write};
 use crate::end::End;
-use crate::value::Value;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Node {
     /// The first element's number. Numbers run on from node to node, and wrap.
     pub(super) first: usize,
-    elements: Strip,
-    sizes: Strip,
+    elements: Buffer,
+    sizes: Buffer,
     /// The size of every element, or [`LONG`] if they may differ. Ids tend to have one size.
     common_size: u8,
 }
 
 impl Node {
-    #[inline(always)]
+    #[inline]
     pub(super) fn len(&self) -> usize {
         self.sizes.len()
     }
 
     /// The number after the last element's.
-    #[inline(always)]
+    #[inline]
     pub(super) fn next(&self) -> usize {
         self.first.wrapping_add(self.len())
     }
 
     /// The bytes in use.
-    #[inline(always)]
+    #[inline]
     pub(super) fn weight(&self) -> usize {
         self.elements.len() + self.sizes.len()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn heap_bytes(&self) -> usize {
-        self.elements.buffer().len() + self.sizes.buffer().len()
+        self.elements.capacity() + self.sizes.capacity()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn iter(&self) -> Iter<'_> {
-        Iter::over(self.elements.buffer(), self.elements.span(), self.sizes.as_slice())
+        Iter::over(self.elements.allocation(), self.elements.span(), self.sizes.as_slice())
     }
 
     /// A run that starts with the element at `index`.
-    #[inline(always)]
+    #[inline]
     pub(super) fn run_from(&self, index: usize) -> Iter<'_> {
         if self.common_size == LONG {
             let mut run = self.iter();
@@ -58,11 +57,15 @@ impl Node {
         }
         let size = usize::from(self.common_size);
         let start = self.elements.span().start + index * size;
-        Iter::over(self.elements.buffer(), start..start + size, slice::from_ref(&self.common_size))
+        Iter::over(
+            self.elements.allocation(),
+            start..start + size,
+            slice::from_ref(&self.common_size),
+        )
     }
 
     /// Comes before elements of this size are added.
-    #[inline(always)]
+    #[inline]
     fn expect_size(&mut self, size: u8) {
         if size != self.common_size {
             self.common_size = if self.len() == 0 { size } else { LONG };
@@ -75,7 +78,7 @@ impl Node {
         span.start - base..span.end - base
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn has_room(&self, end: End, element: &[u8]) -> bool {
         self.elements.room(end) >= stored_size(element) && self.sizes.room(end) > 0
     }
@@ -92,8 +95,9 @@ impl Node {
     }
 
     /// The node must have room.
-    #[inline(always)]
+    #[inline]
     pub(super) fn push(&mut self, end: End, element: &[u8]) {
+        debug_assert!(self.has_room(end, element));
         self.expect_size(size_byte(element));
         write(self.elements.extend(end, stored_size(element)), element);
         self.sizes.extend(end, 1)[0] = size_byte(element);
@@ -102,26 +106,30 @@ impl Node {
         }
     }
 
-    /// Takes the element at `end`.
-    #[inline(always)]
-    pub(super) fn pop(&mut self, end: End) -> Option<Value> {
-        let (mut rest, bytes) = (self.iter(), self.elements.len());
-        let value = rest.next_value_at(end)?;
-        let kept = rest.span();
-        self.release(end, 1, bytes - (kept.end - kept.start));
-        Some(value)
+    /// Drops the element at `end`, and returns the bytes that it took.
+    #[inline]
+    pub(super) fn remove_end(&mut self, end: End) -> usize {
+        let sizes = self.sizes.as_slice();
+        let bytes = match if end == End::Front { sizes.first() } else { sizes.last() } {
+            Some(&size) if size != LONG => size.into(),
+            _ => self.bytes_at(end, 1),
+        };
+        self.release(end, 1, bytes);
+        bytes
     }
 
     /// Drops `count` elements from `end`.
     pub(super) fn discard(&mut self, end: End, count: usize) {
-        let range = match end {
-            End::Front => 0..count,
-            End::Back => self.len() - count..self.len(),
-        };
-        self.release(end, count, self.span(range).len());
+        self.release(end, count, self.bytes_at(end, count));
     }
 
-    #[inline(always)]
+    /// The bytes that the `count` elements at `end` take.
+    fn bytes_at(&self, end: End, count: usize) -> usize {
+        let first = if end == End::Front { 0 } else { self.len() - count };
+        self.span(first..first + count).len()
+    }
+
+    #[inline]
     fn release(&mut self, end: End, count: usize, bytes: usize) {
         self.elements.release(end, bytes);
         self.sizes.release(end, count);

@@ -72,7 +72,9 @@ proptest! {
                     model.insert(if end == End::Front { 0 } else { model.len() }, element);
                 },
                 Edit::Pop(end, count) => for _ in 0..count {
-                    assert_eq!(list.pop(end).map(Vec::from), pop(&mut model, end));
+                    let last = list.run_at(end).next_value_at(end).map(Vec::from);
+assert_eq!(last, pop(&mut model, end));
+if last.is_some() { list.remove_end(end); }
                 },
                 Edit::Discard(end, count) => {
                     list.discard(end, count.min(len));
@@ -119,6 +121,6 @@ fn nodes_merge_after_removals() {
 #[test]
 fn a_short_list_gives_back_what_was_popped() {
     let mut list: Quicklist = std::iter::repeat_n(&[7; 16][..], 2000).collect();
-    (0..1980).for_each(|_| _ = list.pop(End::Front));
+    (0..1980).for_each(|_| list.remove_end(End::Front));
     assert!(list.heap_bytes() < 3000, "{}", list.heap_bytes());
 }

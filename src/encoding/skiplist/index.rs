@@ -27,17 +27,17 @@ struct Cell(u64);
 impl Cell {
     const FREE: Self = Self(u64::MAX);
 
-    #[inline(always)]
+    #[inline]
     fn new(hash: u32, place: Place) -> Self {
         Self(u64::from(hash) << 32 | u64::from(place.0))
     }
 
-    #[inline(always)]
+    #[inline]
     fn hash(self) -> u32 {
         (self.0 >> 32) as u32
     }
 
-    #[inline(always)]
+    #[inline]
     fn place(self) -> Place {
         Place(self.0 as u32)
     }
@@ -67,7 +67,7 @@ impl Prefixed for Segment {
 
 /// The cells that a segment gets for every 8 entries when it grows. A small index gets more,
 /// since rebuilding it often would cost more than its cells do.
-#[inline(always)]
+#[inline]
 fn cells_for_8(prefix: Prefix) -> u32 {
     if prefix.depth() < 3 { 18 } else { 13 }
 }
@@ -75,6 +75,7 @@ fn cells_for_8(prefix: Prefix) -> u32 {
 impl Segment {
     /// Spreads sorted entries over `homes` cells.
     fn new(prefix: Prefix, entries: &[Cell], homes: usize) -> Self {
+        debug_assert!(entries.is_sorted_by_key(|entry| entry.hash()));
         let (homes, len) = (homes as u32, entries.len() as u32);
         let mut segment = Self { prefix, homes, len, cells: Box::default() };
         let mut cells = vec![Cell::FREE; homes as usize + homes.min(32) as usize + STEP];
@@ -92,17 +93,17 @@ impl Segment {
     }
 
     /// A segment with room to grow.
-    fn roomy(prefix: Prefix, entries: &[Cell]) -> Self {
+    fn with_headroom(prefix: Prefix, entries: &[Cell]) -> Self {
         Self::new(prefix, entries, entries.len() * cells_for_8(prefix) as usize / 8 + 4)
     }
 
-    #[inline(always)]
+    #[inline]
     fn home(&self, hash: u32) -> usize {
         ((u64::from(hash << self.prefix.depth()) * u64::from(self.homes)) >> 32) as usize
     }
 
     /// The first cell from the hash's home on that is free or has no smaller hash.
-    #[inline(always)]
+    #[inline]
     fn seek(&self, hash: u32) -> usize {
         let (mut at, least) = (self.home(hash), Cell::new(hash, Place(0)));
         // Whatever follows a free cell has a later home, so the smaller hashes are all in front.
@@ -141,12 +142,13 @@ pub(super) struct Index {
 
 impl Index {
     pub(super) fn new() -> Self {
-        Self::build(Vec::new())
+        Self::build(&[])
     }
 
-    pub(super) fn build(entries: Vec<(u32, Place)>) -> Self {
-        let mut cells: Vec<_> = entries.into_iter().map(|(hash, at)| Cell::new(hash, at)).collect();
-        cells.sort_unstable();
+    pub(super) fn build(entries: &[(u32, Place)]) -> Self {
+        let mut words: Vec<_> = entries.iter().map(|&(hash, at)| Cell::new(hash, at).0).collect();
+        words.sort_unstable();
+        let cells: Vec<_> = words.into_iter().map(Cell).collect();
         let only = Segment::new(Prefix::default(), &[], 0);
         let mut index = Self { directory: Directory::new(only), len: cells.len(), cell_bytes: 0 };
         index.fill(0, &cells);
@@ -157,7 +159,7 @@ impl Index {
     fn fill(&mut self, number: usize, entries: &[Cell]) {
         let prefix = self.directory[number].prefix;
         if entries.len() < MAX_ENTRIES || !self.directory.can_split(number, self.len) {
-            self.directory[number] = Segment::roomy(prefix, entries);
+            self.directory[number] = Segment::with_headroom(prefix, entries);
             self.cell_bytes += self.directory[number].heap_bytes();
             return;
         }
@@ -174,7 +176,7 @@ impl Index {
         self.cell_bytes + self.directory.heap_bytes()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn prefetch(&self, hash: u32) {
         let segment = &self.directory[self.directory.route(hash)];
         prefetch(&segment.cells[segment.home(hash)]);
@@ -203,24 +205,24 @@ impl Index {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn spot_of(&self, hash: u32, place: Place) -> Spot {
         self.find(hash, |spot, found| (found == place).then_some(spot)).expect("it is indexed")
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn set(&mut self, spot: Spot, place: Place) {
         let cell = &mut self.directory[spot.segment as usize].cells[spot.cell as usize];
         *cell = Cell::new(cell.hash(), place);
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn insert(&mut self, hash: u32, place: Place) {
         let number = self.directory.route(hash);
         let segment = &mut self.directory[number];
-        let (mut at, mut carried) = (segment.seek(hash), Cell::new(hash, place));
-        while carried != Cell::FREE {
-            carried = mem::replace(&mut segment.cells[at], carried);
+        let (mut at, mut displaced) = (segment.seek(hash), Cell::new(hash, place));
+        while displaced != Cell::FREE {
+            displaced = mem::replace(&mut segment.cells[at], displaced);
             at += 1;
         }
         segment.len += 1;
@@ -230,7 +232,7 @@ impl Index {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn remove(&mut self, spot: Spot) {
         let (number, mut at) = (spot.segment as usize, spot.cell as usize);
         let segment = &mut self.directory[number];
@@ -265,8 +267,10 @@ impl Index {
             && entries.len() + (self.directory[buddy].len as usize) < MAX_ENTRIES / 3
         {
             self.cell_bytes -= self.directory[buddy].heap_bytes();
-            entries.append(&mut self.directory[buddy].take());
-            entries.sort();
+            let is_lower =
+                self.directory[buddy].prefix.first() < self.directory[number].prefix.first();
+            let other = self.directory[buddy].take();
+            entries = if is_lower { [other, entries] } else { [entries, other] }.concat();
             let parent = self.directory[number].prefix.parent();
             number = self.directory.merge(number, buddy, |_, _| Segment::new(parent, &[], 0));
         }

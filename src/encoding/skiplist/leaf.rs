@@ -11,15 +11,14 @@
 //! Slots are as wide as the leaf's longest member, so one is found by arithmetic, and there are
 //! no holes to compact. A member past [`MAX_INLINE`] bytes has an allocation of its own.
 //!
-//! Methods that take a `tally` add to it what they allocate, and subtract what they free.
+//! Methods that take `node_bytes` add to it what they allocate, and subtract what they free.
 
 use std::mem;
 use std::ops::Range;
 
-use wide::u8x16;
-
 use super::{Place, SLOTS};
 use crate::bytes;
+use crate::encoding::simd::U8x16;
 use crate::prefetch::prefetch;
 use crate::value::Value;
 
@@ -50,47 +49,47 @@ pub(super) struct Leaf {
 }
 
 /// The bytes of a slot that can hold `member`.
-#[inline(always)]
+#[inline]
 pub(super) fn stride_for(member: &[u8]) -> usize {
     if member.len() > MAX_INLINE { 1 } else { 1 + member.len() }
 }
 
 impl Leaf {
-    pub(super) fn new(slots: usize, stride: usize, tally: &mut usize) -> Self {
+    pub(super) fn new(slots: usize, stride: usize, node_bytes: &mut usize) -> Self {
         let order = std::array::from_fn(|slot| slot as u8);
         let head = Box::new(Head { order, scores: [0.0; SLOTS], long: Vec::new() });
         let members = vec![0; slots * stride].into();
-        *tally += size_of::<Head>() + slots * stride;
+        *node_bytes += size_of::<Head>() + slots * stride;
         let stride = stride.max(1) as u8;
         Self { head, members, parent: Place::NOWHERE, len: 0, stride, run_end: 0, run_len: 0 }
     }
 
     /// Drops a leaf that has been emptied.
-    pub(super) fn free(self, tally: &mut usize) {
-        *tally -= size_of::<Head>() + self.members.len() + size_of_val(&*self.head.long);
+    pub(super) fn free(self, node_bytes: &mut usize) {
+        *node_bytes -= size_of::<Head>() + self.members.len() + size_of_val(&*self.head.long);
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn len(&self) -> usize {
         self.len.into()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn slot_at(&self, at: usize) -> usize {
         usize::from(self.head.order[at % SLOTS]) % SLOTS
     }
 
-    #[inline(always)]
+    #[inline]
     fn score_at(&self, at: usize) -> f64 {
         self.head.scores[self.slot_at(at)]
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn at(&self, at: usize) -> (&[u8], f64) {
         self.in_slot(self.slot_at(at))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn in_slot(&self, slot: usize) -> (&[u8], f64) {
         let start = slot * usize::from(self.stride);
         let member = match self.members[start] {
@@ -110,18 +109,18 @@ impl Leaf {
         (member, self.head.scores[slot])
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn position_of(&self, slot: usize) -> usize {
-        let wanted = u8x16::splat(slot as u8);
+        let wanted = U8x16::splat(slot as u8);
         let mut matches = 0;
         for (at, &part) in self.head.order.as_chunks().0.iter().enumerate() {
-            matches |= u64::from(u8x16::from(part).simd_eq(wanted).to_bitmask()) << (at * 16);
+            matches |= u64::from(U8x16::new(part).equal_lanes(wanted)) << (at * 16);
         }
         matches.trailing_zeros() as usize
     }
 
     /// How many scores pass `before`, which must hold for the lowest ones only.
-    #[inline(always)]
+    #[inline]
     pub(super) fn count_where(&self, before: impl Fn(f64) -> bool) -> usize {
         self.count_positions(|at| before(self.score_at(at)))
     }
@@ -129,7 +128,7 @@ impl Leaf {
     /// How many positions pass `before`, which must hold for the first ones only.
     ///
     /// Two rounds of independent comparisons wait less than six that depend on each other.
-    #[inline(always)]
+    #[inline]
     fn count_positions(&self, before: impl Fn(usize) -> bool) -> usize {
         let Some(last) = self.len().checked_sub(1) else { return 0 };
         let passes = |at: usize| usize::from(before(at.min(last)));
@@ -138,7 +137,7 @@ impl Leaf {
     }
 
     /// How many members come before this one.
-    #[inline(always)]
+    #[inline]
     pub(super) fn position_for(&self, member: &[u8], score: f64) -> usize {
         if self.score_at(0) != score {
             let start = self.count_where(|other| other < score);
@@ -150,15 +149,12 @@ impl Leaf {
     }
 
     fn position_among_ties(&self, member: &[u8], score: f64) -> usize {
-        let member_lead = lead(member);
-        let start = self.count_positions(
-            #[inline(always)]
-            |at| {
-                let (other, other_score) = self.at(at);
-                (other_score < score) | ((other_score == score) & (lead(other) < member_lead))
-            },
-        );
-        if start == self.len() || lead(self.at(start).0) != member_lead {
+        let member_prefix = sort_prefix(member);
+        let start = self.count_positions(|at| {
+            let (other, other_score) = self.at(at);
+            (other_score < score) | ((other_score == score) & (sort_prefix(other) < member_prefix))
+        });
+        if start == self.len() || sort_prefix(self.at(start).0) != member_prefix {
             return start;
         }
         let rest = &self.head.order[start..self.len()];
@@ -169,20 +165,20 @@ impl Leaf {
             })
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn prefetch_scores(&self) {
         prefetch(&self.head.order);
         self.head.scores.iter().step_by(8).for_each(prefetch);
         prefetch(&self.head.long);
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn prefetch_members(&self) {
         self.members.iter().step_by(64).for_each(prefetch);
     }
 
     /// Changes the score at a position, if that plainly leaves the order as it is.
-    #[inline(always)]
+    #[inline]
     pub(super) fn rescore_in_place(&mut self, at: usize, score: f64) -> bool {
         let old = self.score_at(at);
         let above_previous =
@@ -196,23 +192,24 @@ impl Leaf {
     }
 
     /// Adds a member at a position, and returns its slot. The leaf must not be full.
-    #[inline(always)]
+    #[inline]
     pub(super) fn insert(
         &mut self,
         at: usize,
         member: &[u8],
         score: f64,
-        tally: &mut usize,
+        node_bytes: &mut usize,
     ) -> usize {
+        debug_assert!(at <= self.len() && self.len() < SLOTS);
         let (len, slot) = (self.len(), self.slot_at(self.len()));
         let stride = usize::from(self.stride);
         if stride_for(member) > stride || (slot + 1) * stride > self.members.len() {
-            self.make_room(slot, stride_for(member), tally);
+            self.make_room(slot, stride_for(member), node_bytes);
         }
         let start = slot * usize::from(self.stride);
         if member.len() > MAX_INLINE {
             self.members[start] = LONG;
-            self.store_long(slot, member.into(), tally);
+            self.store_long(slot, member.into(), node_bytes);
         } else {
             self.members[start] = member.len() as u8;
             bytes::copy(&mut self.members[start + 1..start + 1 + member.len()], member);
@@ -221,6 +218,7 @@ impl Leaf {
         self.head.order.copy_within(at..len, at + 1);
         self.head.order[at] = slot as u8;
         self.len += 1;
+        debug_assert!(at == 0 || self.score_at(at - 1) <= score, "scores ascend");
         self.run_len =
             if at == usize::from(self.run_end) { self.run_len.saturating_add(1) } else { 0 };
         self.run_end = at as u8 + 1;
@@ -228,16 +226,17 @@ impl Leaf {
     }
 
     #[cold]
-    fn store_long(&mut self, slot: usize, member: Box<[u8]>, tally: &mut usize) {
+    fn store_long(&mut self, slot: usize, member: Box<[u8]>, node_bytes: &mut usize) {
         let long = &mut self.head.long;
-        *tally += member.len() + (slot + 1).saturating_sub(long.len()) * size_of::<Box<[u8]>>();
+        *node_bytes +=
+            member.len() + (slot + 1).saturating_sub(long.len()) * size_of::<Box<[u8]>>();
         long.resize_with(long.len().max(slot + 1), Box::default);
         long[slot] = member;
     }
 
     /// Makes `slot` exist, and be at least `stride` bytes wide.
     #[cold]
-    fn make_room(&mut self, slot: usize, stride: usize, tally: &mut usize) {
+    fn make_room(&mut self, slot: usize, stride: usize, node_bytes: &mut usize) {
         let old_stride = usize::from(self.stride);
         let stride = stride.max(old_stride);
         let slots = (slot + 1).next_multiple_of(16).max(self.members.len() / old_stride);
@@ -250,15 +249,16 @@ impl Leaf {
             }
         }
         self.stride = stride as u8;
-        *tally += self.members.len() - old.len();
+        *node_bytes += self.members.len() - old.len();
     }
 
-    #[inline(always)]
-    pub(super) fn remove(&mut self, positions: Range<usize>, tally: &mut usize) {
+    #[inline]
+    pub(super) fn remove(&mut self, positions: Range<usize>, node_bytes: &mut usize) {
         let (len, head) = (self.len(), &mut *self.head);
         if !head.long.is_empty() {
             for &slot in &head.order[positions.clone()] {
-                *tally -= head.long.get_mut(usize::from(slot)).map_or(0, |it| mem::take(it).len());
+                *node_bytes -=
+                    head.long.get_mut(usize::from(slot)).map_or(0, |it| mem::take(it).len());
             }
         }
         if positions.len() == 1 {
@@ -273,23 +273,22 @@ impl Leaf {
 
     /// Copies the member at position `from` of `source` to position `to`, and returns its slot.
     /// A long member is taken, so the caller must go on to remove it from `source`.
-    #[inline]
     pub(super) fn adopt(
         &mut self,
         to: usize,
         source: &mut Self,
         from: usize,
-        tally: &mut usize,
+        node_bytes: &mut usize,
     ) -> usize {
         let (member, score) = source.at(from);
         if member.len() <= MAX_INLINE {
-            return self.insert(to, member, score, tally);
+            return self.insert(to, member, score, node_bytes);
         }
-        let (old_slot, slot) = (source.slot_at(from), self.insert(to, &[], score, tally));
+        let (old_slot, slot) = (source.slot_at(from), self.insert(to, &[], score, node_bytes));
         let member = mem::take(&mut source.head.long[old_slot]);
-        *tally -= member.len();
+        *node_bytes -= member.len();
         self.members[slot * usize::from(self.stride)] = LONG;
-        self.store_long(slot, member, tally);
+        self.store_long(slot, member, node_bytes);
         slot
     }
 
@@ -308,7 +307,7 @@ impl Leaf {
 }
 
 /// The first 16 bytes, padded with zeros, as a number. Where two differ, they give the order.
-#[inline(always)]
-pub(super) fn lead(bytes: &[u8]) -> u128 {
+#[inline]
+pub(super) fn sort_prefix(bytes: &[u8]) -> u128 {
     bytes::padded(bytes).swap_bytes()
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::lane::{Lane, Start};
+use super::branch::{Branch, Start};
 use super::leaf::{Leaf, stride_for};
 use super::{Place, SLOTS, SkipList};
 
@@ -13,12 +13,8 @@ const MERGED: usize = 54;
 
 impl SkipList {
     /// Puts a member in its leaf, but not in the index.
-    #[inline(always)]
     pub(super) fn link(&mut self, member: &[u8], score: f64) -> Place {
-        let id = self.descend(
-            #[inline(always)]
-            |lane| lane.entry_for(member, score),
-        );
+        let id = self.descend(|branch| branch.entry_for(member, score));
         let leaf = &self.leaves[id];
         if self.len > super::CACHED_LEN {
             leaf.prefetch_scores();
@@ -26,7 +22,6 @@ impl SkipList {
         self.link_at(id, leaf.position_for(member, score), member, score)
     }
 
-    #[inline(always)]
     pub(super) fn link_at(
         &mut self,
         mut id: u32,
@@ -45,15 +40,14 @@ impl SkipList {
     }
 
     /// Takes members out of their leaf, but not out of the index. No index entry moves.
-    #[inline(always)]
     pub(super) fn unlink(&mut self, id: u32, positions: Range<usize>) {
         let (leaf, removed) = (&mut self.leaves[id], positions.len());
         leaf.remove(positions, &mut self.node_bytes);
         let (parent, len) = (leaf.parent, leaf.len());
         self.count(parent, -(removed as isize));
-        let (lane, at) = (&self.lanes[parent.node()], parent.slot());
-        let with_previous = (at > 0) & (len + lane.span(at.wrapping_sub(1)) <= MERGED);
-        let with_next = (at + 1 < lane.len()) & (len + lane.span(at + 1) <= MERGED);
+        let (branch, at) = (&self.branches[parent.node()], parent.slot());
+        let with_previous = (at > 0) & (len + branch.span(at.wrapping_sub(1)) <= MERGED);
+        let with_next = (at + 1 < branch.len()) & (len + branch.span(at + 1) <= MERGED);
         if len == 0 {
             self.drop_leaf(id);
         } else if with_previous | with_next {
@@ -62,18 +56,17 @@ impl SkipList {
     }
 
     /// Adds to the length, and to every span from `entry` up.
-    #[inline(always)]
+    #[inline]
     fn count(&mut self, mut entry: Place, change: isize) {
         self.len = self.len.wrapping_add_signed(change);
         while entry != Place::NOWHERE {
-            let lane = &mut self.lanes[entry.node()];
-            lane.add_to_span(entry.slot(), change);
-            entry = lane.parent;
+            let branch = &mut self.branches[entry.node()];
+            branch.add_to_span(entry.slot(), change);
+            entry = branch.parent;
         }
     }
 
     /// The hashes and slots of some of a leaf's members. Starts fetching their index entries.
-    #[inline]
     pub(super) fn hashes(&self, id: u32, positions: Range<usize>) -> SmallVec<[(u32, u8); SLOTS]> {
         let leaf = &self.leaves[id];
         let hash_of = |at| {
@@ -124,36 +117,37 @@ impl SkipList {
     /// Gives an entry to a node that has split off the one at `entry`, with `span` of its members.
     fn promote(&mut self, entry: Place, start: Start, node: u32, span: usize) {
         let (id, at) = (entry.node(), entry.slot());
-        let lane = &mut self.lanes[id];
-        lane.add_to_span(at, -(span as isize));
-        lane.insert(at + 1, start, node, span, &mut self.node_bytes);
+        let branch = &mut self.branches[id];
+        branch.add_to_span(at, -(span as isize));
+        branch.insert(at + 1, start, node, span, &mut self.node_bytes);
         self.claim_children(id, at + 1);
-        if self.lanes[id].len() == SLOTS {
-            self.split_lane(id);
+        if self.branches[id].len() == SLOTS {
+            self.split_branch(id);
         }
     }
 
-    fn split_lane(&mut self, id: u32) {
+    fn split_branch(&mut self, id: u32) {
         if id == self.root {
-            let root = Lane::above(self.lanes[id].level + 1, id, self.len, &mut self.node_bytes);
-            self.root = self.lanes.insert(root);
+            let root =
+                Branch::above(self.branches[id].level + 1, id, self.len, &mut self.node_bytes);
+            self.root = self.branches.insert(root);
             self.claim_children(self.root, 0);
         }
-        let mut upper = self.lanes[id].split_off();
+        let mut upper = self.branches[id].split_off();
         let start = upper.replace_start(0, Start::default(), &mut self.node_bytes);
         let span = upper.span_before(upper.len());
-        let upper = self.lanes.insert(upper);
+        let upper = self.branches.insert(upper);
         self.claim_children(upper, 0);
-        self.promote(self.lanes[id].parent, start, upper, span);
+        self.promote(self.branches[id].parent, start, upper, span);
     }
 
-    /// Tells a lane's children from `first` on where their entries are.
+    /// Tells a branch's children from `first` on where their entries are.
     fn claim_children(&mut self, id: u32, first: usize) {
-        for at in first..self.lanes[id].len() {
-            let (child, entry) = (self.lanes[id].child(at), Place::new(id, at));
-            match self.lanes[id].level {
+        for at in first..self.branches[id].len() {
+            let (child, entry) = (self.branches[id].child(at), Place::new(id, at));
+            match self.branches[id].level {
                 0 => self.leaves[child].parent = entry,
-                _ => self.lanes[child].parent = entry,
+                _ => self.branches[child].parent = entry,
             }
         }
     }
@@ -168,16 +162,16 @@ impl SkipList {
         }
     }
 
-    /// Merges the leaves at entries `at` and `at + 1` of a lane. The smaller one moves.
+    /// Merges the leaves at entries `at` and `at + 1` of a branch. The smaller one moves.
     #[cold]
     fn merge_leaves(&mut self, id: u32, at: usize) {
-        let lane = &mut self.lanes[id];
-        let (lower, upper) = (lane.child(at), lane.child(at + 1));
-        let (lower_len, upper_len) = (lane.span(at), lane.span(at + 1));
+        let branch = &mut self.branches[id];
+        let (lower, upper) = (branch.child(at), branch.child(at + 1));
+        let (lower_len, upper_len) = (branch.span(at), branch.span(at + 1));
         let (kept, gone, to) =
             if lower_len < upper_len { (upper, lower, 0) } else { (lower, upper, lower_len) };
-        lane.add_to_span(at, upper_len as isize);
-        lane.set_child(at, kept);
+        branch.add_to_span(at, upper_len as isize);
+        branch.set_child(at, kept);
         self.move_members(gone, 0, kept, to);
         self.leaves[kept].parent = Place::new(id, at);
         self.leaves.remove(gone).free(&mut self.node_bytes);
@@ -188,46 +182,46 @@ impl SkipList {
     /// Removes the entry of a node that is gone, and whose members are counted elsewhere.
     fn demote(&mut self, entry: Place) {
         let id = entry.node();
-        self.lanes[id].remove(entry.slot(), &mut self.node_bytes);
+        self.branches[id].remove(entry.slot(), &mut self.node_bytes);
         self.claim_children(id, entry.slot());
-        let (len, parent) = (self.lanes[id].len(), self.lanes[id].parent);
+        let (len, parent) = (self.branches[id].len(), self.branches[id].parent);
         if id == self.root {
             return self.lower_root();
         }
         if len == 0 {
-            self.lanes.remove(id);
+            self.branches.remove(id);
             return self.demote(parent);
         }
-        let (above, at) = (&self.lanes[parent.node()], parent.slot());
+        let (above, at) = (&self.branches[parent.node()], parent.slot());
         let fits =
-            |at: usize| at < above.len() && len + self.lanes[above.child(at)].len() <= MERGED;
+            |at: usize| at < above.len() && len + self.branches[above.child(at)].len() <= MERGED;
         if at > 0 && fits(at - 1) {
-            self.merge_lanes(parent.node(), at - 1);
+            self.merge_branches(parent.node(), at - 1);
         } else if fits(at + 1) {
-            self.merge_lanes(parent.node(), at);
+            self.merge_branches(parent.node(), at);
         }
     }
 
-    /// Merges the lanes at entries `at` and `at + 1` of the lane above them.
-    fn merge_lanes(&mut self, id: u32, at: usize) {
-        let above = &mut self.lanes[id];
+    /// Merges the branches at entries `at` and `at + 1` of the branch above them.
+    fn merge_branches(&mut self, id: u32, at: usize) {
+        let above = &mut self.branches[id];
         let (lower, upper) = (above.child(at), above.child(at + 1));
         let start = above.replace_start(at + 1, Start::default(), &mut self.node_bytes);
         above.add_to_span(at, above.span(at + 1) as isize);
-        let mut upper = self.lanes.remove(upper);
+        let mut upper = self.branches.remove(upper);
         upper.replace_start(0, start, &mut self.node_bytes);
-        let first = self.lanes[lower].len();
-        self.lanes[lower].append(&mut upper, 0);
+        let first = self.branches[lower].len();
+        self.branches[lower].append(&mut upper, 0);
         self.claim_children(lower, first);
         self.demote(Place::new(id, at + 1));
     }
 
     /// Drops the top levels that have nothing to skip.
     fn lower_root(&mut self) {
-        while self.lanes[self.root].len() == 1 && self.lanes[self.root].level > 0 {
-            let mut old = self.lanes.remove(self.root);
+        while self.branches[self.root].len() == 1 && self.branches[self.root].level > 0 {
+            let mut old = self.branches.remove(self.root);
             self.root = old.child(0);
-            self.lanes[self.root].parent = Place::NOWHERE;
+            self.branches[self.root].parent = Place::NOWHERE;
             old.remove(0, &mut self.node_bytes);
         }
     }
@@ -236,16 +230,16 @@ impl SkipList {
     fn compact(&mut self) {
         while let Some((old, id)) = self.leaves.compact() {
             let parent = self.leaves[id].parent;
-            self.lanes[parent.node()].set_child(parent.slot(), id);
+            self.branches[parent.node()].set_child(parent.slot(), id);
             for (hash, slot) in self.hashes(id, 0..self.leaves[id].len()) {
                 let spot = self.index.spot_of(hash, Place::new(old, slot.into()));
                 self.index.set(spot, Place::new(id, slot.into()));
             }
         }
-        while let Some((_, id)) = self.lanes.compact() {
-            match self.lanes[id].parent {
+        while let Some((_, id)) = self.branches.compact() {
+            match self.branches[id].parent {
                 Place::NOWHERE => self.root = id,
-                parent => self.lanes[parent.node()].set_child(parent.slot(), id),
+                parent => self.branches[parent.node()].set_child(parent.slot(), id),
             }
             self.claim_children(id, 0);
         }

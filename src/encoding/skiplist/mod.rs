@@ -1,9 +1,9 @@
 //! The blocked skiplist behind large sorted sets: members in order of score, then of bytes.
 //!
 //! ```text
-//! level 1   | *                         *             |       lanes: for each node below, where
-//!             |                         |                     it starts and how many members
-//! level 0   | *       *       *     | | *       *     |       it spans
+//! level 1   | *                         *             |       branches: for each node below,
+//!             |                         |                     where it starts and how many
+//! level 0   | *       *       *     | | *       *     |       members it spans
 //!             |       |       |         |       |
 //! leaves    |a b c| |d e f| |g h|     |i j k| |l m|   <-- index: hash -> (leaf, slot)
 //! ```
@@ -18,8 +18,8 @@
 //!
 //! Scores are never NaN.
 
+mod branch;
 mod index;
-mod lane;
 mod leaf;
 mod levels;
 mod slab;
@@ -29,8 +29,8 @@ mod walk;
 
 use std::ops::Range;
 
+use self::branch::Branch;
 use self::index::{Index, Spot};
-use self::lane::Lane;
 use self::leaf::Leaf;
 use self::slab::Slab;
 pub(crate) use self::walk::Iter;
@@ -53,17 +53,17 @@ impl Place {
     /// Above the top level, or between two leaves.
     const NOWHERE: Self = Self(u32::MAX - 1);
 
-    #[inline(always)]
+    #[inline]
     fn new(node: u32, slot: usize) -> Self {
         Self(node * SLOTS as u32 + slot as u32)
     }
 
-    #[inline(always)]
+    #[inline]
     fn node(self) -> u32 {
         self.0 / SLOTS as u32
     }
 
-    #[inline(always)]
+    #[inline]
     fn slot(self) -> usize {
         self.0 as usize % SLOTS
     }
@@ -86,22 +86,22 @@ pub(crate) struct SkipList {
     hasher: Hasher,
     /// Only the one leaf of an empty list is ever empty.
     leaves: Slab<Leaf, 1024>,
-    lanes: Slab<Lane, 32>,
-    /// The one lane of the top level.
+    branches: Slab<Branch, 32>,
+    /// The one branch of the top level.
     root: u32,
     len: usize,
-    /// What the leaves and lanes have allocated.
+    /// What the leaves and branches have allocated.
     node_bytes: usize,
 }
 
 impl SkipList {
     pub(crate) fn new(hasher: Hasher) -> Self {
-        let (mut leaves, mut lanes) = (Slab::new(), Slab::new());
+        let (mut leaves, mut branches) = (Slab::new(), Slab::new());
         let mut node_bytes = 0;
         let leaf = leaves.insert(Leaf::new(0, 0, &mut node_bytes));
-        let root = lanes.insert(Lane::above(0, leaf, 0, &mut node_bytes));
+        let root = branches.insert(Branch::above(0, leaf, 0, &mut node_bytes));
         leaves[leaf].parent = Place::new(root, 0);
-        Self { index: Index::new(), hasher, leaves, lanes, root, len: 0, node_bytes }
+        Self { index: Index::new(), hasher, leaves, branches, root, len: 0, node_bytes }
     }
 
     /// Builds a list in O(n) from unique members that come in order.
@@ -112,7 +112,7 @@ impl SkipList {
         let mut list = Self::new(hasher);
         let entries = entries.into_iter();
         let mut places = Vec::with_capacity(entries.size_hint().0);
-        let mut last = list.lanes[list.root].child(0);
+        let mut last = list.branches[list.root].child(0);
         for (member, score) in entries {
             let member = member.as_ref();
             // Appending moves no member, so the index can wait.
@@ -120,11 +120,11 @@ impl SkipList {
             places.push((list.hash(member), place));
             last = place.node();
         }
-        list.index = Index::build(places);
+        list.index = Index::build(&places);
         list
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         self.len
     }
@@ -135,24 +135,20 @@ impl SkipList {
         self.node_bytes
             + self.index.heap_bytes()
             + self.leaves.heap_bytes()
-            + self.lanes.heap_bytes()
+            + self.branches.heap_bytes()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn hash(&self, member: &[u8]) -> u32 {
         top(self.hasher.hash(member))
     }
 
     #[inline(always)]
     pub(crate) fn find(&self, hash: u32, member: &[u8]) -> Option<Found> {
-        self.index.find(
-            hash,
-            #[inline(always)]
-            |spot, place| {
-                let (stored, score) = self.leaves[place.node()].in_slot(place.slot());
-                bytes::equal(stored, member).then_some(Found { spot, place, score })
-            },
-        )
+        self.index.find(hash, |spot, place| {
+            let (stored, score) = self.leaves[place.node()].in_slot(place.slot());
+            bytes::equal(stored, member).then_some(Found { spot, place, score })
+        })
     }
 
     #[inline(always)]
@@ -161,24 +157,23 @@ impl SkipList {
     }
 
     /// Starts fetching what giving a member this score will need, so that the misses overlap.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn prefetch(&self, hash: u32, score: f64) {
         if self.len > CACHED_LEN {
             self.index.prefetch(hash);
-            self.leaves[self.descend(|lane| lane.last_where(|start| start < score))]
+            self.leaves[self.descend(|branch| branch.last_where(|start| start < score))]
                 .prefetch_scores();
         }
     }
 
     /// Adds a member, which must be absent.
-    #[inline]
     pub(crate) fn insert(&mut self, hash: u32, member: &[u8], score: f64) {
+        debug_assert!(!score.is_nan() && hash == self.hash(member));
         let place = self.link(member, score);
         self.index.insert(hash, place);
     }
 
     /// Gives the member that was found another score.
-    #[inline]
     pub(crate) fn rescore(&mut self, found: Found, member: &[u8], score: f64) {
         let leaf = &mut self.leaves[found.place.node()];
         let at = leaf.position_of(found.place.slot());
@@ -191,7 +186,6 @@ impl SkipList {
         }
     }
 
-    #[inline]
     pub(crate) fn remove(&mut self, found: Found) {
         let at = self.leaves[found.place.node()].position_of(found.place.slot());
         self.index.remove(found.spot);
@@ -199,7 +193,6 @@ impl SkipList {
     }
 
     /// Removes and returns the member at `rank`, which must exist.
-    #[inline]
     pub(crate) fn take(&mut self, rank: usize) -> (Value, f64) {
         let (id, at) = self.locate(rank);
         let leaf = &self.leaves[id];

@@ -84,7 +84,7 @@ impl<T, const CHUNK: usize> Slab<T, CHUNK> {
         None
     }
 
-    #[inline(always)]
+    #[inline]
     fn slot(&mut self, id: u32) -> &mut Option<T> {
         &mut self.chunks[id as usize / CHUNK][id as usize % CHUNK]
     }
@@ -93,14 +93,14 @@ impl<T, const CHUNK: usize> Slab<T, CHUNK> {
 impl<T, const CHUNK: usize> Index<u32> for Slab<T, CHUNK> {
     type Output = T;
 
-    #[inline(always)]
+    #[inline]
     fn index(&self, id: u32) -> &T {
         self.chunks[id as usize / CHUNK][id as usize % CHUNK].as_ref().expect("the node exists")
     }
 }
 
 impl<T, const CHUNK: usize> IndexMut<u32> for Slab<T, CHUNK> {
-    #[inline(always)]
+    #[inline]
     fn index_mut(&mut self, id: u32) -> &mut T {
         self.slot(id).as_mut().expect("the node exists")
     }

@@ -121,14 +121,14 @@ proptest! {
 fn three_levels_of_lanes_grow_and_shrink() {
     let entries = (0..140_000).map(|id| (u32::to_be_bytes(id), f64::from(id / 3)));
     let mut list = SkipList::from_sorted(Hasher::new(Some(1)), entries);
-    assert_eq!(list.lanes[list.root].level, 2);
+    assert_eq!(list.branches[list.root].level, 2);
     assert!(
         list.iter::<true>(0..140_000)
             .map(|it| it.1)
             .eq((0..140_000).rev().map(|id| f64::from(id / 3)))
     );
     list.remove_ranks(100..139_900);
-    assert_eq!(list.lanes[list.root].level, 0);
+    assert_eq!(list.branches[list.root].level, 0);
     for (rank, id) in (0..100).chain(139_900..140_000).enumerate() {
         assert_eq!(list.rank(list.get(&u32::to_be_bytes(id)).unwrap()), rank);
     }

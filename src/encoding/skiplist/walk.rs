@@ -4,46 +4,45 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::lane::Lane;
+use super::branch::Branch;
 use super::leaf::Leaf;
 use super::{CACHED_LEN, Found, Place, SkipList};
 use crate::value::Value;
 
 impl SkipList {
     /// Follows the entries that `choose` picks from the top level down, and returns the leaf.
-    #[inline(always)]
-    pub(super) fn descend(&self, mut choose: impl FnMut(&Lane) -> usize) -> u32 {
-        let mut lane = &self.lanes[self.root];
+    #[inline]
+    pub(super) fn descend(&self, mut choose: impl FnMut(&Branch) -> usize) -> u32 {
+        let mut branch = &self.branches[self.root];
         loop {
-            let child = lane.child(choose(lane));
-            if lane.level == 0 {
+            let child = branch.child(choose(branch));
+            if branch.level == 0 {
                 return child;
             }
-            lane = &self.lanes[child];
+            branch = &self.branches[child];
         }
     }
 
     /// The leaf and position of the member at `rank`, which must exist.
-    #[inline]
     pub(super) fn locate(&self, mut rank: usize) -> (u32, usize) {
         let mut total = self.len;
-        let leaf = self.descend(|lane| {
+        let leaf = self.descend(|branch| {
             let at;
-            (at, rank) = lane.entry_at(rank, total);
-            total = lane.span(at);
+            (at, rank) = branch.entry_at(rank, total);
+            total = branch.span(at);
             at
         });
         (leaf, rank)
     }
 
     /// How many members are in the leaves before this one.
-    #[inline(always)]
+    #[inline]
     fn rank_of_leaf(&self, leaf: &Leaf) -> usize {
         let (mut rank, mut entry) = (0, leaf.parent);
         while entry != Place::NOWHERE {
-            let lane = &self.lanes[entry.node()];
-            rank += lane.span_before(entry.slot());
-            entry = lane.parent;
+            let branch = &self.branches[entry.node()];
+            rank += branch.span_before(entry.slot());
+            entry = branch.parent;
         }
         rank
     }
@@ -57,27 +56,25 @@ impl SkipList {
     /// How many scores pass `before`, which must hold for the lowest ones only, and not for NaN.
     #[inline]
     pub(crate) fn count_where(&self, before: impl Fn(f64) -> bool) -> usize {
-        let leaf = &self.leaves[self.descend(|lane| lane.last_where(&before))];
+        let leaf = &self.leaves[self.descend(|branch| branch.last_where(&before))];
         leaf.prefetch_scores();
         self.rank_of_leaf(leaf) + leaf.count_where(before)
     }
 
     /// The rank that this member would have with this score.
     pub(crate) fn rank_for(&self, member: &[u8], score: f64) -> usize {
-        let leaf = &self.leaves[self.descend(|lane| lane.entry_for(member, score))];
+        let leaf = &self.leaves[self.descend(|branch| branch.entry_for(member, score))];
         leaf.prefetch_scores();
         self.rank_of_leaf(leaf) + leaf.position_for(member, score)
     }
 
     /// The member at `rank`, which must exist, and its score.
-    #[inline]
     pub(crate) fn at(&self, rank: usize) -> (&[u8], f64) {
         let (leaf, at) = self.locate(rank);
         self.leaves[leaf].at(at)
     }
 
     /// The members at `ranks`, which must all exist: ascending, or descending if `REVERSE`.
-    #[inline]
     pub(crate) fn iter<const REVERSE: bool>(&self, ranks: Range<usize>) -> Iter<'_, REVERSE> {
         let (id, at) = match ranks.len() {
             0 => (self.descend(|_| 0), 0),
@@ -95,19 +92,19 @@ impl SkipList {
     /// The leaf after this one, or before it if `REVERSE`. There must be one.
     fn neighbour<const REVERSE: bool>(&self, leaf: &Leaf) -> &Leaf {
         let mut entry = leaf.parent;
-        let (mut lane, mut at) = loop {
-            let lane = &self.lanes[entry.node()];
+        let (mut branch, mut at) = loop {
+            let branch = &self.branches[entry.node()];
             let at = if REVERSE { entry.slot().wrapping_sub(1) } else { entry.slot() + 1 };
-            if at < lane.len() {
-                break (lane, at);
+            if at < branch.len() {
+                break (branch, at);
             }
-            entry = lane.parent;
+            entry = branch.parent;
         };
-        while lane.level > 0 {
-            lane = &self.lanes[lane.child(at)];
-            at = if REVERSE { lane.len() - 1 } else { 0 };
+        while branch.level > 0 {
+            branch = &self.branches[branch.child(at)];
+            at = if REVERSE { branch.len() - 1 } else { 0 };
         }
-        &self.leaves[lane.child(at)]
+        &self.leaves[branch.child(at)]
     }
 
     /// Visits about `count` members from `cursor` on, and returns the next cursor, if any.
@@ -181,7 +178,7 @@ impl<const REVERSE: bool> Iter<'_, REVERSE> {
 impl<'a, const REVERSE: bool> Iterator for Iter<'a, REVERSE> {
     type Item = (&'a [u8], f64);
 
-    #[inline(always)]
+    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         if self.left == 0 {
             return None;
@@ -195,7 +192,7 @@ impl<'a, const REVERSE: bool> Iterator for Iter<'a, REVERSE> {
         Some(entry)
     }
 
-    #[inline(always)]
+    #[inline]
     fn size_hint(&self) -> (usize, Option<usize>) {
         (self.left, Some(self.left))
     }

@@ -9,7 +9,7 @@
 //! through their first two bytes, for the next entry of that size. The rest go when the segment is
 //! compacted.
 
-use super::entry::{ALIGN, Entry, EntryMut, Header, MAX_INLINE, MAX_SIZE, Meta, Payload};
+use super::entry::{ALIGN, Entry, EntryMut, Header, Layout, MAX_INLINE, MAX_SIZE, Meta, Payload};
 use super::spill::{Spill, Spills};
 use crate::bytes;
 use crate::prefetch::{prefetch, prefetch_past};
@@ -22,11 +22,11 @@ const NO_HOLE: u16 = u16::MAX;
 type Chains = [u16; MAX_SIZE / ALIGN + 1];
 
 /// Where an entry starts, in units of [`ALIGN`] bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Address(pub(super) u16);
 
 impl Address {
-    #[inline(always)]
+    #[inline]
     fn offset(self) -> usize {
         usize::from(self.0) * ALIGN
     }
@@ -44,16 +44,17 @@ pub(super) struct Arena<T> {
 
 impl<T> Arena<T> {
     pub(super) fn with_capacity(capacity: usize) -> Self {
+        debug_assert!(capacity / ALIGN < NO_HOLE.into(), "every address fits 16 bits");
         let bytes = vec![0; capacity].into();
         Self { bytes, end: 0, hole_bytes: 0, chains: None, spills: Spills::new() }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn capacity(&self) -> usize {
         self.bytes.len()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn live_bytes(&self) -> usize {
         (self.end - self.hole_bytes) as usize
     }
@@ -66,38 +67,39 @@ impl<T> Arena<T> {
         self.bytes.len() + self.chains.as_deref().map_or(0, size_of_val) + self.spills.heap_bytes()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn entry(&self, at: Address) -> Entry<'_, T> {
         Entry::new(&self.bytes[at.offset()..], &self.spills)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn entry_mut(&mut self, at: Address) -> EntryMut<'_, T> {
         EntryMut::new(&mut self.bytes[at.offset()..], &mut self.spills)
     }
 
-    /// The entry, if its key is `key`, and inline.
-    #[inline(always)]
-    pub(super) fn entry_with_key(&self, at: Address, key: &[u8]) -> Option<Entry<'_, T>> {
-        Entry::with_key(self.bytes.get(at.offset()..)?, &self.spills, key)
+    /// The bytes from an entry's start to the arena's end.
+    #[inline]
+    pub(super) fn bytes_from(&self, at: Address) -> &[u8] {
+        &self.bytes[at.offset()..]
     }
 
-    #[inline(always)]
-    pub(super) fn entry_mut_with_key(
-        &mut self,
-        at: Address,
-        key: &[u8],
-    ) -> Option<EntryMut<'_, T>> {
-        EntryMut::with_key(self.bytes.get_mut(at.offset()..)?, &mut self.spills, key)
+    #[inline]
+    pub(super) fn found(&self, at: Address, layout: Layout) -> Entry<'_, T> {
+        Entry::found(self.bytes_from(at), &self.spills, layout)
     }
 
-    #[inline(always)]
+    #[inline]
+    pub(super) fn found_mut(&mut self, at: Address, layout: Layout) -> EntryMut<'_, T> {
+        EntryMut::found(&mut self.bytes[at.offset()..], &mut self.spills, layout)
+    }
+
+    #[inline]
     pub(super) fn header(&self, at: Address) -> Header {
         Header::read(&self.bytes[at.offset()..])
     }
 
     /// Starts fetching the byte `offset` into the entry.
-    #[inline(always)]
+    #[inline]
     pub(super) fn prefetch(&self, at: Address, offset: usize) {
         prefetch_past(&*self.bytes, at.offset() + offset);
     }
@@ -109,7 +111,7 @@ impl<T> Arena<T> {
     }
 
     /// Starts fetching where the entry's spill most likely is. They are made in the entries' order.
-    #[inline(always)]
+    #[inline]
     pub(super) fn prefetch_spill(&self, at: Address, density: u32) {
         self.spills.prefetch(at.offset().wrapping_mul(density as usize) >> 16);
     }
@@ -142,7 +144,7 @@ impl<T> Arena<T> {
     }
 
     /// Takes a hole of `size` bytes, if one is chained.
-    #[inline(always)]
+    #[inline]
     fn take_hole(&mut self, size: usize) -> Option<Address> {
         let first = &mut self.chains.as_mut().filter(|_| self.hole_bytes != 0)?[size / ALIGN];
         let hole = Some(Address(*first)).filter(|hole| hole.0 != NO_HOLE)?;
@@ -153,7 +155,7 @@ impl<T> Arena<T> {
     }
 
     /// Finds `size` bytes, unless the arena would have to grow.
-    #[inline(always)]
+    #[inline]
     pub(super) fn allocate(&mut self, size: usize) -> Option<Address> {
         if let Some(hole) = self.take_hole(size) {
             return Some(hole);
@@ -165,8 +167,9 @@ impl<T> Arena<T> {
         })
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn free(&mut self, at: Address, size: usize) {
+        debug_assert!(size.is_multiple_of(ALIGN) && at.offset() + size <= self.end as usize);
         if at.offset() + size == self.end as usize {
             self.end -= size as u32;
             return;
@@ -180,7 +183,7 @@ impl<T> Arena<T> {
 
     /// Gives an entry another header, and the size that goes with it, unless the arena would have
     /// to grow. Returns where the entry is now, and the room for its value.
-    #[inline(always)]
+    #[inline]
     pub(super) fn resize(
         &mut self,
         at: Address,
@@ -208,7 +211,7 @@ impl<T> Arena<T> {
     }
 
     /// Moves all of an entry but its value to space that has been allocated, and returns that.
-    #[inline(always)]
+    #[inline]
     fn relocate(&mut self, from: Address, header: Header, to: Address) -> Address {
         let start = from.offset();
         bytes::copy_within(&mut self.bytes, start..start + header.value_offset(), to.offset());
@@ -217,7 +220,7 @@ impl<T> Arena<T> {
     }
 
     /// The header that an entry with these parts gets.
-    #[inline(always)]
+    #[inline]
     pub(super) fn plan(key: &[u8], meta: &Meta, value: &Payload<'_, T>) -> Header {
         let value_len = match value {
             Payload::Inline(bytes) => Some(bytes.len()),
@@ -241,7 +244,6 @@ impl<T> Arena<T> {
 
     /// Fills the space at `at` with the entry that `header` was planned for. Returns the bytes that
     /// spilling allocated.
-    #[inline(always)]
     pub(super) fn write(
         &mut self,
         at: Address,

@@ -11,7 +11,7 @@
 
 use super::spill::{SpillId, Spills};
 use crate::bytes;
-use crate::carry::less_likely;
+use crate::hint::cold_path;
 use crate::value::Value;
 
 /// The longest key or value that an entry holds inline.
@@ -55,9 +55,12 @@ pub(crate) struct Meta {
 #[derive(Clone, Copy)]
 pub(super) struct Header(u32);
 
+/// An entry's header, and the offset of its value.
+pub(super) type Layout = (Header, u16);
+
 impl Header {
     /// A length of `None` stands for a spilled part.
-    #[inline(always)]
+    #[inline]
     pub(super) fn new(meta: &Meta, key_len: Option<usize>, value_len: Option<usize>) -> Self {
         let flag = |bit: u8, set: bool| if set { bit } else { 0 };
         let flags = flag(SPILLED_KEY, key_len.is_none())
@@ -71,23 +74,23 @@ impl Header {
         Self(u32::from_le_bytes([byte(key_len), byte(value_len), flags, meta.marks]))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn read(entry: &[u8]) -> Self {
         Self(u32::from_le_bytes(field(entry, 0)))
     }
 
-    /// The header and the value's offset, if the entry's key is `key`, and inline.
+    /// The entry's layout, if its key is `key`, and inline.
     ///
     /// The usual layout has a branch of its own, in which no address depends on the header. The
     /// processor can then run on into the next call while the header is still on its way.
     #[inline(always)]
-    fn read_with_key(entry: &[u8], key: &[u8]) -> Option<(Self, u16)> {
+    pub(super) fn read_with_key(entry: &[u8], key: &[u8]) -> Option<Layout> {
         let header = Self(u32::from_le_bytes(*entry.first_chunk()?));
         let layout = header.0 & (u32::from(SPILLED_KEY | STAMP | DEADLINE) << 16 | 0xff);
         let key_offset = if layout as usize == key.len() && key.len() <= MAX_INLINE {
             HEADER
         } else if header.flags() & SPILLED_KEY == 0 && header.key_len() == key.len() {
-            less_likely();
+            cold_path();
             header.key_offset()
         } else {
             return None;
@@ -97,52 +100,52 @@ impl Header {
             .then_some((header, value_offset as u16))
     }
 
-    #[inline(always)]
+    #[inline]
     fn flags(self) -> u8 {
         (self.0 >> 16) as u8
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn key_len(self) -> usize {
         usize::from(self.0 as u8)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn value_len(self) -> usize {
         usize::from((self.0 >> 8) as u8)
     }
 
-    #[inline(always)]
+    #[inline]
     fn stamp_offset(self) -> usize {
         HEADER + usize::from(self.flags() & DEADLINE)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn key_offset(self) -> usize {
         HEADER + usize::from(self.flags() & (DEADLINE | STAMP))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn value_offset(self) -> usize {
         self.key_offset() + self.key_len()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn size(self) -> usize {
         (self.value_offset() + self.value_len() + ALIGN - 1) & !(ALIGN - 1)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn has_spills(self) -> bool {
         self.flags() & (SPILLED_KEY | SPILLED_VALUE) != 0
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn key_spill(self, entry: &[u8]) -> Option<SpillId> {
         (self.flags() & SPILLED_KEY != 0).then(|| field(entry, self.key_offset()))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn value_spill(self, entry: &[u8]) -> Option<SpillId> {
         (self.flags() & SPILLED_VALUE != 0).then(|| field(entry, self.value_offset()))
     }
@@ -153,13 +156,13 @@ impl Header {
     }
 
     /// The header of the same entry with another inline value.
-    #[inline(always)]
+    #[inline]
     pub(super) fn with_value(self, form: u8, len: u8) -> Self {
         let kept = self.0 & !(0xf0 << 16 | 0xff << 8);
         Self(kept | u32::from(form << FORM_SHIFT) << 16 | u32::from(len) << 8)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn write_alone(self, entry: &mut [u8]) {
         entry[..HEADER].copy_from_slice(&self.0.to_le_bytes());
     }
@@ -180,7 +183,7 @@ impl Header {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn field<const N: usize>(entry: &[u8], offset: usize) -> [u8; N] {
     match entry.get(offset..offset + N).map(<[u8; N]>::try_from) {
         Some(Ok(field)) => field,
@@ -207,13 +210,13 @@ impl<T> Clone for Entry<'_, T> {
 impl<T> Copy for Entry<'_, T> {}
 
 impl<'a, T> Entry<'a, T> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn new(bytes: &'a [u8], spills: &'a Spills<T>) -> Self {
         let header = Header::read(bytes);
         Self { header, bytes, value_offset: header.value_offset() as u16, spills }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn key(self) -> &'a [u8] {
         match self.header.key_spill(self.bytes) {
             None => &self.bytes[self.header.key_offset()..self.header.value_offset()],
@@ -221,15 +224,18 @@ impl<'a, T> Entry<'a, T> {
         }
     }
 
-    /// The entry at the start of `bytes`, if its key is `key`, and inline.
-    #[inline(always)]
-    pub(super) fn with_key(bytes: &'a [u8], spills: &'a Spills<T>, key: &[u8]) -> Option<Self> {
-        let (header, value_offset) = Header::read_with_key(bytes, key)?;
-        Some(Self { header, bytes, value_offset, spills })
+    /// `header` and `value_offset` are what [`Header::read_with_key`] gave for `bytes`.
+    #[inline]
+    pub(super) fn found(
+        bytes: &'a [u8],
+        spills: &'a Spills<T>,
+        (header, value_offset): Layout,
+    ) -> Self {
+        Self { header, bytes, value_offset, spills }
     }
 
     /// An owned copy of the key.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn copy_key(self) -> Value {
         match self.header.key_spill(self.bytes) {
             None => Value::copy_at(self.bytes, self.header.key_offset(), self.header.key_len()),
@@ -238,12 +244,12 @@ impl<'a, T> Entry<'a, T> {
     }
 
     /// Whether the value lies in the entry.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn is_inline(self) -> bool {
         self.header.flags() & SPILLED_VALUE == 0
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn payload(self) -> Payload<'a, &'a T> {
         let start = usize::from(self.value_offset);
         if self.is_inline() {
@@ -260,46 +266,46 @@ impl<'a, T> Entry<'a, T> {
     }
 
     /// The bytes that the entry takes in its arena.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn size(self) -> usize {
         self.header.size()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn form(self) -> u8 {
         self.header.flags() >> FORM_SHIFT
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn marks(self) -> u8 {
         (self.header.0 >> 24) as u8
     }
 
     /// Whether the entry has no deadline, and its marks under `mask` are `marks`, in one test.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn is_lasting_with(self, mask: u8, marks: u8) -> bool {
         self.header.0 & u32::from_le_bytes([0, 0, DEADLINE, mask]) == u32::from(marks) << 24
     }
 
     /// Whether the value is inline, with a form up to `last`, in one test.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn is_inline_up_to(self, last: u8) -> bool {
         (self.header.flags() & (SPILLED_VALUE | u8::MAX << FORM_SHIFT)).rotate_right(FORM_SHIFT)
             <= last
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn deadline_ms(self) -> Option<i64> {
         (self.header.flags() & DEADLINE != 0).then(|| i64::from_ne_bytes(field(self.bytes, HEADER)))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn stamp(self) -> Option<u32> {
         let read = || u32::from_ne_bytes(field(self.bytes, self.header.stamp_offset()));
         (self.header.flags() & STAMP != 0).then(read)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn meta(self) -> Meta {
         let (form, marks) = (self.form(), self.marks());
         Meta { form, marks, deadline_ms: self.deadline_ms(), stamp: self.stamp() }
@@ -315,36 +321,35 @@ pub(crate) struct EntryMut<'a, T> {
 }
 
 impl<'a, T> EntryMut<'a, T> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn new(bytes: &'a mut [u8], spills: &'a mut Spills<T>) -> Self {
         let header = Header::read(bytes);
         Self { header, bytes, value_offset: header.value_offset() as u16, spills }
     }
 
-    /// See [`Entry::with_key`].
-    #[inline(always)]
-    pub(super) fn with_key(
+    /// See [`Entry::found`].
+    #[inline]
+    pub(super) fn found(
         bytes: &'a mut [u8],
         spills: &'a mut Spills<T>,
-        key: &[u8],
-    ) -> Option<Self> {
-        let (header, value_offset) = Header::read_with_key(bytes, key)?;
-        Some(Self { header, bytes, value_offset, spills })
+        (header, value_offset): Layout,
+    ) -> Self {
+        Self { header, bytes, value_offset, spills }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn into_entry(self) -> Entry<'a, T> {
         let Self { header, bytes, value_offset, spills } = self;
         Entry { header, bytes, value_offset, spills }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn as_entry(&self) -> Entry<'_, T> {
         let &Self { header, value_offset, .. } = self;
         Entry { header, bytes: self.bytes, value_offset, spills: self.spills }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn payload(self) -> PayloadMut<'a, T> {
         let (start, len) = (usize::from(self.value_offset), self.header.value_len());
         if self.as_entry().is_inline() {
@@ -355,12 +360,12 @@ impl<'a, T> EntryMut<'a, T> {
     }
 
     /// The value's bytes, if they are inline.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn inline(self) -> Option<&'a mut [u8]> {
         if let PayloadMut::Inline(bytes) = self.payload() { Some(bytes) } else { None }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn set_marks(&mut self, marks: u8) {
         self.header.0 = self.header.0 & 0x00ff_ffff | u32::from(marks) << 24;
         // The whole word, so that the next read of the header is forwarded from this store.
@@ -368,7 +373,7 @@ impl<'a, T> EntryMut<'a, T> {
     }
 
     /// Does nothing to an entry that was made without a stamp.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn set_stamp(&mut self, stamp: u32) {
         if self.header.flags() & STAMP != 0 {
             self.bytes[self.header.stamp_offset()..][..4].copy_from_slice(&stamp.to_ne_bytes());
@@ -376,7 +381,7 @@ impl<'a, T> EntryMut<'a, T> {
     }
 
     /// Returns whether the entry had a deadline to overwrite.
-    #[inline(always)]
+    #[inline]
     pub(super) fn overwrite_deadline(&mut self, deadline_ms: i64) -> bool {
         let had = self.header.flags() & DEADLINE != 0;
         if had {

@@ -11,10 +11,9 @@
 
 use std::ops::RangeInclusive;
 
-use wide::{bytemuck, u8x16, u32x4};
-
 use super::arena::Address;
-use crate::carry::less_likely;
+use crate::encoding::simd::U8x16;
+use crate::hint::cold_path;
 use crate::prefetch::prefetch;
 
 const LANES: usize = 10;
@@ -26,55 +25,53 @@ const MAX_LOAD: usize = 8;
 struct Bucket([u8; 32]);
 
 impl Bucket {
-    #[inline(always)]
-    fn tags(&self) -> u8x16 {
-        u8x16::from(std::array::from_fn(|at| self.0[at]))
+    #[inline]
+    fn tags(&self) -> U8x16 {
+        U8x16::new(std::array::from_fn(|at| self.0[at]))
     }
 
-    #[inline(always)]
+    #[inline]
     fn lanes_for(&self, probe: Probe) -> Lanes {
-        // Spreading the tag this way takes half the instructions of `u8x16::splat`.
-        let tags: u8x16 = bytemuck::cast(u32x4::splat(u32::from(probe.tag) * 0x0101_0101));
-        Lanes::of(self.tags().simd_eq(tags.max(u8x16::splat(1))))
+        Lanes::of(self.tags().equal_lanes(U8x16::splat(probe.tag).max(U8x16::splat(1))))
     }
 
-    #[inline(always)]
+    #[inline]
     fn free_lanes(&self) -> Lanes {
-        Lanes::of(self.tags().simd_eq(u8x16::splat(0)))
+        Lanes::of(self.tags().equal_lanes(U8x16::splat(0)))
     }
 
-    #[inline(always)]
+    #[inline]
     fn lanes_within(&self, tags: &RangeInclusive<u8>) -> Lanes {
-        let clamped = self.tags().max(u8x16::splat(*tags.start())).min(u8x16::splat(*tags.end()));
-        Lanes::of(clamped.simd_eq(self.tags()))
+        let clamped = self.tags().max(U8x16::splat(*tags.start())).min(U8x16::splat(*tags.end()));
+        Lanes::of(clamped.equal_lanes(self.tags()))
     }
 
-    #[inline(always)]
+    #[inline]
     fn word(&self, at: usize) -> u16 {
         u16::from_ne_bytes(self.0.as_chunks().0[at % 16])
     }
 
-    #[inline(always)]
+    #[inline]
     fn set_word(&mut self, at: usize, word: u16) {
         self.0.as_chunks_mut().0[at % 16] = word.to_ne_bytes();
     }
 
-    #[inline(always)]
+    #[inline]
     fn passed(&self) -> u16 {
         self.word(LANES / 2)
     }
 
-    #[inline(always)]
+    #[inline]
     fn set_passed(&mut self, passed: u16) {
         self.set_word(LANES / 2, passed);
     }
 
-    #[inline(always)]
+    #[inline]
     fn address(&self, lane: usize) -> Address {
         Address(self.word(LANES / 2 + 1 + lane))
     }
 
-    #[inline(always)]
+    #[inline]
     fn set_address(&mut self, lane: usize, address: Address) {
         self.set_word(LANES / 2 + 1 + lane, address.0);
     }
@@ -84,16 +81,16 @@ impl Bucket {
 struct Lanes(u32);
 
 impl Lanes {
-    #[inline(always)]
-    fn of(comparison: u8x16) -> Self {
-        Self(comparison.to_bitmask() & ((1 << LANES) - 1))
+    #[inline]
+    fn of(mask: u32) -> Self {
+        Self(mask & ((1 << LANES) - 1))
     }
 }
 
 impl Iterator for Lanes {
     type Item = usize;
 
-    #[inline(always)]
+    #[inline]
     fn next(&mut self) -> Option<usize> {
         let lane = (self.0 != 0).then(|| self.0.trailing_zeros() as usize)?;
         self.0 &= self.0 - 1;
@@ -110,39 +107,35 @@ pub(super) struct Probe {
 }
 
 /// One lane of one bucket.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Lane(pub(super) u16);
 
 impl Lane {
-    #[inline(always)]
+    #[inline]
     fn new(bucket: usize, lane: usize) -> Self {
         Self((bucket << 4 | lane) as u16)
     }
 
-    #[inline(always)]
+    #[inline]
     fn parts(self) -> (usize, usize) {
         (usize::from(self.0 >> 4), usize::from(self.0 & 15))
     }
 }
 
-/// What the first step of a search comes to.
-pub(crate) enum Glance<T> {
+/// The result of looking only at the likeliest entry. `Unsure` calls for a full search.
+pub(crate) enum FastLookup<T> {
     Found(T),
     Absent,
     Unsure,
 }
 
-impl<T> Glance<T> {
-    /// Keeps what was found, if `check` makes something of it.
-    #[inline(always)]
-    pub(super) fn confirm<U>(self, check: impl FnOnce(T) -> Option<U>) -> Glance<U> {
+impl<T> FastLookup<T> {
+    #[inline]
+    pub(crate) fn map<U>(self, change: impl FnOnce(T) -> U) -> FastLookup<U> {
         match self {
-            Self::Found(candidate) => match check(candidate) {
-                Some(found) => Glance::Found(found),
-                None => Glance::Unsure,
-            },
-            Self::Absent => Glance::Absent,
-            Self::Unsure => Glance::Unsure,
+            Self::Found(found) => FastLookup::Found(change(found)),
+            Self::Absent => FastLookup::Absent,
+            Self::Unsure => FastLookup::Unsure,
         }
     }
 }
@@ -159,7 +152,7 @@ impl Index {
         Self { buckets: vec![Bucket::default(); entries.div_ceil(MAX_LOAD)].into() }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn capacity(&self) -> usize {
         self.buckets.len() * MAX_LOAD
     }
@@ -168,30 +161,30 @@ impl Index {
         size_of_val(&*self.buckets)
     }
 
-    #[inline(always)]
+    #[inline]
     fn home(&self, probe: Probe) -> usize {
         (usize::from(probe.spread) * self.buckets.len()) >> 16
     }
 
-    #[inline(always)]
+    #[inline]
     fn after(&self, bucket: usize) -> usize {
         if bucket + 1 == self.buckets.len() { 0 } else { bucket + 1 }
     }
 
-    /// Looks no further than the first candidate in the home bucket, which settles most searches.
+    /// Looks no further than the first candidate in the home bucket, which is enough for most searches.
     #[inline(always)]
-    pub(super) fn glance(&self, probe: Probe) -> Glance<(Lane, Address)> {
+    pub(super) fn find_fast(&self, probe: Probe) -> FastLookup<(Lane, Address)> {
         let home = self.home(probe);
-        let Some(bucket) = self.buckets.get(home) else { return Glance::Absent };
+        let Some(bucket) = self.buckets.get(home) else { return FastLookup::Absent };
         match bucket.lanes_for(probe).next() {
-            Some(lane) => Glance::Found((Lane::new(home, lane), bucket.address(lane))),
-            None if bucket.passed() == 0 => Glance::Absent,
-            None => Glance::Unsure,
+            Some(lane) => FastLookup::Found((Lane::new(home, lane), bucket.address(lane))),
+            None if bucket.passed() == 0 => FastLookup::Absent,
+            None => FastLookup::Unsure,
         }
     }
 
     /// Offers each candidate to `check`, and returns its first answer.
-    #[inline(always)]
+    #[inline]
     pub(super) fn find<R>(
         &self,
         probe: Probe,
@@ -216,7 +209,7 @@ impl Index {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn prefetch(&self, probe: Probe) {
         if let Some(bucket) = self.buckets.get(self.home(probe)) {
             prefetch(bucket);
@@ -224,7 +217,7 @@ impl Index {
     }
 
     /// The index must be below its capacity.
-    #[inline(always)]
+    #[inline]
     pub(super) fn insert(&mut self, probe: Probe, address: Address) -> Lane {
         let mut at = self.home(probe);
         loop {
@@ -234,54 +227,70 @@ impl Index {
                 bucket.set_address(lane, address);
                 return Lane::new(at, lane);
             }
-            less_likely();
+            cold_path();
             bucket.set_passed(bucket.passed() + 1);
             at = self.after(at);
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn remove(&mut self, probe: Probe, lane: Lane) {
         let (bucket, lane) = lane.parts();
+        debug_assert_eq!(self.buckets[bucket].0[lane], probe.tag.max(1), "the hash is the entry's");
         self.buckets[bucket].0[lane] = 0;
         let mut at = self.home(probe);
         while at != bucket {
-            less_likely();
+            cold_path();
             let passed = &mut self.buckets[at];
             passed.set_passed(passed.passed() - 1);
             at = self.after(at);
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn set_address(&mut self, lane: Lane, address: Address) {
         let (bucket, lane) = lane.parts();
         self.buckets[bucket].set_address(lane, address);
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn address(&self, lane: Lane) -> Address {
         let (bucket, lane) = lane.parts();
         self.buckets[bucket].address(lane)
     }
 
-    /// The lanes of all `len` entries. Listing them first takes no branch that can be mispredicted.
+    /// The lanes of all `len` entries.
     pub(super) fn lanes(&self, len: usize) -> Vec<Lane> {
-        let (mut lanes, mut count) = (vec![Lane(0); len + LANES], 0);
+        self.list(len, |at, _, lane| Lane::new(at, lane))
+    }
+
+    /// The addresses of all `len` entries.
+    pub(super) fn addresses(&self, len: usize) -> Vec<Address> {
+        self.list(len, |_, bucket, lane| bucket.address(lane))
+    }
+
+    /// Listing the entries before working on them takes no branch that can be mispredicted.
+    fn list<R: Copy + Default>(
+        &self,
+        len: usize,
+        item: impl Fn(usize, &Bucket, usize) -> R,
+    ) -> Vec<R> {
+        let (mut items, mut count) = (vec![R::default(); len + LANES], 0);
         for (at, bucket) in self.buckets.iter().enumerate() {
-            let (window, mut found) = (&mut lanes[count..count + LANES], 0);
+            let (window, mut found) = (&mut items[count..count + LANES], 0);
             for lane in 0..LANES {
-                window[found] = Lane::new(at, lane);
+                window[found] = item(at, bucket, lane);
                 found += usize::from(bucket.0[lane] != 0);
             }
             count += found;
         }
-        lanes.truncate(count);
-        lanes
+        debug_assert_eq!(count, len);
+        items.truncate(count);
+        items
     }
 
     /// Visits every entry. This compiles to a tighter loop than [`Index::iter`].
-    #[inline(always)]
+    #[inline]
     pub(super) fn for_each(&self, mut visit: impl FnMut(Lane, Address)) {
         for (at, bucket) in self.buckets.iter().enumerate() {
             for lane in bucket.lanes_within(&Self::ALL_TAGS) {

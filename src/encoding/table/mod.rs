@@ -30,7 +30,7 @@ use smallvec::SmallVec;
 use self::arena::{Address, Arena};
 use self::entry::Header;
 pub(crate) use self::entry::{Entry, EntryMut, MAX_INLINE, Meta, Payload, PayloadMut};
-pub(crate) use self::index::Glance;
+pub(crate) use self::index::FastLookup;
 use self::index::Lane;
 use self::resize::Footprint;
 use self::segment::{Segment, Slack};
@@ -38,31 +38,31 @@ pub(crate) use self::walk::Sweeper;
 use super::directory::{Directory, Prefix, top};
 use super::hasher::Hasher;
 use crate::bytes;
-use crate::carry::less_likely;
+use crate::hint::cold_path;
 
 /// Where an entry is, until the table next changes.
 ///
-/// It is one word, because loading three fields at once stalls just after storing them apart.
+/// It is packed into one word, so that it moves in a register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Position(u64);
 
 impl Position {
-    #[inline(always)]
+    #[inline]
     fn new(segment: usize, lane: Lane, address: Address) -> Self {
         Self((segment as u64) << 32 | u64::from(lane.0) << 16 | u64::from(address.0))
     }
 
-    #[inline(always)]
+    #[inline]
     fn segment(self) -> usize {
         (self.0 >> 32) as usize
     }
 
-    #[inline(always)]
+    #[inline]
     fn lane(self) -> Lane {
         Lane((self.0 >> 16) as u16)
     }
 
-    #[inline(always)]
+    #[inline]
     fn address(self) -> Address {
         Address(self.0 as u16)
     }
@@ -91,45 +91,45 @@ impl<T> Table<T> {
             len: 0,
             live_bytes: 0,
             footprint: Footprint::default(),
-            slack: Slack::Generous,
+            slack: Slack::Loose,
             earliest_ms: i64::MAX,
             hasher,
         }
     }
 
     /// Has the table keep little unused space, at some cost in copying.
-    pub(crate) fn set_frugal(&mut self, frugal: bool) {
-        self.slack = if frugal { Slack::Frugal } else { Slack::Generous };
+    pub(crate) fn set_tight(&mut self, tight: bool) {
+        self.slack = if tight { Slack::Tight } else { Slack::Loose };
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn hash(&self, key: &[u8]) -> u64 {
         self.hasher.hash(key)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         self.len
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.len == 0
     }
 
     /// The bytes that the table has allocated, without any that its values of `T` own. O(1).
-    #[inline(always)]
+    #[inline]
     pub(crate) fn heap_bytes(&self) -> usize {
         self.footprint.all + self.directory.heap_bytes()
     }
 
-    /// Like [`Table::heap_bytes`], but a frugal table's unused space counts at its usual size, so
+    /// Like [`Table::heap_bytes`], but a tight table's unused space counts at its usual size, so
     /// that the figure falls with every removal and not only when a segment is compacted.
     #[inline]
     pub(crate) fn steady_bytes(&self) -> usize {
         match self.slack {
-            Slack::Generous => self.heap_bytes(),
-            Slack::Frugal => {
+            Slack::Loose => self.heap_bytes(),
+            Slack::Tight => {
                 self.heap_bytes() - self.footprint.arenas
                     + self.live_bytes
                     + self.live_bytes / 8
@@ -138,41 +138,40 @@ impl<T> Table<T> {
         }
     }
 
-    /// Looks at the one entry that most likely has the key, which settles nearly every search.
+    /// Looks at the one entry that most likely has the key, which is enough for nearly every search.
     #[inline(always)]
-    pub(crate) fn glance(&self, hash: u64, key: &[u8]) -> Glance<(Position, Entry<'_, T>)> {
-        let Some((number, segment)) = self.directory.get(top(hash)) else { return Glance::Unsure };
-        segment.glance(hash).confirm(
-            #[inline(always)]
-            |(lane, address)| {
-                let entry = segment.arena.entry_with_key(address, key)?;
-                Some((Position::new(number, lane, address), entry))
-            },
-        )
+    pub(crate) fn find_fast(&self, hash: u64, key: &[u8]) -> FastLookup<(Position, Entry<'_, T>)> {
+        let Some((number, segment)) = self.directory.get(top(hash)) else {
+            return FastLookup::Unsure;
+        };
+        segment.find_fast(hash, key).map(|(lane, address, layout)| {
+            (Position::new(number, lane, address), segment.arena.found(address, layout))
+        })
     }
 
     #[inline(always)]
-    pub(crate) fn glance_mut(&mut self, hash: u64, key: &[u8]) -> Glance<EntryMut<'_, T>> {
-        let Some((_, segment)) = self.directory.get_mut(top(hash)) else { return Glance::Unsure };
-        segment.glance(hash).confirm(
-            #[inline(always)]
-            |(_, address)| segment.arena.entry_mut_with_key(address, key),
-        )
+    pub(crate) fn find_fast_mut(&mut self, hash: u64, key: &[u8]) -> FastLookup<EntryMut<'_, T>> {
+        let Some((_, segment)) = self.directory.get_mut(top(hash)) else {
+            return FastLookup::Unsure;
+        };
+        segment
+            .find_fast(hash, key)
+            .map(|(_, address, layout)| segment.arena.found_mut(address, layout))
     }
 
     #[inline(always)]
     pub(crate) fn find(&self, hash: u64, key: &[u8]) -> Option<(Position, Entry<'_, T>)> {
-        match self.glance(hash, key) {
-            Glance::Found(found) => Some(found),
-            Glance::Absent => None,
-            Glance::Unsure => {
+        match self.find_fast(hash, key) {
+            FastLookup::Found(found) => Some(found),
+            FastLookup::Absent => None,
+            FastLookup::Unsure => {
                 let at = self.search(hash, key)?;
                 Some((at, self.entry(at)))
             }
         }
     }
 
-    /// Out of line, so that what is inlined of a lookup has no loop and keeps to its registers.
+    /// The full search. It is out of line, so that the inlined part of a lookup has no loop.
     #[cold]
     #[inline(never)]
     fn search(&self, hash: u64, key: &[u8]) -> Option<Position> {
@@ -180,7 +179,7 @@ impl<T> Table<T> {
     }
 
     /// Finds an entry that may have this hash, and that `accept` takes.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn find_where(
         &self,
         hash: u64,
@@ -234,27 +233,24 @@ impl<T> Table<T> {
     }
 
     /// The first step of a batched lookup: starts fetching the hash's part of the index.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn prefetch_index(&self, hash: u64) {
         let segment = &self.directory[self.directory.route(top(hash))];
         segment.index.prefetch(segment.probe(hash));
     }
 
     /// The second step: starts fetching the entry that most likely has the hash.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn prefetch_entry(&self, hash: u64) {
-        let segment = &self.directory[self.directory.route(top(hash))];
-        if let Glance::Found((_, address)) = segment.glance(hash) {
-            segment.arena.prefetch(address, 0);
-        }
+        self.directory[self.directory.route(top(hash))].prefetch_entry(hash);
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn entry(&self, at: Position) -> Entry<'_, T> {
         self.directory[at.segment()].arena.entry(at.address())
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn entry_mut(&mut self, at: Position) -> EntryMut<'_, T> {
         self.directory[at.segment()].arena.entry_mut(at.address())
     }
@@ -268,8 +264,9 @@ impl<T> Table<T> {
         meta: Meta,
         value: &[u8],
     ) -> Position {
+        debug_assert!(value.len() <= MAX_INLINE);
         if key.len() > MAX_INLINE {
-            less_likely();
+            cold_path();
             return self.insert(hash, key, meta, Payload::Inline(value));
         }
         let header = Header::new(&meta, Some(key.len()), Some(value.len()));
@@ -348,7 +345,7 @@ impl<T> Table<T> {
 
     /// Rewrites the entry for `key`. Returns where it is now, and its old value if that was
     /// spilled.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn replace(
         &mut self,
         mut at: Position,
@@ -358,6 +355,7 @@ impl<T> Table<T> {
         value: Payload<'_, T>,
     ) -> (Position, Option<T>) {
         let header = Arena::plan(key, &meta, &value);
+        debug_assert_eq!(self.entry(at).key(), key);
         let number = at.segment();
         let old_header = self.directory[number].arena.header(at.address());
         let old = if old_header.has_spills() { self.take_spills(at) } else { None };
@@ -403,7 +401,7 @@ impl<T> Table<T> {
     }
 
     /// Gives the entry another deadline in place, and returns `false` if it has none to replace.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn move_deadline(&mut self, at: Position, deadline_ms: i64) -> bool {
         let moved = self.entry_mut(at).overwrite_deadline(deadline_ms);
         if moved {
@@ -413,7 +411,6 @@ impl<T> Table<T> {
     }
 
     /// Gives the entry for `key` another deadline, or none, and returns where it is now.
-    #[inline]
     pub(crate) fn set_deadline(
         &mut self,
         at: Position,
@@ -454,7 +451,7 @@ impl<T> Table<T> {
     pub(crate) fn remove(&mut self, at: Position, hash: u64) -> Option<T> {
         let header = self.directory[at.segment()].arena.header(at.address());
         if header.has_spills() {
-            less_likely();
+            cold_path();
             return self.remove_with_spills(at, hash);
         }
         if self.release(at, hash, header.size()) {
@@ -471,7 +468,6 @@ impl<T> Table<T> {
     }
 
     /// Removes an entry and moves no other.
-    #[inline(always)]
     fn unlink(&mut self, at: Position, hash: u64) -> Option<T> {
         let header = self.directory[at.segment()].arena.header(at.address());
         let value = if header.has_spills() { self.take_spills(at) } else { None };
@@ -492,7 +488,7 @@ impl<T> Table<T> {
     }
 
     /// Notes that the entry, or something in its value, falls due at `due_ms`.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn expect_due(&mut self, at: Position, due_ms: i64) {
         let segment = &mut self.directory[at.segment()];
         if due_ms < segment.earliest_ms {

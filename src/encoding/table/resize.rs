@@ -95,7 +95,7 @@ impl<T> Table<T> {
         self.directory.split(number, halves);
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn shrink_if_sparse(&mut self, number: usize) {
         if self.directory[number].wants_shrinking(self.slack) {
             self.shrink(number, true, &mut drop);

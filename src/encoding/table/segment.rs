@@ -3,10 +3,11 @@
 use std::mem;
 
 use super::arena::{Address, Arena};
-use super::index::{Glance, Index, Lane, Probe};
-use crate::carry::less_likely;
+use super::entry::{Header, Layout};
+use super::index::{FastLookup, Index, Lane, Probe};
 use crate::encoding::directory::{Prefix, Prefixed, top};
 use crate::encoding::hasher::Hasher;
+use crate::hint::cold_path;
 
 /// A segment splits when its entries pass either limit, which bounds the cost of any rebuild.
 pub(super) const MAX_ENTRIES: usize = 2048;
@@ -40,30 +41,30 @@ impl<T> Prefixed for Segment<T> {
 /// How much unused space arenas may have. More means less copying.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Slack {
-    Generous,
+    Loose,
     /// So little that the entries' bytes, plus an eighth, are a close measure of the arenas'.
-    Frugal,
+    Tight,
 }
 
 impl Slack {
     /// The arena for `live` bytes of entries, with room to grow. A small one grows faster.
-    fn roomy(self, live: usize) -> usize {
+    fn with_headroom(self, live: usize) -> usize {
         live + match self {
-            Self::Generous => (live / 6).max((live / 2 + 128).min(4096)),
-            Self::Frugal => live / 8 + 64,
+            Self::Loose => (live / 6).max((live / 2 + 128).min(4096)),
+            Self::Tight => live / 8 + 64,
         }
     }
 
     /// The least arena for entries that keep leaving holes, so that compacting is rare.
     fn churning(self, live: usize) -> usize {
-        if self == Self::Generous { live + live / 3 } else { live }
+        if self == Self::Loose { live + live / 3 } else { live }
     }
 
     /// The largest arena that `live` bytes of entries may keep. The constant lets one entry come
     /// and go without a rebuild.
-    #[inline(always)]
+    #[inline]
     fn most(self, live: usize) -> usize {
-        live + 512 + if self == Self::Frugal { live / 6 } else { live - live / 4 }
+        live + 512 + if self == Self::Tight { live / 6 } else { live - live / 4 }
     }
 }
 
@@ -88,26 +89,38 @@ impl<T> Segment<T> {
     }
 
     /// The tag is the 8 bits after the prefix, so that a scan can pick a range of hashes by tag.
-    #[inline(always)]
+    #[inline]
     pub(super) fn probe(&self, hash: u64) -> Probe {
         Probe { tag: self.tag(top(hash)), spread: hash as u16 }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn tag(&self, top: u32) -> u8 {
         (top << self.prefix.depth() >> 24) as u8
     }
 
-    /// Finds the entry that most likely has the hash, and starts fetching the rest of it.
+    /// Looks at the one entry that most likely has the key.
     #[inline(always)]
-    pub(super) fn glance(&self, hash: u64) -> Glance<(Lane, Address)> {
-        match self.index.glance(self.probe(hash)) {
-            Glance::Found((lane, address)) => {
+    pub(super) fn find_fast(&self, hash: u64, key: &[u8]) -> FastLookup<(Lane, Address, Layout)> {
+        match self.index.find_fast(self.probe(hash)) {
+            FastLookup::Found((lane, address)) => {
                 self.prefetch_rest(address);
-                Glance::Found((lane, address))
+                match Header::read_with_key(self.arena.bytes_from(address), key) {
+                    Some(layout) => FastLookup::Found((lane, address, layout)),
+                    None => FastLookup::Unsure,
+                }
             }
-            Glance::Absent if !self.has_siblings => Glance::Absent,
-            _ => Glance::Unsure,
+            FastLookup::Absent if !self.has_siblings => FastLookup::Absent,
+            _ => FastLookup::Unsure,
+        }
+    }
+
+    /// Starts fetching the entry that most likely has the hash.
+    #[inline]
+    pub(super) fn prefetch_entry(&self, hash: u64) {
+        if let FastLookup::Found((_, address)) = self.index.find_fast(self.probe(hash)) {
+            self.arena.prefetch(address, 0);
+            self.prefetch_rest(address);
         }
     }
 
@@ -118,7 +131,7 @@ impl<T> Segment<T> {
         let usual_size = usize::from(self.usual_size);
         self.arena.prefetch(at, usual_size);
         if self.is_wide {
-            less_likely();
+            cold_path();
             // With no spills the address is unmapped, and looking it up costs more than a read.
             if self.spill_density != 0 {
                 self.arena.prefetch_spill(at, self.spill_density);
@@ -134,22 +147,22 @@ impl<T> Segment<T> {
     }
 
     /// Finds `size` bytes for one more entry, unless the segment would have to grow.
-    #[inline(always)]
+    #[inline]
     pub(super) fn allocate(&mut self, size: usize) -> Option<Address> {
         if self.len < self.index.capacity() { self.arena.allocate(size) } else { None }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn unindex(&mut self, lane: Lane, hash: u64) {
         self.index.remove(self.probe(hash), lane);
         self.len -= 1;
     }
 
-    /// Follows any change to the arena's size.
+    /// Updates the prefetch hints and the free lists, after the arena has changed size.
     fn fit_to_arena(&mut self, slack: Slack) {
         self.expect_size(self.arena.live_bytes().checked_div(self.len).unwrap_or(0));
-        // In a large table a hole is a cache miss away, and compacting is cheaper than that.
-        if self.prefix.depth() <= 1 || slack == Slack::Frugal {
+        // Reusing a hole in a large table takes a cache miss, which costs more than compacting.
+        if self.prefix.depth() <= 1 || slack == Slack::Tight {
             self.arena.keep_holes();
         }
     }
@@ -165,21 +178,21 @@ impl<T> Segment<T> {
     }
 
     /// Whether too much of the arena is unused, even with `coming` more bytes in it.
-    #[inline(always)]
+    #[inline]
     pub(super) fn is_sparse(&self, slack: Slack, coming: usize) -> bool {
         self.arena.capacity() > slack.most(self.arena.live_bytes() + coming)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn wants_shrinking(&self, slack: Slack) -> bool {
         self.is_sparse(slack, 0)
-            || self.len == 0 && (self.prefix.depth() > 0 || slack == Slack::Frugal)
+            || self.len == 0 && (self.prefix.depth() > 0 || slack == Slack::Tight)
     }
 
     /// Makes the arena able to allocate `size` bytes.
     pub(super) fn make_room(&mut self, size: usize, slack: Slack) {
         let (live, holes) = (self.arena.live_bytes(), self.arena.hole_bytes());
-        let capacity = slack.roomy(live + size);
+        let capacity = slack.with_headroom(live + size);
         if holes * 2 > capacity - live - size {
             self.compact(capacity.max(slack.churning(live)), slack);
         } else {
@@ -204,13 +217,13 @@ impl<T> Segment<T> {
     /// Gives up what the entries no longer need, keeping some room if more may come. Returns the old
     /// allocations, as an empty segment.
     pub(super) fn shrink(&mut self, hasher: &Hasher, slack: Slack, keep_room: bool) -> Self {
-        let mut remains = Self::empty(self.prefix);
+        let mut retired = Self::empty(self.prefix);
         if self.index.capacity() > self.len * 3 + 128 || self.len == 0 {
-            remains.index = self.reindex(hasher, self.len + self.len / 4);
+            retired.index = self.reindex(hasher, self.len + self.len / 4);
         }
         let live = self.arena.live_bytes();
-        remains.arena = self.compact(if keep_room { live + live / 16 } else { live }, slack);
-        remains
+        retired.arena = self.compact(if keep_room { live + live / 16 } else { live }, slack);
+        retired
     }
 
     /// Returns the old arena.
@@ -220,6 +233,7 @@ impl<T> Segment<T> {
         for lane in self.index.lanes(self.len) {
             self.index.set_address(lane, arena.adopt(&mut self.arena, self.index.address(lane)));
         }
+        debug_assert_eq!(arena.live_bytes(), self.arena.live_bytes());
         let old = mem::replace(&mut self.arena, arena);
         self.fit_to_arena(slack);
         old
@@ -242,8 +256,8 @@ impl<T> Segment<T> {
     /// Every entry's hash and address.
     fn hashes(&self, hasher: &Hasher) -> Vec<(u64, Address)> {
         self.arena.prefetch_all();
-        let addresses = self.index.lanes(self.len).into_iter().map(|lane| self.index.address(lane));
-        addresses.map(|at| (hasher.hash(self.arena.entry(at).key()), at)).collect()
+        let addresses = self.index.addresses(self.len);
+        addresses.iter().map(|&at| (hasher.hash(self.arena.entry(at).key()), at)).collect()
     }
 
     #[inline(never)]
@@ -253,6 +267,7 @@ impl<T> Segment<T> {
             self.index.insert(self.probe(hash), at);
         }
         self.len += entries.len();
+        debug_assert!(self.len <= self.index.capacity());
     }
 
     fn sized(prefix: Prefix, entries: usize, bytes: usize, earliest_ms: i64) -> Self {
@@ -277,7 +292,8 @@ impl<T> Segment<T> {
         halves.map(|(prefix, entries, bytes)| {
             // Each half gets the index that it will need when its own turn to split comes.
             let capacity = (self.len + self.len / 16).min(4 * entries.len());
-            let mut half = Self::sized(prefix, capacity, slack.roomy(bytes), self.earliest_ms);
+            let mut half =
+                Self::sized(prefix, capacity, slack.with_headroom(bytes), self.earliest_ms);
             half.adopt(self, entries);
             half.fit_to_arena(slack);
             half

@@ -37,14 +37,14 @@ impl<T> Spills<T> {
     }
 
     /// Starts fetching a place, which need not exist.
-    #[inline(always)]
+    #[inline]
     pub(super) fn prefetch(&self, number: usize) {
         let offset = number * size_of::<Spill<T>>();
         prefetch_past(&*self.places, offset);
         prefetch_past(&*self.places, offset + size_of::<Spill<T>>() - 1);
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn key(&self, id: SpillId) -> &[u8] {
         match &self.places[number(id)] {
             Spill::Key(key) => key,
@@ -52,7 +52,7 @@ impl<T> Spills<T> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn value(&self, id: SpillId) -> &T {
         match &self.places[number(id)] {
             Spill::Value(value) => value,
@@ -60,7 +60,7 @@ impl<T> Spills<T> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn value_mut(&mut self, id: SpillId) -> &mut T {
         match &mut self.places[number(id)] {
             Spill::Value(value) => value,
@@ -97,7 +97,7 @@ impl<T> Spills<T> {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn number(id: SpillId) -> usize {
     usize::from(u16::from_ne_bytes(id))
 }

@@ -79,7 +79,7 @@ proptest! {
     #[test]
     fn it_matches_a_hash_map(seed: u64, keys in 1..9000_u32, longest in 1..400_usize) {
         let (mut map, mut model, mut rng) = (new_map(), HashMap::new(), Rng::with_seed(seed));
-        map.set_frugal(seed.is_multiple_of(2));
+        map.set_tight(seed.is_multiple_of(2));
         for (phase, writes_in_ten) in [8, 1, 9, 0].into_iter().enumerate() {
             for _ in 0..keys * 2 {
                 let key = key(rng.u32(..keys));

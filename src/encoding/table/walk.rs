@@ -18,11 +18,21 @@ impl<T> Table<T> {
     }
 
     /// Visits every entry, in the order of [`Table::iter`] and faster.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn for_each<'a>(&'a self, mut visit: impl FnMut(Entry<'a, T>)) {
         for segment in self.directory.segments() {
             segment.arena.prefetch_all();
             segment.index.for_each(|_, address| visit(segment.arena.entry(address)));
+        }
+    }
+
+    /// Adds what `copy` makes of each entry to `all`, in the order of [`Table::iter`].
+    #[inline]
+    pub(crate) fn copy_into<'a, R>(&'a self, all: &mut Vec<R>, copy: impl Fn(Entry<'a, T>) -> R) {
+        for segment in self.directory.segments() {
+            segment.arena.prefetch_all();
+            let addresses = segment.index.addresses(segment.len);
+            all.extend(addresses.iter().map(|&address| copy(segment.arena.entry(address))));
         }
     }
 
@@ -55,13 +65,13 @@ impl<T> Table<T> {
             // Tag 0 is stored as 1, so the two go together.
             let end_tag = (first_tag + tags.max(1)).clamp(2, 256);
             // After a merge, the cursor may point into the middle of what is now one tag.
-            let ragged = first_tag == 1 || cursor != start_of(first_tag);
+            let starts_mid_tag = first_tag == 1 || cursor != start_of(first_tag);
             for &number in &self.segments_at(cursor) {
                 let segment = &self.directory[number];
                 for (_, address) in segment.index.iter(first_tag.max(1) as u8..=(end_tag - 1) as u8)
                 {
                     let entry = segment.arena.entry(address);
-                    if !ragged || top(self.hash(entry.key())) >= cursor {
+                    if !starts_mid_tag || top(self.hash(entry.key())) >= cursor {
                         wanted = wanted.saturating_sub(1);
                         visit(entry);
                     }
@@ -92,7 +102,7 @@ impl<T> Table<T> {
     }
 
     /// Nothing falls due before this. It may be too early; [`Table::next_due`] corrects it.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn earliest_ms(&self) -> i64 {
         self.earliest_ms
     }
@@ -139,7 +149,7 @@ impl<T> Table<T> {
             let has_holes =
                 removed_any && segment.arena.hole_bytes() * 256 >= segment.arena.live_bytes();
             if has_holes || segment.wants_shrinking(self.slack) {
-                self.shrink(number, !has_holes, &mut |remains| sweeper.retired(remains));
+                self.shrink(number, !has_holes, &mut |retired| sweeper.retired(retired));
             }
         }
         next
@@ -181,7 +191,7 @@ pub(crate) trait Sweeper<T> {
     fn expired(&mut self, value: T);
 
     /// Memory that the table no longer uses, to be dropped.
-    fn retired(&mut self, _remains: impl Send + 'static) {}
+    fn retired(&mut self, _retired: impl Send + 'static) {}
 
     /// This entry stays. Returns when something inside its value next falls due.
     fn kept(&mut self, _entry: Entry<'_, T>) -> i64 {

@@ -2,7 +2,6 @@
 
 use super::write::HDEL;
 use super::{HashRef, decode_taken, with_names};
-use crate::carry::push_into_room;
 use crate::clock::Now;
 use crate::error::{Error, Result};
 use crate::handle::{Codec, Deadline, ExpireIf, Expiry, Source, Ttl};
@@ -298,7 +297,6 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     }
 
     /// `read` is given `None` for a field that is missing, and otherwise its deadline.
-    #[inline]
     pub(crate) fn read_deadlines<R>(
         &self,
         names: &[&[u8]],
@@ -311,7 +309,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
             let hash = slot.view::<Hash>()?;
             for name in names {
                 let deadline_ms = hash.and_then(|hash| Some(hash.get(name)?.deadline_ms));
-                push_into_room(&mut found, read(deadline_ms, slot.now()));
+                found.push(read(deadline_ms, slot.now()));
             }
             Ok(())
         })?;
@@ -319,7 +317,6 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     }
 
     /// For each field, `report` is told what became of it, and what `look` made of it before.
-    #[inline]
     fn change_deadlines<L, R>(
         &self,
         names: &[&[u8]],
@@ -343,7 +340,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
                     let (seen, found) = (field.map(&look), field.map(|field| field.deadline_ms));
                     let outcome = judge(found, deadline, change.condition, edit.now);
                     if outcome == FieldExpiry::Removed {
-                        hash.remove(name, |_| ());
+                        hash.remove(name);
                         event = Some(HDEL);
                     } else if outcome == FieldExpiry::Changed {
                         let deadline_ms = deadline.applied_to(None);
@@ -353,7 +350,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
                     if outcome.took_effect() {
                         edit.note_field(name);
                     }
-                    push_into_room(&mut reports, report(outcome, seen));
+                    reports.push(report(outcome, seen));
                 }
                 if let Some(event) = event {
                     edit.announce(event);

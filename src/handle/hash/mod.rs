@@ -14,6 +14,7 @@ use super::{Codec, Source};
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;
+use crate::keyspace::RawKey;
 use crate::object::hash::{Field, Hash, HashView};
 use crate::value::Value;
 
@@ -60,14 +61,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     #[doc(alias = "HGET")]
     #[inline]
     pub fn get(&self, field: impl AsRef<[u8]>) -> Result<Option<T::Item>> {
-        let name = field.as_ref();
-        decode_found::<T>(self.lookup(
-            #[inline(always)]
-            move |stored| match stored {
-                Some(stored) => Ok(stored.view::<Hash>()?.copy_value(name)),
-                None => Ok(None),
-            },
-        )?)
+        T::decode_result(get(&self.raw()?, field.as_ref()))
     }
 
     /// Returns the value of each field, with `None` for an absent one. Takes O(1) time for each.
@@ -238,7 +232,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     /// ```
     #[doc(alias = "HGETALL")]
     pub fn entries(&self) -> Result<Vec<(Value, T::Item)>> {
-        T::decode_pairs(self.collect(Field::copy_pair)?)
+        T::decode_pairs(self.view::<Hash, _>(|hash| hash.pairs())?.unwrap_or_default())
     }
 
     /// Returns every field's name. Takes O(N) time.
@@ -287,7 +281,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
         Ok(self.view::<Hash, _>(|hash| hash.collect(copy))?.unwrap_or_default())
     }
 
-    #[inline(always)]
+    #[inline]
     fn read_field<R>(&self, name: &[u8], read: impl FnOnce(Field<'_>) -> R) -> Result<Option<R>> {
         Ok(self.view::<Hash, _>(|hash| hash.get(name).map(read))?.flatten())
     }
@@ -304,6 +298,13 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
             Ok(names.iter().map(|name| read(hash, name)).collect())
         })
     }
+}
+
+fn get(key: &RawKey<'_>, name: &[u8]) -> Result<Option<Value>> {
+    key.read_inlined(|stored| match stored {
+        Some(stored) => Ok(stored.view::<Hash>()?.copy_value(name)),
+        None => Ok(None),
+    })
 }
 
 /// Collects a caller's fields before any lock is taken, and lends their bytes to `then`.

@@ -9,9 +9,9 @@ use super::{HashRef, decode_taken, with_names};
 use crate::error::{Error, Result};
 use crate::handle::codec::decode_found;
 use crate::handle::{Bytes, Codec, Encode, Expiry, Source};
-use crate::keyspace::{Edit, Event};
+use crate::keyspace::{Edit, Event, RawKey};
 use crate::number::{self, LongDouble};
-use crate::object::hash::{Field, Hash};
+use crate::object::hash::Hash;
 use crate::object::{Collection, Form, Limits, NewDeadline};
 use crate::value::Value;
 
@@ -55,36 +55,8 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     #[doc(alias = "HSET")]
     #[inline]
     pub fn insert(&self, field: impl AsRef<[u8]>, value: impl Encode<T>) -> Result<bool> {
-        self.insert_bytes(field.as_ref(), &value.encode()?)
-    }
-
-    #[inline]
-    fn insert_bytes(&self, name: &[u8], value: &[u8]) -> Result<bool> {
-        self.open_hot(
-            #[inline(always)]
-            move |slot| {
-                let Limits { hash_entries, hash_value_bytes, .. } = slot.rules().limits;
-                if name.len().max(value.len()) <= hash_value_bytes
-                    && slot
-                        .quiet_inline(Form::Hash)
-                        .is_some_and(|pack| Hash::overwrite_packed(pack, name, value, hash_entries))
-                {
-                    slot.announce(HSET);
-                    return Ok(false);
-                }
-                slot.write_to(
-                    name.len() + value.len(),
-                    #[inline(always)]
-                    |hash: &mut Hash, edit| {
-                        edit.rules.limits.check_len(name.len().max(value.len()))?;
-                        let is_new = hash.insert(name, value, NewDeadline::Never, edit.rules);
-                        edit.note_field(name);
-                        edit.announce(HSET);
-                        Ok(is_new)
-                    },
-                )
-            },
-        )
+        let value = value.encode()?;
+        insert(&self.raw()?, field.as_ref(), &value)
     }
 
     /// Sets fields, with no deadlines, and returns how many are new. Takes O(1) time for each.
@@ -111,9 +83,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
 
     #[inline]
     pub(crate) fn insert_pairs(&self, pairs: &[Pair<'_>]) -> Result<usize> {
-        self.write_to(size_of_pairs(pairs), |hash, edit| {
-            insert_all(hash, edit, pairs, NewDeadline::Never)
-        })
+        insert_pairs(&self.raw()?, pairs)
     }
 
     /// Sets a field unless it exists, and returns whether it did so. Takes O(1) time.
@@ -206,38 +176,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
         condition: FieldsIf,
         expiry: Expiry,
     ) -> Result<bool> {
-        let deadlines =
-            if matches!(expiry, Expiry::Never | Expiry::Keep) { 0 } else { pairs.len() };
-        let growth = size_of_pairs(pairs) + deadlines * super::deadline::DEADLINE_BYTES;
-        self.write_to(growth, |hash: &mut Hash, edit| {
-            let deadline = resolve(expiry, edit.now)?;
-            let exists = |[name, _]: &Pair<'_>| hash.view().get(name).is_some();
-            let holds = match condition {
-                FieldsIf::Always => true,
-                FieldsIf::AllAbsent => !pairs.iter().any(exists),
-                FieldsIf::AllPresent => pairs.iter().all(exists),
-            };
-            if !holds || pairs.is_empty() {
-                return Ok(holds);
-            }
-            let is_new = hash.is_void();
-            insert_all(hash, edit, pairs, deadline)?;
-            if let NewDeadline::At(_) = deadline {
-                pairs.iter().for_each(|[name, _]| edit.note_field(name));
-            }
-            match deadline {
-                NewDeadline::At(deadline_ms) if edit.now.has_reached(deadline_ms) => {
-                    edit.announce(HDEL);
-                    if is_new {
-                        // The key is never stored, so the keyspace has no removal to announce.
-                        edit.announce(Event::DEL);
-                    }
-                }
-                NewDeadline::At(_) => edit.announce(HEXPIRE),
-                NewDeadline::Keep | NewDeadline::Never => {}
-            }
-            Ok(true)
-        })
+        insert_pairs_if(&self.raw()?, pairs, condition, expiry)
     }
 
     /// Adds `amount` to the integer in a field, and returns the sum. An absent field counts as 0.
@@ -258,13 +197,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     /// ```
     #[doc(alias = "HINCRBY")]
     pub fn incr_by(&self, field: impl AsRef<[u8]>, amount: i64) -> Result<i64> {
-        let mut sum = 0;
-        self.update(field.as_ref(), Event::hash("hincrby"), |old| {
-            let old = number::parse_i64(old).ok_or(Error::NotAnInteger)?;
-            sum = old.checked_add(amount).ok_or(Error::Overflow)?;
-            Ok(sum.into())
-        })?;
-        Ok(sum)
+        incr_by(&self.raw()?, field.as_ref(), amount)
     }
 
     /// Adds `amount` to the number in a field, and returns the sum. An absent field counts as 0.
@@ -294,28 +227,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
 
     /// Returns the sum as it is stored.
     pub(crate) fn incr_by_long_double(&self, name: &[u8], amount: LongDouble) -> Result<Value> {
-        self.update(name, Event::hash("hincrbyfloat"), |old| {
-            let old = LongDouble::parse(old).ok_or(Error::NotAFloat)?;
-            Ok(old.checked_add(amount).ok_or(Error::NotFinite)?.format())
-        })
-    }
-
-    /// Gives a field the number that `next` makes of its present one, and returns that.
-    #[inline]
-    fn update(
-        &self,
-        name: &[u8],
-        event: Event,
-        next: impl FnOnce(&[u8]) -> Result<Value>,
-    ) -> Result<Value> {
-        self.write_to(name.len() + size_of::<Value>(), |hash: &mut Hash, edit| {
-            edit.rules.limits.check_len(name.len())?;
-            let value = next(hash.view().get(name).map_or(b"0", |field| field.value))?;
-            hash.insert(name, &value, NewDeadline::Keep, edit.rules);
-            edit.note_field(name);
-            edit.announce(event);
-            Ok(value)
-        })
+        incr_by_long_double(&self.raw()?, name, amount)
     }
 
     /// Removes a field, and returns whether it existed. Takes O(1) time.
@@ -337,7 +249,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     #[doc(alias = "HDEL")]
     #[inline]
     pub fn remove(&self, field: impl AsRef<[u8]>) -> Result<bool> {
-        Ok(self.remove_each(&[field.as_ref()], |_| (), drop)? > 0)
+        Ok(self.remove_names(&[field.as_ref()])? > 0)
     }
 
     /// Removes fields, and returns how many existed. Takes O(1) time for each.
@@ -357,7 +269,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     /// ```
     #[doc(alias = "HDEL")]
     pub fn remove_many(&self, fields: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<usize> {
-        with_names(fields, |names| self.remove_each(names, |_| (), drop))
+        with_names(fields, |names| self.remove_names(names))
     }
 
     /// Removes a field and returns its value, or `None` if it is absent. Takes O(1) time.
@@ -379,7 +291,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     #[doc(alias = "HGETDEL")]
     pub fn take(&self, field: impl AsRef<[u8]>) -> Result<Option<T::Item>> {
         let mut taken = None;
-        self.remove_each(&[field.as_ref()], Field::copy_value, |value| taken = value)?;
+        remove_many(&self.raw()?, &[field.as_ref()], Some(&mut |value| taken = value))?;
         decode_found::<T>(taken)
     }
 
@@ -409,38 +321,18 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
 
     pub(crate) fn take_each<R: From<Option<Value>>>(&self, names: &[&[u8]]) -> Result<Vec<R>> {
         let mut taken = Vec::with_capacity(names.len());
-        self.remove_each(names, Field::copy_value, |value| taken.push(value.into()))?;
+        remove_many(&self.raw()?, names, Some(&mut |value| taken.push(value.into())))?;
         taken.resize_with(names.len(), || None.into());
         Ok(taken)
     }
 
-    /// Hands `report` what `look` makes of each field, if the key exists. Returns how many went.
-    #[inline(always)]
-    pub(crate) fn remove_each<R>(
-        &self,
-        names: &[&[u8]],
-        look: impl Fn(Field<'_>) -> R,
-        mut report: impl FnMut(Option<R>),
-    ) -> Result<usize> {
-        let removed = self.edit_hot(
-            #[inline(always)]
-            move |hash: &mut Hash, edit| {
-                let mut removed = 0;
-                for name in names {
-                    let seen = hash.remove(name, &look);
-                    if seen.is_some() {
-                        removed += 1;
-                        edit.note_field(name);
-                    }
-                    report(seen);
-                }
-                if removed > 0 {
-                    edit.announce(HDEL);
-                }
-                Ok(removed)
-            },
-        );
-        Ok(removed?.unwrap_or(0))
+    /// Returns how many of the fields existed.
+    #[inline]
+    pub(crate) fn remove_names(&self, names: &[&[u8]]) -> Result<usize> {
+        match names {
+            [name] => remove_one(&self.raw()?, name),
+            _ => remove_many(&self.raw()?, names, None),
+        }
     }
 }
 
@@ -463,7 +355,7 @@ fn insert_all(
         added += usize::from(hash.insert(name, value, deadline, edit.rules));
         // Redis: a field that is already due counts towards the upgrade until the next one comes.
         if is_due {
-            hash.remove(name, |_| ());
+            hash.remove(name);
         }
         edit.note_field(name);
     }
@@ -491,4 +383,149 @@ fn with_pairs<T, R>(
         entries.iter().map(|(_, value)| value.encode()).collect::<Result<_>>()?;
     let pairs = entries.iter().zip(&values).map(|((name, _), value)| [name.as_ref(), value]);
     then(&pairs.collect::<SmallVec<[_; 8]>>())
+}
+
+fn insert(key: &RawKey<'_>, name: &[u8], value: &[u8]) -> Result<bool> {
+    key.open_inlined(|slot| {
+        let Limits { hash_entries, hash_value_bytes, .. } = slot.rules().limits;
+        if name.len().max(value.len()) <= hash_value_bytes
+            && slot
+                .inline_if_unobserved(Form::Hash)
+                .is_some_and(|pack| Hash::overwrite_packed(pack, name, value, hash_entries))
+        {
+            slot.announce(HSET);
+            return Ok(false);
+        }
+        slot.write_to_inlined(name.len() + value.len(), |hash: &mut Hash, edit| {
+            edit.rules.limits.check_len(name.len().max(value.len()))?;
+            let is_new = hash.insert(name, value, NewDeadline::Never, edit.rules);
+            edit.note_field(name);
+            edit.announce(HSET);
+            Ok(is_new)
+        })
+    })
+}
+
+fn insert_pairs(key: &RawKey<'_>, pairs: &[Pair<'_>]) -> Result<usize> {
+    key.write_to(size_of_pairs(pairs), |hash, edit| {
+        insert_all(hash, edit, pairs, NewDeadline::Never)
+    })
+}
+
+fn insert_pairs_if(
+    key: &RawKey<'_>,
+    pairs: &[Pair<'_>],
+    condition: FieldsIf,
+    expiry: Expiry,
+) -> Result<bool> {
+    let deadlines = if matches!(expiry, Expiry::Never | Expiry::Keep) { 0 } else { pairs.len() };
+    let growth = size_of_pairs(pairs) + deadlines * super::deadline::DEADLINE_BYTES;
+    key.write_to(growth, |hash: &mut Hash, edit| {
+        let deadline = resolve(expiry, edit.now)?;
+        let exists = |[name, _]: &Pair<'_>| hash.view().get(name).is_some();
+        let holds = match condition {
+            FieldsIf::Always => true,
+            FieldsIf::AllAbsent => !pairs.iter().any(exists),
+            FieldsIf::AllPresent => pairs.iter().all(exists),
+        };
+        if !holds || pairs.is_empty() {
+            return Ok(holds);
+        }
+        let is_new = hash.should_delete_key();
+        insert_all(hash, edit, pairs, deadline)?;
+        if let NewDeadline::At(_) = deadline {
+            pairs.iter().for_each(|[name, _]| edit.note_field(name));
+        }
+        match deadline {
+            NewDeadline::At(deadline_ms) if edit.now.has_reached(deadline_ms) => {
+                edit.announce(HDEL);
+                if is_new {
+                    // The key is never stored, so the keyspace has no removal to announce.
+                    edit.announce(Event::DEL);
+                }
+            }
+            NewDeadline::At(_) => edit.announce(HEXPIRE),
+            NewDeadline::Keep | NewDeadline::Never => {}
+        }
+        Ok(true)
+    })
+}
+
+/// Gives a field the number that `next` makes of its present one, and returns that.
+fn update(
+    key: &RawKey<'_>,
+    name: &[u8],
+    event: Event,
+    next: impl FnOnce(&[u8]) -> Result<Value>,
+) -> Result<Value> {
+    key.write_to(name.len() + size_of::<Value>(), |hash: &mut Hash, edit| {
+        edit.rules.limits.check_len(name.len())?;
+        let value = next(hash.view().get(name).map_or(b"0", |field| field.value))?;
+        hash.insert(name, &value, NewDeadline::Keep, edit.rules);
+        edit.note_field(name);
+        edit.announce(event);
+        Ok(value)
+    })
+}
+
+fn incr_by(key: &RawKey<'_>, name: &[u8], amount: i64) -> Result<i64> {
+    let mut sum = 0;
+    update(key, name, Event::hash("hincrby"), |old| {
+        let old = number::parse_i64(old).ok_or(Error::NotAnInteger)?;
+        sum = old.checked_add(amount).ok_or(Error::Overflow)?;
+        Ok(sum.into())
+    })?;
+    Ok(sum)
+}
+
+fn incr_by_long_double(key: &RawKey<'_>, name: &[u8], amount: LongDouble) -> Result<Value> {
+    update(key, name, Event::hash("hincrbyfloat"), |old| {
+        let old = LongDouble::parse(old).ok_or(Error::NotAFloat)?;
+        Ok(old.checked_add(amount).ok_or(Error::NotFinite)?.format())
+    })
+}
+
+fn remove_one(key: &RawKey<'_>, name: &[u8]) -> Result<usize> {
+    let removed = key.open_inlined(|slot| {
+        slot.edit_inlined(|hash: &mut Hash, edit| Ok(remove_all(hash, edit, &[name], None)))
+    });
+    Ok(removed?.unwrap_or(0))
+}
+
+/// If the key exists, `take` gets each field's value as that is removed.
+fn remove_many(
+    key: &RawKey<'_>,
+    names: &[&[u8]],
+    take: Option<&mut dyn FnMut(Option<Value>)>,
+) -> Result<usize> {
+    Ok(key.edit(|hash, edit| Ok(remove_all(hash, edit, names, take)))?.unwrap_or(0))
+}
+
+#[inline(always)]
+fn remove_all(
+    hash: &mut Hash,
+    edit: &mut Edit<'_>,
+    names: &[&[u8]],
+    mut take: Option<&mut dyn FnMut(Option<Value>)>,
+) -> usize {
+    let mut removed = 0;
+    for name in names {
+        let existed = match &mut take {
+            None => hash.remove(name),
+            Some(take) => {
+                let value = hash.take(name);
+                let existed = value.is_some();
+                take(value);
+                existed
+            }
+        };
+        if existed {
+            removed += 1;
+            edit.note_field(name);
+        }
+    }
+    if removed > 0 {
+        edit.announce(HDEL);
+    }
+    removed
 }

@@ -3,7 +3,7 @@
 use super::KeyRef;
 use crate::error::Result;
 use crate::handle::{Deadline, ExpireIf, Expiry, Source, Ttl};
-use crate::keyspace::{Event, NewDeadline, Slot};
+use crate::keyspace::{Event, NewDeadline, RawKey, Slot};
 use crate::object::Stored;
 
 impl<S: Source> KeyRef<'_, S> {
@@ -51,24 +51,7 @@ impl<S: Source> KeyRef<'_, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     pub fn expire_if(&self, when: impl Into<Expiry>, condition: ExpireIf) -> Result<bool> {
-        let when = when.into();
-        self.open(|slot| {
-            let deadline = when.resolve(slot.now())?;
-            let Some(old_ms) = slot.stored().map(Stored::deadline_ms) else {
-                cancel_load_if_past(slot, deadline);
-                return Ok(false);
-            };
-            let new_ms = match deadline {
-                NewDeadline::At(new_ms) => new_ms,
-                NewDeadline::Never => i64::MAX,
-                NewDeadline::Keep => old_ms.unwrap_or(i64::MAX),
-            };
-            let allowed = condition.allows(old_ms, new_ms);
-            if allowed {
-                change_deadline(slot, deadline);
-            }
-            Ok(allowed)
-        })
+        expire_if(&self.raw()?, when.into(), condition)
     }
 
     /// Removes the key's deadline, and returns whether it had one. Takes O(1) time.
@@ -128,6 +111,26 @@ impl<S: Source> KeyRef<'_, S> {
     pub fn deadline(&self) -> Result<Deadline> {
         self.inspect(|slot| Deadline::new(slot.stored().map(Stored::deadline_ms)))
     }
+}
+
+fn expire_if(key: &RawKey<'_>, when: Expiry, condition: ExpireIf) -> Result<bool> {
+    key.open(|slot| {
+        let deadline = when.resolve(slot.now())?;
+        let Some(old_ms) = slot.stored().map(Stored::deadline_ms) else {
+            cancel_load_if_past(slot, deadline);
+            return Ok(false);
+        };
+        let new_ms = match deadline {
+            NewDeadline::At(new_ms) => new_ms,
+            NewDeadline::Never => i64::MAX,
+            NewDeadline::Keep => old_ms.unwrap_or(i64::MAX),
+        };
+        let allowed = condition.allows(old_ms, new_ms);
+        if allowed {
+            change_deadline(slot, deadline);
+        }
+        Ok(allowed)
+    })
 }
 
 /// Changes the deadline of a key that exists, and announces it. One that has passed deletes it.

@@ -13,9 +13,9 @@ pub use self::sort::SortOptions;
 pub use self::transfer::CopyOptions;
 use super::{Bytes, Locked, Source, Store};
 use crate::error::{Error, Result};
-use crate::keyspace::{Edit, Event, Free, KeyId, Slot};
+use crate::keyspace::{Edit, Event, Free, KeyId, RawKey, Slot};
 use crate::kind::Kind;
-use crate::object::{Collection, Encoding, Stored};
+use crate::object::{Encoding, Stored, Variant};
 
 /// A handle on a key, whatever it holds. Every other handle derefs to one.
 ///
@@ -47,7 +47,7 @@ impl Store {
     /// assert!(!keyloft::Store::new().key("name").exists()?);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
-    #[inline(always)]
+    #[inline]
     pub fn key<'a>(&'a self, key: impl super::IntoKey<'a>) -> KeyRef<'a> {
         KeyRef::new(self, key.into())
     }
@@ -63,7 +63,7 @@ impl Locked<'_> {
     /// assert!(!store.with_locked(["name"], |locked| locked.key("name").exists())?);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
-    #[inline(always)]
+    #[inline]
     pub fn key<'a>(&'a self, key: impl super::IntoKey<'a>) -> KeyRef<'a, Self> {
         KeyRef::new(self, key.into())
     }
@@ -96,23 +96,29 @@ impl<'a, S: Source> KeyRef<'a, S> {
     }
 
     /// The same key, borrowed.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn reborrow(&self) -> KeyRef<'_, S> {
         KeyRef { source: Cow::Borrowed(&self.source), name: (&*self.name).into(), hash: self.hash }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn source(&self) -> &S {
         &self.source
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn id(&self) -> KeyId<'_> {
         KeyId { hash: self.hash, db: self.source.db(), name: &self.name }
     }
 
+    /// The key without the handle's type parameters, for work that is compiled once.
+    #[inline]
+    pub(crate) fn raw(&self) -> Result<RawKey<'_>> {
+        self.source.raw_key(self.id())
+    }
+
     /// Reads the value, counting a hit or a miss and a use of the key.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn lookup<R>(
         &self,
         read: impl FnOnce(Option<Stored<'_>>) -> Result<R>,
@@ -121,105 +127,49 @@ impl<'a, S: Source> KeyRef<'a, S> {
     }
 
     /// Reads a collection. Returns `None` if the key is absent.
-    #[inline(always)]
-    pub(crate) fn view<C: Collection, R>(
+    #[inline]
+    pub(crate) fn view<C: Variant, R>(
         &self,
         read: impl FnOnce(C::View<'_>) -> R,
     ) -> Result<Option<R>> {
-        self.lookup(
-            #[inline(always)]
-            |stored| match stored {
-                Some(stored) => Ok(Some(read(stored.view::<C>()?))),
-                None => Ok(None),
-            },
-        )
+        self.lookup(|stored| match stored {
+            Some(stored) => Ok(Some(read(stored.view::<C>()?))),
+            None => Ok(None),
+        })
     }
 
     /// Opens the key, to change it.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn open<R>(&self, change: impl FnOnce(&mut Slot<'_>) -> Result<R>) -> Result<R> {
         self.source.open_key(self.id(), change)
     }
 
-    /// Like [`KeyRef::open`], but quicker, for twice the code.
-    #[inline(always)]
-    pub(crate) fn open_hot<R>(&self, change: impl FnOnce(&mut Slot<'_>) -> Result<R>) -> Result<R> {
-        self.source.open_hot_key(self.id(), change)
-    }
-
     /// Looks at the key, counting a hit or a miss but not a use.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn inspect<R>(&self, look: impl FnOnce(&Slot<'_>) -> R) -> Result<R> {
-        self.open_hot(
-            #[inline(always)]
-            |slot| {
-                slot.count_lookup();
-                Ok(look(slot))
-            },
-        )
+        self.open(|slot| {
+            slot.count_lookup();
+            Ok(look(slot))
+        })
     }
 
     /// Like [`KeyRef::inspect`], for a look at how the key is kept.
     // Redis: `OBJECT` counts a miss, but raises no `keymiss`.
-    #[inline(always)]
-    pub(crate) fn inspect_quietly<R>(&self, look: impl FnOnce(&Slot<'_>) -> R) -> Result<R> {
-        self.open_hot(
-            #[inline(always)]
-            |slot| {
-                slot.count_lookup_quietly();
-                Ok(look(slot))
-            },
-        )
+    #[inline]
+    pub(crate) fn inspect_object<R>(&self, look: impl FnOnce(&Slot<'_>) -> R) -> Result<R> {
+        self.open(|slot| {
+            slot.count_hit_or_miss();
+            Ok(look(slot))
+        })
     }
 
     /// See [`Slot::edit`].
-    #[inline(always)]
-    pub(crate) fn edit<C: Collection, R>(
+    #[inline]
+    pub(crate) fn edit<C: Variant, R>(
         &self,
         edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
     ) -> Result<Option<R>> {
-        self.open(
-            #[inline(always)]
-            |slot| slot.edit(edit),
-        )
-    }
-
-    /// See [`Slot::write_to`].
-    #[inline(always)]
-    pub(crate) fn write_to<C: Collection, R>(
-        &self,
-        growth: usize,
-        edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
-    ) -> Result<R> {
-        self.open(
-            #[inline(always)]
-            |slot| slot.write_to(growth, edit),
-        )
-    }
-
-    /// Like [`KeyRef::edit`], through [`KeyRef::open_hot`].
-    #[inline(always)]
-    pub(crate) fn edit_hot<C: Collection, R>(
-        &self,
-        edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
-    ) -> Result<Option<R>> {
-        self.open_hot(
-            #[inline(always)]
-            |slot| slot.edit(edit),
-        )
-    }
-
-    /// Like [`KeyRef::write_to`], through [`KeyRef::open_hot`].
-    #[inline(always)]
-    pub(crate) fn write_to_hot<C: Collection, R>(
-        &self,
-        growth: usize,
-        edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
-    ) -> Result<R> {
-        self.open_hot(
-            #[inline(always)]
-            move |slot| slot.write_to(growth, edit),
-        )
+        self.raw()?.edit(edit)
     }
 
     pub(super) fn describe(&self, handle: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -286,7 +236,7 @@ impl<S: Source> KeyRef<'_, S> {
     #[doc(alias = "OBJECT ENCODING")]
     #[inline]
     pub fn encoding(&self) -> Result<Option<Encoding>> {
-        self.inspect_quietly(|slot| slot.stored().map(Stored::encoding))
+        self.inspect_object(|slot| slot.stored().map(Stored::encoding))
     }
 
     /// Returns the bytes that the key and its value take, or `None` if the key is absent. Takes
@@ -303,10 +253,7 @@ impl<S: Source> KeyRef<'_, S> {
     #[doc(alias = "MEMORY USAGE")]
     #[inline]
     pub fn memory_usage(&self) -> Result<Option<usize>> {
-        self.open_hot(
-            #[inline(always)]
-            |slot| Ok(slot.stored().map(Stored::bytes)),
-        )
+        self.open(|slot| Ok(slot.stored().map(Stored::bytes)))
     }
 
     /// Returns the whole seconds since the key was last read or written, or `None` if it is
@@ -332,7 +279,7 @@ impl<S: Source> KeyRef<'_, S> {
     /// ```
     #[doc(alias = "OBJECT IDLETIME")]
     pub fn idle_time(&self) -> Result<Option<Duration>> {
-        let seconds = self.inspect_quietly(|slot| slot.exists().then(|| slot.idle_seconds()))?;
+        let seconds = self.inspect_object(|slot| slot.exists().then(|| slot.idle_seconds()))?;
         let seconds = seconds.map(|seconds| seconds.ok_or(Error::NotTracked)).transpose()?;
         Ok(seconds.map(|seconds| Duration::from_secs(seconds.into())))
     }
@@ -367,10 +314,7 @@ impl<S: Source> KeyRef<'_, S> {
     #[doc(alias = "DEL")]
     #[inline]
     pub fn delete(&self) -> Result<bool> {
-        self.open_hot(
-            #[inline(always)]
-            |slot| Ok(slot.delete()),
-        )
+        delete(&self.raw()?)
     }
 
     /// Like [`delete`](KeyRef::delete), in O(1) time: the store's thread frees a large value.
@@ -394,4 +338,8 @@ impl<S: Source> fmt::Debug for KeyRef<'_, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.describe("KeyRef", f)
     }
+}
+
+fn delete(key: &RawKey<'_>) -> Result<bool> {
+    key.open_inlined(|slot| Ok(slot.delete()))
 }

@@ -8,7 +8,7 @@ use crate::error::Error;
 use crate::error::Result;
 use crate::handle::codec::{decode_found, decode_removed, with_encoded};
 use crate::handle::{Access, Codec, Encode, Locked, Source};
-use crate::keyspace::{Edit, Event, KeyId, Slot};
+use crate::keyspace::{Edit, Event, KeyId, RawKey, Slot};
 use crate::object::list::List;
 use crate::value::Value;
 
@@ -132,12 +132,12 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
         self.open(|slot| slot.exists().then(|| push(slot, end, elements)).transpose())
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn push_bytes(&self, end: End, elements: &[&[u8]]) -> Result<usize> {
-        self.open_hot(
-            #[inline(always)]
-            move |slot| push(slot, end, elements),
-        )
+        match elements {
+            [element] => push_one(&self.raw()?, end, element),
+            _ => self.open(|slot| push(slot, end, elements)),
+        }
     }
 
     /// Removes and returns the first element, or `None` if the key is absent. Takes O(1) amortized
@@ -161,7 +161,7 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     #[doc(alias = "LPOP")]
     #[inline]
     pub fn pop_front(&self) -> Result<Option<T::Item>> {
-        decode_found::<T>(self.pop_value(End::Front)?)
+        T::decode_result(self.pop_value(End::Front))
     }
 
     /// Removes and returns the last element, or `None` if the key is absent. Takes O(1) amortized
@@ -184,7 +184,7 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     #[doc(alias = "RPOP")]
     #[inline]
     pub fn pop_back(&self) -> Result<Option<T::Item>> {
-        decode_found::<T>(self.pop_value(End::Back)?)
+        T::decode_result(self.pop_value(End::Back))
     }
 
     /// Removes and returns up to `count` elements from the front. Takes O(`count`) time.
@@ -230,12 +230,9 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
         decode_removed::<T>(self.pop_values(End::Back, count)?.unwrap_or_default())
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn pop_value(&self, end: End) -> Result<Option<Value>> {
-        self.open_hot(
-            #[inline(always)]
-            move |slot| pop(slot, end),
-        )
+        pop_one(&self.raw()?, end)
     }
 
     /// Returns `None` if the key is absent.
@@ -314,32 +311,41 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     }
 }
 
-#[inline(always)]
+fn push_one(key: &RawKey<'_>, end: End, element: &[u8]) -> Result<usize> {
+    let elements = &[element];
+    key.open_inlined(|slot| {
+        slot.write_to_inlined(growth(elements), |list, edit| push_all(list, edit, end, elements))
+    })
+}
+
 fn push(slot: &mut Slot<'_>, end: End, elements: &[&[u8]]) -> Result<usize> {
-    let growth = elements.iter().map(|element| element.len() + 1).sum();
-    slot.write_to(
-        growth,
-        #[inline(always)]
-        |list: &mut List, edit| {
-            elements.iter().try_for_each(|element| check_len(&edit.rules.limits, element))?;
-            if !elements.is_empty() {
-                list.push(end, elements, edit.rules.limits.list);
-                announce_push(edit, end);
-            }
-            Ok(list.len())
-        },
-    )
+    slot.write_to(growth(elements), |list, edit| push_all(list, edit, end, elements))
+}
+
+#[inline]
+fn growth(elements: &[&[u8]]) -> usize {
+    elements.iter().map(|element| element.len() + 1).sum()
 }
 
 #[inline(always)]
-fn pop(slot: &mut Slot<'_>, end: End) -> Result<Option<Value>> {
-    slot.edit(
-        #[inline(always)]
-        |list: &mut List, edit| {
+fn push_all(list: &mut List, edit: &mut Edit<'_>, end: End, elements: &[&[u8]]) -> Result<usize> {
+    for element in elements {
+        check_len(&edit.rules.limits, element)?;
+    }
+    if !elements.is_empty() {
+        list.push(end, elements, edit.rules.limits.list);
+        announce_push(edit, end);
+    }
+    Ok(list.len())
+}
+
+fn pop_one(key: &RawKey<'_>, end: End) -> Result<Option<Value>> {
+    key.open_inlined(|slot| {
+        slot.edit_inlined(|list: &mut List, edit| {
             announce_pop(edit, end);
             Ok(list.pop(end, edit.rules.limits.list))
-        },
-    )
+        })
+    })
 }
 
 fn pop_many(slot: &mut Slot<'_>, end: End, count: usize) -> Result<Option<Vec<Value>>> {
@@ -351,12 +357,12 @@ fn pop_many(slot: &mut Slot<'_>, end: End, count: usize) -> Result<Option<Vec<Va
     })
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn announce_push(edit: &mut Edit<'_>, end: End) {
     edit.announce(Event::list(if end == End::Front { "lpush" } else { "rpush" }));
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn announce_pop(edit: &mut Edit<'_>, end: End) {
     edit.announce(Event::list(if end == End::Front { "lpop" } else { "rpop" }));
 }
@@ -423,8 +429,8 @@ fn pop_and_push(
     let peek = |slot: &mut Slot<'_>| Ok(slot.view::<List>()?.and_then(|list| list.peek(from)));
     let Some(element) = locked.open_key(source, peek)? else { return Ok(None) };
     // The push comes first because only it can fail, and Redis announces it first too.
-    locked.open_key(destination, |slot| push(slot, to, &[&element]))?;
-    locked.open_key(source, |slot| pop(slot, from))?;
+    push_one(&locked.raw_key(destination)?, to, &element)?;
+    pop_one(&locked.raw_key(source)?, from)?;
     Ok(Some(element))
 }
 

@@ -4,14 +4,18 @@ mod blocking;
 mod ends;
 mod put_back;
 
-use super::codec::decode_found;
+use std::ops::Bound;
+
 use super::define::typed_handle;
+use super::range::sealed::{Index as _, IndexRange as _};
 use super::{Codec, Encode, Index, IndexRange, Source};
+use crate::encoding::quicklist::MAX_ELEMENT;
 use crate::end::End;
 use crate::error::{Error, Result};
-use crate::keyspace::{Edit, Event};
+use crate::keyspace::{Edit, Event, RawKey};
 use crate::object::list::List;
 use crate::object::{Collection, Limits};
+use crate::value::Value;
 
 pub(crate) use self::ends::{pop_first, pop_undoably};
 pub use crate::object::list::ListSearch;
@@ -105,15 +109,7 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     #[doc(alias = "LINDEX")]
     #[inline]
     pub fn get(&self, index: impl Index) -> Result<Option<T::Item>> {
-        decode_found::<T>(self.lookup(
-            #[inline(always)]
-            |stored| {
-                let Some(stored) = stored else { return Ok(None) };
-                let list = stored.view::<List>()?;
-                let Some(index) = index.resolve(list.len()) else { return Ok(None) };
-                Ok(list.get(index))
-            },
-        )?)
+        T::decode_result(get(&self.raw()?, index.signed()))
     }
 
     /// Returns the elements in `range`, which is clamped to the list. A negative index counts
@@ -231,13 +227,7 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     #[doc(alias = "LSET")]
     pub fn set(&self, index: impl Index, element: impl Encode<T>) -> Result<()> {
         let element = element.encode()?;
-        let replaced = self.add_inside(&element, |list, edit| {
-            let index = index.resolve(list.len())?;
-            list.replace(index, &element, edit.rules.limits.list);
-            edit.announce(Event::list("lset"));
-            Some(())
-        })?;
-        replaced.ok_or(Error::NoSuchKey)?.ok_or(Error::IndexOutOfRange)
+        set(&self.raw()?, index.signed(), &element)
     }
 
     /// Adds `element` before the first occurrence of `pivot`, if there is one. Takes O(N) time.
@@ -288,32 +278,7 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     }
 
     fn insert_beside(&self, pivot: &[u8], side: End, element: &[u8]) -> Result<Inserted> {
-        let len = self.add_inside(element, |list, edit| {
-            let index = list.view().position(pivot, ListSearch::default())?;
-            list.insert(index + usize::from(side == End::Back), element);
-            edit.announce(Event::list("linsert"));
-            Some(list.len())
-        })?;
-        Ok(len.map_or(Inserted::NoList, |len| len.map_or(Inserted::NoPivot, Inserted::Len)))
-    }
-
-    /// Readies an existing list for `element`, which `add` then finds a place for.
-    fn add_inside<R>(
-        &self,
-        element: &[u8],
-        add: impl FnOnce(&mut List, &mut Edit<'_>) -> R,
-    ) -> Result<Option<R>> {
-        self.open(|slot| {
-            if slot.view::<List>()?.is_none() {
-                return Ok(None);
-            }
-            slot.write_to(element.len(), |list: &mut List, edit| {
-                check_len(&edit.rules.limits, element)?;
-                // Redis: the list upgrades even if there turns out to be no place for the element.
-                list.expect(&[element], edit.rules.limits.list);
-                Ok(Some(add(list, edit)))
-            })
-        })
+        insert_beside(&self.raw()?, pivot, side, element)
     }
 
     /// Removes the first occurrence of `element`, and returns whether there was one. Takes O(N)
@@ -357,14 +322,7 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     #[doc(alias = "LREM")]
     pub fn remove_with(&self, element: impl Encode<T>, search: ListSearch) -> Result<usize> {
         let element = element.encode()?;
-        let removed = self.edit(|list: &mut List, edit| {
-            let removed = list.remove(&element, search, edit.rules.limits.list);
-            if removed > 0 {
-                edit.announce(Event::list("lrem"));
-            }
-            Ok(removed)
-        })?;
-        Ok(removed.unwrap_or(0))
+        remove(&self.raw()?, &element, search)
     }
 
     /// Keeps only the elements in `range`, which is clamped to the list. A negative index counts
@@ -386,13 +344,7 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     /// ```
     #[doc(alias = "LTRIM")]
     pub fn trim(&self, range: impl IndexRange) -> Result<()> {
-        self.edit(|list: &mut List, edit| {
-            list.trim(range.resolve(list.len()), edit.rules.limits.list);
-            // Redis: this counts as a change even if every element stays.
-            edit.announce(Event::list("ltrim"));
-            Ok(())
-        })?;
-        Ok(())
+        trim(&self.raw()?, range.bounds())
     }
 
     /// Whether the key holds a list. This counts as neither a hit nor a miss.
@@ -401,11 +353,77 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn check_len(limits: &Limits, element: &[u8]) -> Result<()> {
-    /// Whatever the limits say, since a list keeps lengths in 32 bits.
-    const LONGEST: usize = u32::MAX as usize;
-
     limits.check_len(element.len())?;
-    u32::try_from(element.len()).map(drop).map_err(|_| Error::TooLarge { limit: LONGEST })
+    if element.len() > MAX_ELEMENT { Err(Error::TooLarge { limit: MAX_ELEMENT }) } else { Ok(()) }
+}
+
+fn get(key: &RawKey<'_>, index: i64) -> Result<Option<Value>> {
+    key.read_inlined(|stored| {
+        let Some(stored) = stored else { return Ok(None) };
+        let list = stored.view::<List>()?;
+        let Some(index) = index.resolve(list.len()) else { return Ok(None) };
+        Ok(list.get(index))
+    })
+}
+
+fn set(key: &RawKey<'_>, index: i64, element: &[u8]) -> Result<()> {
+    let replaced = add_inside(key, element, |list, edit| {
+        let index = index.resolve(list.len())?;
+        list.replace(index, element, edit.rules.limits.list);
+        edit.announce(Event::list("lset"));
+        Some(())
+    })?;
+    replaced.ok_or(Error::NoSuchKey)?.ok_or(Error::IndexOutOfRange)
+}
+
+fn insert_beside(key: &RawKey<'_>, pivot: &[u8], side: End, element: &[u8]) -> Result<Inserted> {
+    let len = add_inside(key, element, |list, edit| {
+        let index = list.view().position(pivot, ListSearch::default())?;
+        list.insert(index + usize::from(side == End::Back), element);
+        edit.announce(Event::list("linsert"));
+        Some(list.len())
+    })?;
+    Ok(len.map_or(Inserted::NoList, |len| len.map_or(Inserted::NoPivot, Inserted::Len)))
+}
+
+/// Readies an existing list for `element`, which `add` then finds a place for.
+fn add_inside<R>(
+    key: &RawKey<'_>,
+    element: &[u8],
+    add: impl FnOnce(&mut List, &mut Edit<'_>) -> R,
+) -> Result<Option<R>> {
+    key.open(|slot| {
+        if slot.view::<List>()?.is_none() {
+            return Ok(None);
+        }
+        slot.write_to(element.len(), |list: &mut List, edit| {
+            check_len(&edit.rules.limits, element)?;
+            // Redis: the list upgrades even if there turns out to be no place for the element.
+            list.expect(&[element], edit.rules.limits.list);
+            Ok(Some(add(list, edit)))
+        })
+    })
+}
+
+fn remove(key: &RawKey<'_>, element: &[u8], search: ListSearch) -> Result<usize> {
+    let removed = key.edit(|list: &mut List, edit| {
+        let removed = list.remove(element, search, edit.rules.limits.list);
+        if removed > 0 {
+            edit.announce(Event::list("lrem"));
+        }
+        Ok(removed)
+    })?;
+    Ok(removed.unwrap_or(0))
+}
+
+fn trim(key: &RawKey<'_>, range: (Bound<i64>, Bound<i64>)) -> Result<()> {
+    key.edit(|list: &mut List, edit| {
+        list.trim(range.resolve(list.len()), edit.rules.limits.list);
+        // Redis: this counts as a change even if every element stays.
+        edit.announce(Event::list("ltrim"));
+        Ok(())
+    })?;
+    Ok(())
 }

@@ -12,7 +12,7 @@ use super::{Access, Codec, Cursor, Encode, Locked, Page, ScanOptions, Source, sc
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;
-use crate::keyspace::{Event, KeyId, Slot};
+use crate::keyspace::{Edit, Event, KeyId, RawKey, Slot};
 use crate::object::set::{Set, SetView};
 
 typed_handle! {
@@ -89,12 +89,8 @@ impl<T: Codec, S: Source> SetRef<'_, T, S> {
     #[doc(alias = "SISMEMBER")]
     #[inline]
     pub fn contains(&self, member: impl Encode<T>) -> Result<bool> {
-        let member = &*member.encode()?;
-        let found = self.view::<Set, _>(
-            #[inline(always)]
-            move |set| set.contains(member),
-        )?;
-        Ok(found.unwrap_or(false))
+        let member = member.encode()?;
+        contains(&self.raw()?, &member)
     }
 
     /// Returns whether each of `members` is in the set. Takes O(M) time for M members.
@@ -184,12 +180,12 @@ impl<T: Codec, S: Source> SetRef<'_, T, S> {
         with_encoded(members, |members| self.insert_bytes(members))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn insert_bytes(&self, members: &[&[u8]]) -> Result<usize> {
-        self.open_hot(
-            #[inline(always)]
-            move |slot| insert(slot, growth(members), members),
-        )
+        match members {
+            [member] => insert_one(&self.raw()?, member),
+            _ => self.open(|slot| insert(slot, growth(members), members)),
+        }
     }
 
     /// Removes `member`, and returns whether it was there. Takes O(1) amortized time.
@@ -232,12 +228,12 @@ impl<T: Codec, S: Source> SetRef<'_, T, S> {
         with_encoded(members, |members| self.remove_bytes(members))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn remove_bytes(&self, members: &[&[u8]]) -> Result<usize> {
-        self.open_hot(
-            #[inline(always)]
-            move |slot| remove(slot, members),
-        )
+        match members {
+            [member] => remove_one(&self.raw()?, member),
+            _ => remove_many(&self.raw()?, members),
+        }
     }
 
     /// Moves `member` to the set at `destination` in one step, and returns whether it was in this
@@ -433,43 +429,58 @@ impl<T: Codec, S: Source> SetRef<'_, T, S> {
 }
 
 /// About the bytes that `members` take in a table.
-#[inline(always)]
+#[inline]
 fn growth(members: &[&[u8]]) -> usize {
     members.iter().map(|member| member.len() + 12).sum()
 }
 
-#[inline(always)]
+fn contains(key: &RawKey<'_>, member: &[u8]) -> Result<bool> {
+    key.read_inlined(|stored| match stored {
+        Some(stored) => Ok(stored.view::<Set>()?.contains_inlined(member)),
+        None => Ok(false),
+    })
+}
+
+fn insert_one(key: &RawKey<'_>, member: &[u8]) -> Result<usize> {
+    let members = &[member];
+    key.open_inlined(|slot| {
+        slot.write_to_inlined(growth(members), |set, edit| insert_all(set, edit, members))
+    })
+}
+
 fn insert(slot: &mut Slot<'_>, growth: usize, members: &[&[u8]]) -> Result<usize> {
-    slot.write_to(
-        growth,
-        #[inline(always)]
-        |set: &mut Set, edit| {
-            members.iter().try_for_each(|member| edit.rules.limits.check_len(member.len()))?;
-            let added = set.insert_many(members, edit.rules);
-            if added > 0 {
-                edit.announce(Event::set("sadd"));
-            }
-            Ok(added)
-        },
-    )
+    slot.write_to(growth, |set, edit| insert_all(set, edit, members))
 }
 
 #[inline(always)]
-fn remove(slot: &mut Slot<'_>, members: &[&[u8]]) -> Result<usize> {
-    let removed = slot.edit(
-        #[inline(always)]
-        |set: &mut Set, edit| {
-            let mut removed = 0;
-            for member in members {
-                removed += usize::from(set.remove(member));
-            }
-            if removed > 0 {
-                edit.announce(Event::set("srem"));
-            }
-            Ok(removed)
-        },
-    )?;
-    Ok(removed.unwrap_or(0))
+fn insert_all(set: &mut Set, edit: &mut Edit<'_>, members: &[&[u8]]) -> Result<usize> {
+    for member in members {
+        edit.rules.limits.check_len(member.len())?;
+    }
+    let added = set.insert_many(members, edit.rules);
+    if added > 0 {
+        edit.announce(Event::set("sadd"));
+    }
+    Ok(added)
+}
+
+fn remove_one(key: &RawKey<'_>, member: &[u8]) -> Result<usize> {
+    let removed = key
+        .open_inlined(|slot| slot.edit_inlined(|set, edit| Ok(remove_all(set, edit, &[member]))));
+    Ok(removed?.unwrap_or(0))
+}
+
+fn remove_many(key: &RawKey<'_>, members: &[&[u8]]) -> Result<usize> {
+    Ok(key.edit(|set, edit| Ok(remove_all(set, edit, members)))?.unwrap_or(0))
+}
+
+#[inline]
+fn remove_all(set: &mut Set, edit: &mut Edit<'_>, members: &[&[u8]]) -> usize {
+    let removed = members.iter().filter(|member| set.remove(member)).count();
+    if removed > 0 {
+        edit.announce(Event::set("srem"));
+    }
+    removed
 }
 
 fn move_member(
@@ -489,7 +500,7 @@ fn move_member(
         if is_member { slot.admit(growth(&[member])) } else { Ok(()) }
     })?;
     if is_member {
-        locked.open_key(source, |slot| remove(slot, &[member]))?;
+        remove_one(&locked.raw_key(source)?, member)?;
         locked.open_key(destination, |slot| insert(slot, 0, &[member]))?;
     }
     Ok(is_member)

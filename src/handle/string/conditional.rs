@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::handle::codec::decode_found;
 use crate::handle::key::{cancel_load_if_past, change_deadline};
 use crate::handle::{Codec, Encode, Expiry, Source};
-use crate::keyspace::{NewDeadline, Slot};
+use crate::keyspace::{NewDeadline, RawKey, Slot};
 use crate::object::Stored;
 use crate::value::Value;
 
@@ -230,16 +230,7 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     /// ```
     #[doc(alias = "GETEX")]
     pub fn get_and_expire(&self, expiry: impl Into<Expiry>) -> Result<Option<T::Item>> {
-        let expiry = expiry.into();
-        decode_found::<T>(self.open(|slot| {
-            let value = read(slot)?;
-            if value.is_some() {
-                change_deadline(slot, expiry.resolve_positive(slot.now())?);
-            } else if let Ok(deadline) = expiry.resolve_positive(slot.now()) {
-                cancel_load_if_past(slot, deadline);
-            }
-            Ok(value)
-        })?)
+        T::decode_result(get_and_expire(&self.raw()?, expiry.into()))
     }
 
     /// Deletes the key if it exists and `condition` holds, and returns whether it did. Takes O(1)
@@ -297,14 +288,12 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
 }
 
 /// Reads a string as `GET` does, ahead of a change.
-#[inline]
 fn read(slot: &mut Slot<'_>) -> Result<Option<Value>> {
     slot.count_lookup();
     slot.touch();
     slot.stored().map(Stored::copy_string).transpose()
 }
 
-#[inline]
 fn set_when(
     slot: &mut Slot<'_>,
     value: &[u8],
@@ -322,4 +311,16 @@ fn set_when(
         _ => super::set(slot, value, deadline)?,
     }
     Ok(true)
+}
+
+fn get_and_expire(key: &RawKey<'_>, expiry: Expiry) -> Result<Option<Value>> {
+    key.open(|slot| {
+        let value = read(slot)?;
+        if value.is_some() {
+            change_deadline(slot, expiry.resolve_positive(slot.now())?);
+        } else if let Ok(deadline) = expiry.resolve_positive(slot.now()) {
+            cancel_load_if_past(slot, deadline);
+        }
+        Ok(value)
+    })
 }

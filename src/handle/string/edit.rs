@@ -9,7 +9,7 @@ use crate::error::Error;
 use crate::error::Result;
 use crate::handle::range::sealed;
 use crate::handle::{IndexRange, Source};
-use crate::keyspace::{Event, NewDeadline};
+use crate::keyspace::{Event, NewDeadline, RawKey};
 use crate::object::{Form, Stored};
 use crate::value::Value;
 
@@ -117,18 +117,7 @@ impl<T, S: Source> StringRef<'_, T, S> {
     /// ```
     #[doc(alias = "APPEND")]
     pub fn append(&self, bytes: impl AsRef<[u8]>) -> Result<usize> {
-        let tail = bytes.as_ref();
-        self.open(|slot| {
-            let start = slot.string()?.len();
-            let len = start + tail.len();
-            if slot.exists() {
-                slot.edit_string(len, |string| bytes::copy(&mut string[start..], tail))?;
-            } else {
-                slot.update_string(Form::String, tail, NewDeadline::Never)?;
-            }
-            slot.announce(Event::string("append"));
-            Ok(len)
-        })
+        append(&self.raw()?, bytes.as_ref())
     }
 
     /// Writes bytes at `offset`, and returns the new length. A string that is too short is padded
@@ -152,18 +141,35 @@ impl<T, S: Source> StringRef<'_, T, S> {
     /// ```
     #[doc(alias = "SETRANGE")]
     pub fn write_at(&self, offset: usize, bytes: impl AsRef<[u8]>) -> Result<usize> {
-        let part = bytes.as_ref();
-        self.open(|slot| {
-            let old_len = slot.string()?.len();
-            if part.is_empty() {
-                slot.touch();
-                return Ok(old_len);
-            }
-            let end = offset.saturating_add(part.len());
-            slot.rules().limits.check_len(end)?;
-            slot.edit_string(end, |string| bytes::copy(&mut string[offset..end], part))?;
-            slot.announce(Event::string("setrange"));
-            Ok(end.max(old_len))
-        })
+        write_at(&self.raw()?, offset, bytes.as_ref())
     }
+}
+
+fn append(key: &RawKey<'_>, tail: &[u8]) -> Result<usize> {
+    key.open(|slot| {
+        let start = slot.string()?.len();
+        let len = start + tail.len();
+        if slot.exists() {
+            bytes::copy(&mut slot.string_mut(len)?[start..], tail);
+        } else {
+            slot.update_string(Form::String, tail, NewDeadline::Never)?;
+        }
+        slot.announce(Event::string("append"));
+        Ok(len)
+    })
+}
+
+fn write_at(key: &RawKey<'_>, offset: usize, part: &[u8]) -> Result<usize> {
+    key.open(|slot| {
+        let old_len = slot.string()?.len();
+        if part.is_empty() {
+            slot.touch();
+            return Ok(old_len);
+        }
+        let end = offset.saturating_add(part.len());
+        slot.rules().limits.check_len(end)?;
+        bytes::copy(&mut slot.string_mut(end)?[offset..end], part);
+        slot.announce(Event::string("setrange"));
+        Ok(end.max(old_len))
+    })
 }

@@ -11,13 +11,12 @@ pub use self::conditional::SetIf;
 pub(crate) use self::counter::Counter;
 pub use self::counter::{IncrOptions, Incremented};
 pub(crate) use self::edit::FirstToLast;
-use super::codec::decode_found;
 use super::define::typed_handle;
 use super::{Codec, Encode, Expiry, Source};
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;
-use crate::keyspace::{Event, NewDeadline, Slot};
+use crate::keyspace::{Event, NewDeadline, RawKey, Slot};
 use crate::object::Stored;
 
 typed_handle! {
@@ -55,11 +54,7 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     #[doc(alias = "GET")]
     #[inline]
     pub fn get(&self) -> Result<Option<T::Item>> {
-        decode_found::<T>(self.lookup(
-            #[expect(clippy::redundant_closure, reason = "only a closure is sure to be inlined")]
-            #[inline(always)]
-            |stored| Stored::copy_found_string(stored),
-        )?)
+        T::decode_result(self.raw()?.read_inlined(Stored::copy_found_string))
     }
 
     /// Lends the bytes to `read`, without copying them. Returns `None` if the key is absent.
@@ -80,13 +75,10 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     /// ```
     #[inline]
     pub fn read<R>(&self, read: impl FnOnce(&[u8]) -> R) -> Result<Option<R>> {
-        self.lookup(
-            #[inline(always)]
-            |stored| {
-                let bytes = stored.map(Stored::string).transpose()?;
-                Ok(bytes.map(|bytes| self.source().lend(|| read(bytes))))
-            },
-        )
+        self.raw()?.read_inlined(|stored| {
+            let bytes = stored.map(Stored::string).transpose()?;
+            Ok(bytes.map(|bytes| self.source().lend(|| read(bytes))))
+        })
     }
 
     /// Makes the key this string, whatever it held, with no deadline.
@@ -106,11 +98,8 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     #[doc(alias = "SET")]
     #[inline]
     pub fn set(&self, value: impl Encode<T>) -> Result<()> {
-        let value = &*value.encode()?;
-        self.open_hot(
-            #[inline(always)]
-            move |slot| set(slot, value, NewDeadline::Never),
-        )
+        let value = value.encode()?;
+        set_lasting(&self.raw()?, &value)
     }
 
     /// Like [`set`](StringRef::set), and the key expires after `ttl`.
@@ -129,16 +118,21 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     #[doc(alias = "SETEX", alias = "PSETEX")]
     #[inline]
     pub fn set_with_ttl(&self, value: impl Encode<T>, ttl: Duration) -> Result<()> {
-        let value = &*value.encode()?;
-        self.open_hot(
-            #[inline(always)]
-            move |slot| set(slot, value, Expiry::After(ttl).resolve_positive(slot.now())?),
-        )
+        let value = value.encode()?;
+        set_expiring(&self.raw()?, &value, ttl)
     }
 }
 
+fn set_lasting(key: &RawKey<'_>, value: &[u8]) -> Result<()> {
+    key.open_inlined(|slot| set(slot, value, NewDeadline::Never))
+}
+
+fn set_expiring(key: &RawKey<'_>, value: &[u8], ttl: Duration) -> Result<()> {
+    key.open_inlined(|slot| set(slot, value, Expiry::After(ttl).resolve_positive(slot.now())?))
+}
+
 /// Makes the key a string, and announces that and any deadline.
-#[inline(always)]
+#[inline]
 pub(super) fn set(slot: &mut Slot<'_>, value: &[u8], deadline: NewDeadline) -> Result<()> {
     slot.set_string(value, deadline)?;
     slot.announce(Event::SET);

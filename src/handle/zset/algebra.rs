@@ -9,6 +9,8 @@ use crate::error::Result;
 use crate::handle::{Codec, Locked, Source};
 use crate::keyspace::{Event, KeyId};
 use crate::kind::Kind;
+use crate::object::Stored;
+use crate::object::set::Set;
 use crate::object::zset::{self, Operand, Operation, Weighting};
 
 /// In these methods any key may also hold a plain set, whose members all score 1. An absent key
@@ -330,7 +332,7 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
 
     /// Fails unless the key can take part in a union, an intersection or a difference.
     pub(crate) fn check_operand(&self) -> Result<()> {
-        self.lookup(|stored| Operand::of(stored).map(drop))
+        self.lookup(|stored| operand(stored).map(drop))
     }
 }
 
@@ -340,6 +342,14 @@ fn read<R>(
     read: impl FnOnce(&[Operand<'_>]) -> Result<R>,
 ) -> Result<R> {
     locked.scope.read_many_of(&[Kind::ZSet, Kind::Set], keys, |values| {
-        read(&values.iter().copied().map(Operand::of).collect::<Result<SmallVec<[_; 4]>>>()?)
+        read(&values.iter().copied().map(operand).collect::<Result<SmallVec<[_; 4]>>>()?)
     })
+}
+
+/// An absent key is an empty set.
+fn operand(stored: Option<Stored<'_>>) -> Result<Operand<'_>> {
+    match stored {
+        Some(stored) if stored.kind() == Kind::Set => stored.view::<Set>().map(Operand::Plain),
+        _ => super::view_of(stored).map(Operand::Scored),
+    }
 }

@@ -15,7 +15,7 @@ use super::codec::with_encoded;
 use super::define::typed_handle;
 use super::{Codec, Encode, Locked, Source};
 use crate::error::{Error, Result};
-use crate::keyspace::{Event, KeyId};
+use crate::keyspace::{Edit, Event, KeyId, RawKey};
 use crate::object::Stored;
 use crate::object::zset::{Outcome, ScoreIf, Scored, Update, Upserted, ZSet, ZSetView};
 
@@ -121,11 +121,8 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     #[doc(alias = "ZSCORE")]
     #[inline]
     pub fn score(&self, member: impl Encode<T>) -> Result<Option<f64>> {
-        let member = &*member.encode()?;
-        self.read(
-            #[inline(always)]
-            move |set| set.score(member),
-        )
+        let member = member.encode()?;
+        score(&self.raw()?, &member)
     }
 
     /// Returns each member's score, or `None` for one that is absent. Takes O(1) time for each.
@@ -221,7 +218,7 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     #[inline]
     pub fn rank_and_score(&self, member: impl Encode<T>) -> Result<Option<(usize, f64)>> {
         let member = member.encode()?;
-        self.read(|set| set.rank(&member))
+        rank(&self.raw()?, &member)
     }
 
     /// Returns the member's [`rev_rank`](Self::rev_rank) and its score, in one step.
@@ -436,33 +433,14 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
 }
 
 impl<T, S: Source> ZSetRef<'_, T, S> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn read<R>(&self, read: impl FnOnce(ZSetView<'_>) -> R) -> Result<R> {
-        self.lookup(
-            #[inline(always)]
-            move |stored| Ok(read(view_of(stored)?)),
-        )
+        self.lookup(move |stored| Ok(read(view_of(stored)?)))
     }
 
-    #[inline(always)]
+    #[inline]
     fn update(&self, member: &[u8], update: Update, condition: ScoreIf) -> Result<Outcome> {
-        let (score, event) = match update {
-            Update::Set(score) => (score, "zadd"),
-            Update::Add(amount) => (amount, "zincr"),
-        };
-        check_score(score)?;
-        self.write_to_hot(
-            member.len() + MEMBER_OVERHEAD,
-            #[inline(always)]
-            move |set: &mut ZSet, edit| {
-                edit.rules.limits.check_len(member.len())?;
-                let outcome = set.update(member, update, condition, edit.rules)?;
-                if outcome.is_change() {
-                    edit.announce(Event::zset(event));
-                }
-                Ok(outcome)
-            },
-        )
+        self::update(&self.raw()?, member, update, condition)
     }
 
     fn set_scores(
@@ -471,38 +449,15 @@ impl<T, S: Source> ZSetRef<'_, T, S> {
         scores: &[f64],
         condition: ScoreIf,
     ) -> Result<Upserted> {
-        scores.iter().copied().try_for_each(check_score)?;
-        let growth = members.iter().map(|member| member.len() + MEMBER_OVERHEAD).sum();
-        self.write_to(growth, |set: &mut ZSet, edit| {
-            members.iter().try_for_each(|member| edit.rules.limits.check_len(member.len()))?;
-            set.expect(members.len(), edit.rules);
-            let mut upserted = Upserted::default();
-            for (member, &score) in members.iter().zip(scores) {
-                upserted.count(set.update(member, Update::Set(score), condition, edit.rules)?);
-            }
-            if upserted.changed() > 0 {
-                edit.announce(Event::zset("zadd"));
-            }
-            Ok(upserted)
-        })
+        set_scores(&self.raw()?, members, scores, condition)
     }
 
-    #[inline(always)]
+    #[inline]
     fn remove_members(&self, members: &[&[u8]]) -> Result<usize> {
-        let removed = self.edit_hot(
-            #[inline(always)]
-            move |set: &mut ZSet, edit| {
-                let mut removed = 0;
-                for member in members {
-                    removed += usize::from(set.remove(member));
-                }
-                if removed > 0 {
-                    edit.announce(Event::zset("zrem"));
-                }
-                Ok(removed)
-            },
-        );
-        Ok(removed?.unwrap_or(0))
+        match members {
+            [member] => remove_one(&self.raw()?, member),
+            _ => remove_many(&self.raw()?, members),
+        }
     }
 }
 
@@ -522,7 +477,74 @@ fn store(locked: &Locked<'_>, key: KeyId<'_>, entries: Vec<Scored>, event: Event
     Ok(len)
 }
 
-#[inline(always)]
+#[inline]
 fn check_score(score: f64) -> Result<()> {
     if score.is_nan() { Err(Error::NotAFloat) } else { Ok(()) }
+}
+
+fn score(key: &RawKey<'_>, member: &[u8]) -> Result<Option<f64>> {
+    key.read_inlined(|stored| Ok(view_of(stored)?.score_inlined(member)))
+}
+
+fn rank(key: &RawKey<'_>, member: &[u8]) -> Result<Option<(usize, f64)>> {
+    key.read_inlined(|stored| Ok(view_of(stored)?.rank(member)))
+}
+
+fn update(key: &RawKey<'_>, member: &[u8], update: Update, condition: ScoreIf) -> Result<Outcome> {
+    let (score, event) = match update {
+        Update::Set(score) => (score, "zadd"),
+        Update::Add(amount) => (amount, "zincr"),
+    };
+    check_score(score)?;
+    key.open_inlined(|slot| {
+        slot.write_to_inlined(member.len() + MEMBER_OVERHEAD, |set: &mut ZSet, edit| {
+            edit.rules.limits.check_len(member.len())?;
+            let outcome = set.update(member, update, condition, edit.rules)?;
+            if outcome.is_change() {
+                edit.announce(Event::zset(event));
+            }
+            Ok(outcome)
+        })
+    })
+}
+
+fn set_scores(
+    key: &RawKey<'_>,
+    members: &[&[u8]],
+    scores: &[f64],
+    condition: ScoreIf,
+) -> Result<Upserted> {
+    scores.iter().copied().try_for_each(check_score)?;
+    let growth = members.iter().map(|member| member.len() + MEMBER_OVERHEAD).sum();
+    key.write_to(growth, |set: &mut ZSet, edit| {
+        members.iter().try_for_each(|member| edit.rules.limits.check_len(member.len()))?;
+        set.expect(members.len(), edit.rules);
+        let mut upserted = Upserted::default();
+        for (member, &score) in members.iter().zip(scores) {
+            upserted.count(set.update(member, Update::Set(score), condition, edit.rules)?);
+        }
+        if upserted.changed() > 0 {
+            edit.announce(Event::zset("zadd"));
+        }
+        Ok(upserted)
+    })
+}
+
+fn remove_one(key: &RawKey<'_>, member: &[u8]) -> Result<usize> {
+    let removed = key
+        .open_inlined(|slot| slot.edit_inlined(|set, edit| Ok(remove_all(set, edit, &[member]))));
+    Ok(removed?.unwrap_or(0))
+}
+
+fn remove_many(key: &RawKey<'_>, members: &[&[u8]]) -> Result<usize> {
+    Ok(key.edit(|set, edit| Ok(remove_all(set, edit, members)))?.unwrap_or(0))
+}
+
+#[inline]
+fn remove_all(set: &mut ZSet, edit: &mut Edit<'_>, members: &[&[u8]]) -> usize {
+    let removed = members.iter().filter(|member| set.remove(member)).count();
+    if removed > 0 {
+        edit.announce(Event::zset("zrem"));
+    }
+    removed
 }

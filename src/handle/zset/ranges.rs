@@ -7,7 +7,7 @@ use super::{ByteRange, Selection, ZSetRef};
 use crate::error::Error;
 use crate::error::Result;
 use crate::handle::{Codec, IndexRange, Source};
-use crate::keyspace::Event;
+use crate::keyspace::{Event, RawKey};
 use crate::object::zset::{self, Scored, ZSet, ZSetView};
 use crate::object::{Collection, Limits};
 
@@ -191,16 +191,7 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     /// ```
     #[doc(alias = "ZREMRANGEBYRANK", alias = "ZREMRANGEBYSCORE", alias = "ZREMRANGEBYLEX")]
     pub fn remove_range(&self, selection: Selection<'_>) -> Result<usize> {
-        selection.check()?;
-        let removed = self.edit(|set: &mut ZSet, edit| {
-            let ranks = selection.resolve(set.view());
-            if !ranks.is_empty() {
-                set.remove_ranks(ranks.clone());
-                edit.announce(Event::zset(selection.removal_event()));
-            }
-            Ok(ranks.len())
-        });
-        Ok(removed?.unwrap_or(0))
+        remove_range(&self.raw()?, &selection)
     }
 
     /// Replaces `destination` with the unique members that `derive` makes of this set.
@@ -222,4 +213,17 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
 
 fn copy_selected(set: ZSetView<'_>, selection: &Selection<'_>) -> Vec<Scored> {
     set.copy(selection.resolve(set), selection.reverse)
+}
+
+fn remove_range(key: &RawKey<'_>, selection: &Selection<'_>) -> Result<usize> {
+    selection.check()?;
+    let removed = key.edit(|set: &mut ZSet, edit| {
+        let ranks = selection.resolve(set.view());
+        if !ranks.is_empty() {
+            set.remove_ranks(ranks.clone());
+            edit.announce(Event::zset(selection.removal_event()));
+        }
+        Ok(ranks.len())
+    });
+    Ok(removed?.unwrap_or(0))
 }

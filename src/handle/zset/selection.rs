@@ -170,7 +170,6 @@ impl<'a> Selection<'a> {
     }
 
     /// The selected ranks, counted from the lowest score.
-    #[inline]
     pub(super) fn resolve(&self, set: ZSetView<'_>) -> Range<usize> {
         let Range { start, end } = match &self.by {
             By::Ranks(ranks) => {

@@ -10,7 +10,7 @@ pub(crate) const BATCH: usize = 64;
 
 impl Scope<'_> {
     /// Reads each key, and collects what `read` makes of it.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn read_each<R>(
         &self,
         keys: &[KeyId<'_>],
@@ -21,19 +21,20 @@ impl Scope<'_> {
         for batch in keys.chunks(BATCH) {
             self.prefetch(batch);
             // With no `Result` around them, the results are built where they will stay.
-            results.extend(batch.iter().map(
-                #[inline(always)]
-                |&key| {
-                    let mut shard = self.guards.get(key.shard()).expect("it is held").borrow_mut();
-                    let result = shard.read(
-                        key,
-                        &self.now,
-                        #[inline(always)]
-                        |stored| read(stored),
-                    );
-                    self.gather_after(result, shard)
-                },
-            ));
+            results.extend(batch.iter().map(|key| {
+                let mut shard = self.guards.get(key.shard()).expect("it is held").borrow_mut();
+                let stored = match shard.read_fast(key, &self.now) {
+                    Some(stored) => stored,
+                    None => {
+                        let at = shard.count_use(key, &self.now);
+                        if shard.observers.outbox.is_some() {
+                            self.gather(&mut shard);
+                        }
+                        shard.stored_at(key.db, at)
+                    }
+                };
+                read(stored)
+            }));
         }
         Ok(results)
     }

@@ -51,7 +51,7 @@ impl Scope<'_> {
     #[inline]
     pub(crate) fn announce(&self, key: KeyId<'_>, event: Event) -> Result<()> {
         self.with_shard(key.shard(), |shard| {
-            shard.observers.announce(key, event);
+            shard.observers.announce(&key, event);
             Ok(())
         })
     }

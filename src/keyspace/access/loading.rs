@@ -21,9 +21,8 @@ impl Keyspace {
     /// A call's first look, which counts as a hit or a miss.
     #[inline]
     pub(crate) fn read_or_join_load(&self, key: KeyId<'_>, loader: Loader) -> Result<Lookup> {
-        self.check_reentry()?;
-        self.read_locked(self.shards[key.shard()].lock(), |shard, now| {
-            Ok(match shard.read(key, now, Stored::copy_found_string)? {
+        self.raw_key(key).with_shard(|shard, now| {
+            Ok(match shard.read(&key, now, Stored::copy_found_string)? {
                 Some(value) => Lookup::Hit(value),
                 None => shard.join_load(key, loader),
             })
@@ -38,8 +37,7 @@ impl Keyspace {
         loader: Loader,
         unreadable: Option<&Value>,
     ) -> Result<Lookup> {
-        self.check_reentry()?;
-        self.read_locked(self.shards[key.shard()].lock(), |shard, now| {
+        self.raw_key(key).with_shard(|shard, now| {
             let found = shard
                 .open(key, now, &NoSiblings, |slot| Stored::copy_found_string(slot.stored()))?;
             Ok(match found.filter(|found| Some(found) != unreadable) {

@@ -22,7 +22,7 @@ struct Leave {
 }
 
 impl Drop for Leave {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         // Unlike `set`, this is inlined.
         INNERMOST.replace(self.outer);
@@ -33,13 +33,13 @@ impl Drop for Leave {
 }
 
 impl Keyspace {
-    #[inline(always)]
+    #[inline]
     fn address(&self) -> usize {
         std::ptr::from_ref(self).addr()
     }
 
     /// Runs a user's code under a lock.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn run_closure<R>(&self, closure: impl FnOnce() -> R) -> R {
         let leave = Leave { outer: INNERMOST.replace(self.address()) };
         if leave.outer != 0 {
@@ -48,9 +48,15 @@ impl Keyspace {
         closure()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn check_reentry(&self) -> Result<()> {
-        if INNERMOST.get() != 0 && self.is_entered() { Err(Error::Reentrant) } else { Ok(()) }
+        if self.is_reentered() { Err(Error::Reentrant) } else { Ok(()) }
+    }
+
+    /// Whether this thread is running a closure under one of this store's locks.
+    #[inline]
+    pub(super) fn is_reentered(&self) -> bool {
+        INNERMOST.get() != 0 && self.is_entered()
     }
 
     #[cold]

@@ -5,7 +5,6 @@ use std::task::Waker;
 
 use smallvec::SmallVec;
 
-use crate::carry::{carry, less_likely};
 use crate::clock::Now;
 use crate::encoding::table::Table;
 use crate::engine::lock::{self, Guards, bits};
@@ -15,30 +14,32 @@ use crate::keyspace::bounds::Admission;
 use crate::keyspace::key::{KeyId, Shards};
 use crate::keyspace::notify::{Outbox, Topic};
 use crate::keyspace::shard::{Shard, Siblings};
-use crate::keyspace::slot::Slot;
 use crate::kind::Kind;
 use crate::object::{Limits, Object, Rules, Stored};
 
 impl Keyspace {
     /// A scope that holds nothing yet, for [`Scope::try_lock`] and in the end [`Scope::finish`].
-    #[inline(always)]
+    #[inline]
     pub(crate) fn empty_scope(&self) -> Scope<'_> {
         Scope::new(self, Guards::new(&self.shards))
     }
 
     /// Locks several shards, and runs `work` in isolation.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn with_scope<R>(
         &self,
         shards: Shards,
         work: impl FnOnce(&Scope<'_>) -> R,
     ) -> Result<R> {
-        let Ok(result) = self.with_scope_unless(shards, lock::never, work)?;
+        let mut scope = self.empty_scope();
+        scope.lock(shards)?;
+        let result = work(&scope);
+        scope.finish();
         Ok(result)
     }
 
     /// Like [`Keyspace::with_scope`], but a long wait asks now and then for a `reason` to give up.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn with_scope_unless<R, E>(
         &self,
         shards: Shards,
@@ -53,11 +54,8 @@ impl Keyspace {
             return Ok(Err(reason));
         }
         let result = work(&scope);
-        Ok(Ok(carry(
-            result,
-            #[inline(always)]
-            || scope.finish(),
-        )))
+        scope.finish();
+        Ok(Ok(result))
     }
 
     /// Locks one shard as a scope, for work that is not on one key.
@@ -85,6 +83,23 @@ pub(crate) struct Scope<'a> {
     lent: Cell<bool>,
 }
 
+/// Why a shard cannot be had. It is an [`Error`] that is cheaper to return.
+#[derive(Clone, Copy)]
+pub(in crate::keyspace) enum Refusal {
+    Reentrant,
+    KeyNotLocked,
+}
+
+impl From<Refusal> for Error {
+    #[inline]
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Reentrant => Self::Reentrant,
+            Refusal::KeyNotLocked => Self::KeyNotLocked,
+        }
+    }
+}
+
 /// Ends a loan, by return or by panic.
 struct EndLoan<'a>(&'a Cell<bool>);
 
@@ -95,7 +110,7 @@ impl Drop for EndLoan<'_> {
 }
 
 impl<'a> Scope<'a> {
-    #[inline(always)]
+    #[inline]
     pub(in crate::keyspace) fn new(
         keyspace: &'a Keyspace,
         guards: Guards<'a, RefCell<Shard>>,
@@ -111,6 +126,17 @@ impl<'a> Scope<'a> {
             undoable_waiter: Cell::new(None),
             lent: Cell::new(false),
         }
+    }
+
+    /// Locks these shards, and all that their waiters need. The scope must be empty.
+    fn lock(&mut self, shards: Shards) -> Result<(), Refusal> {
+        if self.keyspace.is_reentered() {
+            return Err(Refusal::Reentrant);
+        }
+        if !self.try_lock(shards) {
+            let Ok(()) = self.lock_unless(shards, lock::never);
+        }
+        Ok(())
     }
 
     /// Locks these shards, unless it would have to wait or their waiters need others. The scope
@@ -141,18 +167,18 @@ impl<'a> Scope<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn keyspace(&self) -> &'a Keyspace {
         self.keyspace
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn now(&self) -> &Now<'a> {
         &self.now
     }
 
     /// Fails unless these shards are held and free to use.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn check(&self, shards: Shards) -> Result<()> {
         match (self.lent.get(), shards.0 & !self.guards.mask()) {
             (true, _) => Err(Error::Reentrant),
@@ -161,14 +187,16 @@ impl<'a> Scope<'a> {
         }
     }
 
-    #[inline(always)]
-    fn cell(&self, index: usize) -> Result<&RefCell<Shard>> {
-        self.check(Shards(1 << index))?;
-        self.guards.get(index).ok_or_else(|| Error::KeyNotLocked)
+    #[inline]
+    fn cell(&self, index: usize) -> Result<&RefCell<Shard>, Refusal> {
+        if self.lent.get() {
+            return Err(Refusal::Reentrant);
+        }
+        self.guards.get(index).ok_or(Refusal::KeyNotLocked)
     }
 
     /// Borrows a shard to change it, and gathers what that leaves in its outbox.
-    #[inline(always)]
+    #[inline]
     pub(in crate::keyspace) fn with_shard<R>(
         &self,
         index: usize,
@@ -176,25 +204,15 @@ impl<'a> Scope<'a> {
     ) -> Result<R> {
         let mut shard = self.shard_mut(index)?;
         let result = change(&mut shard);
-        self.gather_after(result, shard)
+        if shard.observers.outbox.is_some() {
+            self.gather(&mut shard);
+        }
+        result
     }
 
-    /// Ends a use of a shard that came to `result`.
-    #[inline(always)]
-    pub(in crate::keyspace) fn gather_after<R>(&self, result: R, shard: RefMut<'_, Shard>) -> R {
-        carry(
-            result,
-            #[inline(always)]
-            || {
-                if shard.observers.outbox.is_some() {
-                    self.gather(shard);
-                }
-            },
-        )
-    }
-
+    /// Moves the shard's outbox to the end of the scope's.
     #[cold]
-    fn gather(&self, mut shard: RefMut<'_, Shard>) {
+    pub(super) fn gather(&self, shard: &mut Shard) {
         let mut gathered = self.outbox.borrow_mut();
         match (&mut *gathered, shard.observers.outbox.take()) {
             (Some(gathered), Some(later)) => gathered.append(*later),
@@ -206,14 +224,14 @@ impl<'a> Scope<'a> {
         RefMut::map(self.outbox.borrow_mut(), |outbox| &mut **outbox.get_or_insert_default())
     }
 
-    #[inline(always)]
+    #[inline]
     pub(in crate::keyspace) fn shard(&self, index: usize) -> Result<Ref<'_, Shard>> {
         self.cell(index)?.try_borrow().map_err(|_| Error::Reentrant)
     }
 
-    #[inline(always)]
-    fn shard_mut(&self, index: usize) -> Result<RefMut<'_, Shard>> {
-        self.cell(index)?.try_borrow_mut().map_err(|_| Error::Reentrant)
+    #[inline]
+    pub(super) fn shard_mut(&self, index: usize) -> Result<RefMut<'_, Shard>, Refusal> {
+        self.cell(index)?.try_borrow_mut().map_err(|_| Refusal::Reentrant)
     }
 
     /// One of the shards that are held, for the settings that they all have.
@@ -223,12 +241,10 @@ impl<'a> Scope<'a> {
     }
 
     /// A copy of the store's rules, from any shard that is held.
-    #[inline]
     pub(crate) fn rules(&self) -> Result<Rules> {
         Ok(self.any_shard()?.rules.clone())
     }
 
-    #[inline]
     pub(crate) fn limits(&self) -> Result<Limits> {
         Ok(self.any_shard()?.rules.limits)
     }
@@ -241,78 +257,7 @@ impl<'a> Scope<'a> {
         closure()
     }
 
-    /// See [`Keyspace::read`].
-    #[inline(always)]
-    pub(crate) fn read<R>(
-        &self,
-        key: KeyId<'_>,
-        read: impl FnOnce(Option<Stored<'_>>) -> Result<R>,
-    ) -> Result<R> {
-        self.with_shard(
-            key.shard(),
-            #[inline(always)]
-            |shard| shard.read(key, &self.now, read),
-        )
-    }
-
-    /// See [`Keyspace::open`].
-    #[inline(always)]
-    pub(crate) fn open<R>(
-        &self,
-        key: KeyId<'_>,
-        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
-    ) -> Result<R> {
-        self.with_shard(
-            key.shard(),
-            #[inline(always)]
-            |shard| {
-                if shard.account.is_some() {
-                    shard.enter_scoped(self);
-                }
-                let result = shard.open(key, &self.now, self, change);
-                carry(
-                    result,
-                    #[inline(always)]
-                    || {
-                        if shard.account.is_some() {
-                            shard.leave_scoped(self, key)
-                        }
-                    },
-                )
-            },
-        )
-    }
-
-    /// See [`Keyspace::open_hot`].
-    #[inline(always)]
-    pub(crate) fn open_hot<R>(
-        &self,
-        key: KeyId<'_>,
-        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
-    ) -> Result<R> {
-        let mut shard = self.shard_mut(key.shard())?;
-        let Some(mut slot) = shard.quiet_slot(key, &self.now) else {
-            less_likely();
-            drop(shard);
-            return carry(self.open_slow(key.name, key.hash, key.db, change), || ());
-        };
-        let result = change(&mut slot);
-        self.gather_after(result, shard)
-    }
-
-    #[inline(never)]
-    fn open_slow<R>(
-        &self,
-        name: &[u8],
-        hash: u64,
-        db: u8,
-        change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
-    ) -> Result<R> {
-        self.open(KeyId { hash, db, name }, change)
-    }
-
     /// Starts fetching the keys' entries, so that their cache misses overlap.
-    #[inline]
     pub(crate) fn prefetch(&self, keys: &[KeyId<'_>]) {
         // Shards are alike, and this many keys in each are likely to be in the cache already.
         let is_large = |key| self.with_table(key, Table::len) > Some(1500);
@@ -326,7 +271,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn with_table<R>(&self, key: KeyId<'_>, look: impl FnOnce(&Table<Object>) -> R) -> Option<R> {
         self.guards.get(key.shard())?.try_borrow().ok()?.table(key.db).map(look)
     }
@@ -348,6 +293,20 @@ impl<'a> Scope<'a> {
         keys: &[KeyId<'_>],
         read: impl FnOnce(&[Option<Stored<'_>>]) -> Result<R>,
     ) -> Result<R> {
+        let mut shards = SmallVec::new();
+        let mut values = SmallVec::new();
+        self.find_many(kinds, keys, &mut shards, &mut values)?;
+        read(&values)
+    }
+
+    /// Borrows each key's shard into `shards`, and puts its value in `values`.
+    fn find_many<'s, 'v>(
+        &'s self,
+        kinds: &[Kind],
+        keys: &[KeyId<'_>],
+        shards: &'v mut SmallVec<[Ref<'s, Shard>; 4]>,
+        values: &mut SmallVec<[Option<Stored<'v>>; 4]>,
+    ) -> Result<()> {
         // Expiry moves entries, so all of it comes first.
         for &key in keys {
             self.read(key, |stored| match stored.zip(kinds.first()) {
@@ -357,14 +316,13 @@ impl<'a> Scope<'a> {
                 _ => Ok(()),
             })?;
         }
-        let (mut shards, mut values) = (SmallVec::<[_; 4]>::new(), SmallVec::<[_; 4]>::new());
         for key in keys {
             shards.push(self.shard(key.shard())?);
         }
-        for (&key, shard) in keys.iter().zip(&shards) {
+        for (&key, shard) in keys.iter().zip(&*shards) {
             values.push(shard.find(key).map(Stored));
         }
-        read(&values)
+        Ok(())
     }
 
     /// The numbers of the shards that are held.
@@ -373,7 +331,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Serves waiters, unlocks, and does what the writes left to do. It leaves the scope empty.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn finish(&mut self) {
         if self.outbox.get_mut().is_some() {
             self.finish_outbox();

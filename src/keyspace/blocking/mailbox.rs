@@ -123,7 +123,7 @@ impl<L: Letter> Mailbox<L> {
         wakers.for_each(Waker::wake);
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn is_closed(&self) -> bool {
         self.closed.load(Ordering::Acquire)
     }

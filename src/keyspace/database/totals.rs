@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use super::usage::Usage;
 use crate::encoding::table::{Entry, EntryMut, Payload, PayloadMut};
 use crate::kind::Kind;
-use crate::object::{Collection, Object, Stored};
+use crate::object::{Object, Stored, Variant};
 
 /// The least that an entry with a deadline takes besides its key and value.
 const EXPIRING_ENTRY_BYTES: usize = 16;
@@ -111,7 +111,7 @@ impl HeapBytes for Object {
     }
 }
 
-impl<C: Collection> HeapBytes for C {
+impl<C: Variant> HeapBytes for C {
     #[inline]
     fn bytes(&self) -> usize {
         self.heap_bytes()
@@ -176,8 +176,8 @@ impl<'a> Spilled<'a> {
     }
 
     /// Fails with the kind that the value is instead.
-    #[inline(always)]
-    pub(in crate::keyspace) fn collection<C: Collection>(self) -> Result<Counted<'a, C>, Kind> {
+    #[inline]
+    pub(in crate::keyspace) fn collection<C: Variant>(self) -> Result<Counted<'a, C>, Kind> {
         Ok(Counted::new(C::of_mut(self.object)?, self.totals, self.expires))
     }
 
@@ -189,7 +189,7 @@ impl<'a> Spilled<'a> {
 }
 
 impl<'a, T: HeapBytes> Counted<'a, T> {
-    #[inline(always)]
+    #[inline]
     fn new(value: &'a mut T, totals: &'a mut Totals, expires: bool) -> Self {
         Self { old_bytes: value.bytes(), value, totals, expires }
     }
@@ -210,7 +210,7 @@ impl<T: HeapBytes> DerefMut for Counted<'_, T> {
 }
 
 impl<T: HeapBytes> Drop for Counted<'_, T> {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         let (old, new, totals) = (self.old_bytes, self.value.bytes(), &mut *self.totals);
         if new != old {

@@ -116,23 +116,15 @@ impl Slot<'_> {
     ///
     /// The writes of a slot ask this themselves. A call that writes several keys asks it of each
     /// before it changes any.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn admit(&mut self, bytes: usize) -> Result<()> {
-        if self.is_bounded() {
-            self.aside(|slot| slot.admit_within_bounds(bytes, false))
-        } else {
-            Ok(())
-        }
+        if self.is_bounded() { self.admit_within_bounds(bytes, false) } else { Ok(()) }
     }
 
     /// Like [`Slot::admit`], for a value of `bytes` that replaces the present one.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn admit_replacement(&mut self, bytes: usize) -> Result<()> {
-        if self.is_bounded() {
-            self.aside(|slot| slot.admit_within_bounds(bytes, true))
-        } else {
-            Ok(())
-        }
+        if self.is_bounded() { self.admit_within_bounds(bytes, true) } else { Ok(()) }
     }
 
     /// What the key would take with a value of `bytes`, and what that adds to the store.

@@ -40,7 +40,7 @@ impl Shard {
         } else {
             let name = entry.copy_key();
             let key = KeyId { hash: in_shard(hash, self.index), db: db as u8, name: &name };
-            Slot::at(self, key, now, at).evict();
+            Slot::at(self, &key, now, at).evict();
         }
     }
 

@@ -25,8 +25,8 @@ impl Shard {
                 (0..self.databases.len()).for_each(|db| self.enrol_all(db));
             }
         }
-        let frugal = self.bounds_memory();
-        self.databases.iter_mut().for_each(|database| database.set_frugal(frugal));
+        let tight = self.bounds_memory();
+        self.databases.iter_mut().for_each(|database| database.set_tight(tight));
         self.report(0);
     }
 
@@ -69,7 +69,7 @@ impl Shard {
         if self.account.as_ref().is_some_and(|account| account.budget().exceeds_memory())
             && let Some((at, _)) = self.locate(key.id())
         {
-            Slot::at(self, key.id(), now, at).evict();
+            Slot::at(self, &key.id(), now, at).evict();
             self.report(1);
         }
     }

@@ -35,7 +35,7 @@ struct Expirer<'a> {
 impl Sweeper<Object> for Expirer<'_> {
     fn expiring(&mut self, hash: u64, entry: Entry<'_, Object>) {
         let key = KeyId { hash: in_shard(hash, self.shard), db: self.db, name: entry.key() };
-        self.observers.announce(key, self.counts.count(Cause::Expired));
+        self.observers.announce(&key, self.counts.count(Cause::Expired));
         match entry.payload() {
             _ if !self.observers.has_listener => {}
             Payload::Spilled(_) => self.for_listener = Some(key.to_owned()),
@@ -56,8 +56,8 @@ impl Sweeper<Object> for Expirer<'_> {
         }
     }
 
-    fn retired(&mut self, remains: impl Send + 'static) {
-        self.observers.outbox().free_now.push(Box::new(remains));
+    fn retired(&mut self, retired: impl Send + 'static) {
+        self.observers.outbox().free_now.push(Box::new(retired));
     }
 
     #[inline]
@@ -117,7 +117,7 @@ impl Shard {
             if let Some((at, _)) = self.locate(key) {
                 // With no steps, this only notes that the fields are still due.
                 let steps = usize::from(self.counts.expired_fields < most_fields);
-                Slot::at(self, key, now, at).expire_fields(steps, Rest::Leave);
+                Slot::at(self, &key, now, at).expire_fields(steps, Rest::Leave);
             }
         }
         Some(next.unwrap_or(0))

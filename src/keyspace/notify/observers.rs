@@ -182,39 +182,36 @@ impl Observers {
 
     /// Tells everyone that the key has changed.
     #[inline]
-    pub(in crate::keyspace) fn announce(&mut self, key: KeyId<'_>, event: Event) {
+    pub(in crate::keyspace) fn announce(&mut self, key: &KeyId<'_>, event: Event) {
         if self.active {
-            self.announce_slow(key.name, key.hash, key.db, event);
+            self.announce_slow(key, event);
         }
     }
 
     /// Publishes an event that is not a change in itself.
     #[inline]
-    pub(in crate::keyspace) fn notify(&mut self, key: KeyId<'_>, event: Event) {
+    pub(in crate::keyspace) fn notify(&mut self, key: &KeyId<'_>, event: Event) {
         if self.active {
-            self.notify_slow(key.name, key.hash, key.db, event);
+            self.notify_slow(key, event);
         }
     }
 
-    // These two take the key in parts, so that the usual call need not keep it in memory.
-
     #[cold]
-    fn announce_slow(&mut self, name: &[u8], hash: u64, db: u8, event: Event) {
-        let key = KeyId { hash, db, name };
+    fn announce_slow(&mut self, &key: &KeyId<'_>, event: Event) {
         // A key that goes by itself is no news of the data behind it, so its reload stays good.
         if !matches!(event, Event::EXPIRED | Event::EVICTED) {
-            self.cancel_load(key);
+            self.cancel_load(&key);
         }
         self.mark_changed(key);
         self.with_tracker(|tracker, wakers| tracker.key_changed(key.name, wakers));
-        self.notify_slow(name, hash, db, event);
+        self.notify_slow(&key, event);
     }
 
     #[cold]
-    fn notify_slow(&mut self, name: &[u8], hash: u64, db: u8, event: Event) {
+    fn notify_slow(&mut self, &key: &KeyId<'_>, event: Event) {
         if let Some(notifier) = &mut self.notifier {
             let mut wakers = Vec::new();
-            notifier.notify(KeyId { hash, db, name }, event, &mut wakers);
+            notifier.notify(key, event, &mut wakers);
             self.wake_later(wakers);
         }
     }
@@ -393,15 +390,15 @@ impl Observers {
     }
 
     #[inline]
-    pub(in crate::keyspace) fn cancel_load(&mut self, key: KeyId<'_>) {
+    pub(in crate::keyspace) fn cancel_load(&mut self, key: &KeyId<'_>) {
         if self.active && !self.loads.is_empty() {
-            self.cancel_load_slow(key.name, key.hash, key.db);
+            self.cancel_load_slow(key);
         }
     }
 
     #[cold]
-    fn cancel_load_slow(&mut self, name: &[u8], hash: u64, db: u8) {
-        let load = self.loads.cancel(hash, |other| other.id() == KeyId { hash, db, name });
+    fn cancel_load_slow(&mut self, &key: &KeyId<'_>) {
+        let load = self.loads.cancel(key.hash, |other| other.id() == key);
         self.end_loads(load, Vec::new());
     }
 

@@ -9,10 +9,9 @@ use crate::object::{Form, Object, Stored};
 
 impl Slot<'_> {
     /// Creates or rewrites the entry.
-    #[inline(always)]
     pub(super) fn write(&mut self, form: Form, bytes: &[u8], deadline: NewDeadline) {
         self.notify_if_new();
-        self.write_quietly(form, bytes, deadline);
+        self.write_unannounced(form, bytes, deadline);
     }
 
     /// Like [`Slot::write`], for a value that is spilled.
@@ -21,8 +20,8 @@ impl Slot<'_> {
         self.write_spilled(form, object, deadline);
     }
 
-    #[inline(always)]
-    fn notify_if_new(&mut self) {
+    #[inline]
+    pub(super) fn notify_if_new(&mut self) {
         if !self.exists() && self.is_observed() {
             self.shard.observers.notify(self.key, Event::NEW);
         }
@@ -30,15 +29,10 @@ impl Slot<'_> {
 
     /// Like [`Slot::write`], but observers are not told of a new key.
     #[inline(always)]
-    pub(super) fn write_quietly(&mut self, form: Form, bytes: &[u8], deadline: NewDeadline) {
-        match self.at {
-            Some(at) => {
-                if !self.overwrite(at, form, bytes, deadline) {
-                    self.aside(|slot| slot.rewrite_inline(form, bytes, deadline));
-                }
-            }
-            None if self.is_quiet => self.create_inline(form, bytes, deadline),
-            None => self.aside(|slot| slot.create_inline_apart(form, bytes, deadline)),
+    pub(super) fn write_unannounced(&mut self, form: Form, bytes: &[u8], deadline: NewDeadline) {
+        let Some(at) = self.at else { return self.create_inline(form, bytes, deadline) };
+        if !self.overwrite(at, form, bytes, deadline) {
+            self.write_entry(form, Payload::Inline(bytes), deadline);
         }
     }
 
@@ -55,7 +49,7 @@ impl Slot<'_> {
         };
         let (is_settled, same_form) = (marks::is_settled(old.marks()), old.form() == form as u8);
         let at = match entry.inline() {
-            Some(_) if !same_shape || !is_settled => return false,
+            Some(_) if !same_shape => return false,
             Some(old) if same_form && old.len() == value.len() => {
                 bytes::copy(old, value);
                 at
@@ -71,44 +65,35 @@ impl Slot<'_> {
             self.shard.note_deadline(deadline_ms);
         }
         self.at = Some(at);
+        if !is_settled {
+            self.touch();
+        }
         true
     }
 
     #[inline(never)]
-    fn create_inline_apart(&mut self, form: Form, bytes: &[u8], deadline: NewDeadline) {
-        self.create_inline(form, bytes, deadline);
-    }
-
-    #[inline(always)]
     fn create_inline(&mut self, form: Form, bytes: &[u8], deadline: NewDeadline) {
         self.make_database();
-        let (key, meta) = (self.key, self.meta(form, None, deadline));
+        let (key, meta) = (*self.key, self.meta(form, None, deadline));
         self.at = Some(self.database().insert_inline(key, meta, bytes));
         if let Some(deadline_ms) = meta.deadline_ms {
             self.shard.note_deadline(deadline_ms);
         }
     }
 
-    #[inline(never)]
-    fn rewrite_inline(&mut self, form: Form, bytes: &[u8], deadline: NewDeadline) {
-        assert!(self.exists());
-        self.write_entry(form, Payload::Inline(bytes), deadline);
-    }
-
-    #[inline(never)]
     pub(super) fn write_spilled(&mut self, form: Form, object: Object, deadline: NewDeadline) {
         self.write_entry(form, Payload::Spilled(object), deadline);
     }
 
     /// What the key's entry records once it has been written.
-    #[inline(always)]
+    #[inline]
     fn meta(&self, form: Form, old: Option<Stored<'_>>, deadline: NewDeadline) -> Meta {
         let deadline_ms = match deadline {
             NewDeadline::Keep => old.and_then(Stored::deadline_ms),
             NewDeadline::Never => None,
             NewDeadline::At(deadline_ms) => Some(deadline_ms),
         };
-        let stamp = (!self.is_quiet && self.shard.tracks_idle_time).then(|| stamp(self.now));
+        let stamp = self.shard.tracks_idle_time.then(|| stamp(self.now));
         let marks = match old {
             Some(Stored(entry)) => marks::used(entry.marks()) & !marks::EXPIRING_FIELDS,
             None if self.is_bounded() => stamp.map_or(0, |_| marks::STAMPED),
@@ -117,10 +102,9 @@ impl Slot<'_> {
         Meta { form: form as u8, marks, deadline_ms, stamp }
     }
 
-    #[inline]
     fn write_entry(&mut self, form: Form, value: Payload<'_, Object>, deadline: NewDeadline) {
         self.make_database();
-        let (at, key, meta) = (self.at, self.key, self.meta(form, self.stored(), deadline));
+        let (at, key, meta) = (self.at, *self.key, self.meta(form, self.stored(), deadline));
         let fields_due_ms = match &value {
             Payload::Spilled(object) => object.next_due_ms(),
             Payload::Inline(_) => None,

@@ -9,6 +9,7 @@ mod open;
 mod string;
 
 pub(crate) use self::collection::Edit;
+pub(super) use self::open::Opened;
 use super::database::{Database, marks};
 use super::key::KeyId;
 use super::notify::{Cause, Event, Free, LoadOutcome, WatchFlag};
@@ -35,24 +36,25 @@ pub(super) enum Rest {
 /// A key of a locked shard. If it had expired, it is gone.
 pub(crate) struct Slot<'a> {
     shard: &'a mut Shard,
-    key: KeyId<'a>,
+    key: &'a KeyId<'a>,
     now: &'a Now<'a>,
     siblings: &'a dyn Siblings,
     at: Option<Position>,
-    /// The shard is known to have no bounds and no observers. Where that is known when compiling,
-    /// the code for them drops out.
-    is_quiet: bool,
 }
 
 impl<'a> Slot<'a> {
     #[inline(always)]
     pub(super) fn open(
         shard: &'a mut Shard,
-        key: KeyId<'a>,
+        key: &'a KeyId<'a>,
         now: &'a Now<'a>,
         siblings: &'a dyn Siblings,
     ) -> Self {
-        let (at, may_be_due) = match shard.locate(key) {
+        let found = match shard.table(key.db) {
+            Some(table) => table.find(key.hash, key.name),
+            None => None,
+        };
+        let (at, may_be_due) = match found {
             Some((at, entry)) => (
                 Some(at),
                 entry.marks() & marks::EXPIRING_FIELDS != 0
@@ -60,36 +62,36 @@ impl<'a> Slot<'a> {
             ),
             None => (None, false),
         };
-        let mut slot = Self { shard, key, now, siblings, at, is_quiet: false };
-        if may_be_due {
-            slot.aside(|slot| slot.remove_what_is_due());
-        }
-        slot
+        let at = if may_be_due { Self::remove_what_is_due(shard, key, now, at) } else { at };
+        Self { shard, key, now, siblings, at }
     }
 
     /// The entry at `at`, which may have expired.
-    #[inline(always)]
-    pub(super) fn at(shard: &'a mut Shard, key: KeyId<'a>, now: &'a Now<'a>, at: Position) -> Self {
-        Self { shard, key, now, siblings: &NoSiblings, at: Some(at), is_quiet: false }
+    #[inline]
+    pub(super) fn at(
+        shard: &'a mut Shard,
+        key: &'a KeyId<'a>,
+        now: &'a Now<'a>,
+        at: Position,
+    ) -> Self {
+        Self { shard, key, now, siblings: &NoSiblings, at: Some(at) }
     }
 
-    /// Lends a copy of the slot to code that is out of line, so that this one can stay in registers.
-    #[inline(always)]
-    pub(crate) fn aside<R>(&mut self, call: impl FnOnce(&mut Slot<'_>) -> R) -> R {
-        let mut copy = Slot { shard: &mut *self.shard, ..*self };
-        let result = call(&mut copy);
-        self.at = copy.at;
-        result
-    }
-
+    /// Expires the key, or those of its fields that are due. Returns where the key is then.
     #[cold]
-    fn remove_what_is_due(&mut self) {
-        let Some(stored) = self.stored() else { return };
-        if stored.deadline_ms().is_some_and(|deadline| self.now.has_reached(deadline)) {
-            self.expire_key();
-        } else if stored.0.marks() & marks::EXPIRING_FIELDS != 0 {
-            self.expire_fields(STEPS_BEFORE_A_CALL, Rest::Hide);
+    fn remove_what_is_due(
+        shard: &mut Shard,
+        key: &KeyId<'_>,
+        now: &Now<'_>,
+        at: Option<Position>,
+    ) -> Option<Position> {
+        let mut slot = Slot::at(shard, key, now, at?);
+        if slot.stored()?.deadline_ms().is_some_and(|deadline| now.has_reached(deadline)) {
+            slot.expire_key();
+        } else {
+            slot.expire_fields(STEPS_BEFORE_A_CALL, Rest::Hide);
         }
+        slot.at
     }
 
     #[cold]
@@ -115,7 +117,7 @@ impl<'a> Slot<'a> {
             self.delete_as(event, Free::InBackground);
         } else if let Some((value, _)) = self.take() {
             self.announce(event);
-            self.shard.observers.pass_to_listener(self.key.to_owned(), cause, value);
+            self.shard.observers.pass_to_listener((*self.key).to_owned(), cause, value);
         }
     }
 
@@ -139,17 +141,17 @@ impl<'a> Slot<'a> {
             let gone: &mut dyn FnMut(&[u8]) = &mut |name| observers.note_field(name);
             removed += object.hide_due(now.unix_ms(), wants_names.then_some(gone));
         }
-        let (is_void, next_due_ms) = (object.is_void(), object.next_due_ms());
+        let (is_emptied, next_due_ms) = (object.should_delete_key(), object.next_due_ms());
         drop(object);
         self.expect_fields_due(next_due_ms);
         if removed > 0 {
             self.shard.counts.expired_fields += removed as u64;
             self.announce(Event::FIELDS_EXPIRED);
         }
-        if is_void {
+        if is_emptied {
             self.delete_as(Event::DEL, Free::InBackground);
         }
-        self.shard.report(usize::from(is_void));
+        self.shard.report(usize::from(is_emptied));
     }
 
     /// Notes when the value's next element falls due, if any does.
@@ -165,20 +167,18 @@ impl<'a> Slot<'a> {
     }
 
     /// Only a write makes a database, so that looking takes no memory.
-    #[inline(always)]
+    #[inline]
     fn make_database(&mut self) {
-        if !self.is_quiet {
-            self.shard.database(self.key.db);
-        }
+        self.shard.database(self.key.db);
     }
 
     /// It exists if the key does, or after [`Slot::make_database`].
-    #[inline(always)]
+    #[inline]
     fn database(&mut self) -> &mut Database {
         &mut self.shard.databases[usize::from(self.key.db)]
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn shard(&mut self) -> &mut Shard {
         self.shard
     }
@@ -190,49 +190,48 @@ impl<'a> Slot<'a> {
 
     /// Finds the key again, after its shard's entries may have moved.
     pub(super) fn relocate(&mut self) {
-        self.at = self.shard.locate(self.key).map(|(at, _)| at);
+        self.at = self.shard.locate(*self.key).map(|(at, _)| at);
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn is_bounded(&self) -> bool {
-        !self.is_quiet && self.shard.account.is_some()
+        self.shard.account.is_some()
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_observed(&self) -> bool {
-        !self.is_quiet && self.shard.observers.is_active()
+        self.shard.observers.is_active()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn key(&self) -> KeyId<'a> {
-        self.key
+        *self.key
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn position(&self) -> Option<Position> {
         self.at
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn now(&self) -> &'a Now<'a> {
         self.now
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn rules(&self) -> &Rules {
         &self.shard.rules
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn exists(&self) -> bool {
         self.at.is_some()
     }
 
     /// The value. Looking does not count as a use of the key.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn stored(&self) -> Option<Stored<'_>> {
-        let at = self.at?;
-        Some(Stored(self.shard.databases[usize::from(self.key.db)].table().entry(at)))
+        self.shard.stored_at(self.key.db, self.at)
     }
 
     /// The value as a read sees it, and the shard's random numbers.
@@ -244,29 +243,28 @@ impl<'a> Slot<'a> {
     }
 
     /// Counts a hit or a miss, as a read does.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn count_lookup(&mut self) {
-        self.count_lookup_quietly();
+        self.count_hit_or_miss();
         if !self.exists() && self.is_observed() {
             self.shard.observers.notify(self.key, Event::MISS);
         }
     }
 
-    /// Like [`Slot::count_lookup`], with no notification of a miss.
-    #[inline(always)]
-    pub(crate) fn count_lookup_quietly(&mut self) {
+    /// Like [`Slot::count_lookup`], with no `keymiss` notification.
+    #[inline]
+    pub(crate) fn count_hit_or_miss(&mut self) {
         if self.exists() {
             self.shard.counts.hits += 1;
         } else {
             self.shard.counts.misses += 1;
-            if let Some(account) = self.shard.account.as_mut().filter(|_| !self.is_quiet) {
+            if let Some(account) = self.shard.account.as_mut() {
                 account.note_miss(self.key.hash);
             }
         }
     }
 
     /// Notes a use of the key, for eviction and idle time. Writes do this by themselves.
-    #[inline(always)]
     pub(crate) fn touch(&mut self) {
         let (Some(at), now) = (self.at, self.now) else { return };
         let mut entry = self.database().entry_mut(at);
@@ -315,37 +313,32 @@ impl<'a> Slot<'a> {
     /// removed or changed the key had the load finished first.
     #[inline]
     pub(crate) fn cancel_load(&mut self) {
-        if !self.is_quiet {
-            self.shard.observers.cancel_load(self.key);
-        }
+        self.shard.observers.cancel_load(self.key);
     }
 
     /// Tells the key's observers that it has changed.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn announce(&mut self, event: Event) {
-        if !self.is_quiet {
-            self.shard.observers.announce(self.key, event);
-        }
+        self.shard.observers.announce(self.key, event);
     }
 
     /// Gives the key's waiters another try, though `WATCH` sees no change.
     pub(crate) fn mark_ready(&mut self) {
-        self.shard.observers.mark_ready(self.key);
+        self.shard.observers.mark_ready(*self.key);
     }
 
     /// Has `flag` raised when the key changes.
     pub(crate) fn watch(&mut self, flag: &WatchFlag) {
-        self.shard.observers.watch(self.key, flag);
+        self.shard.observers.watch(*self.key, flag);
     }
 
     pub(crate) fn unwatch(&mut self, flag: &WatchFlag) {
-        self.shard.observers.unwatch(self.key, flag);
+        self.shard.observers.unwatch(*self.key, flag);
     }
 
     /// Gives an existing key another deadline, or none. The caller announces it.
-    #[inline]
     pub(crate) fn set_deadline(&mut self, deadline_ms: Option<i64>) {
-        let (Some(at), key) = (self.at, self.key) else { return };
+        let (Some(at), key) = (self.at, *self.key) else { return };
         self.at = Some(self.database().set_deadline(at, key, deadline_ms));
         self.touch();
         if let Some(deadline_ms) = deadline_ms {
@@ -354,13 +347,9 @@ impl<'a> Slot<'a> {
     }
 
     /// Deletes the key and announces `del`. Returns whether it existed.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn delete(&mut self) -> bool {
-        if self.is_quiet && self.stored().is_some_and(|stored| stored.0.is_inline()) {
-            self.remove();
-            return true;
-        }
-        self.aside(|slot| slot.delete_as(Event::DEL, Free::Now))
+        self.delete_as(Event::DEL, Free::Now)
     }
 
     pub(crate) fn delete_as(&mut self, event: Event, free: Free) -> bool {
@@ -410,13 +399,13 @@ impl<'a> Slot<'a> {
         kinds
     }
 
-    #[inline(always)]
+    #[inline]
     fn kind_if_observed(&self) -> Option<Kind> {
         if self.is_observed() { self.stored().map(Stored::kind) } else { None }
     }
 
     /// Reports that a value of the type `old`, if any, gave way to another.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn notify_overwrite(&mut self, old: Option<Kind>, new: Kind) {
         if let Some(old) = old {
             self.shard.observers.notify(self.key, Event::OVERWRITTEN);

@@ -13,7 +13,7 @@ use crate::prefetch::prefetch;
 
 impl Slot<'_> {
     /// Makes the key a string, whatever it held, as `SET` does. The caller announces it.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn set_string(&mut self, value: &[u8], deadline: NewDeadline) -> Result<()> {
         let old_kind = self.kind_if_observed();
         self.update_string(Form::String, value, deadline)?;
@@ -22,7 +22,6 @@ impl Slot<'_> {
     }
 
     /// Gives a string its next value, as `INCR` does. The caller announces it.
-    #[inline(always)]
     pub(crate) fn update_string(
         &mut self,
         form: Form,
@@ -32,13 +31,15 @@ impl Slot<'_> {
         self.rules().limits.check_len(value.len())?;
         self.admit_replacement(value.len())?;
         if value.len() > MAX_INLINE {
-            self.aside(|slot| slot.write_long(form, value, deadline));
+            self.write_long(form, value, deadline);
         } else {
-            self.write(form, value, deadline);
+            self.notify_if_new();
+            self.write_unannounced(form, value, deadline);
         }
         Ok(())
     }
 
+    #[inline(never)]
     fn write_long(&mut self, form: Form, value: &[u8], deadline: NewDeadline) {
         if self.overwrite_long(value) {
             let had_deadline = self.stored().is_some_and(|stored| stored.deadline_ms().is_some());
@@ -81,25 +82,23 @@ impl Slot<'_> {
         true
     }
 
-    /// Edits a string in place, after creating it or padding it with zeros to `min_len` bytes.
+    /// Returns a string to edit in place, after creating it or padding it with zeros to `min_len`
+    /// bytes.
     ///
     /// The deadline stays, and the encoding becomes `raw`. The caller announces the change.
-    #[inline]
-    pub(crate) fn edit_string<R>(
-        &mut self,
-        min_len: usize,
-        edit: impl FnOnce(&mut [u8]) -> R,
-    ) -> Result<R> {
-        let entry = self.at.map(|at| self.database().entry_mut(at));
-        if entry.and_then(editable).is_none_or(|bytes| bytes.len() < min_len) {
-            self.prepare_edit(min_len)?;
+    pub(crate) fn string_mut(&mut self, min_len: usize) -> Result<&mut [u8]> {
+        if self.ready_string(min_len).is_none() {
+            let entry = self.at.map(|at| self.database().entry_mut(at));
+            if entry.and_then(editable).is_none_or(|bytes| bytes.len() < min_len) {
+                self.prepare_edit(min_len)?;
+            }
+            self.touch();
         }
-        self.touch();
         let at = self.at.expect("the string was just made");
-        Ok(edit(editable(self.database().entry_mut(at)).expect("it was just made editable")))
+        Ok(editable(self.database().entry_mut(at)).expect("it was just made editable"))
     }
 
-    /// The string, if [`Slot::edit_string`] would have nothing to do but hand it over.
+    /// The string, if [`Slot::string_mut`] would have nothing to do but hand it over.
     #[inline(always)]
     pub(crate) fn ready_string(&mut self, min_len: usize) -> Option<&mut [u8]> {
         let at = self.at?;
@@ -128,7 +127,7 @@ impl Slot<'_> {
     }
 
     /// The string, which is empty if the key is absent.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn string(&self) -> Result<&[u8]> {
         Stored::string_or_empty(self.stored())
     }

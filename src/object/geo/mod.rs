@@ -4,9 +4,9 @@
 
 mod cell;
 mod cover;
+mod prefilter;
 mod query;
 mod search;
-mod sieve;
 #[cfg(test)]
 mod tests;
 

@@ -12,9 +12,10 @@ use smallvec::SmallVec;
 
 use super::cell::{Cell, FINEST};
 use super::cover::cover;
+use super::prefilter::Prefilter;
 use super::query::{GeoSearch, Order, Place, Shape};
-use super::sieve::Sieve;
 use crate::object::zset::ZSetView;
+use crate::sort;
 
 /// Measuring this many members costs less than splitting their cell.
 const FEW: usize = 16;
@@ -25,7 +26,8 @@ pub(crate) fn search(
     center: Coordinates,
     query: GeoSearch,
 ) -> Vec<Place<&[u8]>> {
-    let area = Area { set, center, shape: query.shape, sieve: Sieve::new(center, query.shape) };
+    let area =
+        Area { set, center, shape: query.shape, prefilter: Prefilter::new(center, query.shape) };
     let limit = query.limit.unwrap_or(usize::MAX);
     let implied = (query.limit.is_some() && !query.any).then_some(Order::NearestFirst);
     let order = query.order.or(implied);
@@ -45,10 +47,10 @@ pub(crate) fn search(
     } else {
         let enough = if query.any { limit } else { usize::MAX };
         roots.into_iter().for_each(|root| area.collect(root, enough, &mut places));
-        match order {
-            Some(Order::NearestFirst) => places.sort_by(|a, b| a.distance.total_cmp(&b.distance)),
-            Some(Order::FarthestFirst) => places.sort_by(|a, b| b.distance.total_cmp(&a.distance)),
-            None => {}
+        if let Some(order) = order {
+            // No distance is negative, so their bits sort as they do.
+            let flip = if order == Order::FarthestFirst { u64::MAX } else { 0 };
+            sort::by_key(&mut places, |place| place.distance.to_bits() ^ flip);
         }
         places.truncate(limit);
     }
@@ -60,7 +62,7 @@ struct Area<'a> {
     set: ZSetView<'a>,
     center: Coordinates,
     shape: Shape,
-    sieve: Sieve,
+    prefilter: Prefilter,
 }
 
 /// A cell, and the members in it.
@@ -107,7 +109,7 @@ impl<'a> Area<'a> {
         let members = patch.ranks.clone().zip(self.set.iter::<false>(patch.ranks.clone()));
         members.filter_map(|(rank, (member, score))| {
             let coordinates = Coordinates::from_score(score);
-            if !self.sieve.passes(coordinates) {
+            if !self.prefilter.passes(coordinates) {
                 return None;
             }
             let distance = self.shape.measure(self.center, coordinates)?;

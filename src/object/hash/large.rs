@@ -63,18 +63,17 @@ impl Large {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn table(&self) -> &Table<Long> {
         &self.table
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn heap_bytes(&self) -> usize {
         let reminders = self.reminders.capacity() * size_of::<Reminder>();
         size_of::<Self>() + self.table.heap_bytes() + self.long_bytes + reminders
     }
 
-    #[inline(always)]
     pub(super) fn insert(&mut self, name: &[u8], value: &[u8], deadline: NewDeadline) -> bool {
         let hash = self.table.hash(name);
         self.clear_the_way(hash, name, deadline.applied_to(None));
@@ -124,7 +123,7 @@ impl Large {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn remove<R>(
         &mut self,
         name: &[u8],
@@ -139,7 +138,7 @@ impl Large {
         Some(seen)
     }
 
-    #[inline(always)]
+    #[inline]
     fn remove_at(&mut self, at: Position, hash: u64) {
         if self.timed > 0 && self.table.entry(at).deadline_ms().is_some() {
             self.timed -= 1;
@@ -158,7 +157,7 @@ impl Large {
     }
 
     /// Notes a field's new deadline. It adds a reminder, unless the one for the old deadline comes soon enough.
-    #[inline(always)]
+    #[inline]
     fn remind(&mut self, hash: u64, old_ms: Option<i64>, new_ms: Option<i64>) {
         self.timed = self.timed + usize::from(new_ms.is_some()) - usize::from(old_ms.is_some());
         self.latest_ms = self.latest_ms.max(new_ms.unwrap_or(i64::MIN));
@@ -171,7 +170,7 @@ impl Large {
     }
 
     /// Starts the reminders afresh once most of them must be useless.
-    #[inline(always)]
+    #[inline]
     fn prune_reminders(&mut self) {
         if self.reminders.len() > 2 * self.table.len() + 16 {
             self.renew_reminders();
@@ -187,7 +186,7 @@ impl Large {
         self.reminders = self.table.iter().filter_map(remind).collect();
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn next_due_ms(&self) -> Option<i64> {
         self.reminders.peek().map(|Reverse(reminder)| reminder.at_ms)
     }

@@ -19,6 +19,8 @@ use self::small::{Pairs, Timed};
 pub(crate) use self::view::{Field, HashView};
 use super::{Collection, Encoding, Form, NewDeadline, Rules};
 use crate::encoding::listpack::{Listpack, ListpackBuf};
+use crate::kind::Kind;
+use crate::value::Value;
 
 /// Redis: the latest deadline that a field can have, in the year 4199.
 pub(crate) const MAX_DEADLINE_MS: i64 = (1 << 46) - 1;
@@ -45,7 +47,7 @@ impl Hash {
 
     /// Overwrites a value in a packed hash's own bytes, if it keeps its length and the hash has
     /// at most `most_fields`.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn overwrite_packed(
         pack: &mut [u8],
         name: &[u8],
@@ -57,7 +59,7 @@ impl Hash {
     }
 
     /// Sets a field, and returns whether it is new.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn insert(
         &mut self,
         name: &[u8],
@@ -95,13 +97,19 @@ impl Hash {
         is_new
     }
 
+    /// Removes a field, and returns whether it existed.
+    pub(crate) fn remove(&mut self, name: &[u8]) -> bool {
+        self.remove_with(name, |_| ()).is_some()
+    }
+
+    /// Removes a field, and returns its value.
+    pub(crate) fn take(&mut self, name: &[u8]) -> Option<Value> {
+        self.remove_with(name, Field::copy_value)
+    }
+
     /// Removes a field, and returns what `look` makes of it.
-    #[inline(always)]
-    pub(crate) fn remove<R>(
-        &mut self,
-        name: &[u8],
-        look: impl FnOnce(Field<'_>) -> R,
-    ) -> Option<R> {
+    #[inline]
+    fn remove_with<R>(&mut self, name: &[u8], look: impl FnOnce(Field<'_>) -> R) -> Option<R> {
         match self {
             Self::Pairs(pairs) => pairs.remove(name, look),
             Self::Timed(timed) => timed.remove(name, look),
@@ -149,6 +157,8 @@ impl Hash {
 }
 
 impl Collection for Hash {
+    const KIND: Kind = Kind::Hash;
+
     type View<'a> = HashView<'a>;
 
     #[inline]
@@ -156,7 +166,7 @@ impl Collection for Hash {
         Self::Pairs(small::Small(ListpackBuf::empty(scratch)))
     }
 
-    #[inline(always)]
+    #[inline]
     fn view(&self) -> HashView<'_> {
         match self {
             Self::Pairs(pairs) => HashView::Pairs(pairs.view()),
@@ -174,8 +184,8 @@ impl Collection for Hash {
         }
     }
 
-    #[inline(always)]
-    fn is_void(&self) -> bool {
+    #[inline]
+    fn should_delete_key(&self) -> bool {
         match self {
             Self::Pairs(pairs) => pairs.0.size() == 0,
             Self::Timed(timed) => timed.0.size() == 0,
@@ -183,7 +193,7 @@ impl Collection for Hash {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn heap_bytes(&self) -> usize {
         match self {
             Self::Pairs(pairs) => pairs.0.heap_bytes(),
@@ -192,28 +202,28 @@ impl Collection for Hash {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn packed(&self) -> Option<(Form, &[u8])> {
         let Self::Pairs(pairs) = self else { return None };
         Some((Form::Hash, pairs.0.view().as_bytes()))
     }
 
-    #[inline(always)]
+    #[inline]
     fn into_buffer(self) -> Box<[u8]> {
         if let Self::Pairs(pairs) = self { pairs.0.into_buffer() } else { Box::default() }
     }
 
-    #[inline(always)]
+    #[inline]
     fn view_packed(_: Form, bytes: &[u8]) -> HashView<'_> {
         HashView::Pairs(small::Rows(Listpack::new(bytes)))
     }
 
-    #[inline(always)]
+    #[inline]
     fn from_packed(_: Form, bytes: &[u8], scratch: Box<[u8]>) -> Self {
         Self::Pairs(small::Small(ListpackBuf::copy_of(bytes, scratch)))
     }
 
-    #[inline(always)]
+    #[inline]
     fn next_due_ms(&self) -> Option<i64> {
         match self {
             Self::Pairs(_) => None,

@@ -21,7 +21,7 @@ pub(super) type Pairs = Small<2>;
 pub(super) type Timed = Small<3>;
 
 impl<'a, const WIDTH: usize> Rows<'a, WIDTH> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn len(self) -> usize {
         self.0.len() / WIDTH
     }
@@ -34,26 +34,23 @@ impl<'a, const WIDTH: usize> Rows<'a, WIDTH> {
     }
 
     /// The fields from the one at position `row` on.
-    #[inline(always)]
+    #[inline]
     pub(super) fn iter_from(self, row: usize) -> impl Iterator<Item = Field<'a>> {
         let mut rest = self.0.iter_from(row * WIDTH);
         std::iter::from_fn(move || Self::finish_row(rest.next()?, &mut rest))
     }
 
     /// Adds what `copy` makes of each field to `all`.
-    #[inline(always)]
+    #[inline]
     pub(super) fn copy_into<R>(self, all: &mut Vec<R>, copy: impl Fn(Field<'a>) -> R) {
         let mut rest = self.0.iter();
-        all.extend((0..self.len()).map(
-            #[inline(always)]
-            move |_| {
-                let name = rest.next().unwrap_or_default();
-                copy(Self::finish_row(name, &mut rest).expect("a row is whole"))
-            },
-        ));
+        all.extend((0..self.len()).map(move |_| {
+            let name = rest.next().unwrap_or_default();
+            copy(Self::finish_row(name, &mut rest).expect("a row is whole"))
+        }));
     }
 
-    #[inline(always)]
+    #[inline]
     fn finish_row(name: &'a [u8], rest: &mut Iter<'a>) -> Option<Field<'a>> {
         let value = rest.next()?;
         let deadline = if WIDTH > 2 { rest.next()?.first_chunk() } else { None };
@@ -63,7 +60,7 @@ impl<'a, const WIDTH: usize> Rows<'a, WIDTH> {
 }
 
 impl<const WIDTH: usize> Small<WIDTH> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn view(&self) -> Rows<'_, WIDTH> {
         Rows(self.0.view())
     }

@@ -46,7 +46,7 @@ fn every_encoding_agrees_with_a_map() {
                     assert_eq!(is_new, model.insert(name.clone(), (value, deadline_ms)).is_none());
                 }
                 4 => {
-                    let removed = hash.remove(&name, |field| field.value.to_vec());
+                    let removed = hash.take(&name).map(Vec::from);
                     assert_eq!(removed, model.remove(&name).map(|(value, _)| value));
                 }
                 5 | 6 => {

@@ -1,13 +1,11 @@
 //! Reading a hash, whatever its encoding.
 
-use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use fastrand::Rng;
 
 use super::large::{Large, Long};
 use super::small::Rows;
-use crate::carry::push_made;
 use crate::encoding::table::{Entry, Payload, Table};
 use crate::object::sample;
 use crate::value::Value;
@@ -23,12 +21,12 @@ pub(crate) struct Field<'a> {
 }
 
 impl Field<'_> {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn copy_name(field: Field<'_>) -> Value {
         Value::copy_from(field.name)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn copy_value(field: Field<'_>) -> Value {
         match field.shared {
             None => Value::copy_from(field.value),
@@ -36,17 +34,14 @@ impl Field<'_> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn copy_pair(field: Field<'_>) -> (Value, Value) {
-        // Should the second copy panic, the first is forgotten, for the reason that `carry` gives.
-        let name = ManuallyDrop::new(Self::copy_name(field));
-        let value = Self::copy_value(field);
-        (ManuallyDrop::into_inner(name), value)
+        (Self::copy_name(field), Self::copy_value(field))
     }
 }
 
 impl<'a> From<Entry<'a, Long>> for Field<'a> {
-    #[inline(always)]
+    #[inline]
     fn from(entry: Entry<'a, Long>) -> Self {
         let (value, shared) = match entry.payload() {
             Payload::Inline(value) => (value, None),
@@ -76,7 +71,6 @@ impl<'a> HashView<'a> {
         }
     }
 
-    #[inline]
     pub(crate) fn get(self, name: &'a [u8]) -> Option<Field<'a>> {
         match self {
             Self::Pairs(rows) => Some(rows.find(name)?.1),
@@ -102,7 +96,6 @@ impl<'a> HashView<'a> {
         }
     }
 
-    #[inline]
     pub(crate) fn for_each(self, mut visit: impl FnMut(Field<'a>)) {
         match self {
             Self::Pairs(rows) => rows.iter_from(0).for_each(visit),
@@ -125,6 +118,11 @@ impl<'a> HashView<'a> {
         }
     }
 
+    /// A copy of every field and its value.
+    pub(crate) fn pairs(self) -> Vec<(Value, Value)> {
+        self.collect(Field::copy_pair)
+    }
+
     /// What `copy` makes of each field.
     #[inline]
     pub(crate) fn collect<R>(self, copy: impl Fn(Field<'a>) -> R) -> Vec<R> {
@@ -132,17 +130,8 @@ impl<'a> HashView<'a> {
         match self {
             Self::Pairs(rows) => rows.copy_into(&mut all, copy),
             Self::Timed(rows) => rows.copy_into(&mut all, copy),
+            Self::Large(table) => table.copy_into(&mut all, |entry| copy(entry.into())),
             Self::Expiring(large) => for_each_live(large, &mut |field| all.push(copy(field))),
-            Self::Large(table) => table.for_each(
-                #[inline(always)]
-                |entry| {
-                    push_made(
-                        &mut all,
-                        #[inline(always)]
-                        || copy(entry.into()),
-                    )
-                },
-            ),
         }
         all
     }

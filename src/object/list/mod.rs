@@ -11,10 +11,10 @@ use std::ops::Range;
 pub use self::search::ListSearch;
 use self::size::{Capacity, EMPTY_SIZE, entry_size};
 use super::{Collection, Encoding, Form, ListLimit};
-use crate::carry::carry;
 use crate::encoding::listpack::{Iter, Listpack, ListpackBuf};
 use crate::encoding::quicklist::Quicklist;
 use crate::end::End;
+use crate::kind::Kind;
 use crate::value::Value;
 
 /// An edit to a packed list moves its whole footer, and an index adds up its sizes.
@@ -43,7 +43,7 @@ pub(crate) enum ListView<'a> {
 }
 
 impl<'a> ListView<'a> {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn len(self) -> usize {
         match self {
             Self::Packed(pack) => pack.len(),
@@ -115,7 +115,7 @@ impl List {
         list
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         self.view().len()
     }
@@ -155,25 +155,24 @@ impl List {
                 chain.count_in(element);
             }
         }
-        self.settle(limit);
+        self.downgrade_if_small(limit);
     }
 
-    /// The list must not be empty.
+    /// Takes the element at `end`. The list must not be empty.
     #[inline(always)]
     pub(crate) fn pop(&mut self, end: End, limit: ListLimit) -> Value {
-        const HAS_ONE: &str = "the list is not empty";
-        let chain = match self {
-            Self::Packed(pack) => return pack.pop(end).expect(HAS_ONE),
-            Self::Chained(chain) => chain,
-        };
-        if chain.size.is_some() {
-            chain.count_out_at(end);
+        let value = self.view().peek(end).expect("the list is not empty");
+        match self {
+            Self::Packed(pack) => pack.remove_end(end),
+            Self::Chained(chain) => {
+                if chain.size.is_some() {
+                    chain.count_out_at(end);
+                }
+                chain.elements.remove_end(end);
+                self.downgrade_if_small(limit);
+            }
         }
-        carry(
-            chain.elements.pop(end).expect(HAS_ONE),
-            #[inline(always)]
-            || self.settle(limit),
-        )
+        value
     }
 
     /// Pops up to `count` elements, one after another.
@@ -184,7 +183,7 @@ impl List {
         }
         if !values.is_empty() {
             self.discard(end, count);
-            self.settle(limit);
+            self.downgrade_if_small(limit);
         }
         values
     }
@@ -193,7 +192,7 @@ impl List {
     pub(crate) fn trim(&mut self, range: Range<usize>, limit: ListLimit) {
         self.discard(End::Back, self.len() - range.end);
         self.discard(End::Front, range.start);
-        self.settle(limit);
+        self.downgrade_if_small(limit);
     }
 
     fn discard(&mut self, end: End, count: usize) {
@@ -224,19 +223,18 @@ impl List {
                 chain.size = chain.size.map(|size| size - indexes.len() * entry_size(element));
             }
         }
-        self.settle(limit);
+        self.downgrade_if_small(limit);
         indexes.len()
     }
 
     /// Upgrades if `elements` would not fit. This comes before `insert` and `replace`.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn expect(&mut self, elements: &[&[u8]], limit: ListLimit) {
         if !matches!(self, Self::Chained(chain) if chain.size.is_none()) {
             self.make_room(elements.len(), elements.iter().map(|bytes| bytes.len()).sum(), limit);
         }
     }
 
-    #[inline(always)]
     fn make_room(&mut self, count: usize, bytes: usize, limit: ListLimit) {
         // Redis: what is about to be added counts without its overhead.
         let fits = |len: usize, size: usize| Capacity::of(limit).holds(len + count, size + bytes);
@@ -259,8 +257,8 @@ impl List {
     }
 
     /// Downgrades if the list has shrunk enough.
-    #[inline(always)]
-    fn settle(&mut self, limit: ListLimit) {
+    #[inline]
+    fn downgrade_if_small(&mut self, limit: ListLimit) {
         let Self::Chained(chain) = self else { return };
         let (half, weight) = (Capacity::half(limit), chain.elements.weight());
         if chain.is_upgraded && weight <= half.weight() {
@@ -295,14 +293,14 @@ impl Chain {
         self.elements.runs(range).flatten().map(entry_size).sum()
     }
 
-    #[inline(always)]
+    #[inline]
     fn count_in(&mut self, element: &[u8]) {
         if let Some(size) = &mut self.size {
             *size += entry_size(element);
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn count_out_at(&mut self, end: End) {
         let mut run = self.elements.run_at(end);
         let element = if end == End::Front { run.next() } else { run.next_back() };
@@ -315,6 +313,8 @@ impl Chain {
 }
 
 impl Collection for List {
+    const KIND: Kind = Kind::List;
+
     type View<'a> = ListView<'a>;
 
     #[inline]
@@ -322,7 +322,7 @@ impl Collection for List {
         Self::Packed(ListpackBuf::empty(scratch))
     }
 
-    #[inline(always)]
+    #[inline]
     fn view(&self) -> ListView<'_> {
         match self {
             Self::Packed(pack) => ListView::Packed(pack.view()),
@@ -337,15 +337,15 @@ impl Collection for List {
         }
     }
 
-    #[inline(always)]
-    fn is_void(&self) -> bool {
+    #[inline]
+    fn should_delete_key(&self) -> bool {
         match self {
             Self::Packed(pack) => pack.size() == 0,
             Self::Chained(chain) => chain.elements.len() == 0,
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn heap_bytes(&self) -> usize {
         match self {
             Self::Packed(pack) => pack.heap_bytes(),
@@ -353,7 +353,7 @@ impl Collection for List {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn packed(&self) -> Option<(Form, &[u8])> {
         match self {
             Self::Packed(pack) => Some((Form::List, pack.view().as_bytes())),
@@ -361,7 +361,7 @@ impl Collection for List {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn into_buffer(self) -> Box<[u8]> {
         match self {
             Self::Packed(pack) => pack.into_buffer(),
@@ -369,12 +369,12 @@ impl Collection for List {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn view_packed(_: Form, bytes: &[u8]) -> ListView<'_> {
         ListView::Packed(Listpack::new(bytes))
     }
 
-    #[inline(always)]
+    #[inline]
     fn from_packed(_: Form, bytes: &[u8], scratch: Box<[u8]>) -> Self {
         Self::Packed(ListpackBuf::copy_of(bytes, scratch))
     }

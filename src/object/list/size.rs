@@ -16,7 +16,7 @@ impl Capacity {
     /// Redis: a limit in elements comes with one in bytes, which is never halved.
     const SAFE_SIZE: usize = 8192;
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn of(limit: ListLimit) -> Self {
         match limit {
             ListLimit::Entries(len) => Self { len: len.max(1), size: Self::SAFE_SIZE },
@@ -24,7 +24,7 @@ impl Capacity {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn half(limit: ListLimit) -> Self {
         match limit {
             ListLimit::Entries(len) => Self { len: len / 2, size: Self::SAFE_SIZE },
@@ -32,20 +32,20 @@ impl Capacity {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn holds(&self, len: usize, size: usize) -> bool {
         len <= self.len && size <= self.size
     }
 
     /// No heavier quicklist fits, even if it is all integers, which Redis stores in binary.
-    #[inline(always)]
+    #[inline]
     pub(super) fn weight(&self) -> usize {
         self.size.min(usize::MAX / 3) * 3
     }
 }
 
 /// The bytes that an element takes in Redis's listpack.
-#[inline(always)]
+#[inline]
 pub(super) fn entry_size(element: &[u8]) -> usize {
     let body = match (number::parse_i64(element), element.len()) {
         (Some(0..128), _) => 1,

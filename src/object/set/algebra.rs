@@ -3,10 +3,10 @@
 use smallvec::SmallVec;
 
 use super::{Member, Set, SetView};
-use crate::carry::push_made;
 use crate::encoding::intset::IntsetBuf;
 use crate::encoding::listpack::Lookup;
 use crate::object::{Collection, Rules};
+use crate::sort;
 use crate::value::Value;
 
 /// Up to here, a union is quicker to list by looking in the other sets than to build.
@@ -27,18 +27,18 @@ impl Operation {
     pub(crate) fn members(self, sets: &[SetView<'_>], rules: &Rules) -> Vec<Value> {
         let mut members = Vec::with_capacity(sets[0].len().min(FIRST_CAPACITY));
         let mut keep = |member: Member<'_>| {
-            push_made(&mut members, || member.to_value());
+            members.push(member.to_value());
             true
         };
         match self {
-            Self::Intersection => walk_intersection(sets, keep),
+            Self::Intersection => walk_intersection(sets, &mut keep),
             Self::Union if sets.len() <= FEW_SETS && !sets.iter().all(is_intset) => {
                 for (index, &set) in sets.iter().enumerate() {
                     walk_difference(set, &sets[..index], &mut keep);
                 }
             }
             Self::Difference if is_quicker_to_probe(sets) => {
-                walk_difference(sets[0], &sets[1..], keep);
+                walk_difference(sets[0], &sets[1..], &mut keep);
             }
             Self::Union | Self::Difference => return self.build(sets, rules).view().members(),
         }
@@ -52,7 +52,7 @@ impl Operation {
                 if sets.iter().min_by_key(|set| set.len()).is_some_and(is_intset) =>
             {
                 let mut integers = Vec::new();
-                walk_intersection(sets, |member| {
+                walk_intersection(sets, &mut |member| {
                     integers.extend(member.integer());
                     true
                 });
@@ -62,7 +62,7 @@ impl Operation {
             Self::Union => union(sets, rules),
             Self::Difference if is_quicker_to_probe(sets) => {
                 let mut result = Set::empty(Box::default());
-                walk_difference(sets[0], &sets[1..], |member| {
+                walk_difference(sets[0], &sets[1..], &mut |member| {
                     result.insert(member, rules);
                     true
                 });
@@ -73,7 +73,7 @@ impl Operation {
                 for set in &sets[1..] {
                     set.walk(|member| {
                         member.with_text(|text| result.remove(text));
-                        !result.is_void()
+                        !result.should_delete_key()
                     });
                 }
                 result
@@ -85,7 +85,7 @@ impl Operation {
 /// Counts the members that all `sets` have, and stops at `limit`.
 pub(crate) fn intersection_len(sets: &[SetView<'_>], limit: usize) -> usize {
     let mut len = 0;
-    walk_intersection(sets, |_| {
+    walk_intersection(sets, &mut |_| {
         len += 1;
         len < limit
     });
@@ -93,53 +93,43 @@ pub(crate) fn intersection_len(sets: &[SetView<'_>], limit: usize) -> usize {
 }
 
 /// Goes in the order of the first of the smallest sets, until `visit` returns `false`.
-fn walk_intersection<'a>(sets: &[SetView<'a>], mut visit: impl FnMut(Member<'a>) -> bool) {
+fn walk_intersection<'a>(sets: &[SetView<'a>], visit: &mut dyn FnMut(Member<'a>) -> bool) {
     if let &[a, b] = sets {
         let (smaller, larger) = if a.len() <= b.len() { (a, b) } else { (b, a) };
         if let SetView::Packed(pack) = larger
             && smaller.len() >= larger.len() / 4
             && let Some(lookup) = Lookup::new(pack)
         {
-            return smaller.walk(
-                #[inline(always)]
-                |member| {
-                    !member.with_text(
-                        #[inline(always)]
-                        |text| lookup.contains(text),
-                    ) || visit(member)
-                },
-            );
+            return smaller
+                .walk(|member| !member.with_text(|text| lookup.contains(text)) || visit(member));
         }
-        let mut other = Probe { set: larger, next: 0 };
-        return smaller.walk(
-            #[inline(always)]
-            |member| !other.has(member) || visit(member),
-        );
+        let mut other = Searcher { set: larger, next: 0 };
+        return smaller.walk(|member| !other.has(member) || visit(member));
     }
     let mut sets = SmallVec::<[_; 4]>::from_slice(sets);
-    sets.sort_by_key(|set| set.len());
-    let mut others = Probe::all(&sets[1..]);
+    sort::by_key(&mut sets, |set| set.len() as u64);
+    let mut others = Searcher::all(&sets[1..]);
     sets[0].walk(|member| !others.iter_mut().all(|other| other.has(member)) || visit(member));
 }
 
 fn walk_difference<'a>(
     set: SetView<'a>,
     others: &[SetView<'_>],
-    mut visit: impl FnMut(Member<'a>) -> bool,
+    visit: &mut dyn FnMut(Member<'a>) -> bool,
 ) {
-    let mut others = Probe::all(others);
+    let mut others = Searcher::all(others);
     others.retain(|other| other.set.len() > 0);
     set.walk(|member| others.iter_mut().any(|other| other.has(member)) || visit(member));
 }
 
 /// A set in which the members of one other set are looked for, in that set's order.
-struct Probe<'a> {
+struct Searcher<'a> {
     set: SetView<'a>,
     /// An intset's members ascend, so each search of another intset goes on from the last.
     next: usize,
 }
 
-impl<'a> Probe<'a> {
+impl<'a> Searcher<'a> {
     fn all(sets: &[SetView<'a>]) -> SmallVec<[Self; 4]> {
         sets.iter().map(|&set| Self { set, next: 0 }).collect()
     }
@@ -147,7 +137,7 @@ impl<'a> Probe<'a> {
     #[inline(always)]
     fn has(&mut self, member: Member<'_>) -> bool {
         let (SetView::Integers(integers), Member::Integer(integer)) = (self.set, member) else {
-            return self.set.has(member);
+            return member.with_text(|text| self.set.contains_inlined(text));
         };
         let place = integers.search_from(self.next, integer);
         self.next = place.map_or_else(|index| index, |index| index + 1);

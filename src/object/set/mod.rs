@@ -11,11 +11,11 @@ use fastrand::Rng;
 
 pub(crate) use self::algebra::{Operation, intersection_len};
 use super::{Collection, Encoding, Form, Limits, Rules, sample};
-use crate::carry::push_made;
 use crate::encoding::intset::{Intset, IntsetBuf};
 use crate::encoding::listpack::{Listpack, ListpackBuf};
 use crate::encoding::table::{Entry, Meta, Table};
 use crate::error::Result;
+use crate::kind::Kind;
 use crate::number;
 use crate::value::Value;
 
@@ -43,7 +43,7 @@ enum Member<'a> {
 }
 
 impl Member<'_> {
-    #[inline(always)]
+    #[inline]
     fn integer(self) -> Option<i64> {
         match self {
             Self::Integer(integer) => Some(integer),
@@ -51,7 +51,7 @@ impl Member<'_> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn with_text<R>(self, read: impl FnOnce(&[u8]) -> R) -> R {
         let mut digits;
         read(match self {
@@ -63,7 +63,7 @@ impl Member<'_> {
         })
     }
 
-    #[inline(always)]
+    #[inline]
     fn to_value(self) -> Value {
         self.with_text(Value::copy_from)
     }
@@ -77,7 +77,7 @@ impl Default for SetView<'_> {
 }
 
 impl<'a> SetView<'a> {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn len(self) -> usize {
         match self {
             Self::Integers(integers) => integers.len(),
@@ -86,25 +86,18 @@ impl<'a> SetView<'a> {
         }
     }
 
-    #[inline(always)]
     pub(crate) fn contains(self, member: &[u8]) -> bool {
-        self.has(Member::Text(member))
+        self.contains_inlined(member)
     }
 
     #[inline(always)]
-    fn has(self, member: Member<'_>) -> bool {
+    pub(crate) fn contains_inlined(self, member: &[u8]) -> bool {
         match self {
             Self::Integers(integers) => {
-                member.integer().is_some_and(|n| integers.search(n).is_ok())
+                number::parse_i64(member).is_some_and(|integer| integers.search(integer).is_ok())
             }
-            Self::Packed(pack) => member.with_text(
-                #[inline(always)]
-                |text| pack.find(text).is_some(),
-            ),
-            Self::Table(table) => member.with_text(
-                #[inline(always)]
-                |text| table.get(text).is_some(),
-            ),
+            Self::Packed(pack) => pack.find(member).is_some(),
+            Self::Table(table) => table.get(member).is_some(),
         }
     }
 
@@ -113,14 +106,8 @@ impl<'a> SetView<'a> {
     fn walk(self, mut visit: impl FnMut(Member<'a>) -> bool) {
         _ = match self {
             Self::Integers(integers) => integers.iter().all(|n| visit(Member::Integer(n))),
-            Self::Packed(pack) => pack.iter().all(
-                #[inline(always)]
-                |text| visit(Member::Text(text)),
-            ),
-            Self::Table(table) => table.iter().all(
-                #[inline(always)]
-                |entry| visit(Member::Text(entry.key())),
-            ),
+            Self::Packed(pack) => pack.iter().all(|text| visit(Member::Text(text))),
+            Self::Table(table) => table.iter().all(|entry| visit(Member::Text(entry.key()))),
         };
     }
 
@@ -143,14 +130,13 @@ impl<'a> SetView<'a> {
             Self::Integers(integers) => members.extend(integers.iter().map(Value::from)),
             Self::Packed(pack) => pack.iter().copy_into(&mut members),
             Self::Table(table) => {
-                table.for_each(|entry| push_made(&mut members, || entry.copy_key()));
+                table.copy_into(&mut members, Entry::copy_key);
             }
         }
         members
     }
 
     /// The member at `index` of a small set.
-    #[inline]
     fn nth(self, index: usize) -> Option<Value> {
         match self {
             Self::Integers(integers) => Some(integers.get(index).into()),
@@ -164,7 +150,6 @@ impl<'a> SetView<'a> {
         (self.len() > 0).then(|| rng.u64(..self.len() as u64) as usize)
     }
 
-    #[inline]
     pub(crate) fn random(self, rng: &mut Rng) -> Option<Value> {
         match self {
             Self::Table(table) => table.random(rng).map(|(_, entry)| entry.copy_key()),
@@ -228,7 +213,7 @@ impl Set {
     }
 
     /// Adds `members`, and returns how many were new.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn insert_many(&mut self, members: &[&[u8]], rules: &Rules) -> usize {
         if !matches!(self, Self::Table(_)) {
             self.expect(members, rules);
@@ -244,7 +229,7 @@ impl Set {
     #[inline]
     fn expect(&mut self, members: &[&[u8]], rules: &Rules) {
         let (count, limits) = (members.len(), &rules.limits);
-        if self.is_void()
+        if self.should_delete_key()
             && let Self::Integers(integers) = self
             && let Some(first) = members.first()
             && (count > limits.intset_entries || number::parse_i64(first).is_none())
@@ -258,13 +243,10 @@ impl Set {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn insert(&mut self, member: Member<'_>, rules: &Rules) -> bool {
         match self {
-            Self::Table(table) => member.with_text(
-                #[inline(always)]
-                |text| add(table, text),
-            ),
+            Self::Table(table) => member.with_text(|text| add(table, text)),
             _ => self.insert_into_small(member, rules),
         }
     }
@@ -314,7 +296,6 @@ impl Set {
     }
 
     /// Returns whether `member` was there.
-    #[inline(always)]
     pub(crate) fn remove(&mut self, member: &[u8]) -> bool {
         match self {
             Self::Integers(integers) => {
@@ -340,7 +321,6 @@ impl Set {
         }
     }
 
-    #[inline]
     pub(crate) fn pop(&mut self, rng: &mut Rng) -> Option<Value> {
         if let Self::Table(table) = self {
             let (at, member) = table.random(rng).map(|(at, entry)| (at, entry.copy_key()))?;
@@ -375,7 +355,6 @@ fn fits_listpack(len: usize, member_len: usize, limits: &Limits) -> bool {
 const MAX_PACKED_MEMBER: usize = 1 << 30;
 
 /// Returns whether `member` is new.
-#[inline(always)]
 fn add(table: &mut Members, member: &[u8]) -> bool {
     let hash = table.hash(member);
     let is_new = table.find(hash, member).is_none();
@@ -390,6 +369,8 @@ fn add_new(table: &mut Members, member: &[u8]) {
 }
 
 impl Collection for Set {
+    const KIND: Kind = Kind::Set;
+
     type View<'a> = SetView<'a>;
 
     #[inline]
@@ -397,7 +378,7 @@ impl Collection for Set {
         Self::Integers(IntsetBuf::copy_of(&[], scratch))
     }
 
-    #[inline(always)]
+    #[inline]
     fn view(&self) -> SetView<'_> {
         match self {
             Self::Integers(integers) => SetView::Integers(integers.view()),
@@ -414,15 +395,15 @@ impl Collection for Set {
         }
     }
 
-    #[inline(always)]
-    fn is_void(&self) -> bool {
+    #[inline]
+    fn should_delete_key(&self) -> bool {
         match self {
             Self::Packed(pack) => pack.size() == 0,
             _ => self.view().len() == 0,
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn heap_bytes(&self) -> usize {
         match self {
             Self::Integers(integers) => integers.heap_bytes(),
@@ -431,7 +412,7 @@ impl Collection for Set {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn packed(&self) -> Option<(Form, &[u8])> {
         match self {
             Self::Integers(integers) => Some((Form::Intset, integers.as_bytes())),
@@ -440,7 +421,7 @@ impl Collection for Set {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn into_buffer(self) -> Box<[u8]> {
         match self {
             Self::Integers(integers) => integers.into_buffer(),
@@ -449,7 +430,7 @@ impl Collection for Set {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn view_packed(form: Form, bytes: &[u8]) -> SetView<'_> {
         match form {
             Form::Intset => SetView::Integers(Intset::new(bytes)),
@@ -457,7 +438,7 @@ impl Collection for Set {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn from_packed(form: Form, bytes: &[u8], scratch: Box<[u8]>) -> Self {
         match form {
             Form::Intset => Self::Integers(IntsetBuf::copy_of(bytes, scratch)),

@@ -36,10 +36,10 @@ use self::producers::Producers;
 pub(crate) use self::put_back::Change;
 use self::reports::{Entry, EntryRemoval, StreamInfo};
 use super::{Collection, Encoding, Limits};
-use crate::carry::push_into_room;
 use crate::encoding::log::{Block, Verdict};
 pub(crate) use crate::encoding::log::{Fields, Packed};
 use crate::error::{Error, Result};
+use crate::kind::Kind;
 use crate::stream_id::StreamId;
 
 /// Why a stream's last id cannot be set.
@@ -83,6 +83,8 @@ impl FromPacked for Entry {
 }
 
 impl Collection for Box<Stream> {
+    const KIND: Kind = Kind::Stream;
+
     type View<'a> = &'a Stream;
 
     fn empty(_: Box<[u8]>) -> Self {
@@ -99,7 +101,7 @@ impl Collection for Box<Stream> {
     }
 
     #[inline]
-    fn is_void(&self) -> bool {
+    fn should_delete_key(&self) -> bool {
         false
     }
 
@@ -210,8 +212,7 @@ impl Stream {
         let room = entries.peek().map_or(0, |_| count.min(self.len()).min(128));
         let mut collected = Vec::with_capacity(room);
         for entry in entries {
-            collected.reserve(1);
-            push_into_room(&mut collected, R::from_packed(entry));
+            collected.push(R::from_packed(entry));
         }
         collected
     }

@@ -3,11 +3,10 @@
 use ahash::{AHashMap, AHashSet};
 use smallvec::SmallVec;
 
-use super::{Scored, ZSet, ZSetView};
+use super::{Scored, ZSetView};
 use crate::error::{Error, Result};
-use crate::kind::Kind;
-use crate::object::Stored;
-use crate::object::set::{Set, SetView};
+use crate::object::set::SetView;
+use crate::sort;
 use crate::value::Value;
 
 /// How the scores that a member has in several sets become one.
@@ -93,16 +92,7 @@ pub(crate) enum Operand<'a> {
     Plain(SetView<'a>),
 }
 
-impl<'a> Operand<'a> {
-    /// An absent key is an empty set.
-    pub(crate) fn of(stored: Option<Stored<'a>>) -> Result<Self> {
-        match stored {
-            None => Ok(Self::Scored(ZSetView::default())),
-            Some(stored) if stored.kind() == Kind::Set => stored.view::<Set>().map(Self::Plain),
-            Some(stored) => stored.view::<ZSet>().map(Self::Scored),
-        }
-    }
-
+impl Operand<'_> {
     fn len(self) -> usize {
         match self {
             Self::Scored(set) => set.len(),
@@ -118,8 +108,7 @@ impl<'a> Operand<'a> {
         }
     }
 
-    #[inline]
-    fn for_each(self, mut visit: impl FnMut(&[u8], f64)) {
+    fn for_each(self, visit: &mut dyn FnMut(&[u8], f64)) {
         match self {
             Self::Scored(set) => set.all().for_each(|(member, score)| visit(member, score)),
             Self::Plain(set) => set.for_each(|member| visit(member, 1.0)),
@@ -160,7 +149,7 @@ fn weighted<'a>(
     }
     let weights = weights.iter().copied().chain(std::iter::repeat(1.0));
     let mut inputs: SmallVec<[_; 4]> = operands.iter().copied().zip(weights).collect();
-    inputs.sort_by_key(|(operand, _)| operand.len());
+    sort::by_key(&mut inputs, |(operand, _)| operand.len() as u64);
     Ok(inputs)
 }
 
@@ -170,7 +159,7 @@ fn union(inputs: &[(Operand<'_>, f64)], aggregate: Aggregate) -> Vec<Scored> {
     let mut scores =
         AHashMap::<Value, f64>::with_capacity(others.last().map_or(0, |it| it.0.len()));
     for &(operand, weight) in others {
-        operand.for_each(|member, score| {
+        operand.for_each(&mut |member, score| {
             let score = weigh(score, weight);
             scores
                 .entry(member.into())
@@ -180,7 +169,7 @@ fn union(inputs: &[(Operand<'_>, f64)], aggregate: Aggregate) -> Vec<Scored> {
     }
     // The largest set only passes by the table.
     let mut entries = Vec::with_capacity(largest.len() + scores.len());
-    largest.for_each(|member, score| {
+    largest.for_each(&mut |member, score| {
         let score = weigh(score, largest_weight);
         entries.push(match scores.remove_entry(member) {
             Some((member, so_far)) => (member, aggregate.fold(so_far, score)),
@@ -193,7 +182,7 @@ fn union(inputs: &[(Operand<'_>, f64)], aggregate: Aggregate) -> Vec<Scored> {
 
 fn intersection(inputs: &[(Operand<'_>, f64)], aggregate: Aggregate) -> Vec<Scored> {
     let (&(smallest, weight), mut entries) = (&inputs[0], Vec::new());
-    smallest.for_each(|member, score| {
+    smallest.for_each(&mut |member, score| {
         let first = zero_if_nan(aggregate.weigh(score, weight));
         let score = inputs[1..].iter().try_fold(first, |so_far, &(operand, weight)| {
             Some(aggregate.fold(so_far, aggregate.weigh(operand.score(member)?, weight)))
@@ -206,7 +195,7 @@ fn intersection(inputs: &[(Operand<'_>, f64)], aggregate: Aggregate) -> Vec<Scor
 /// The size of the intersection, or `limit` if that is less.
 pub(crate) fn intersection_len(operands: &[Operand<'_>], limit: usize) -> usize {
     let mut operands = SmallVec::<[_; 4]>::from_slice(operands);
-    operands.sort_by_key(|operand| operand.len());
+    sort::by_key(&mut operands, |operand| operand.len() as u64);
     let is_common = |member: &[u8]| operands[1..].iter().all(|other| other.score(member).is_some());
     match operands[0] {
         Operand::Scored(set) => {
@@ -223,7 +212,7 @@ pub(crate) fn intersection_len(operands: &[Operand<'_>], limit: usize) -> usize 
 fn difference(first: Operand<'_>, others: &[Operand<'_>]) -> Vec<Scored> {
     let mut entries = Vec::new();
     let mut keep_unless = |is_taken: &dyn Fn(&[u8]) -> bool| {
-        first.for_each(|member, score| {
+        first.for_each(&mut |member, score| {
             entries.extend((!is_taken(member)).then(|| (member.into(), score)))
         });
     };
@@ -231,7 +220,9 @@ fn difference(first: Operand<'_>, others: &[Operand<'_>]) -> Vec<Scored> {
     let pooled: usize = others.iter().map(|other| other.len()).sum();
     if first.len().saturating_mul(others.len()) > 4 * (pooled + first.len()) {
         let mut pool = AHashSet::<Value>::with_capacity(pooled);
-        others.iter().for_each(|other| other.for_each(|member, _| _ = pool.insert(member.into())));
+        others
+            .iter()
+            .for_each(|other| other.for_each(&mut |member, _| _ = pool.insert(member.into())));
         keep_unless(&|member| pool.contains(member));
     } else {
         keep_unless(&|member| others.iter().any(|other| other.score(member).is_some()));

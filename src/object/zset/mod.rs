@@ -26,6 +26,7 @@ use super::{Collection, Encoding, Form, Limits, Rules};
 use crate::encoding::listpack::{Listpack, ListpackBuf};
 use crate::encoding::skiplist::SkipList;
 use crate::end::End;
+use crate::kind::Kind;
 use crate::value::Value;
 
 /// A member and its score, out of the set.
@@ -44,12 +45,12 @@ fn compare(a: (&[u8], f64), b: (&[u8], f64)) -> Ordering {
 }
 
 /// Redis: a listpack has no negative zero, though a skiplist has.
-#[inline(always)]
+#[inline]
 fn pack_score(score: f64) -> [u8; 8] {
     (score + 0.0).to_le_bytes()
 }
 
-#[inline(always)]
+#[inline]
 fn unpack_score(bytes: &[u8]) -> f64 {
     f64::from_le_bytes(*bytes.first_chunk().expect("a score has 8 bytes"))
 }
@@ -98,7 +99,6 @@ impl ZSet {
     }
 
     /// Returns whether the member was there.
-    #[inline(always)]
     pub(crate) fn remove(&mut self, member: &[u8]) -> bool {
         match self {
             Self::Packed(pack) => pack.remove_row(member, |_, _| ()).is_some(),
@@ -107,7 +107,6 @@ impl ZSet {
     }
 
     /// Removes the first or the last member, of a set that is not empty.
-    #[inline]
     pub(crate) fn pop(&mut self, end: End) -> Scored {
         let rank = if end == End::Front { 0 } else { self.view().len() - 1 };
         if let Self::Large(list) = self {
@@ -120,7 +119,6 @@ impl ZSet {
     }
 
     /// Removes the members at `ranks`, which must all exist.
-    #[inline]
     pub(crate) fn remove_ranks(&mut self, ranks: Range<usize>) {
         match self {
             Self::Packed(pack) => pack.remove(2 * ranks.start..2 * ranks.end),
@@ -136,6 +134,8 @@ pub(crate) fn sort(entries: &mut [(impl AsRef<[u8]>, f64)]) {
 }
 
 impl Collection for ZSet {
+    const KIND: Kind = Kind::ZSet;
+
     type View<'a> = ZSetView<'a>;
 
     #[inline]
@@ -143,7 +143,7 @@ impl Collection for ZSet {
         Self::Packed(ListpackBuf::empty(scratch))
     }
 
-    #[inline(always)]
+    #[inline]
     fn view(&self) -> ZSetView<'_> {
         match self {
             Self::Packed(pack) => ZSetView::Packed(pack.view()),
@@ -158,12 +158,12 @@ impl Collection for ZSet {
         }
     }
 
-    #[inline(always)]
-    fn is_void(&self) -> bool {
+    #[inline]
+    fn should_delete_key(&self) -> bool {
         self.view().len() == 0
     }
 
-    #[inline(always)]
+    #[inline]
     fn heap_bytes(&self) -> usize {
         match self {
             Self::Packed(pack) => pack.heap_bytes(),
@@ -171,7 +171,7 @@ impl Collection for ZSet {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn packed(&self) -> Option<(Form, &[u8])> {
         match self {
             Self::Packed(pack) => Some((Form::ZSet, pack.view().as_bytes())),
@@ -179,7 +179,7 @@ impl Collection for ZSet {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn into_buffer(self) -> Box<[u8]> {
         match self {
             Self::Packed(pack) => pack.into_buffer(),
@@ -187,7 +187,7 @@ impl Collection for ZSet {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn view_packed(_: Form, bytes: &[u8]) -> ZSetView<'_> {
         ZSetView::Packed(Listpack::new(bytes))
     }

@@ -56,7 +56,7 @@ impl Upserted {
         self.added + self.updated
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn count(&mut self, outcome: Outcome) {
         self.added += usize::from(matches!(outcome, Outcome::Added(_)));
         self.updated += usize::from(matches!(outcome, Outcome::Updated(_)));
@@ -80,7 +80,7 @@ pub(crate) enum Outcome {
 }
 
 impl Outcome {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn score(self) -> Option<f64> {
         match self {
             Self::Added(score) | Self::Updated(score) | Self::Unchanged(score) => Some(score),
@@ -88,14 +88,14 @@ impl Outcome {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn is_change(self) -> bool {
         matches!(self, Self::Added(_) | Self::Updated(_))
     }
 }
 
 impl Update {
-    #[inline(always)]
+    #[inline]
     fn decide(self, old: Option<f64>, condition: ScoreIf) -> Result<Outcome> {
         use ScoreIf::*;
         let (old, new) = match (old, self, condition) {
@@ -118,7 +118,7 @@ impl Update {
 
 impl ZSet {
     /// Fails, and changes nothing, if opposite infinities would be added.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn update(
         &mut self,
         member: &[u8],

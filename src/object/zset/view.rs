@@ -26,7 +26,7 @@ impl Default for ZSetView<'_> {
 }
 
 impl<'a> ZSetView<'a> {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn len(self) -> usize {
         match self {
             Self::Packed(pack) => pack.len() / 2,
@@ -34,8 +34,12 @@ impl<'a> ZSetView<'a> {
         }
     }
 
-    #[inline(always)]
     pub(crate) fn score(self, member: &[u8]) -> Option<f64> {
+        self.score_inlined(member)
+    }
+
+    #[inline(always)]
+    pub(crate) fn score_inlined(self, member: &[u8]) -> Option<f64> {
         match self {
             Self::Packed(pack) => Some(unpack_score(pack.find(member)?.1.next()?)),
             Self::Large(list) => Some(list.get(member)?.score),
@@ -43,7 +47,6 @@ impl<'a> ZSetView<'a> {
     }
 
     /// The member's rank and score.
-    #[inline]
     pub(crate) fn rank(self, member: &[u8]) -> Option<(usize, f64)> {
         match self {
             Self::Packed(pack) => {
@@ -58,7 +61,6 @@ impl<'a> ZSetView<'a> {
     }
 
     /// The member at `rank`, which must exist, and its score.
-    #[inline]
     pub(crate) fn at(self, rank: usize) -> (&'a [u8], f64) {
         match self {
             Self::Packed(pack) => {
@@ -69,7 +71,6 @@ impl<'a> ZSetView<'a> {
     }
 
     /// The members at `ranks`, which must all exist: ascending, or descending if `REVERSE`.
-    #[inline]
     pub(crate) fn iter<const REVERSE: bool>(self, ranks: Range<usize>) -> Iter<'a, REVERSE> {
         match self {
             Self::Packed(pack) => Iter::Packed(pack.slice(2 * ranks.start..2 * ranks.end)),
@@ -83,7 +84,6 @@ impl<'a> ZSetView<'a> {
     }
 
     /// Copies out the members at `ranks`, which must all exist.
-    #[inline]
     pub(crate) fn copy(self, ranks: Range<usize>, reverse: bool) -> Vec<Scored> {
         if reverse { self.iter::<true>(ranks).copy() } else { self.iter::<false>(ranks).copy() }
     }
@@ -232,7 +232,7 @@ impl<'a> ZSetView<'a> {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn next_pair<'a, const REVERSE: bool>(
     elements: &mut listpack::Iter<'a>,
 ) -> Option<(&'a [u8], f64)> {
@@ -251,7 +251,6 @@ pub(crate) enum Iter<'a, const REVERSE: bool> {
 }
 
 impl<const REVERSE: bool> Iter<'_, REVERSE> {
-    #[inline]
     fn copy(self) -> Vec<Scored> {
         let mut elements = match self {
             Self::Packed(elements) => elements,
@@ -273,7 +272,7 @@ impl<const REVERSE: bool> Iter<'_, REVERSE> {
 impl<'a, const REVERSE: bool> Iterator for Iter<'a, REVERSE> {
     type Item = (&'a [u8], f64);
 
-    #[inline(always)]
+    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         match self {
             Self::Packed(elements) => next_pair::<REVERSE>(elements),

@@ -42,20 +42,20 @@ pub(super) fn object_encoding(cx: &mut Context<'_>, mut args: Args<'_>) -> Outco
 
 /// No value is shared between keys.
 pub(super) fn object_refcount(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    Ok(cx.db.key(args.bytes()?).inspect_quietly(|slot| slot.exists())?.then_some(1).into())
+    Ok(cx.db.key(args.bytes()?).inspect_object(|slot| slot.exists())?.then_some(1).into())
 }
 
 pub(super) fn object_idletime(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let key = cx.db.key(args.bytes()?);
     if counts_uses(cx) {
-        let exists = key.inspect_quietly(|slot| slot.exists())?;
+        let exists = key.inspect_object(|slot| slot.exists())?;
         return if exists { Err(IDLE_TIME_NOT_TRACKED) } else { Ok(Reply::Nil) };
     }
     Ok(key.idle_time()?.map(|idle| idle.as_secs()).into())
 }
 
 pub(super) fn object_freq(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    match cx.db.key(args.bytes()?).inspect_quietly(|slot| slot.uses())? {
+    match cx.db.key(args.bytes()?).inspect_object(|slot| slot.uses())? {
         Some(_) if !counts_uses(cx) => Err(FREQUENCY_NOT_TRACKED),
         // Redis: a new key's count is 5.
         uses => Ok(uses.map(|uses| 5 + i64::from(uses)).into()),

@@ -2,7 +2,6 @@
 
 use smallvec::SmallVec;
 
-use crate::carry::push_into_room;
 use crate::command::protocol::{
     Args, Command, CommandError, Flag, KeySpec, Outcome, REDIS_VERSION, Run, Start,
 };
@@ -107,7 +106,7 @@ fn statuses<'a>(cx: &Context<'_>, words: impl IntoIterator<Item = &'a str>) -> R
     let mut statuses = Vec::with_capacity(4);
     for word in words {
         statuses.reserve(1);
-        push_into_room(&mut statuses, Reply::status(word));
+        statuses.push(Reply::status(word));
     }
     cx.set(statuses)
 }

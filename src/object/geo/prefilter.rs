@@ -1,12 +1,12 @@
 //! Ruling out most of the places that are outside an area, with no trigonometry for each.
 //!
-//! The haversine of a distance is `sin²(Δlat / 2) + cos(lat₁) cos(lat₂) sin²(Δlon / 2)`. The sieve
+//! The haversine of a distance is `sin²(Δlat / 2) + cos(lat₁) cos(lat₂) sin²(Δlon / 2)`. The prefilter
 //! takes every term too small and the limit too large, so it never stops a place that is inside.
 
 use super::query::Shape;
 use super::{Coordinates, EARTH_RADIUS_M};
 
-pub(super) struct Sieve {
+pub(super) struct Prefilter {
     center: Coordinates,
     /// The cosine of the center's latitude.
     cosine: f64,
@@ -15,7 +15,7 @@ pub(super) struct Sieve {
     half_angles: [f64; 2],
 }
 
-impl Sieve {
+impl Prefilter {
     pub(super) fn new(center: Coordinates, shape: Shape) -> Self {
         let (east, north) = shape.half_sides();
         // The margin is far wider than any rounding.
@@ -71,10 +71,15 @@ mod tests {
             let width = 2.0 * point.meters_to(Coordinates::new(center.longitude, point.latitude));
             let height = 2.0 * center.meters_north_to(point);
             for shape in [Shape::Circle { radius }, Shape::Rectangle { width, height }] {
-                assert!(Sieve::new(center, shape).passes(point), "{center:?} {shape:?} {point:?}");
+                assert!(
+                    Prefilter::new(center, shape).passes(point),
+                    "{center:?} {shape:?} {point:?}"
+                );
             }
             if (1.0..20_000.0).contains(&radius) {
-                assert!(!Sieve::new(center, Shape::Circle { radius: radius * 0.9 }).passes(point));
+                assert!(
+                    !Prefilter::new(center, Shape::Circle { radius: radius * 0.9 }).passes(point)
+                );
             }
         }
     }
