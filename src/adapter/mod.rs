@@ -1,90 +1,89 @@
 //! redis-rs's connection traits, for [`Connection`].
 //!
-//! Code that is generic over them runs on a store with no socket, or on Redis, unchanged.
+//! Code that is generic over them runs on a store with no socket, or on Redis, unchanged. What
+//! would fail or stall on redis-rs's own connections does so here too.
 
+mod queue;
 mod value;
 
-use std::io;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+use std::thread;
 
-use redis::{Arg, Cmd, ErrorKind, Pipeline, RedisFuture, RedisResult, Value};
+use redis::{Arg, Cmd, Pipeline, RedisFuture, RedisResult, Value};
 use smallvec::SmallVec;
 
-use self::value::convert;
+use self::queue::Reader;
 use crate::command::Connection;
-use crate::command::protocol::resp::{Parser, Unbounded};
-use crate::command::session::{Blocked, Step};
+use crate::command::protocol::resp::Bounds;
+use crate::engine::wake::thread_waker;
 use crate::reply::Reply;
 
-/// Packed commands that are being run, and their replies so far.
-struct Batch<'a> {
-    packed: &'a [u8],
-    replies: Vec<Reply>,
-}
-
-impl Batch<'_> {
-    /// Runs commands, with none of a clone's between them, up to the end or to one that waits.
-    fn proceed(&mut self, connection: &mut Connection) -> RedisResult<Option<Box<Blocked>>> {
-        let (mut parser, mut client) = (Parser::default(), connection.client.lock());
-        while !self.packed.is_empty() {
-            let request = parser.parse(self.packed, &Unbounded).ok().flatten();
-            let request = request.filter(|request| !request.is_empty());
-            let request = request.ok_or((ErrorKind::Client, "not a command"))?;
-            self.packed = &self.packed[request.frame.len()..];
-            match request.with_argv(|argv| client.run(argv)) {
-                Step::Blocked(blocked) => return Ok(Some(blocked)),
-                step => self.replies.push(reply_of(step)?),
-            }
-        }
-        Ok(None)
-    }
-}
-
 impl Connection {
-    /// Starts a command, unless only its packed form has all its arguments, as with a cursor.
+    /// Runs a command without packing it, if it is sure to get one reply, at once.
     #[inline]
-    fn start_unpacked(&mut self, cmd: &Cmd) -> Option<Step> {
+    fn run_unpacked(&mut self, cmd: &Cmd) -> Option<Reply> {
+        let mut client = self.client.lock();
+        if client.adapter_state.is_some() || cmd.is_no_response() {
+            return None;
+        }
         let mut argv = SmallVec::<[&[u8]; 8]>::new();
         for arg in cmd.args_iter() {
-            let Arg::Simple(bytes) = arg else { return None };
-            argv.push(bytes);
+            match arg {
+                Arg::Simple(bytes) if client.allows_bulk(bytes.len()) => argv.push(bytes),
+                // Only the packed form has a cursor's digits.
+                _ => return None,
+            }
         }
-        (!argv.is_empty()).then(|| self.run(&argv))
+        let found = client.fast_path(&argv)?;
+        Some(client.run_on_fast_path(found, &argv))
     }
 
-    fn run_packed(&mut self, packed: &[u8]) -> RedisResult<Vec<Reply>> {
-        let mut batch = Batch { packed, replies: Vec::new() };
-        while let Some(blocked) = batch.proceed(self)? {
-            batch.replies.push(reply_of(self.finish(Step::Blocked(blocked)))?);
+    async fn command(&mut self, cmd: &Cmd, reader: Reader) -> RedisResult<Value> {
+        if cmd.is_no_response() {
+            // A multiplexed connection still expects the reply, and drops it.
+            let expected = usize::from(reader == Reader::Multiplexed);
+            return self.send(cmd.get_packed_command(), reader, expected).map(|_| Value::Nil);
         }
-        Ok(batch.replies)
+        Ok(self.request(cmd.get_packed_command(), reader, 0, 1).await?.remove(0))
     }
 
-    async fn run_packed_async(&mut self, packed: &[u8]) -> RedisResult<Vec<Reply>> {
-        let mut batch = Batch { packed, replies: Vec::new() };
-        while let Some(blocked) = batch.proceed(self)? {
-            batch.replies.push(reply_of(self.finish_async(Step::Blocked(blocked)).await)?);
+    /// Returns the `count` replies after the first `skipped`, which answer a transaction's queueing.
+    async fn request(
+        &mut self,
+        packed: Vec<u8>,
+        reader: Reader,
+        skipped: usize,
+        count: usize,
+    ) -> RedisResult<Vec<Value>> {
+        let answer = self.send(packed, reader, skipped + count)?;
+        let replies = self.receive(answer).await?;
+        if replies[..skipped].iter().any(Reply::is_error) {
+            let line = "EXECABORT Transaction discarded because of previous errors.";
+            self.convert(Reply::Error(line.into()))?.extract_error()?;
         }
-        Ok(batch.replies)
+        replies.into_iter().skip(skipped).map(|reply| self.convert(reply)).collect()
+    }
+
+    /// redis-rs drops a connection whose reply it cannot parse.
+    #[inline]
+    fn convert(&self, reply: Reply) -> RedisResult<Value> {
+        value::convert(reply, 1).inspect_err(|_| self.client.lock_shared().session.shared.close())
     }
 }
 
-#[inline]
-fn reply_of(step: Step) -> RedisResult<Reply> {
-    match step {
-        Step::Closed => Err(io::Error::from(io::ErrorKind::BrokenPipe).into()),
-        step => Ok(step.into_reply()),
+fn block_on<R>(future: impl Future<Output = R>) -> R {
+    let mut future = pin!(future);
+    if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+        return output;
     }
-}
-
-fn first(replies: Vec<Reply>) -> RedisResult<Value> {
-    convert(replies.into_iter().next().ok_or((ErrorKind::Client, "not a command"))?)
-}
-
-/// The `count` replies after the first `skipped`, which are those to a transaction's queueing.
-fn wanted(replies: Vec<Reply>, skipped: usize, count: usize) -> RedisResult<Vec<Value>> {
-    let was_refused = replies.iter().take(skipped).any(Reply::is_error);
-    let values = replies.into_iter().skip(skipped).take(count).map(convert);
-    values.map(|value| if was_refused { value?.extract_error() } else { value }).collect()
+    let waker = thread_waker();
+    loop {
+        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            Poll::Ready(output) => return output,
+            Poll::Pending => thread::park(),
+        }
+    }
 }
 
 /// Runs redis-rs's commands, pipelines and transactions with no socket.
@@ -104,14 +103,14 @@ fn wanted(replies: Vec<Reply>, skipped: usize, count: usize) -> RedisResult<Vec<
 /// ```
 impl redis::ConnectionLike for Connection {
     fn req_command(&mut self, cmd: &Cmd) -> RedisResult<Value> {
-        match self.start_unpacked(cmd) {
-            Some(step) => convert(reply_of(self.finish(step))?),
-            None => self.req_packed_command(&cmd.get_packed_command()),
+        match self.run_unpacked(cmd) {
+            Some(reply) => self.convert(reply),
+            None => block_on(self.command(cmd, Reader::Blocking)),
         }
     }
 
     fn req_packed_command(&mut self, packed: &[u8]) -> RedisResult<Value> {
-        first(self.run_packed(packed)?)
+        Ok(self.req_packed_commands(packed, 0, 1)?.remove(0))
     }
 
     fn req_packed_commands(
@@ -120,15 +119,16 @@ impl redis::ConnectionLike for Connection {
         offset: usize,
         count: usize,
     ) -> RedisResult<Vec<Value>> {
-        wanted(self.run_packed(packed)?, offset, count)
+        block_on(self.request(packed.into(), Reader::Blocking, offset, count))
     }
 
+    /// The database that it started in. As in redis-rs, `SELECT` does not change this.
     fn get_db(&self) -> i64 {
-        self.client.lock_shared().session.db.into()
+        self.client.lock_shared().store.db.into()
     }
 
     fn check_connection(&mut self) -> bool {
-        self.is_open()
+        redis::cmd("PING").query::<String>(self).is_ok()
     }
 
     fn is_open(&self) -> bool {
@@ -136,7 +136,11 @@ impl redis::ConnectionLike for Connection {
     }
 }
 
-/// The same for `async` code, on any runtime. A blocking command holds up none of the clones.
+/// The same for `async` code, on any runtime.
+///
+/// It keeps the order of a multiplexed connection. While a command is blocked, the clones' commands
+/// wait behind it, and dropping its future does not cancel it. So give blocking commands a
+/// connection of their own, and drop that to cancel them.
 ///
 /// # Examples
 ///
@@ -154,9 +158,9 @@ impl redis::ConnectionLike for Connection {
 impl redis::aio::ConnectionLike for Connection {
     fn req_packed_command<'a>(&'a mut self, cmd: &'a Cmd) -> RedisFuture<'a, Value> {
         Box::pin(async move {
-            match self.start_unpacked(cmd) {
-                Some(step) => convert(reply_of(self.finish_async(step).await)?),
-                None => first(self.run_packed_async(&cmd.get_packed_command()).await?),
+            match self.run_unpacked(cmd) {
+                Some(reply) => self.convert(reply),
+                None => Box::pin(self.command(cmd, Reader::Multiplexed)).await,
             }
         })
     }
@@ -167,9 +171,7 @@ impl redis::aio::ConnectionLike for Connection {
         offset: usize,
         count: usize,
     ) -> RedisFuture<'a, Vec<Value>> {
-        Box::pin(async move {
-            wanted(self.run_packed_async(&pipeline.get_packed_pipeline()).await?, offset, count)
-        })
+        Box::pin(self.request(pipeline.get_packed_pipeline(), Reader::Multiplexed, offset, count))
     }
 
     fn get_db(&self) -> i64 {

@@ -169,7 +169,7 @@ impl Connection {
     }
 
     /// Waits on this thread until the command is no longer blocked.
-    pub(crate) fn finish(&mut self, mut step: Step) -> Step {
+    fn finish(&mut self, mut step: Step) -> Step {
         while let Step::Blocked(blocked) = &mut step {
             let reply = blocked.block();
             step = blocked.conclude(reply, |argv| self.client.lock().run(argv));
@@ -177,7 +177,7 @@ impl Connection {
         step
     }
 
-    pub(crate) async fn finish_async(&mut self, mut step: Step) -> Step {
+    async fn finish_async(&mut self, mut step: Step) -> Step {
         while let Step::Blocked(blocked) = &mut step {
             let reply = future::poll_fn(|cx| blocked.poll(cx)).await;
             step = blocked.conclude(reply, |argv| self.client.lock().run(argv));
@@ -185,7 +185,7 @@ impl Connection {
         step
     }
 
-    pub(crate) fn run(&mut self, argv: &[&[u8]]) -> Step {
+    fn run(&mut self, argv: &[&[u8]]) -> Step {
         let mut client = self.client.lock();
         client.run(argv)
     }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::listener::{self, Listener};
 use super::log::Recorder;
-use super::outage::Door;
+use super::outage::Availability;
 use super::{FakeRedis, Service};
 use crate::clock::{Clock, ManualClock};
 use crate::command::session::Login;
@@ -195,7 +195,7 @@ impl FakeBuilder {
         });
         let socket = listener::reserve(SocketAddr::from((Ipv4Addr::LOCALHOST, self.port)))?;
         let (listener, address) = Listener::start(socket, &service)?;
-        Ok(FakeRedis { door: Mutex::new(Door::Open(listener)), service, address })
+        Ok(FakeRedis { availability: Mutex::new(Availability::Up(listener)), service, address })
     }
 }
 

@@ -50,7 +50,7 @@ pub struct Fault {
     effect: Effect,
     names: Vec<String>,
     conditions: Vec<Condition>,
-    spared: u64,
+    skipped: u64,
     times: u64,
 }
 
@@ -59,12 +59,12 @@ type Condition = Arc<dyn Fn(&Received) -> bool + Send + Sync>;
 #[derive(Clone, Debug)]
 enum Effect {
     Latency(Duration),
-    Mishap(Mishap),
+    Failure(Failure),
 }
 
 /// What happens in place of a command's reply.
 #[derive(Clone, Debug)]
-pub(super) enum Mishap {
+pub(super) enum Failure {
     Error(Value),
     DisconnectBefore,
     DisconnectAfter,
@@ -72,7 +72,7 @@ pub(super) enum Mishap {
 
 impl Fault {
     fn new(effect: Effect) -> Self {
-        Self { effect, names: Vec::new(), conditions: Vec::new(), spared: 0, times: u64::MAX }
+        Self { effect, names: Vec::new(), conditions: Vec::new(), skipped: 0, times: u64::MAX }
     }
 
     /// The command does not run, and gets this error. Start it with a code, as Redis does.
@@ -85,7 +85,7 @@ impl Fault {
     /// let replica = keyloft::Fault::error("READONLY You can't write against a read only replica.");
     /// ```
     pub fn error(line: impl Into<String>) -> Self {
-        Self::new(Effect::Mishap(Mishap::Error(line.into().into())))
+        Self::new(Effect::Failure(Failure::Error(line.into().into())))
     }
 
     /// The command waits this long, in real time, before it runs. Other connections do not wait.
@@ -109,7 +109,7 @@ impl Fault {
     /// let lost_request = keyloft::Fault::disconnect_before().times(1);
     /// ```
     pub fn disconnect_before() -> Self {
-        Self::new(Effect::Mishap(Mishap::DisconnectBefore))
+        Self::new(Effect::Failure(Failure::DisconnectBefore))
     }
 
     /// The command runs, and the connection closes in place of its reply. This shows whether a
@@ -121,7 +121,7 @@ impl Fault {
     /// let lost_reply = keyloft::Fault::disconnect_after().on("INCRBY").times(1);
     /// ```
     pub fn disconnect_after() -> Self {
-        Self::new(Effect::Mishap(Mishap::DisconnectAfter))
+        Self::new(Effect::Failure(Failure::DisconnectAfter))
     }
 
     /// Hits only the command of this name, such as `GET` or `script load`. Call it again to add
@@ -170,7 +170,7 @@ impl Fault {
     /// let third_fails = keyloft::Fault::error("ERR broken").after(2).times(1);
     /// ```
     pub fn after(self, count: u64) -> Self {
-        Self { spared: count, ..self }
+        Self { skipped: count, ..self }
     }
 
     /// Ends after `count` hits.
@@ -220,7 +220,7 @@ impl FaultGuard {
     #[must_use]
     pub fn hits(&self) -> u64 {
         let Injected { fault, matches } = &*self.injected;
-        matches.load(Ordering::SeqCst).saturating_sub(fault.spared).min(fault.times)
+        matches.load(Ordering::SeqCst).saturating_sub(fault.skipped).min(fault.times)
     }
 
     /// Leaves the fault in force, until it is used up or
@@ -256,7 +256,7 @@ struct Injected {
 pub(super) struct Plan {
     /// When it may run, if not at once.
     pub(super) start: Option<Instant>,
-    pub(super) mishap: Option<Mishap>,
+    pub(super) failure: Option<Failure>,
 }
 
 /// The faults that are in force, in the order in which they were injected.
@@ -298,23 +298,23 @@ impl Faults {
     }
 
     pub(super) fn plan(&self, command: &Received) -> Plan {
-        let (mut delay, mut mishap) = (Duration::ZERO, None);
+        let (mut delay, mut failure) = (Duration::ZERO, None);
         let list = Arc::clone(&self.list.lock());
         for injected in list.iter() {
             let Injected { fault, matches } = &**injected;
-            let is_too_late = mishap.is_some() && matches!(fault.effect, Effect::Mishap(_));
+            let is_too_late = failure.is_some() && matches!(fault.effect, Effect::Failure(_));
             if is_too_late || !fault.matches(command) {
                 continue;
             }
-            match (matches.fetch_add(1, Ordering::SeqCst).checked_sub(fault.spared), &fault.effect)
+            match (matches.fetch_add(1, Ordering::SeqCst).checked_sub(fault.skipped), &fault.effect)
             {
                 (None, _) => {}
                 (Some(hits), _) if hits >= fault.times => self.remove(injected),
                 (_, Effect::Latency(more)) => delay = delay.saturating_add(*more),
-                (_, Effect::Mishap(chosen)) => mishap = Some(chosen.clone()),
+                (_, Effect::Failure(chosen)) => failure = Some(chosen.clone()),
             }
         }
         let start = (!delay.is_zero()).then(|| Instant::now() + delay.min(LONGEST_DELAY));
-        Plan { start, mishap }
+        Plan { start, failure }
     }
 }

@@ -1,7 +1,7 @@
 //! The socket, and the threads that serve its connections.
 //!
 //! One thread, the leader, serves every connection in turn, so commands run in the order in which
-//! they arrive, as in Redis. A second stands by. When one turn lasts longer than [`PATIENCE`], it
+//! they arrive, as in Redis. A second stands by. When one turn lasts longer than [`SLOW_TURN`], it
 //! becomes the leader and starts a new standby. The old leader finishes its turn and ends.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
@@ -22,13 +22,13 @@ use super::Service;
 use super::peer::{Next, Peer, Readiness};
 use crate::command::session::SharedSession;
 
-const PATIENCE: Duration = Duration::from_millis(10);
+const SLOW_TURN: Duration = Duration::from_millis(10);
 
 /// How soon to accept again after failing to, as when the process has no descriptors left.
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
-const DOOR: Token = Token(0);
-const BELL: Token = Token(1);
+const ACCEPT_TOKEN: Token = Token(0);
+const WAKER_TOKEN: Token = Token(1);
 
 /// Serves until it is dropped, which closes every connection.
 pub(super) struct Listener(Arc<Shared>);
@@ -37,33 +37,34 @@ struct Shared {
     service: Arc<Service>,
     /// Only the leader locks it, and takes it away to close the port.
     poller: Mutex<Option<Poller>>,
-    bell: mio::Waker,
-    /// Wakers lock it under any other lock, so a `Peer` is never made, served or dropped under it.
+    waker: mio::Waker,
+    /// A waker may lock this while it holds any other lock. So no `Peer` is made, served or dropped
+    /// while this is held.
     state: Mutex<State>,
-    /// Signals the standby to look, and everyone that an order has been carried out.
+    /// Wakes the standby, and the callers that wait for the leader to close connections or stop.
     changed: Condvar,
 }
 
 struct Poller {
     poll: Poll,
     events: Events,
-    door: TcpListener,
+    listener: TcpListener,
     last_token: Token,
 }
 
 #[derive(Default)]
 struct State {
-    seats: HashMap<Token, Seat, ahash::RandomState>,
-    /// Those that want a turn, in order.
+    connections: HashMap<Token, Entry, ahash::RandomState>,
+    /// The connections that have work to do, in order. Serving one once is a turn.
     queue: VecDeque<Token>,
-    alarms: BTreeSet<(Instant, Token)>,
+    timers: BTreeSet<(Instant, Token)>,
     /// Counts turns, and changes of leader.
     turn: u64,
     leader: Activity,
-    standby_dozes: bool,
+    standby_is_parked: bool,
     dropping_all: bool,
     stopping: bool,
-    /// Those of the leader and the standby, and of no former leader.
+    /// The leader's and the standby's. A former leader's is detached.
     threads: VecDeque<JoinHandle<()>>,
 }
 
@@ -76,7 +77,7 @@ enum Activity {
     Stopped,
 }
 
-struct Seat {
+struct Entry {
     /// `None` while it has its turn.
     peer: Option<Box<Peer>>,
     session: Arc<SharedSession>,
@@ -86,9 +87,9 @@ struct Seat {
 
 impl State {
     fn request_turn(&mut self, token: Token) {
-        if let Some(seat) = self.seats.get_mut(&token)
-            && !std::mem::replace(&mut seat.wants_turn, true)
-            && seat.peer.is_some()
+        if let Some(entry) = self.connections.get_mut(&token)
+            && !std::mem::replace(&mut entry.wants_turn, true)
+            && entry.peer.is_some()
         {
             self.queue.push_back(token);
         }
@@ -109,15 +110,16 @@ impl Listener {
     pub(super) fn start(socket: Socket, service: &Arc<Service>) -> io::Result<(Self, SocketAddr)> {
         socket.listen(1024)?;
         socket.set_nonblocking(true)?;
-        let (poll, mut door) = (Poll::new()?, TcpListener::from_std(socket.into()));
-        let address = door.local_addr()?;
-        poll.registry().register(&mut door, DOOR, Interest::READABLE)?;
-        let bell = mio::Waker::new(poll.registry(), BELL)?;
-        let poller = Poller { poll, events: Events::with_capacity(256), door, last_token: BELL };
+        let (poll, mut listener) = (Poll::new()?, TcpListener::from_std(socket.into()));
+        let address = listener.local_addr()?;
+        poll.registry().register(&mut listener, ACCEPT_TOKEN, Interest::READABLE)?;
+        let waker = mio::Waker::new(poll.registry(), WAKER_TOKEN)?;
+        let poller =
+            Poller { poll, events: Events::with_capacity(256), listener, last_token: WAKER_TOKEN };
         let shared = Arc::new(Shared {
             service: Arc::clone(service),
             poller: Mutex::new(Some(poller)),
-            bell,
+            waker,
             state: Mutex::default(),
             changed: Condvar::new(),
         });
@@ -131,7 +133,7 @@ impl Listener {
     pub(super) fn drop_connections(&self) {
         let mut state = self.0.state.lock();
         state.dropping_all = true;
-        self.0.order(&mut state, |state| !state.dropping_all);
+        self.0.wait_for_leader(&mut state, |state| !state.dropping_all);
     }
 }
 
@@ -139,7 +141,7 @@ impl Drop for Listener {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
         state.stopping = true;
-        if !self.0.order(&mut state, |state| state.leader == Activity::Stopped) {
+        if !self.0.wait_for_leader(&mut state, |state| state.leader == Activity::Stopped) {
             return;
         }
         let threads = std::mem::take(&mut state.threads);
@@ -159,18 +161,18 @@ impl Shared {
         Ok(())
     }
 
-    /// Makes sure that the leader looks at the state again.
-    fn rouse(&self, state: &mut State) {
+    /// Interrupts the leader if it is polling, so that it looks at the state again.
+    fn wake_leader(&self, state: &mut State) {
         if state.leader == Activity::Polling {
             state.leader = Activity::Choosing;
-            _ = self.bell.wake();
+            _ = self.waker.wake();
         }
     }
 
-    /// Has the leader act on the state, and waits until it `is_done`. Returns `false` at once on
-    /// the listener's own threads, which a fault's condition can bring here.
-    fn order(&self, state: &mut Guard<'_>, is_done: fn(&State) -> bool) -> bool {
-        self.rouse(state);
+    /// Has the leader act on the state, and waits until it `is_done`. On the listener's own
+    /// threads, where a fault's condition runs, it returns `false` at once.
+    fn wait_for_leader(&self, state: &mut Guard<'_>, is_done: fn(&State) -> bool) -> bool {
+        self.wake_leader(state);
         if state.threads.iter().any(|other| other.thread().id() == thread::current().id()) {
             return false;
         }
@@ -182,12 +184,12 @@ impl Shared {
         let mut state = self.state.lock();
         while state.leader != Activity::Stopped {
             let turn = state.turn;
-            if !self.changed.wait_for(&mut state, PATIENCE).timed_out() || state.turn != turn {
+            if !self.changed.wait_for(&mut state, SLOW_TURN).timed_out() || state.turn != turn {
                 continue;
             }
             let leader = state.leader;
             match leader {
-                // With no thread to be had, it stays the standby and tries again.
+                // If no thread can be started, it stays the standby and tries again.
                 Activity::Serving if self.spawn(&mut state, Self::stand_by).is_ok() => {
                     (state.turn, state.leader) = (turn + 1, Activity::Choosing);
                     state.threads.pop_front();
@@ -195,7 +197,7 @@ impl Shared {
                     return self.lead();
                 }
                 Activity::Choosing | Activity::Polling => {
-                    state.standby_dozes = true;
+                    state.standby_is_parked = true;
                     self.changed.wait(&mut state);
                 }
                 Activity::Serving | Activity::Stopped => {}
@@ -207,7 +209,7 @@ impl Shared {
         let mut state = self.state.lock();
         while !state.stopping {
             if self.poll(&mut state) {
-                Self::unseat_all(&mut state);
+                Self::close_all(&mut state);
                 state.dropping_all = false;
                 self.changed.notify_all();
             }
@@ -219,15 +221,15 @@ impl Shared {
             }
         }
         *self.poller.lock() = None;
-        Self::unseat_all(&mut state);
+        Self::close_all(&mut state);
         state.leader = Activity::Stopped;
         self.changed.notify_all();
     }
 
-    fn unseat_all(state: &mut Guard<'_>) {
-        let seats = std::mem::take(&mut state.seats);
+    fn close_all(state: &mut Guard<'_>) {
+        let connections = std::mem::take(&mut state.connections);
         MutexGuard::unlocked(state, || {
-            seats.into_values().for_each(|seat| seat.session.close());
+            connections.into_values().for_each(|entry| entry.session.close());
         });
     }
 
@@ -238,27 +240,27 @@ impl Shared {
         let Some(poller) = poller.as_mut() else { return false };
         let mut timeout = Some(Duration::ZERO);
         if state.queue.is_empty() && !state.dropping_all {
-            timeout = state.alarms.first().map(|(at, _)| at.duration_since(Instant::now()));
+            timeout = state.timers.first().map(|(at, _)| at.duration_since(Instant::now()));
             state.leader = Activity::Polling;
         }
         // It fails only when a signal interrupts it, and then has no events.
         _ = MutexGuard::unlocked(state, || poller.poll.poll(&mut poller.events, timeout));
         state.leader = Activity::Choosing;
         let dropping_all = state.dropping_all;
-        let mut has_callers = dropping_all;
+        let mut may_accept = dropping_all;
         for event in &poller.events {
-            has_callers |= event.token() == DOOR;
-            if let Some(seat) = state.seats.get_mut(&event.token()) {
-                seat.readiness.note(event);
+            may_accept |= event.token() == ACCEPT_TOKEN;
+            if let Some(entry) = state.connections.get_mut(&event.token()) {
+                entry.readiness.note(event);
                 state.request_turn(event.token());
             }
         }
-        while let Some(&(_, token)) = state.alarms.first().filter(|(at, _)| *at <= Instant::now()) {
-            state.alarms.pop_first();
-            has_callers |= token == DOOR;
+        while let Some(&(_, token)) = state.timers.first().filter(|(at, _)| *at <= Instant::now()) {
+            state.timers.pop_first();
+            may_accept |= token == ACCEPT_TOKEN;
             state.request_turn(token);
         }
-        if has_callers {
+        if may_accept {
             self.accept(poller, state);
         }
         dropping_all
@@ -266,7 +268,7 @@ impl Shared {
 
     fn accept(self: &Arc<Self>, poller: &mut Poller, state: &mut Guard<'_>) {
         let error = loop {
-            let mut stream = match poller.door.accept() {
+            let mut stream = match poller.listener.accept() {
                 Ok((stream, _)) => stream,
                 Err(error) => break error,
             };
@@ -279,25 +281,25 @@ impl Shared {
             });
             if let Ok(peer) = peer {
                 let (session, readiness) = (peer.session(), Readiness::default());
-                let seat = Seat { peer: Some(peer), session, readiness, wants_turn: false };
-                state.seats.insert(token, seat);
+                let entry = Entry { peer: Some(peer), session, readiness, wants_turn: false };
+                state.connections.insert(token, entry);
             }
         };
         if error.kind() != io::ErrorKind::WouldBlock {
-            state.alarms.insert((Instant::now() + ACCEPT_RETRY, DOOR));
+            state.timers.insert((Instant::now() + ACCEPT_RETRY, ACCEPT_TOKEN));
         }
     }
 
     /// Serves the first in the queue. Returns whether this thread is still the leader.
     fn give_turn(&self, state: &mut Guard<'_>) -> bool {
         let Some(token) = state.queue.pop_front() else { return true };
-        let Some(seat) = state.seats.get_mut(&token) else { return true };
-        let Some(mut peer) = seat.peer.take() else { return true };
-        let readiness = std::mem::take(&mut seat.readiness);
-        seat.wants_turn = false;
+        let Some(entry) = state.connections.get_mut(&token) else { return true };
+        let Some(mut peer) = entry.peer.take() else { return true };
+        let readiness = std::mem::take(&mut entry.readiness);
+        entry.wants_turn = false;
         let turn = state.turn + 1;
         (state.turn, state.leader) = (turn, Activity::Serving);
-        if std::mem::take(&mut state.standby_dozes) {
+        if std::mem::take(&mut state.standby_is_parked) {
             self.changed.notify_all();
         }
         let served = MutexGuard::unlocked(state, || {
@@ -305,30 +307,30 @@ impl Shared {
             let next = panic::catch_unwind(AssertUnwindSafe(|| peer.serve(readiness)));
             next.ok().flatten().map(move |next| (peer, next))
         });
-        if let Some(unseated) = Self::reseat(state, token, served) {
-            MutexGuard::unlocked(state, || drop(unseated));
+        if let Some(closed) = Self::put_back(state, token, served) {
+            MutexGuard::unlocked(state, || drop(closed));
         }
         if state.turn == turn {
             state.leader = Activity::Choosing;
         }
-        self.rouse(state);
+        self.wake_leader(state);
         state.turn == turn
     }
 
-    /// Puts a connection back after its turn, or returns it if its seat has gone meanwhile.
-    fn reseat(
+    /// Puts a connection back after its turn, or returns it if its entry has gone meanwhile.
+    fn put_back(
         state: &mut State,
         token: Token,
         served: Option<(Box<Peer>, Next)>,
     ) -> Option<Box<Peer>> {
-        let Some((peer, next)) = served else { return state.seats.remove(&token)?.peer };
-        let Some(seat) = state.seats.get_mut(&token) else { return Some(peer) };
-        seat.peer = Some(peer);
-        if std::mem::take(&mut seat.wants_turn) || next == Next::Again {
+        let Some((peer, next)) = served else { return state.connections.remove(&token)?.peer };
+        let Some(entry) = state.connections.get_mut(&token) else { return Some(peer) };
+        entry.peer = Some(peer);
+        if std::mem::take(&mut entry.wants_turn) || next == Next::Again {
             state.request_turn(token);
         }
         if let Next::At(instant) = next {
-            state.alarms.insert((instant, token));
+            state.timers.insert((instant, token));
         }
         None
     }
@@ -345,7 +347,7 @@ impl Wake for TurnRequest {
         if let Some(shared) = self.shared.upgrade() {
             let mut state = shared.state.lock();
             state.request_turn(self.token);
-            shared.rouse(&mut state);
+            shared.wake_leader(&mut state);
         }
     }
 }

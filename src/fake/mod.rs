@@ -21,7 +21,7 @@ pub use self::faults::{Fault, FaultGuard};
 use self::faults::{Faults, Plan};
 use self::log::Recorder;
 pub use self::log::{CommandLog, Received};
-use self::outage::Door;
+use self::outage::Availability;
 pub use self::outage::Outage;
 use crate::clock::ManualClock;
 use crate::command::session::{Login, Session};
@@ -49,7 +49,7 @@ use crate::handle::Store;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct FakeRedis {
-    door: Mutex<Door>,
+    availability: Mutex<Availability>,
     service: Arc<Service>,
     address: SocketAddr,
 }
@@ -232,7 +232,7 @@ impl FakeRedis {
     /// # Ok::<(), redis::RedisError>(())
     /// ```
     pub fn drop_connections(&self) {
-        if let Door::Open(listener) = &*self.door.lock() {
+        if let Availability::Up(listener) = &*self.availability.lock() {
             listener.drop_connections();
         }
     }

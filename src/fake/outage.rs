@@ -7,9 +7,9 @@ use socket2::Socket;
 use super::FakeRedis;
 use super::listener::{self, Listener};
 
-pub(super) enum Door {
-    Open(Listener),
-    Shut {
+pub(super) enum Availability {
+    Up(Listener),
+    Down {
         /// Keeps the port from the other tests, where the system can and still refuse callers.
         reserved: Option<Socket>,
         outages: usize,
@@ -44,27 +44,30 @@ impl FakeRedis {
     /// # Ok::<(), redis::RedisError>(())
     /// ```
     pub fn go_down(&self) -> Outage<'_> {
-        let mut door = self.door.lock();
-        if let Door::Shut { outages, .. } = &mut *door {
+        let mut availability = self.availability.lock();
+        if let Availability::Down { outages, .. } = &mut *availability {
             *outages += 1;
         } else {
             // Elsewhere, a caller to a port that is bound but not listening waits in vain.
             let reserve =
                 || listener::reserve(self.address).ok().filter(|_| cfg!(target_os = "linux"));
-            drop(mem::replace(&mut *door, Door::Shut { reserved: None, outages: 1 }));
-            *door = Door::Shut { reserved: reserve(), outages: 1 };
+            drop(mem::replace(
+                &mut *availability,
+                Availability::Down { reserved: None, outages: 1 },
+            ));
+            *availability = Availability::Down { reserved: reserve(), outages: 1 };
         }
         Outage(self)
     }
 
     fn end_outage(&self) -> io::Result<()> {
-        let mut door = self.door.lock();
-        let Door::Shut { reserved, outages } = &mut *door else { return Ok(()) };
+        let mut availability = self.availability.lock();
+        let Availability::Down { reserved, outages } = &mut *availability else { return Ok(()) };
         *outages -= 1;
         if *outages == 0 {
             self.store().connect().execute(["SCRIPT", "FLUSH"]);
             let socket = reserved.take().map_or_else(|| listener::reserve(self.address), Ok)?;
-            *door = Door::Open(Listener::start(socket, &self.service)?.0);
+            *availability = Availability::Up(Listener::start(socket, &self.service)?.0);
         }
         Ok(())
     }

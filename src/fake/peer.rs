@@ -11,12 +11,11 @@ use mio::net::TcpStream;
 
 use super::Service;
 use super::buffers::{Input, Output};
-use super::faults::{Mishap, Plan};
+use super::faults::{Failure, Plan};
 use crate::command::dispatch::Client;
 use crate::command::protocol::CommandError;
-use crate::command::protocol::resp::{Bounds, Parser, write_reply};
+use crate::command::protocol::resp::{Parser, write_reply};
 use crate::command::session::{Blocked, SharedSession, Socket, Step};
-use crate::keyspace::Shards;
 use crate::reply::Reply;
 
 /// A client with more than this of requests waiting is cut off, as by Redis.
@@ -28,7 +27,7 @@ const OUTPUT_LIMIT: usize = 256 << 20;
 /// Output beyond this is sent before more is made. Messages then wait in the mailbox.
 const BATCH: usize = 64 << 10;
 
-/// How long a connection that has ended waits for its client to read on.
+/// How long a connection that has ended waits for its client to read the last replies.
 const LINGER: Duration = Duration::from_secs(1);
 
 /// What the system has said about a socket.
@@ -56,25 +55,25 @@ pub(super) enum Next {
 pub(super) struct Peer {
     // A blocked command and the client go before the socket, so that whoever sees the socket close
     // finds them gone.
-    conversation: Conversation,
+    dispatcher: Dispatcher,
     stream: TcpStream,
     readiness: Readiness,
     has_sent_all: bool,
     input: Input,
     parser: Parser,
-    /// Once the connection has ended: how much was unsent, and until when that may stay so.
+    /// Once the connection has ended: how much is unsent, and when to give up unless that shrinks.
     lingering: Option<(usize, Instant)>,
 }
 
 /// The part of a connection that deals in whole requests.
-struct Conversation {
-    /// With whether its reply is to be lost.
+struct Dispatcher {
+    /// The command that is waiting, and whether a fault is to lose its reply.
     blocked: Option<(Box<Blocked>, bool)>,
     client: Client,
     service: Arc<Service>,
     waker: Waker,
     output: Output,
-    /// What is in store for the first request in the input, while that is being delayed.
+    /// The faults of the first request in the input, while one of them delays it.
     delayed: Option<Plan>,
 }
 
@@ -87,7 +86,7 @@ impl Peer {
             login: service.login.clone(),
             active_ms: service.store.keyspace.now_ms().into(),
         };
-        let conversation = Conversation {
+        let dispatcher = Dispatcher {
             blocked: None,
             client: Client::new(&service.store, Some(socket)),
             service: Arc::clone(service),
@@ -96,32 +95,32 @@ impl Peer {
             delayed: None,
         };
         let (readiness, input, parser, lingering) = Default::default();
-        Ok(Self { conversation, stream, readiness, has_sent_all: false, input, parser, lingering })
+        Ok(Self { dispatcher, stream, readiness, has_sent_all: false, input, parser, lingering })
     }
 
     pub(super) fn session(&self) -> Arc<SharedSession> {
-        Arc::clone(&self.conversation.client.session.shared)
+        Arc::clone(&self.dispatcher.client.session.shared)
     }
 
     /// Does what can be done without waiting. Returns `None` when the connection is over.
-    pub(super) fn serve(&mut self, news: Readiness) -> Option<Next> {
-        self.readiness.hung_up |= news.hung_up;
-        self.readiness.readable |= news.readable;
-        self.conversation.client.session.shared.mailbox.watch(&self.conversation.waker);
+    pub(super) fn serve(&mut self, event: Readiness) -> Option<Next> {
+        self.readiness.hung_up |= event.hung_up;
+        self.readiness.readable |= event.readable;
+        self.dispatcher.client.session.shared.mailbox.watch(&self.dispatcher.waker);
         let unread = self.input.unread().len();
         self.receive();
         if self.input.unread().len() > unread {
-            self.conversation.note_activity();
+            self.dispatcher.note_activity();
         }
-        self.conversation.client.server.tracking.broadcast();
+        self.dispatcher.client.server.tracking.broadcast();
         if self.input.unread().len() > INPUT_LIMIT {
             return None;
         }
         let next = self.run_requests();
-        if self.conversation.output.unsent() > 0 {
-            self.conversation.note_activity();
+        if self.dispatcher.output.unsent() > 0 {
+            self.dispatcher.note_activity();
         }
-        let Conversation { client, output, delayed, .. } = &mut self.conversation;
+        let Dispatcher { client, output, delayed, .. } = &mut self.dispatcher;
         output.flush(&mut self.stream).ok()?;
         if client.session.shared.is_closed() {
             return self.linger();
@@ -136,8 +135,8 @@ impl Peer {
 
     /// Lets a connection that has ended deliver its last replies, while it keeps reading them.
     fn linger(&mut self) -> Option<Next> {
-        self.conversation.blocked = None;
-        let (unsent, now) = (self.conversation.output.unsent(), Instant::now());
+        self.dispatcher.blocked = None;
+        let (unsent, now) = (self.dispatcher.output.unsent(), Instant::now());
         let (_, deadline) = *self.lingering.insert(match self.lingering {
             Some((before, deadline)) if before == unsent => (before, deadline),
             _ => (unsent, now + LINGER),
@@ -168,33 +167,31 @@ impl Peer {
     }
 
     fn run_requests(&mut self) -> Next {
-        let Self { conversation, input, parser, stream, .. } = self;
-        let mut flush_at = conversation.output.unsent() + BATCH;
+        let Self { dispatcher, input, parser, stream, .. } = self;
+        let mut flush_at = dispatcher.output.unsent() + BATCH;
         loop {
             // Dropping the command first puts back what it took before the client counts as gone.
-            if self.has_sent_all && conversation.blocked.take().is_some() {
-                conversation.hang_up();
+            if self.has_sent_all && dispatcher.blocked.take().is_some() {
+                dispatcher.hang_up();
             }
-            if conversation.output.unsent() >= flush_at {
-                if conversation.output.flush(stream).is_err() {
-                    conversation.hang_up();
+            if dispatcher.output.unsent() >= flush_at {
+                if dispatcher.output.flush(stream).is_err() {
+                    dispatcher.hang_up();
                 }
-                flush_at = conversation.output.unsent() + BATCH;
+                flush_at = dispatcher.output.unsent() + BATCH;
             }
-            if let Some(next) = conversation.hold_up(|| has_left(stream, input)) {
-                return conversation.rest(stream, next);
+            if let Some(next) = dispatcher.reason_to_wait(|| has_disconnected(stream, input)) {
+                return dispatcher.end_turn(stream, next);
             }
-            let taken = match parser.parse(input.unread(), &conversation.client) {
+            let taken = match parser.parse(input.unread(), &dispatcher.client) {
                 Ok(Some(request)) if request.is_empty() => request.frame.len(),
                 Ok(Some(request)) => {
-                    request.with_argv(|argv| conversation.take(request.frame, argv))
+                    request.with_argv(|argv| dispatcher.handle_request(request.frame, argv))
                 }
-                Ok(None) => return conversation.rest(stream, Next::WhenWoken),
+                Ok(None) => return dispatcher.end_turn(stream, Next::WhenWoken),
                 Err(error) => {
-                    let reply =
-                        conversation.client.reject(&[], CommandError::Line(error.line().into()));
-                    conversation.write(&reply);
-                    conversation.hang_up();
+                    let reply = dispatcher.client.reject_and_close(&error);
+                    dispatcher.write(&reply);
                     0
                 }
             };
@@ -203,21 +200,22 @@ impl Peer {
     }
 }
 
-impl Conversation {
+impl Dispatcher {
     fn write(&mut self, reply: &Reply) {
         write_reply(&mut self.output.bytes, reply, self.client.session.protocol);
     }
 
-    /// What was sent before a command runs goes out before its reply.
+    /// Pushes that were posted before a command runs go out before its reply.
     #[inline]
-    fn write_messages(&mut self) {
+    fn write_pushes(&mut self) {
         while let Some(message) = self.client.take_push() {
             self.write(&message);
         }
     }
 
-    /// The messages that serving a blocked command gave rise to follow its reply.
-    fn write_messages_before_reply(&mut self) {
+    /// Writes the pushes from before a blocked command was served. Those that it caused follow its
+    /// reply.
+    fn write_pushes_before_reply(&mut self) {
         let session = &self.client.session.shared;
         let (waiting, place) = (session.mailbox.places(), session.reply_place.lock().take());
         for _ in waiting.start..place.unwrap_or(waiting.end) {
@@ -238,9 +236,9 @@ impl Conversation {
         self.client.session.shared.close();
     }
 
-    /// Returns why no request can run now, if none can.
+    /// Finishes a blocked command if it is ready. If no request can run now, returns when to try again.
     #[inline]
-    fn hold_up(&mut self, mut has_left: impl FnMut() -> bool) -> Option<Next> {
+    fn reason_to_wait(&mut self, mut has_disconnected: impl FnMut() -> bool) -> Option<Next> {
         if self.client.session.shared.is_closed() || self.output.unsent() > OUTPUT_LIMIT {
             return Some(Next::WhenWoken);
         }
@@ -250,15 +248,15 @@ impl Conversation {
             };
             let loses_reply = *loses_reply;
             let (blocked, _) = self.blocked.take()?;
-            // The client may have left just before it was served, with no word of that yet.
-            if has_left() {
+            // The client may have left just before it was served, with no event for that yet.
+            if has_disconnected() {
                 blocked.put_back();
                 self.hang_up();
                 return Some(Next::WhenWoken);
             }
-            self.write_messages_before_reply();
+            self.write_pushes_before_reply();
             let step = blocked.conclude(reply, |argv| self.client.run(argv));
-            self.follow(step, loses_reply);
+            self.handle_step(step, loses_reply);
             if self.client.session.shared.is_closed() {
                 return Some(Next::WhenWoken);
             }
@@ -267,7 +265,7 @@ impl Conversation {
     }
 
     /// Ends a turn by passing on messages, for as long as the socket takes them.
-    fn rest(&mut self, stream: &mut TcpStream, next: Next) -> Next {
+    fn end_turn(&mut self, stream: &mut TcpStream, next: Next) -> Next {
         self.client.server.tracking.broadcast();
         let was_full = self.output.unsent() > OUTPUT_LIMIT;
         if self.output.unsent() >= BATCH && self.output.flush(stream).is_err() {
@@ -288,7 +286,7 @@ impl Conversation {
 
     /// Deals with a request. Returns its length, or 0 if it is delayed and must be offered again.
     #[inline]
-    fn take(&mut self, frame: &[u8], argv: &[&[u8]]) -> usize {
+    fn handle_request(&mut self, frame: &[u8], argv: &[&[u8]]) -> usize {
         if is_http(argv[0]) {
             self.output = Output::default();
             self.hang_up();
@@ -304,26 +302,26 @@ impl Conversation {
                 }
             },
         };
-        self.write_messages();
-        self.run(argv, plan.mishap);
+        self.write_pushes();
+        self.run(argv, plan.failure);
         frame.len()
     }
 
     #[inline]
-    fn run(&mut self, argv: &[&[u8]], mishap: Option<Mishap>) {
-        let loses_reply = matches!(mishap, Some(Mishap::DisconnectAfter));
-        let step = match mishap {
-            None | Some(Mishap::DisconnectAfter) => self.client.run(argv),
-            Some(Mishap::DisconnectBefore) => Step::Closed,
-            Some(Mishap::Error(line)) => {
+    fn run(&mut self, argv: &[&[u8]], failure: Option<Failure>) {
+        let loses_reply = matches!(failure, Some(Failure::DisconnectAfter));
+        let step = match failure {
+            None | Some(Failure::DisconnectAfter) => self.client.run(argv),
+            Some(Failure::DisconnectBefore) => Step::Closed,
+            Some(Failure::Error(line)) => {
                 Step::Done(self.client.reject(argv, CommandError::Line(line.to_vec().into())))
             }
         };
-        self.follow(step, loses_reply);
+        self.handle_step(step, loses_reply);
     }
 
     #[inline]
-    fn follow(&mut self, step: Step, loses_reply: bool) {
+    fn handle_step(&mut self, step: Step, loses_reply: bool) {
         match step {
             Step::Blocked(blocked) => self.blocked = Some((blocked, loses_reply)),
             Step::Done(reply) if !loses_reply => self.write(&reply),
@@ -335,7 +333,7 @@ impl Conversation {
 
 /// Reads all that has come, to learn whether the connection ends after it.
 #[cold]
-fn has_left(stream: &mut TcpStream, input: &mut Input) -> bool {
+fn has_disconnected(stream: &mut TcpStream, input: &mut Input) -> bool {
     while input.unread().len() <= INPUT_LIMIT {
         match input.fill(stream).map_err(|error| error.kind()) {
             Ok((1.., _)) | Err(ErrorKind::Interrupted) => {}
@@ -350,19 +348,4 @@ fn has_left(stream: &mut TcpStream, input: &mut Input) -> bool {
 #[inline]
 fn is_http(name: &[u8]) -> bool {
     name.eq_ignore_ascii_case(b"post") || name.eq_ignore_ascii_case(b"host:")
-}
-
-impl Bounds for Client {
-    #[inline]
-    fn needs_auth(&self) -> bool {
-        self.session.needs_auth
-    }
-
-    /// Redis's `proto-max-bulk-len` is at least 1 MiB, so a shorter string need not take a lock.
-    #[inline]
-    fn allows_bulk(&self, len: usize) -> bool {
-        let limits =
-            || self.store.keyspace.with_scope(Shards::NONE.with(0), |scope| scope.limits());
-        len <= 1 << 20 || limits().flatten().is_ok_and(|limits| limits.check_len(len).is_ok())
-    }
 }

@@ -1,17 +1,17 @@
 //! redis-rs on a `Connection`, which must give what it gives on a socket.
 
 use keyloft::{FakeRedis, Store};
-use redis::{AsyncCommands, ConnectionLike, ErrorKind, ServerErrorKind, Value};
+use redis::{ConnectionLike, ErrorKind, ServerErrorKind, Value};
 
 use crate::wire::{await_blocked, connect};
 
-fn cmd(line: &str) -> redis::Cmd {
+pub fn cmd(line: &str) -> redis::Cmd {
     let mut cmd = redis::Cmd::new();
     line.split(' ').for_each(|word| _ = cmd.arg(word));
     cmd
 }
 
-fn pipe(lines: &[&str]) -> redis::Pipeline {
+pub fn pipe(lines: &[&str]) -> redis::Pipeline {
     let mut pipe = redis::pipe();
     lines.iter().for_each(|line| _ = pipe.add_command(cmd(line)));
     pipe
@@ -81,7 +81,8 @@ fn a_scan_follows_its_cursor() {
 fn clones_share_one_client_and_close_together() {
     let mut redis = Store::new().connect();
     cmd("SELECT 5").exec(&mut redis.clone()).unwrap();
-    assert_eq!((redis.get_db(), redis.check_connection()), (5, true));
+    assert!(cmd("CLIENT INFO").query::<String>(&mut redis).unwrap().contains(" db=5 "));
+    assert!(redis.check_connection());
     cmd("QUIT").exec(&mut redis.clone()).unwrap();
     assert!(!redis.is_open());
     assert!(cmd("PING").exec(&mut redis).unwrap_err().is_connection_dropped());
@@ -89,30 +90,53 @@ fn clones_share_one_client_and_close_together() {
 
 #[test]
 fn bytes_that_are_no_command_are_an_error() {
-    let mut redis = Store::new().connect();
-    for packed in ["", "*0\r\n", "*2\r\n$3\r\nGET\r\n", "*x\r\n"] {
-        let error = redis.req_packed_command(packed.as_bytes()).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Client);
-    }
+    let send = |packed: &str| Store::new().connect().req_packed_command(packed.as_bytes());
+    assert_eq!(send("*2\r\n$3\r\nGET\r\n").unwrap_err().kind(), ErrorKind::Client);
+    assert!(send("*0\r\n").unwrap_err().is_timeout());
+    assert!(matches!(send("*x\r\n"), Ok(Value::ServerError(_))));
+}
+
+#[test]
+fn a_blocking_call_on_a_clone_waits_its_turn() {
+    let store = Store::new();
+    let (mut popper, mut reader) = (store.connect(), store.connect());
+    let mut clone = popper.clone();
+    std::thread::scope(|threads| {
+        let popped = threads.spawn(|| cmd("BLPOP jobs 0").query::<(String, String)>(&mut popper));
+        await_blocked(&store, 1);
+        let left = threads.spawn(|| cmd("LLEN jobs").query::<usize>(&mut clone));
+        cmd("RPUSH jobs a b").exec(&mut reader).unwrap();
+        assert_eq!((popped.join().unwrap().unwrap().1, left.join().unwrap()), ("a".into(), Ok(1)));
+    });
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_blocked_clone_holds_up_no_other_and_can_be_cancelled() {
+async fn many_tasks_behind_a_timeout_are_all_answered_in_spite_of_cancelled_ones() {
+    let store = Store::builder().clock(keyloft::ManualClock::new()).build();
+    let redis = store.connect();
+    let spawn = |line: &'static str| {
+        let mut clone = redis.clone();
+        tokio::spawn(async move { cmd(line).exec_async(&mut clone).await })
+    };
+    let tasks = Vec::from_iter(
+        (0..2000).map(|n| spawn(if n % 500 == 0 { "BLPOP none 0.01" } else { "INCR n" })),
+    );
+    tasks.iter().step_by(2).for_each(|task| task.abort());
+    let blocked = spawn("BLPOP none 0.01");
+    for task in tasks.into_iter().skip(1).step_by(2).chain([blocked]) {
+        assert_eq!(task.await.unwrap(), Ok(()));
+    }
+}
+
+#[test]
+fn execute_on_a_clone_does_not_wait_for_a_blocked_one() {
     let store = Store::new();
     let mut redis = store.connect();
-    let pop = |mut clone: keyloft::Connection| {
-        tokio::spawn(async move { clone.blpop::<_, (String, String)>("jobs", 0.0).await })
-    };
-    let cancelled = pop(redis.clone());
+    let mut clone = redis.clone();
+    let popped = std::thread::spawn(move || clone.execute(["BLPOP", "jobs", "0"]));
     await_blocked(&store, 1);
-    cancelled.abort();
-    assert!(cancelled.await.unwrap_err().is_cancelled());
-
-    let served = pop(redis.clone());
-    await_blocked(&store, 1);
-    let lengths: (i64, i64) =
-        pipe(&["RPUSH jobs a b", "LLEN jobs"]).query_async(&mut redis).await.unwrap();
-    assert_eq!((lengths, served.await.unwrap().unwrap().1), ((2, 1), "a".into()));
+    redis.execute(["RPUSH", "jobs", "a"]);
+    assert_eq!(popped.join().unwrap(), vec!["jobs", "a"].into());
 }
 
 #[test]

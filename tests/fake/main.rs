@@ -1,10 +1,13 @@
 //! The fake, as real clients and raw sockets see it.
 
 mod adapter;
+mod adapter_parity;
 mod clients;
 mod faults;
 mod inspection;
 mod protocol;
 mod pubsub;
 mod server;
+#[path = "../support/mod.rs"]
+pub mod support;
 mod wire;

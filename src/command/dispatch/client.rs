@@ -4,11 +4,14 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use super::locks;
+#[cfg(any(feature = "fake", feature = "redis"))]
+use crate::command::protocol::resp;
 use crate::command::protocol::{Command, CommandError, Flag, Outcome};
 use crate::command::session::{
     Context, Handler, Server, Session, SimpleHandler, Socket, Step, Table,
 };
 use crate::command::table::TABLE;
+use crate::engine::wake::wake_all;
 use crate::handle::{Locked, Store};
 use crate::keyspace::{Scope, Shards};
 use crate::reply::Reply;
@@ -19,6 +22,9 @@ pub(crate) struct Client {
     pub(crate) server: Arc<Server>,
     pub(crate) session: Session,
     pub(super) table: &'static Table,
+    /// What the adapter to redis-rs keeps while a request or a reply is outstanding.
+    #[cfg(feature = "redis")]
+    pub(crate) adapter_state: Option<Box<dyn std::any::Any + Send>>,
 }
 
 /// A command that can skip the checks of the slow path.
@@ -34,7 +40,14 @@ impl Client {
         let shared = server.register(socket, store.keyspace.now_ms(), table.commands.all().len());
         let session = Session::new(shared, store.db);
         session.publish_status();
-        Self { store: store.clone(), server, session, table }
+        Self {
+            store: store.clone(),
+            server,
+            session,
+            table,
+            #[cfg(feature = "redis")]
+            adapter_state: None,
+        }
     }
 
     /// Runs a command, or queues it if a transaction is open.
@@ -59,7 +72,8 @@ impl Client {
         let command = table.commands.get(argv)?;
         match table.handler(command) {
             Handler::Simple(handler)
-                if command.accepts(argv.len()) && !command.is(Flag::NoMulti) =>
+                if command.accepts(argv.len())
+                    && !(command.is(Flag::NoMulti) | command.is(Flag::PushesFirst)) =>
             {
                 Some(FastPath { command, handler })
             }
@@ -87,7 +101,7 @@ impl Client {
         argv: &[&[u8]],
         call: impl FnOnce(&mut Context<'_>, &Store, Shards) -> R,
     ) -> R {
-        let Self { store, server, session, table } = self;
+        let Self { store, server, session, table, .. } = self;
         let keyspace = &*store.keyspace;
         let (mut shards, first) = locks::shards(command, keyspace, session.db, argv);
         if let Some(transaction) = &mut session.transaction
@@ -124,12 +138,16 @@ impl Client {
         let (command, mut reply) = (self.table.commands.find(argv), error.into_reply());
         let session = &mut self.session;
         if let Reply::Error(line) = &mut reply
-            && command.is_some_and(|command| command.name == "exec")
+            && let Some(exec) = command.filter(|command| command.name == "exec")
         {
             session.transaction = None;
             session.unwatch(&self.store.keyspace);
             let reason = line.strip_prefix(b"ERR ").unwrap_or(line);
             *line = [b"EXECABORT Transaction discarded because of: ", reason].concat().into();
+            // Redis: monitors see this one rejected command, since they may have seen its `MULTI`.
+            if self.server.monitors.any() {
+                wake_all(session.feed_monitors(&self.server, self.store.now(), exec, argv));
+            }
         } else if let Some(transaction) = &mut session.transaction {
             transaction.is_aborted = true;
         }
@@ -137,6 +155,13 @@ impl Client {
         session.shared.status.set_last_command(command);
         session.publish_status();
         reply
+    }
+
+    /// Answers bytes that are no request, and ends the connection.
+    #[cfg(any(feature = "fake", feature = "redis"))]
+    pub(crate) fn reject_and_close(&mut self, error: &resp::ProtocolError) -> Reply {
+        self.session.shared.close();
+        self.reject(&[], CommandError::Line(error.line().into()))
     }
 
     /// Takes the oldest message that answers no command.
@@ -184,4 +209,20 @@ fn lock_unless_busy(
 ) -> Outcome<()> {
     let keyspace = scope.keyspace();
     scope.lock_unless(shards, || server.scripts.busy_error(keyspace, command))
+}
+
+#[cfg(any(feature = "fake", feature = "redis"))]
+impl resp::Bounds for Client {
+    #[inline]
+    fn needs_auth(&self) -> bool {
+        self.session.needs_auth
+    }
+
+    /// Redis's `proto-max-bulk-len` is at least 1 MiB, so a shorter string need not take a lock.
+    #[inline]
+    fn allows_bulk(&self, len: usize) -> bool {
+        let limits =
+            || self.store.keyspace.with_scope(Shards::NONE.with(0), |scope| scope.limits());
+        len <= 1 << 20 || limits().flatten().is_ok_and(|limits| limits.check_len(len).is_ok())
+    }
 }

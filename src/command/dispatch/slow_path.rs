@@ -14,7 +14,9 @@ impl Client {
             return Step::Closed;
         }
         let admitted = self.admit(argv);
-        if self.session.takes_slow_path(&self.server) {
+        if self.session.takes_slow_path(&self.server)
+            || admitted.as_ref().is_ok_and(|command| command.is(Flag::PushesFirst))
+        {
             return self.run_in_modes(admitted, argv);
         }
         self.run_or_reject(admitted, argv)
@@ -40,13 +42,17 @@ impl Client {
             Ok(command) => command,
             Err(error) => return self.reject(argv, error).into(),
         };
-        self.execute(command, argv, |cx, store, shards| match cx.call() {
-            Response::One(reply) => Step::Done(reply),
-            Response::Many(replies) => Step::Many(replies),
-            Response::Block(block) => match Blocked::new(*block, store, cx, shards) {
-                Ok(blocked) => Step::Blocked(Box::new(blocked)),
-                Err(error) => cx.fail(error.into()).into(),
-            },
+        self.execute(command, argv, |cx, store, shards| {
+            let response = cx.call();
+            cx.send_own_invalidations();
+            match response {
+                Response::One(reply) => Step::Done(reply),
+                Response::Many(replies) => Step::Many(replies),
+                Response::Block(block) => match Blocked::new(*block, store, cx, shards) {
+                    Ok(blocked) => Step::Blocked(Box::new(blocked)),
+                    Err(error) => cx.fail(error.into()).into(),
+                },
+            }
         })
     }
 

@@ -6,7 +6,7 @@ use super::block::Response;
 use super::context::{Context, Handler, SimpleHandler};
 use super::stats::Calls;
 use super::status::Mode;
-use super::{monitor, tracking};
+use super::tracking;
 use crate::command::protocol::{Args, Command, Flag};
 use crate::handle::{Access, Locked};
 use crate::reply::Reply;
@@ -54,6 +54,7 @@ impl Context<'_> {
         }
         let pushes = self.session.shared.mailbox.places().end;
         let response = self.in_modes(call);
+        self.send_own_invalidations();
         if !matches!(response, Response::Block(_)) {
             *self.session.shared.reply_place.lock() = Some(pushes);
         }
@@ -107,7 +108,8 @@ impl Context<'_> {
             untouched.extend(keys().filter_map(|key| scope.recency(self.db.id(key))));
         }
         let id = self.session.shared.id;
-        let response = tracking::as_client(id, || call(self));
+        let writer = tracking::Writer { id, in_script: self.session.in_script };
+        let response = tracking::as_writer(writer, || call(self));
         if let Err(error) =
             untouched.into_iter().try_for_each(|recency| scope.restore_recency(recency))
         {
@@ -121,12 +123,25 @@ impl Context<'_> {
         response
     }
 
+    /// Ends a command that is not nested, for a client that may have tracking on.
+    #[inline]
+    pub(crate) fn send_own_invalidations(&self) {
+        if self.session.modes.has(Mode::Tracking) {
+            let mut wakers = Vec::new();
+            self.server.tracking.send_own_changes(self.session.shared.id, &mut wakers);
+            self.db.scope.wake_later(wakers);
+        }
+    }
+
     fn feed_monitors(&self) {
-        let (monitors, session) = (&self.server.monitors, &*self.session);
-        if monitors.any() {
-            let sender = if session.in_script { "lua".into() } else { session.shared.address() };
-            let line = monitor::line(self.db.now(), session.db, &sender, self.command, self.argv);
-            self.db.scope.wake_later(monitors.feed(&line, session.shared.id, session.modes));
+        if self.server.monitors.any() {
+            let Self { server, command, argv, .. } = self;
+            self.db.scope.wake_later(self.session.feed_monitors(
+                server,
+                self.db.now(),
+                command,
+                argv,
+            ));
         }
     }
 }

@@ -24,7 +24,7 @@ pub(crate) struct Monitors {
 
 impl Monitors {
     #[inline]
-    pub(super) fn any(&self) -> bool {
+    pub(crate) fn any(&self) -> bool {
         self.any.load(Relaxed)
     }
 

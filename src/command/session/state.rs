@@ -2,13 +2,16 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::task::Waker;
+use std::time::SystemTime;
 
+use super::monitor;
 use super::server::Server;
 use super::shared::SharedSession;
 use super::status::{Mode, Modes, Published};
 use super::tracking::Tracking;
 use super::transaction::{Transaction, Watch};
-use crate::command::protocol::Protocol;
+use crate::command::protocol::{Command, Protocol};
 use crate::keyspace::{Keyspace, Shards};
 
 pub(crate) struct Session {
@@ -60,7 +63,23 @@ impl Session {
         let Self { db, protocol, modes, .. } = *self;
         let status = &self.shared.status;
         status.publish(Published { db, protocol, modes, watched_keys: self.watch.len() });
-        status.set_queued(self.transaction.as_ref().map(Transaction::len));
+        // Redis: a transaction shows as open until `EXEC` has run all of it.
+        if !self.in_exec {
+            status.set_queued(self.transaction.as_ref().map(Transaction::len));
+        }
+    }
+
+    /// Shows its command to the monitors. Returns the wakers that the caller must wake.
+    pub(crate) fn feed_monitors(
+        &self,
+        server: &Server,
+        now: SystemTime,
+        command: &Command,
+        argv: &[&[u8]],
+    ) -> Vec<Waker> {
+        let sender = if self.in_script { "lua".into() } else { self.shared.address() };
+        let line = monitor::line(now, self.db, &sender, command, argv);
+        server.monitors.feed(&line, self.shared.id, self.modes)
     }
 
     /// Whether it may only subscribe, unsubscribe and ping.

@@ -29,12 +29,18 @@ const BATCH_BYTES: usize = 64 << 10;
 
 thread_local! {
     /// The client whose command this thread is running, if that can matter.
-    static WRITER: Cell<Option<u64>> = const { Cell::new(None) };
+    static WRITER: Cell<Option<Writer>> = const { Cell::new(None) };
 }
 
-/// Runs `work` with this client as the author of its changes, for `NOLOOP`.
-pub(crate) fn as_client<R>(id: u64, work: impl FnOnce() -> R) -> R {
-    struct Restore(Option<u64>);
+#[derive(Clone, Copy)]
+pub(super) struct Writer {
+    pub(super) id: u64,
+    pub(super) in_script: bool,
+}
+
+/// Runs `work` with this client as the author of its changes.
+pub(super) fn as_writer<R>(writer: Writer, work: impl FnOnce() -> R) -> R {
+    struct Restore(Option<Writer>);
 
     impl Drop for Restore {
         fn drop(&mut self) {
@@ -42,7 +48,7 @@ pub(crate) fn as_client<R>(id: u64, work: impl FnOnce() -> R) -> R {
         }
     }
 
-    let _restore = Restore(WRITER.replace(Some(id)));
+    let _restore = Restore(WRITER.replace(Some(writer)));
     work()
 }
 
@@ -68,6 +74,8 @@ impl TrackingOptions {
 struct TrackingClient {
     shared: Arc<SharedSession>,
     options: TrackingOptions,
+    /// The keys that its running command has invalidated. Redis tells it when that ends.
+    own_changes: Vec<Value>,
 }
 
 impl TrackingClient {
@@ -146,10 +154,11 @@ struct Table {
 impl Table {
     fn invalidate(&mut self, name: &[u8], writer: Option<u64>, wakers: &mut Vec<Waker>) {
         for id in self.keys.remove(name).into_iter().flatten() {
-            if let Some(client) = self.clients.get_mut(&id)
-                && !(client.options.broadcast || client.skips(writer))
-            {
-                client.invalidate(Reply::array([Reply::bulk(name)]), wakers);
+            match self.clients.get_mut(&id) {
+                Some(client) if client.options.broadcast || client.skips(writer) => {}
+                Some(client) if writer == Some(id) => client.own_changes.push(name.into()),
+                Some(client) => client.invalidate(Reply::array([Reply::bulk(name)]), wakers),
+                None => {}
             }
         }
     }
@@ -184,7 +193,11 @@ impl Tracking {
             table.prefixes.entry(prefix.clone()).or_default().clients.insert(shared.id);
         }
         table.users.insert(shared.id);
-        table.clients.insert(shared.id, TrackingClient { shared: Arc::clone(shared), options });
+        let own_changes =
+            table.clients.remove(&shared.id).map(|old| old.own_changes).unwrap_or_default();
+        table
+            .clients
+            .insert(shared.id, TrackingClient { shared: Arc::clone(shared), options, own_changes });
     }
 
     pub(crate) fn stop(&self, id: u64) {
@@ -241,6 +254,15 @@ impl Tracking {
         }
     }
 
+    /// Sends a client the invalidations that its own command has caused.
+    pub(super) fn send_own_changes(&self, id: u64, wakers: &mut Vec<Waker>) {
+        if let Some(client) = self.table.lock().clients.get_mut(&id) {
+            for name in mem::take(&mut client.own_changes) {
+                client.invalidate(Reply::array([name]), wakers);
+            }
+        }
+    }
+
     /// Sends the clients of each prefix one message with the keys that have changed.
     ///
     /// Redis does this between rounds of its event loop. Here, any client does it before it looks
@@ -264,7 +286,9 @@ impl Tracking {
 impl Tracker for Tracking {
     fn key_changed(&self, name: &[u8], wakers: &mut Vec<Waker>) {
         let (mut table, writer) = (self.table.lock(), WRITER.get());
-        table.invalidate(name, writer, wakers);
+        table.invalidate(name, writer.map(|writer| writer.id), wakers);
+        // Redis: with `BCAST`, `NOLOOP` does not cover what a client's scripts write.
+        let writer = writer.filter(|writer| !writer.in_script).map(|writer| writer.id);
         let Table { clients, prefixes, .. } = &mut *table;
         for (_, prefix) in prefixes.iter_mut().filter(|(prefix, _)| name.starts_with(prefix)) {
             if prefix.changed.is_empty() {

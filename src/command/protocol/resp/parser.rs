@@ -26,7 +26,8 @@ pub(crate) trait Bounds {
     fn allows_bulk(&self, len: usize) -> bool;
 }
 
-/// For requests that are already in memory.
+/// For requests that have been accepted before.
+#[cfg_attr(not(feature = "fake"), allow(dead_code))]
 pub(crate) struct Unbounded;
 
 impl Bounds for Unbounded {

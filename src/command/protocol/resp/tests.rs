@@ -1,4 +1,4 @@
-use super::{Parser, Unbounded};
+use super::parser::{Parser, Unbounded};
 use crate::reply::{Reply, one_line};
 
 type Parsed = (Vec<Vec<Vec<u8>>>, Option<Reply>);
