@@ -1,7 +1,8 @@
 //! Transcripts recorded from Redis 8.8, replayed through `Connection` with no server.
 //!
 //! Every `.txt` file in this directory is a transcript. Each case starts on an empty store, whose
-//! clock stands still at 1,800,000,000 seconds.
+//! clock stands still at 1,800,000,000 seconds. It is played on a plain, a tracking and a bounded
+//! store, which is validated after every line.
 //!
 //! ```text
 //! ## the-name-of-a-case
@@ -39,29 +40,32 @@ use std::env;
 use std::ffi::OsString;
 
 use servers::{Embedded, Live};
+use support::local::StoreKind;
 use transcript::{Case, Server, Transcript};
 
 #[test]
 fn keyloft_gives_the_recorded_replies() {
-    check(Embedded::new, |case| !case.needs("lua") && !case.needs("snapshot"));
+    check_stores(|case| !case.needs("lua") && !case.needs("snapshot"));
 }
 
 #[test]
 #[cfg_attr(not(feature = "lua"), ignore = "needs feature lua")]
 fn keyloft_gives_the_recorded_replies_to_scripts() {
-    check(Embedded::new, |case| case.needs("lua") && !case.needs("snapshot"));
+    check_stores(|case| case.needs("lua") && !case.needs("snapshot"));
 }
 
 #[test]
 #[cfg_attr(not(all(feature = "lua", feature = "snapshot")), ignore = "needs lua and snapshot")]
 fn keyloft_gives_the_recorded_replies_about_payloads() {
-    check(Embedded::new, |case| case.needs("snapshot"));
+    check_stores(|case| case.needs("snapshot"));
 }
 
 #[test]
 #[ignore = "needs redis-server 8.8"]
 fn redis_gives_the_recorded_replies() {
-    let Some(paths) = env::var_os("KEYLOFT_RECORD") else { return check(Live::new, |_| true) };
+    let Some(paths) = env::var_os("KEYLOFT_RECORD") else {
+        return check("Redis", Live::new, true, |_| true);
+    };
     for mut file in load(&paths) {
         for case in &mut file.cases {
             let mut redis = Live::new();
@@ -79,8 +83,20 @@ fn load(paths: &OsString) -> Vec<Transcript> {
     files
 }
 
+fn check_stores(wanted: fn(&Case) -> bool) {
+    for kind in StoreKind::ALL {
+        let name = format!("a {kind:?} store");
+        check(&name, || Embedded::new(kind), kind == StoreKind::Tracking, wanted);
+    }
+}
+
 /// Plays each wanted case on a server of its own, and fails with every line that differs.
-fn check<S: Server>(start: fn() -> S, wanted: fn(&Case) -> bool) {
+fn check<S: Server>(
+    name: &str,
+    start: impl Fn() -> S,
+    tracks_idle_time: bool,
+    wanted: fn(&Case) -> bool,
+) {
     let here = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/commands");
     let (mut played, mut failures) = (0, Vec::new());
     for file in load(&env::var_os("KEYLOFT_TRANSCRIPTS").unwrap_or_else(|| here.into())) {
@@ -89,7 +105,11 @@ fn check<S: Server>(start: fn() -> S, wanted: fn(&Case) -> bool) {
             played += 1;
             for step in &case.steps {
                 let replies = step.play(&mut server);
-                if replies != step.replies {
+                let is_right = match step.reads_idle_time() && !tracks_idle_time {
+                    true => replies == [format!("-ERR {}", keyloft::Error::NotTracked)],
+                    false => replies == step.replies,
+                };
+                if !is_right {
                     failures.push(format!(
                         "{}:{} {}\n{}\n  recorded: {}\n  got:      {}",
                         file.path.display(),
@@ -103,6 +123,11 @@ fn check<S: Server>(start: fn() -> S, wanted: fn(&Case) -> bool) {
             }
         }
     }
-    println!("played {played} cases");
-    assert!(failures.is_empty(), "{} replies differ:\n\n{}", failures.len(), failures.join("\n\n"));
+    println!("played {played} cases on {name}");
+    assert!(
+        failures.is_empty(),
+        "{} replies differ on {name}:\n\n{}",
+        failures.len(),
+        failures.join("\n\n")
+    );
 }

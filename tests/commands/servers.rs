@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::support::START_MS;
 use crate::support::client::Client;
 use crate::support::frame::Frame;
-use crate::support::local::{Local, Session};
+use crate::support::local::{Local, Session, StoreKind};
 use crate::support::redis::{Redis, set_clock};
 use crate::support::words::{Words, spell};
 use crate::transcript::Server;
@@ -19,14 +19,17 @@ pub struct Embedded {
 }
 
 impl Embedded {
-    pub fn new() -> Embedded {
-        Embedded { local: Local::default(), sessions: BTreeMap::new() }
+    pub fn new(kind: StoreKind) -> Embedded {
+        Embedded { local: Local::new(kind, 7), sessions: BTreeMap::new() }
     }
 }
 
 impl Server for Embedded {
     fn send(&mut self, client: usize, words: &Words) -> Vec<Frame> {
-        self.sessions.entry(client).or_insert_with(|| self.local.connect()).send(words)
+        let replies =
+            self.sessions.entry(client).or_insert_with(|| self.local.connect()).send(words);
+        self.local.validate();
+        replies
     }
 
     fn messages(&mut self) -> Vec<(usize, Frame)> {
@@ -38,6 +41,7 @@ impl Server for Embedded {
 
     fn advance(&mut self, ms: u64) {
         self.local.advance(ms);
+        self.local.validate();
     }
 }
 

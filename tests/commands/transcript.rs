@@ -109,6 +109,12 @@ impl Case {
 }
 
 impl Step {
+    /// Whether its reply is a key's idle time, which only a tracking store knows.
+    pub fn reads_idle_time(&self) -> bool {
+        matches!(&self.action, Action::Send { words, .. } if words::name(words) == "OBJECT IDLETIME")
+            && self.replies.first().is_some_and(|reply| reply.parse::<u64>().is_ok())
+    }
+
     /// Carries out the line, and spells what comes back.
     pub fn play(&self, server: &mut impl Server) -> Vec<String> {
         let mut lines = match &self.action {

@@ -2,7 +2,7 @@
 
 use crate::support::client::Client;
 use crate::support::frame::Frame;
-use crate::support::local::Local;
+use crate::support::local::{Local, StoreKind};
 use crate::support::words::parse;
 
 /// A command, or a subcommand.
@@ -45,7 +45,7 @@ pub fn load(redis: &mut Client) -> Vec<Command> {
         let [_, _, flags, ..] = info.items()[0].items() else { panic!("Redis has no {name}") };
         let docs = redis.call(&format!("COMMAND DOCS {name}"));
         let (name, docs) = (name.replace('|', " "), &docs.items()[1]);
-        let bare = Local::default().connect().try_send(&parse(&name));
+        let bare = Local::new(StoreKind::Plain, 7).connect().try_send(&parse(&name));
         Command {
             known: bare.is_none_or(|reply| !reply.bytes().starts_with(b"ERR unknown ")),
             name,

@@ -8,10 +8,13 @@
 //! That takes Linux and a C compiler. [`relax::TABLE`] has all that is not compared exactly. A
 //! difference is shrunk and shown as a transcript, in the notation of `tests/commands`.
 //!
+//! Episodes take turns on a plain, a tracking and a bounded store, which is validated after every
+//! step.
+//!
 //! | Variable | Meaning |
 //! |---|---|
 //! | `KEYLOFT_REDIS_SERVER` | The Redis 8.8 program; `redis-server` by default |
-//! | `KEYLOFT_SEED` | The seed; 1 by default |
+//! | `KEYLOFT_SEED` | The seed; 1 by default. `.ci/run` takes it from the commit. |
 //! | `KEYLOFT_COMMANDS` | How many commands to draw |
 //! | `KEYLOFT_ONLY` | Groups or commands to draw from, such as `sorted-set,geo,sort,xinfo\|groups` |
 //! | `KEYLOFT_SKIP` | Groups or commands to leave out |
@@ -19,10 +22,10 @@
 
 mod audit;
 mod compare;
-mod crowd;
 mod episode;
 mod generate;
 mod grammar;
+mod multi;
 mod relax;
 mod report;
 mod run;
@@ -37,11 +40,18 @@ use settings::Settings;
 #[test]
 #[ignore = "needs redis-server 8.8"]
 fn one_connection_cannot_tell_keyloft_from_redis() {
-    single::run(&Settings::from_env(100_000));
+    run("one_connection", 120_000, single::run);
 }
 
 #[test]
 #[ignore = "needs redis-server 8.8"]
 fn several_connections_cannot_tell_keyloft_from_redis() {
-    crowd::run(&Settings::from_env(15_000));
+    run("several_connections", 15_000, multi::run);
+}
+
+fn run(test: &str, default_commands: usize, compare: fn(&Settings)) {
+    let settings = Settings::from_env(default_commands);
+    // The harness shows this beside any failure, a panic in the store too.
+    println!("To repeat this run: {}", settings.command_line(test));
+    compare(&settings);
 }

@@ -11,7 +11,7 @@ use crate::relax::{self, GRACE_MS, Plan};
 use crate::support::START_MS;
 use crate::support::client::Client;
 use crate::support::frame::Frame;
-use crate::support::local::{Local, Session};
+use crate::support::local::{Local, Session, StoreKind};
 use crate::support::redis::{Redis, set_clock};
 use crate::support::words::{self, Words, listed, number, parse};
 use crate::words;
@@ -54,7 +54,7 @@ pub enum Role {
 }
 
 /// The Redis side, which serves one episode after another.
-pub struct Judge {
+pub struct Oracle {
     redis: Redis,
     client: Client,
     id: i64,
@@ -62,8 +62,8 @@ pub struct Judge {
     defaults: Words,
 }
 
-impl Judge {
-    pub fn start() -> Judge {
+impl Oracle {
+    pub fn start() -> Oracle {
         let mut redis = Redis::start();
         let (client, id) = redis.connect();
         let (mut listener, _) = redis.connect();
@@ -73,17 +73,19 @@ impl Judge {
         let settings = redis.control.call(&format!("CONFIG GET {changeable}"));
         let mut defaults = parse("CONFIG SET");
         defaults.extend(settings.items().iter().map(|word| word.bytes().to_vec()));
-        Judge { redis, client, id, listener, defaults }
+        Oracle { redis, client, id, listener, defaults }
     }
 
     pub fn control(&mut self) -> &mut Client {
         &mut self.redis.control
     }
 
-    pub fn play(&mut self, episode: &Episode) -> Vec<Exchange> {
-        let mut run = Run::new(self, episode.mode);
+    pub fn play(&mut self, episode: &Episode, store: StoreKind, seed: u64) -> Vec<Exchange> {
+        let mut run = Run::new(self, episode.mode, Local::new(store, seed));
         for step in &episode.steps {
             match step {
+                Step::Command(words)
+                    if store != StoreKind::Tracking && words::name(words) == "OBJECT IDLETIME" => {}
                 Step::Command(words) => drop(run.send(words.clone(), Role::Step)),
                 Step::Advance(_) | Step::Audit if run.queued.is_some() => {}
                 Step::Advance(ms) => run.advance(*ms),
@@ -92,6 +94,7 @@ impl Judge {
             if run.broken {
                 break;
             }
+            run.local.validate();
         }
         run.finish()
     }
@@ -104,7 +107,7 @@ enum Due {
 }
 
 struct Run<'a> {
-    judge: &'a mut Judge,
+    oracle: &'a mut Oracle,
     mode: Mode,
     local: Local,
     session: Session,
@@ -125,16 +128,15 @@ struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    fn new(judge: &'a mut Judge, mode: Mode) -> Run<'a> {
-        let local = Local::default();
+    fn new(oracle: &'a mut Oracle, mode: Mode, local: Local) -> Run<'a> {
         let listener = (mode == Mode::Notifying).then(|| {
             let mut listener = local.connect();
             listener.send(&parse("PSUBSCRIBE __key*"));
             listener
         });
-        let defaults = judge.defaults.clone();
+        let defaults = oracle.defaults.clone();
         let mut run = Run {
-            judge,
+            oracle,
             mode,
             session: local.connect(),
             local,
@@ -162,7 +164,7 @@ impl<'a> Run<'a> {
     }
 
     fn tell_redis(&mut self, words: &Words) {
-        self.judge.client.queue(words);
+        self.oracle.client.queue(words);
         self.due.push(Due::Nothing);
     }
 
@@ -197,7 +199,7 @@ impl<'a> Run<'a> {
         }
         let ours = self.session.try_send(&words).unwrap_or_else(|| Frame::remark("blocks"));
         self.broken |= self.session.panicked();
-        self.judge.client.queue(&words);
+        self.oracle.client.queue(&words);
         let index = self.record(words, role, ours);
         self.follow(index);
         let name = &self.log[index].name;
@@ -254,16 +256,16 @@ impl<'a> Run<'a> {
     }
 
     fn read(&mut self) -> Frame {
-        let reply = if self.broken_judge() { None } else { self.judge.client.read().ok() };
+        let reply = if self.oracle_is_broken() { None } else { self.oracle.client.read().ok() };
         reply.unwrap_or_else(|| {
             self.broken = true;
-            self.judge.id = 0;
+            self.oracle.id = 0;
             Frame::remark("no answer")
         })
     }
 
-    fn broken_judge(&self) -> bool {
-        self.judge.id == 0
+    fn oracle_is_broken(&self) -> bool {
+        self.oracle.id == 0
     }
 
     /// Reads the replies that Redis owes.
@@ -279,10 +281,10 @@ impl<'a> Run<'a> {
     fn await_unless_blocked(&mut self, index: usize) {
         self.collect();
         let mut blocked = false;
-        if !self.broken_judge() && self.judge.client.flush().is_ok() {
-            while !blocked && !self.judge.client.has_input() {
+        if !self.oracle_is_broken() && self.oracle.client.flush().is_ok() {
+            while !blocked && !self.oracle.client.has_input() {
                 thread::yield_now();
-                blocked = self.judge.redis.time_out(self.judge.id);
+                blocked = self.oracle.redis.time_out(self.oracle.id);
             }
         }
         let reply = self.read();
@@ -322,11 +324,11 @@ impl<'a> Run<'a> {
 
     fn finish(mut self) -> Vec<Exchange> {
         self.tell_redis(&parse("RESET"));
-        self.judge.client.queue(&parse("ECHO end"));
+        self.oracle.client.queue(&parse("ECHO end"));
         self.collect();
         // A command that Redis answers twice would put every later episode out of step.
         if !self.read().is("end") {
-            *self.judge = Judge::start();
+            *self.oracle = Oracle::start();
         } else if self.listener.is_some() {
             self.collect_events();
         }
@@ -337,10 +339,10 @@ impl<'a> Run<'a> {
     }
 
     fn collect_events(&mut self) {
-        self.judge.control().call(&format!("PUBLISH {MARK} end"));
+        self.oracle.control().call(&format!("PUBLISH {MARK} end"));
         let (mut marked, mut events) = (self.marked.iter(), Vec::new());
         loop {
-            let message = self.judge.listener.read().expect("a notification");
+            let message = self.oracle.listener.read().expect("a notification");
             match message.items() {
                 [.., channel, text] if channel.is(MARK) && text.is("end") => return,
                 [.., channel, _] if channel.is(MARK) => {

@@ -19,11 +19,11 @@ pub fn shrink(mut episode: Episode, mut fails: impl FnMut(&Episode) -> bool) -> 
         episode.steps = cut(episode.steps, &mut fails);
         for index in 0..episode.steps.len() {
             let Step::Command(words) = episode.steps[index].clone() else { continue };
-            let mut trial = episode.steps.clone();
+            let mut candidate = episode.steps.clone();
             let with_args = |args: &[Vec<u8>]| [&words[..1], args].concat();
             let args = cut(words[1..].to_vec(), |args| {
-                trial[index] = Step::Command(with_args(args));
-                is_safe(&with_args(args), START_MS) && fails(&trial)
+                candidate[index] = Step::Command(with_args(args));
+                is_safe(&with_args(args), START_MS) && fails(&candidate)
             });
             episode.steps[index] = Step::Command(with_args(&args));
         }
@@ -39,9 +39,9 @@ pub fn cut<T: Clone>(mut items: Vec<T>, mut fails: impl FnMut(&[T]) -> bool) -> 
         let mut end = items.len();
         while end > 0 {
             let start = end.saturating_sub(run);
-            let trial = [&items[..start], &items[end..]].concat();
-            if fails(&trial) {
-                items = trial;
+            let candidate = [&items[..start], &items[end..]].concat();
+            if fails(&candidate) {
+                items = candidate;
                 end = start;
             } else {
                 end = if run <= 2 { end - 1 } else { start };

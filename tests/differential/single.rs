@@ -1,29 +1,31 @@
 //! The test with one connection, through `Connection`.
 
-use std::collections::HashSet;
 use std::fmt::Write;
 
 use crate::compare::differences;
-use crate::episode::{Episode, Mode};
-use crate::generate::{Generator, Menu, SOCIAL};
+use crate::episode::Mode;
+use crate::generate::{Generator, MULTI_CLIENT, Menu};
 use crate::grammar;
 use crate::report::{Report, brief, contrast};
-use crate::run::{ADVANCE, Both, Exchange, Judge, Role};
+use crate::run::{ADVANCE, Both, Exchange, Oracle, Role};
 use crate::settings::Settings;
 use crate::shrink::shrink;
 use crate::support::frame::{Frame, Shape};
+use crate::support::local::StoreKind;
 use crate::support::words::{listed, spell};
 
 pub fn run(settings: &Settings) {
-    let mut judge = Judge::start();
-    let commands = grammar::load(judge.control());
+    let mut oracle = Oracle::start();
+    let commands = grammar::load(oracle.control());
     let read_only = commands.iter().filter(|c| c.read_only).map(|c| c.name.clone()).collect();
     let menu = Menu::new(&commands, settings);
     let mut seeds = fastrand::Rng::with_seed(settings.seed);
     let mut report = Report::default();
+    let mut stores = StoreKind::ALL.into_iter().cycle();
     while report.commands < settings.commands && report.distinct() < settings.differences {
-        let episode = Generator::new(&menu, seeds.u64(..)).episode();
-        let log = judge.play(&episode);
+        let (store, seed) = (stores.next().expect("a cycle"), seeds.u64(..));
+        let episode = Generator::new(&menu, seed).episode();
+        let log = oracle.play(&episode, store, seed);
         report.compared += log.len();
         for step in log.iter().filter(|step| step.role == Role::Step && step.name != ADVANCE) {
             report.count(&step.name, &step.replies.ours, &step.replies.theirs);
@@ -31,38 +33,32 @@ pub fn run(settings: &Settings) {
         for difference in differences(&log, &read_only) {
             let signature = difference.signature;
             report.note(signature.clone(), || {
-                let mut shortest = transcript(episode.mode, &log, difference.index);
+                let mut shortest = transcript(store, episode.mode, &log, difference.index);
                 if log.iter().any(|exchange| exchange.replies.theirs == Frame::remark("no answer"))
                 {
-                    // Each trial would wait as long again.
+                    // Each candidate would wait as long again.
                     return shortest;
                 }
-                shrink(episode.clone(), |trial| {
-                    let found = reproduce(&mut judge, trial, &signature, &read_only);
+                shrink(episode.clone(), |candidate| {
+                    let log = oracle.play(candidate, store, seed);
+                    let same = differences(&log, &read_only)
+                        .into_iter()
+                        .find(|d| d.signature == signature);
+                    let found =
+                        same.map(|same| transcript(store, candidate.mode, &log, same.index));
                     found.map(|text| shortest = text).is_some()
                 });
                 shortest
             });
         }
     }
-    let scope = commands.iter().filter(|c| settings.wants(c) && !listed(SOCIAL, &c.name));
+    let scope = commands.iter().filter(|c| settings.wants(c) && !listed(MULTI_CLIENT, &c.name));
     report.conclude(&scope.map(|command| command.name.as_str()).collect());
 }
 
-fn reproduce(
-    judge: &mut Judge,
-    episode: &Episode,
-    signature: &str,
-    read_only: &HashSet<String>,
-) -> Option<String> {
-    let log = judge.play(episode);
-    let same = differences(&log, read_only).into_iter().find(|d| d.signature == signature)?;
-    Some(transcript(episode.mode, &log, same.index))
-}
-
 /// The steps up to a difference, with Redis's replies.
-fn transcript(mode: Mode, log: &[Exchange], index: usize) -> String {
-    let mut text = if mode == Mode::Plain { String::new() } else { format!("# {mode:?}\n") };
+fn transcript(store: StoreKind, mode: Mode, log: &[Exchange], index: usize) -> String {
+    let mut text = format!("# store: {store:?}, mode: {mode:?}\n");
     let line = |exchange: &Exchange| {
         let prompt = if exchange.name == ADVANCE { "" } else { "> " };
         format!("{prompt}{}\n", brief(spell(&exchange.words)))

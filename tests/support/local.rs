@@ -11,6 +11,22 @@ use super::START_MS;
 use super::frame::{Frame, Shape};
 use super::words::{Words, parse};
 
+/// How a store is built. Each takes other paths through the same commands.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StoreKind {
+    /// The default, which alone takes the fastest paths.
+    Plain,
+    /// It keeps each key's idle time, as the fake does.
+    Tracking,
+    /// It accounts for every write, under bounds that no test reaches.
+    Bounded,
+}
+
+impl StoreKind {
+    /// Every kind.
+    pub const ALL: [StoreKind; 3] = [StoreKind::Plain, StoreKind::Tracking, StoreKind::Bounded];
+}
+
 /// An empty store, whose clock stands at [`START_MS`].
 #[derive(Debug)]
 pub struct Local {
@@ -18,15 +34,24 @@ pub struct Local {
     clock: ManualClock,
 }
 
-impl Default for Local {
-    fn default() -> Local {
-        let clock = ManualClock::starting_at(UNIX_EPOCH + Duration::from_millis(START_MS));
-        let builder = Store::builder().clock(clock.clone()).seed(7).track_idle_time(true);
-        Local { store: builder.background_thread(false).build(), clock }
-    }
-}
-
 impl Local {
+    /// The seed decides the order of its tables, and its random picks.
+    pub fn new(kind: StoreKind, seed: u64) -> Local {
+        let clock = ManualClock::starting_at(UNIX_EPOCH + Duration::from_millis(START_MS));
+        let builder = Store::builder().clock(clock.clone()).seed(seed).background_thread(false);
+        let builder = match kind {
+            StoreKind::Plain => builder,
+            StoreKind::Tracking => builder.track_idle_time(true),
+            StoreKind::Bounded => builder.max_memory(1 << 30).max_keys(1 << 20),
+        };
+        Local { store: builder.build(), clock }
+    }
+
+    /// Panics if any of the store's running totals is wrong.
+    pub fn validate(&self) {
+        self.store.validate();
+    }
+
     /// Makes a client.
     pub fn connect(&self) -> Session {
         Session { connection: self.store.connect(), panicked: false }

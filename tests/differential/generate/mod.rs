@@ -20,13 +20,13 @@ use crate::grammar::Command;
 use crate::relax::{is_lexical, is_relaxed};
 use crate::settings::Settings;
 use crate::support::START_MS;
-use crate::support::local::Local;
+use crate::support::local::{Local, StoreKind};
 use crate::support::words::{self, Words, listed, parse};
 use crate::words;
 
 /// The commands that mean little to one connection, or take it over. The test with several
 /// connections answers for them.
-pub const SOCIAL: &str = "AUTH MONITOR QUIT FUNCTION|KILL SCRIPT|KILL \
+pub const MULTI_CLIENT: &str = "AUTH MONITOR QUIT FUNCTION|KILL SCRIPT|KILL \
     CLIENT|CACHING CLIENT|GETREDIR CLIENT|INFO CLIENT|KILL CLIENT|LIST CLIENT|PAUSE CLIENT|REPLY \
     CLIENT|TRACKING CLIENT|TRACKINGINFO CLIENT|UNBLOCK CLIENT|UNPAUSE \
     PSUBSCRIBE PUBLISH PUBSUB|CHANNELS PUBSUB|NUMPAT PUBSUB|NUMSUB PUBSUB|SHARDCHANNELS \
@@ -74,11 +74,11 @@ pub struct Menu<'a> {
 impl<'a> Menu<'a> {
     pub fn new(commands: &'a [Command], settings: &Settings) -> Menu<'a> {
         let notifies = commands.iter().any(|c| c.name == "PSUBSCRIBE" && c.known);
-        let solitary = commands.iter().filter(|command| !listed(SOCIAL, &command.name));
+        let solitary = commands.iter().filter(|command| !listed(MULTI_CLIENT, &command.name));
         let allowed: Vec<_> = solitary.filter(|c| c.known && settings.allows(c)).collect();
         let wanted: Vec<_> = allowed.iter().copied().filter(|c| settings.wants(c)).collect();
         assert!(!wanted.is_empty(), "KEYLOFT_ONLY and KEYLOFT_SKIP leave no command");
-        let mut keyloft = Local::default().connect();
+        let mut keyloft = Local::new(StoreKind::Plain, 7).connect();
         let mut limits = LIMITS.to_vec();
         limits.retain(|(name, _)| {
             !keyloft.send(&words!["CONFIG", "GET", name])[0].items().is_empty()

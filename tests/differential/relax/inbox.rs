@@ -12,6 +12,7 @@ fn kind(frame: &Frame) -> &[u8] {
 }
 
 /// Sorts one message's deliveries by pattern, and one UNSUBSCRIBE's confirmations by channel.
+/// Redis visits the clients of a broadcast by address, so word of a broken redirect goes last.
 fn in_canonical_order(frames: &[Frame]) -> Vec<Frame> {
     let together = |a: &Frame, b: &Frame| {
         kind(a) == kind(b)
@@ -21,7 +22,8 @@ fn in_canonical_order(frames: &[Frame]) -> Vec<Frame> {
                 other => other.ends_with(b"unsubscribe"),
             }
     };
-    let mut sorted = Vec::new();
+    let (mut frames, mut sorted) = (frames.to_vec(), Vec::new());
+    frames.sort_by_key(|frame| kind(frame) == b"tracking-redir-broken");
     for run in frames.chunk_by(together) {
         let mut subjects: Vec<_> = run.iter().filter_map(|frame| frame.items().get(1)).collect();
         subjects.sort_unstable();
@@ -49,7 +51,14 @@ pub fn same_clients(e: &Evidence) -> bool {
         // Redis stamps a timeout's reply with the second that it cached before the clock jumped.
         let describe_line = |line: &str| -> Vec<String> {
             let has_blocked = line.contains(" cmd=b") || line.contains(" cmd=xread");
-            let is_compared = |field: &&str| !(has_blocked && field.starts_with("idle="));
+            // Once a watched key has changed, Redis may or may not go on watching and queueing.
+            let is_dirty =
+                line.split(' ').any(|field| field.starts_with("flags=") && field.contains('d'));
+            let is_compared = |field: &&str| match field.split_once('=') {
+                Some(("idle", _)) => !has_blocked,
+                Some(("watch" | "multi", _)) => !is_dirty,
+                _ => true,
+            };
             line.split(' ').filter(is_compared).map(describe).collect()
         };
         reply.text().split('\n').flat_map(describe_line).collect()

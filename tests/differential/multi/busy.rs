@@ -3,7 +3,7 @@
 use crate::report::{Report, contrast};
 use crate::support::client::Client;
 use crate::support::frame::{Frame, Shape};
-use crate::support::local::Local;
+use crate::support::local::{Local, StoreKind};
 use crate::support::redis::Redis;
 use crate::support::words::parse;
 
@@ -16,7 +16,7 @@ pub fn compare(report: &mut Report) {
         ("FCALL spin 0", "SCRIPT KILL", "FUNCTION KILL"),
     ];
     for (endless, wrong, kill) in cases {
-        let (redis, fake) = (Redis::start(), Local::default().listen());
+        let (redis, fake) = (Redis::start(), Local::new(StoreKind::Plain, 7).listen());
         let [ours, theirs] =
             [fake.port(), redis.port].map(|port| play(port, endless, [wrong, kill]));
         report.count(kill, &ours.items()[2], &theirs.items()[2]);

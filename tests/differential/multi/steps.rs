@@ -42,6 +42,9 @@ const CHOICES: &[(&str, &str)] = &[
 
 /// Commands that belong together, a line each; `;` joins a pipeline and `a|b` is a choice, in
 /// which `_` is nothing.
+///
+/// A `STORE` deletes its destination first. Where it replaces a key of another type, Redis leaves
+/// the clients that wait for that key blocked, and keyloft serves them.
 const THEMES: &[&str] = &[LISTS, SORTED_SETS, STREAMS, WATCH, PUBSUB, NOTIFY, TRACKING, ADMIN];
 
 const LISTS: &str = "\
@@ -58,7 +61,7 @@ const LISTS: &str = "\
     EVAL \"redis.call('RPUSH',KEYS[1],'e','f');return(redis.call('LLEN',KEYS[1]))\" 1 $list
     LMOVE $list $list $end $end
     RENAME|COPY $list $list
-    SORT $list ALPHA STORE $list
+    DEL l2 ; SORT $list ALPHA STORE l2
     MOVE $list $db
     DEL $list";
 
@@ -68,7 +71,7 @@ const SORTED_SETS: &str = "\
     ZADD $zset $n $word
     ZADD $zset $n $word $n $word
     ZINCRBY $zset $n $word
-    ZUNIONSTORE $zset 1 $zset
+    DEL z1 ; ZUNIONSTORE z1 1 z2
     ZRANGE $zset 0 -1
     DEL $zset";
 
