@@ -117,6 +117,18 @@ impl<K: Ord + Clone, V> SortedMap<K, V> {
 
     /// Returns the value that `key` had.
     pub(crate) fn insert(&mut self, key: K, value: V) -> Option<V> {
+        if let Some(Chunk { items, .. }) = self.chunks.back_mut()
+            && items.len() < items.capacity()
+            && items.back().is_some_and(|(last, _)| *last < key)
+        {
+            items.push_back((key, value));
+            self.len += 1;
+            return None;
+        }
+        self.search_and_insert(key, value)
+    }
+
+    fn search_and_insert(&mut self, key: K, value: V) -> Option<V> {
         let (at, index) = match self.locate(&key) {
             Some((at, Ok(index))) => {
                 return Some(std::mem::replace(&mut self.chunks[at].items[index].1, value));
@@ -264,6 +276,9 @@ mod tests {
                 assert_eq!(map.insert(key, step), model.insert(key, step));
             } else {
                 assert_eq!(map.remove(&key), model.remove(&key));
+            }
+            if step % 100 == 0 {
+                assert_eq!(map.rank(&key), model.range(..key).count());
             }
             let probe = rng.u32(..1300);
             let pair = |(key, value): (&u32, &u32)| (*key, *value);
