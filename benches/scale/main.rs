@@ -1,6 +1,6 @@
 //! What only shows in a large store: pauses, the cost of expiry, and memory coming back.
 //!
-//! `cargo bench --features snapshot --bench scale` runs all of it, in about two minutes. Arguments
+//! `cargo bench --no-default-features --features snapshot --bench scale` runs all of it, in about two minutes. Arguments
 //! pick by name. It reads Linux's clocks and `/proc`.
 
 #![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]

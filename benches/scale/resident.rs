@@ -30,7 +30,7 @@ pub fn idle_stores() -> Result<()> {
     Ok(())
 }
 
-/// Each phase writes three times the bound in values of about one size, and reads some again.
+/// Each phase writes twice the bound in values of about one size, and reads some again.
 pub fn shifting_sizes() -> Result<()> {
     const BOUND: usize = 256 << 20;
     const THREADS: usize = 4;
@@ -42,7 +42,7 @@ pub fn shifting_sizes() -> Result<()> {
         let write = |thread: usize| {
             let mut rng = Rng::with_seed((phase * THREADS + thread) as u64);
             let key = |at| name(phase << 28 | thread << 24 | at);
-            for at in 0..3 * BOUND / THREADS / (size + 50) {
+            for at in 0..2 * BOUND / THREADS / (size + 50) {
                 store.string(key(at)).set(&bytes[..rng.usize(size / 2..size * 3 / 2)]).unwrap();
                 store.string(key(at - rng.usize(..=at) / 4)).read(|_| ()).unwrap();
             }

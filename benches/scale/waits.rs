@@ -148,14 +148,13 @@ fn spin(length: Duration) {
 }
 
 pub fn stats() -> Result<()> {
-    let store = filled(Store::builder(), MANY)?;
-    let is_beside_held =
-        |at| store.with_locked(["held"], |locked| locked.key(name(at)).exists()).is_ok();
-    let others: Vec<_> = (0..1000).filter(|&at| !is_beside_held(at)).collect();
-    let call = |number: usize| store.string(name(others[number % others.len()])).get().map(drop);
+    let store = filled(Store::builder().seed(1), MANY)?;
+    // Keys are listed shard by shard, and one seed puts them in the same shards.
+    let keys = filled(Store::builder().seed(1), 1000)?.keys("*")?;
+    let call = |number: usize| store.string(&keys[number % 900]).get().map(drop);
     report("stats() behind a shard that is held for 1 s", call, || {
         thread::scope(|threads| {
-            store.with_locked(["held"], |_| {
+            store.with_locked([&keys[999]], |_| {
                 threads.spawn(|| store.stats());
                 thread::sleep(Duration::from_secs(1));
                 Ok(())

@@ -68,6 +68,7 @@ use crate::engine::background::Task;
 use crate::engine::garbage::Garbage;
 use crate::engine::lock::Lock;
 use crate::engine::sync::Mutex;
+use crate::engine::trim::Trimmer;
 use crate::object::{Limits, Owned, Rules};
 
 /// The `RefCell` lets a [`Scope`] read several keys at once. A single key's path bypasses it.
@@ -131,6 +132,7 @@ pub(crate) struct Keyspace {
     waiters: Waiters,
     chores: Chores,
     garbage: Garbage,
+    trimmer: Trimmer,
 }
 
 impl Keyspace {
@@ -170,6 +172,10 @@ impl Keyspace {
             waiters: Waiters::new(this),
             chores: Chores::new(this),
             garbage: Garbage::new(),
+            trimmer: Trimmer::new({
+                let this = Weak::<Self>::clone(this);
+                move || this.upgrade()?.bounds().max_bytes
+            }),
         });
         if settings.notifications != Notifications::NONE {
             _ = keyspace

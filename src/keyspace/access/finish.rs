@@ -47,6 +47,9 @@ impl Keyspace {
                 self.garbage.free(value, bytes, self.most_queued_bytes(MOST_GARBAGE_BYTES));
             }
         }
+        if outbox.wants_trim && self.works_in_background {
+            self.trimmer.check();
+        }
         if outbox.wants_sampler {
             self.start_sampling();
         }

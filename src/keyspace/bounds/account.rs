@@ -49,6 +49,8 @@ pub(in crate::keyspace) struct Account {
     pub(in crate::keyspace) admission: Admission,
     policy: Policy<Ticket>,
     last_serial: u8,
+    /// The bytes let in since the last check of resident memory.
+    written: usize,
 }
 
 impl Account {
@@ -60,6 +62,7 @@ impl Account {
             admission: Admission::EachWrite,
             policy: Policy::default(),
             last_serial: 0,
+            written: 0,
         })
     }
 
@@ -147,6 +150,17 @@ impl Account {
     /// Takes out the queues of a shard that has been emptied, to be freed elsewhere.
     pub(in crate::keyspace) fn take_queues(&mut self) -> impl Send + use<> {
         mem::take(&mut self.policy)
+    }
+
+    /// Counts bytes that are written, and returns whether it is time to check resident memory.
+    #[inline]
+    pub(in crate::keyspace) fn count_written(&mut self, bytes: usize) -> bool {
+        self.written = self.written.saturating_add(bytes);
+        let is_time = self.written > self.budget.written_between_trims;
+        if is_time {
+            self.written = 0;
+        }
+        is_time
     }
 
     /// Reports `growth` ahead of the write, so that two writers cannot both take the last of the room.

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::limits::{Bounds, Eviction};
 use crate::engine::sync::AtomicUsize;
+use crate::engine::trim::Trimmer;
 use crate::keyspace::database::Usage;
 
 /// What a table with one key takes besides its entry.
@@ -43,6 +44,8 @@ pub(in crate::keyspace) struct Budget {
     pub(super) shards: usize,
     /// How many bytes a shard may report beyond its use, so that it need not report every write.
     pub(super) credit: usize,
+    /// For each shard.
+    pub(super) written_between_trims: usize,
     pub(super) used: Total,
     /// The part of `used` that has deadlines. Kept only for [`Eviction::WithDeadline`].
     pub(super) expiring: Total,
@@ -60,6 +63,9 @@ impl Budget {
             eviction: bounds.eviction(),
             shards,
             credit: (bounds.max_bytes.unwrap_or(0) / shards / 256).min(1 << 20),
+            written_between_trims: bounds
+                .max_bytes
+                .map_or(usize::MAX, |bytes| Trimmer::interval(bytes) / shards),
             used: Total::default(),
             expiring: Total::default(),
             sweeps_paid_at: AtomicU64::new(0),

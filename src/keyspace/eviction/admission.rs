@@ -41,6 +41,9 @@ impl Shard {
         if !account.budget().could_hold(request.total) {
             return Err(Error::OutOfMemory);
         }
+        if account.count_written(request.growth.bytes) {
+            self.observers.outbox().wants_trim = true;
+        }
         let may_evict = !(self.observers.has_listener && listener::is_chain_too_long());
         let is_sure = may_evict && account.budget().eviction == Eviction::AnyKey;
         let has_swept = !is_sure
