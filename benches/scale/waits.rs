@@ -140,11 +140,12 @@ pub fn listener() -> Result<()> {
     report("a listener that takes 20 ms a key", read_expired, work)
 }
 
-fn spin(length: Duration) {
+fn spin(length: Duration) -> Result<()> {
     let start = Instant::now();
     while start.elapsed() < length {
         spin_loop();
     }
+    Ok(())
 }
 
 pub fn stats() -> Result<()> {
@@ -161,13 +162,13 @@ pub fn stats() -> Result<()> {
             })
         })
     })?;
-    let work = || Ok((0..1_000_000).for_each(|_| _ = store.stats()));
+    let work = || (0..1_000_000).try_for_each(|_| Ok(_ = store.stats()));
     report("stats() in a loop", |number| mixed_call(&store, number), work)
 }
 
 pub fn scopes() -> Result<()> {
     let store = Store::new();
-    let scope = |_| store.with_locked(["key"], |_| Ok(spin(Duration::from_micros(50))));
+    let scope = |_| store.with_locked(["key"], |_| spin(Duration::from_micros(50)));
     let work = || (0..40_000).try_for_each(scope);
     report(
         "a loop of 50 µs scopes on the key that is read",

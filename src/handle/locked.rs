@@ -168,6 +168,7 @@ impl Store {
         // A panic waits until the scope has served its waiters and sent its events.
         let outcome = self.keyspace.with_scope(shards, |scope| {
             let locked = Locked { named, ..Locked::new(scope, self.db) };
+            scope.invalidate_copies(named);
             panic::catch_unwind(AssertUnwindSafe(|| self.lend(|| work(&locked))))
         })?;
         outcome.unwrap_or_else(|payload| panic::resume_unwind(payload))

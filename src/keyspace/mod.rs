@@ -15,6 +15,7 @@ mod notify;
 mod database;
 
 mod bounds;
+mod hot;
 
 mod shard;
 
@@ -49,6 +50,7 @@ pub(crate) use self::copy::Draft;
 use self::database::Deadlines;
 pub(crate) use self::database::Usage;
 use self::expiry::Sampler;
+use self::hot::Copies;
 pub(crate) use self::key::{DATABASES, KeyId, OwnedKey, Shards};
 use self::key::{SHARDS, in_shard};
 use self::libraries::Libraries;
@@ -114,6 +116,7 @@ pub(crate) struct Keyspace {
     hasher: Hasher,
     /// Clears the bits of a hash that would choose a shard that is not in use.
     hash_mask: u64,
+    copies: Arc<Copies>,
     bounds: Mutex<Bounds>,
     deadlines: Arc<Deadlines>,
     clock: Arc<dyn Clock>,
@@ -145,9 +148,9 @@ impl Keyspace {
         let rules = Rules { limits: settings.limits, hasher };
         let mut rng = settings.seed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed);
         let budget = Budget::new(settings.bounds, shard_count).map(Arc::new);
-        let deadlines = Arc::new(Deadlines::new());
+        let (deadlines, copies) = (Arc::new(Deadlines::new()), Arc::new(Copies::default()));
         let mut shard = |index| {
-            let mut shard = Shard::new(index, rules.clone(), rng.fork(), &deadlines);
+            let mut shard = Shard::new(index, rules.clone(), rng.fork(), &deadlines, &copies);
             shard.account = budget.clone().map(Account::new);
             shard.tracks_idle_time = settings.tracks_idle_time;
             shard.observers.has_listener = settings.listener.is_some();
@@ -157,6 +160,7 @@ impl Keyspace {
             shards: std::array::from_fn(|index| Lock::new(RefCell::new(shard(index)))),
             hasher: rules.hasher.clone(),
             hash_mask: in_shard(u64::MAX, shard_count - 1),
+            copies: Arc::clone(&copies),
             bounds: Mutex::new(settings.bounds),
             deadlines: Arc::clone(&deadlines),
             clock: Arc::clone(&settings.clock),
@@ -198,6 +202,12 @@ impl Keyspace {
     #[inline]
     pub(crate) fn hash(&self, name: &[u8]) -> u64 {
         self.hasher.hash(name) & self.hash_mask
+    }
+
+    /// Whether a read of the key is likely to need no lock.
+    #[inline]
+    pub(crate) fn is_hot(&self, hash: u64) -> bool {
+        self.copies.is_hot(hash)
     }
 
     fn shard_count(&self) -> usize {

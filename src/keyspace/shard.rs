@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::bounds::Account;
 use super::database::{Database, Deadlines, Usage, marks};
+use super::hot::{Copies, HotKeys, Miss};
 use super::key::KeyId;
 use super::notify::{Cause, Event, Free, Observers, Outbox};
 use crate::clock::Now;
@@ -61,6 +62,7 @@ pub(crate) struct Shard {
     pub(super) databases: Vec<Database>,
     pub(super) account: Option<Box<Account>>,
     pub(super) observers: Observers,
+    pub(super) hot: HotKeys,
     pub(super) index: usize,
     pub(super) tracks_idle_time: bool,
     /// What `deadlines` has for this shard.
@@ -77,12 +79,14 @@ impl Shard {
         rules: Rules,
         rng: fastrand::Rng,
         deadlines: &Arc<Deadlines>,
+        copies: &Arc<Copies>,
     ) -> Self {
         Self {
             databases: Vec::new(),
             counts: Counts::default(),
             account: None,
             observers: Observers::default(),
+            hot: HotKeys::new(Arc::clone(copies)),
             index,
             tracks_idle_time: false,
             earliest_ms: i64::MAX,
@@ -126,14 +130,17 @@ impl Shard {
 
     /// What the shard counts against the bounds.
     pub(super) fn usage(&self) -> Usage {
-        let policy =
-            Usage { keys: 0, bytes: self.account.as_ref().map_or(0, |account| account.bytes()) };
+        let policy = Usage {
+            keys: 0,
+            bytes: self.account.as_ref().map_or(0, |account| account.bytes()) + self.hot.bytes(),
+        };
         self.databases.iter().fold(policy, |sum, database| sum + database.usage())
     }
 
     /// Tells the budget what the shard uses, after `removed` keys have gone.
     pub(super) fn report(&mut self, removed: usize) {
         if let Some(account) = &mut self.account {
+            account.other_bytes = self.hot.bytes();
             let tally = account.tally(&self.databases);
             account.report(&mut self.databases, tally, removed * Self::STALE_STEPS);
         }
@@ -169,7 +176,16 @@ impl Shard {
                         entry.set_marks(marks::used(marks));
                     }
                 }
-                self.counts.hits += 1;
+                self.counts.hits = self.counts.hits.wrapping_add(1);
+                if HotKeys::is_vote(self.counts.hits) {
+                    vote(
+                        &mut self.hot,
+                        &mut self.account,
+                        &mut self.observers,
+                        key.hash,
+                        entry.as_entry(),
+                    );
+                }
                 Some(Some(Stored(entry.into_entry())))
             }
             FastLookup::Absent if !self.observers.is_active() => {
@@ -181,6 +197,27 @@ impl Shard {
             }
             _ => None,
         }
+    }
+
+    /// Like [`Shard::read_fast`], counts towards the promotion of a key that a read has found.
+    pub(super) fn vote(&mut self, key: &KeyId<'_>, at: Position) {
+        if HotKeys::is_vote(self.counts.hits) {
+            let entry = self.databases[usize::from(key.db)].table().entry(at);
+            vote(&mut self.hot, &mut self.account, &mut self.observers, key.hash, entry);
+        }
+    }
+
+    /// See [`HotKeys::refresh`].
+    pub(super) fn refresh_copy(&mut self, key: &KeyId<'_>, miss: Miss, at: Option<Position>) {
+        // Whoever hears of a scope's first change must find all its changes made, so must wait for it.
+        let at = at.filter(|_| !self.observers.reports_changes());
+        let entry = at.map(|at| self.databases[usize::from(key.db)].table().entry(at));
+        self.hot.refresh(key, miss, entry);
+    }
+
+    #[inline]
+    pub(super) fn invalidate_copies(&mut self) {
+        self.hot.invalidate_all(self.index);
     }
 
     /// Makes sure that the sampler comes by when `due_ms` does.
@@ -219,6 +256,7 @@ impl Shard {
         self.observers.cancel_loads(db, &|_| true);
         let Some(id) = self.databases.get(usize::from(db)).map(Database::id) else { return 0 };
         self.mark_present_changed(db, db);
+        self.invalidate_copies();
         let empty = self.new_database(id);
         let database = mem::replace(&mut self.databases[usize::from(db)], empty);
         let mut bytes = database.usage().bytes;
@@ -236,6 +274,7 @@ impl Shard {
 
     pub(super) fn swap(&mut self, a: u8, b: u8) {
         self.database(a.max(b));
+        self.invalidate_copies();
         if self.observers.is_active() {
             self.observers.cancel_loads(a, &|_| true);
             self.observers.cancel_loads(b, &|_| true);
@@ -262,6 +301,23 @@ impl Shard {
         if Outbox::is_slow_to_free(&object) {
             self.observers.outbox().free_object(object, free);
         }
+    }
+}
+
+/// Counts a vote, and charges the store's bound for any memory that this took.
+#[cold]
+fn vote(
+    hot: &mut HotKeys,
+    account: &mut Option<Box<Account>>,
+    observers: &mut Observers,
+    hash: u64,
+    entry: Entry<'_, Object>,
+) {
+    let max_bytes =
+        account.as_ref().map_or(usize::MAX, |account| account.budget().bytes_to_size_extras_by());
+    if let (bytes @ 1.., Some(account)) = (hot.vote(hash, entry, max_bytes), account) {
+        account.add_other_bytes(bytes);
+        observers.outbox().written.push(hash);
     }
 }
 

@@ -3,6 +3,9 @@
 use super::{Encoding, Form};
 use crate::kind::Kind;
 
+/// Gets the names of some elements.
+pub(crate) type Names<'a> = &'a mut dyn FnMut(&[u8]);
+
 /// A list, hash, set, sorted set or stream.
 ///
 /// A small collection is *packed*: one self-contained run of bytes. While that is short, the
@@ -64,7 +67,7 @@ pub(crate) trait Collection: Sized + 'static {
 
     /// Has reads and edits pass over the elements that are due, where there are too many to remove
     /// at once. If that leaves nothing, it returns how many there are, and `gone` gets their names.
-    fn hide_due(&mut self, _now_ms: i64, _gone: Option<&mut dyn FnMut(&[u8])>) -> usize {
+    fn hide_due(&mut self, _now_ms: i64, _gone: Option<Names<'_>>) -> usize {
         0
     }
 }

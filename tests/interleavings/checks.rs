@@ -288,3 +288,84 @@ fn writers_that_sweep_each_others_shards_for_room_are_both_let_in() {
         store.validate();
     });
 }
+
+/// A store in which `a` and `b` are 0 and hot. Here, two threads' reads are enough for that.
+fn with_hot_keys(builder: Builder) -> Store {
+    let store = builder.build();
+    for key in ["a", "b"] {
+        store.string(key).set_with_ttl(0, HOUR).unwrap();
+        store.string(key).get().unwrap();
+        join(spawn(&store, move |store| store.string(key).get()));
+        store.string(key).get().unwrap();
+    }
+    store
+}
+
+fn number(store: &Store, key: &str) -> Result<Option<u64>> {
+    store.string(key).of::<u64>().get()
+}
+
+#[test]
+fn hot_keys_never_show_half_of_a_scope_and_count_every_hit() {
+    check(|| {
+        let store = with_hot_keys(builder());
+        let hits = store.stats().hits;
+        let reader = |first, second| {
+            spawn(&store, move |store| {
+                Ok([number(store, first)?, number(store, second)?, number(store, first)?])
+            })
+        };
+        let readers = [reader("a", "b"), reader("b", "a")];
+        for value in [11_111_111_111_u64, 22_222_222_222] {
+            let write = |locked: &keyloft::Locked<'_>| {
+                locked.string("a").set(1)?;
+                locked.string("b").set(value)?;
+                locked.string("a").set(value)
+            };
+            store.with_all_locked(write).unwrap();
+        }
+        store.set_many([("a", 33_333_333_333_u64), ("b", 33_333_333_333)]).unwrap();
+        for seen in readers.map(join) {
+            assert!(
+                seen.is_sorted() && seen.iter().all(|value| value.unwrap() % 11_111_111_111 == 0),
+                "{seen:?}"
+            );
+        }
+        assert_eq!(store.stats().hits, hits + 6);
+    });
+}
+
+#[test]
+fn hot_keys_that_go_together_stay_gone() {
+    type Removal = fn(&Store, &ManualClock) -> Result<()>;
+    static REMOVALS: [Removal; 4] = [
+        |store, _| store.clear(),
+        |store, _| store.swap_databases(0, 1),
+        |store, _| store.delete_many(["a", "b"]).map(drop),
+        |_, clock| Ok(_ = [clock.advance(HOUR)]),
+    ];
+    check(|| {
+        for remove in REMOVALS {
+            let clock = ManualClock::new();
+            let store = with_hot_keys(builder().clock(clock.clone()));
+            let reader = spawn(&store, |store| {
+                Ok([number(store, "a")?, number(store, "b")?, number(store, "a")?])
+            });
+            remove(&store, &clock).unwrap();
+            assert_eq!([number(&store, "a"), number(&store, "b")], [Ok(None), Ok(None)]);
+            assert!(join(reader).iter().rev().is_sorted());
+        }
+    });
+}
+
+#[test]
+fn a_hot_key_that_is_evicted_stays_gone() {
+    check(|| {
+        let store = with_hot_keys(builder().max_keys(2));
+        let reader = spawn(&store, |store| Ok([number(store, "a")?, number(store, "a")?]));
+        store.set_many([("c", 1), ("d", 1)]).unwrap();
+        assert!(join(reader).iter().rev().is_sorted());
+        assert_eq!([number(&store, "a"), number(&store, "b")], [Ok(None), Ok(None)]);
+        store.validate();
+    });
+}

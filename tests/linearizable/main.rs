@@ -1,8 +1,11 @@
-//! Threads mix typed calls, transactions, scripts, expiry and eviction. What they saw must be what
+//! Threads mix typed calls, transactions, scripts, expiry, eviction, flushes, swaps and loads, on
+//! keys that start out hot. What they saw must be what
 //! some order of those calls, one at a time, would give.
 //!
 //! The calls are seeded, and the schedule is the system's. `KEYLOFT_HISTORIES` asks for more.
 
+#[path = "../support/hot.rs"]
+mod hot;
 mod model;
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -21,11 +24,14 @@ const THREADS: usize = 4;
 const CALLS: usize = 30;
 const TICK: Duration = Duration::from_secs(1);
 
-fn draw(rng: &mut Rng) -> Op {
+/// The listener does not say which database an evicted key was in at the time, so a store that evicts
+/// is not swapped.
+fn draw(rng: &mut Rng, may_swap: bool) -> Op {
     let (key, value) = (rng.usize(..3), rng.i64(1..1_000_000));
     let other = (key + rng.usize(1..3)) % 3;
-    match rng.u8(..16) {
-        0 => Op::Get(key),
+    match rng.u8(..30) {
+        0 | 19..26 => Op::Get(key),
+        26.. => Op::GetCommand(key),
         1 | 2 => Op::GetAll,
         3 => Op::Incr(key),
         4 => Op::Set(key, value, None),
@@ -40,6 +46,10 @@ fn draw(rng: &mut Rng) -> Op {
         12 => Op::Push(value),
         13 => Op::Pop,
         14 => Op::Tick,
+        15 => Op::Flush,
+        16 if may_swap => Op::Swap,
+        #[cfg(feature = "snapshot")]
+        17 => Op::Load,
         _ => Op::Press(rng.u8(..)),
     }
 }
@@ -83,6 +93,12 @@ fn perform(store: &Store, redis: &mut Connection, clock: &ManualClock, op: Op) -
     let queue = store.list(LIST).of::<i64>();
     match op {
         Op::Get(key) => return Ok(vec![counter(key).get()?]),
+        Op::GetCommand(key) => {
+            return Ok(vec![match redis.execute(["GET", COUNTERS[key]]) {
+                Reply::Bulk(value) => Some(value.parse()?),
+                _ => None,
+            }]);
+        }
         Op::GetAll => {
             let values = store.get_many(COUNTERS)?.into_iter();
             return values.map(|value| value.map(|value| value.parse()).transpose()).collect();
@@ -107,6 +123,14 @@ fn perform(store: &Store, redis: &mut Connection, clock: &ManualClock, op: Op) -
         Op::Set(key, value, Some(ticks)) => counter(key).set_with_ttl(value, TICK * ticks)?,
         Op::Push(value) => _ = queue.push_back(value)?,
         Op::Tick => clock.advance(TICK),
+        Op::Flush => store.clear()?,
+        Op::Swap => store.swap_databases(0, 1)?,
+        #[cfg(feature = "snapshot")]
+        Op::Load => {
+            let source = Store::new();
+            source.string(COUNTERS[0]).set(7)?;
+            store.load_from(source.snapshot(Default::default())?.as_bytes())?;
+        }
         Op::Press(name) => store.string(vec![0, name]).set(vec![0; 400 << 10])?,
         Op::Evict(_) => unreachable!("only the store evicts"),
     }
@@ -114,18 +138,22 @@ fn perform(store: &Store, redis: &mut Connection, clock: &ManualClock, op: Op) -
 }
 
 /// The calls of each thread, and then the evictions of each key.
-fn record(builder: Builder, seed: u64) -> Vec<Vec<Call>> {
+fn record(builder: Builder, seed: u64, may_swap: bool) -> Vec<Vec<Call>> {
     let (clock, time) = (ManualClock::new(), Arc::new(AtomicU64::new(1)));
     let ((sender, heard), heard_at) = (mpsc::channel(), Arc::clone(&time));
     let store = builder.seed(seed).clock(clock.clone()).on_removal(move |_, removal| {
         sender.send((removal, heard_at.fetch_add(1, SeqCst))).unwrap();
     });
     let (store, start) = (store.build(), Barrier::new(THREADS));
+    for key in COUNTERS.map(|name| store.string(name)) {
+        key.set(0).unwrap();
+        hot::heat(|| _ = key.get());
+    }
     let run = |mut rng: Rng| {
         let mut redis = store.connect();
         start.wait();
         let call = |_| {
-            let (op, began) = (draw(&mut rng), time.fetch_add(1, SeqCst));
+            let (op, began) = (draw(&mut rng, may_swap), time.fetch_add(1, SeqCst));
             let answer = perform(&store, &mut redis, &clock, op).unwrap();
             Call { op, answer, began, ended: time.fetch_add(1, SeqCst) }
         };
@@ -155,10 +183,10 @@ fn record(builder: Builder, seed: u64) -> Vec<Vec<Call>> {
 }
 
 /// Returns how many evictions the histories had.
-fn check(builder: &Builder) -> usize {
+fn check(builder: &Builder, may_swap: bool) -> usize {
     let count = env::var("KEYLOFT_HISTORIES").map_or(25, |count| count.parse().unwrap());
     let evictions = |seed| {
-        let history = record(builder.clone(), seed);
+        let history = record(builder.clone(), seed, may_swap);
         assert!(is_linearizable(&history), "seed {seed}: {history:?}");
         history[THREADS..].iter().map(Vec::len).sum::<usize>()
     };
@@ -167,15 +195,15 @@ fn check(builder: &Builder) -> usize {
 
 #[test]
 fn with_no_bound() {
-    assert_eq!(check(&Store::builder()), 0);
+    assert_eq!(check(&Store::builder(), true), 0);
 }
 
 #[test]
 fn with_eviction_in_one_shard() {
-    assert!(check(&Store::builder().max_keys(3)) > 0);
+    assert!(check(&Store::builder().max_keys(3), false) > 0);
 }
 
 #[test]
 fn with_eviction_across_shards() {
-    assert!(check(&Store::builder().max_memory(1 << 20)) > 0);
+    assert!(check(&Store::builder().max_memory(1 << 20), false) > 0);
 }

@@ -1,6 +1,7 @@
 //! What the store would do if calls came one at a time, and the search for such an order.
 
 use std::collections::{HashSet, VecDeque};
+use std::mem;
 
 /// The counters. There is also one list, whose number comes after theirs.
 pub const COUNTERS: [&str; 3] = ["a", "b", "c"];
@@ -18,6 +19,8 @@ pub enum Means {
 #[derive(Clone, Copy, Debug)]
 pub enum Op {
     Get(usize),
+    /// The same, as a command.
+    GetCommand(usize),
     GetAll,
     Incr(usize),
     /// With a TTL in ticks of the clock, if any.
@@ -29,6 +32,12 @@ pub enum Op {
     Push(i64),
     Pop,
     Tick,
+    Flush,
+    /// Swaps the database with another.
+    Swap,
+    /// Loads a snapshot in which the first counter is 7, and there is nothing else.
+    #[cfg(feature = "snapshot")]
+    Load,
     /// Writes another key, to press on the bounds.
     Press(u8),
     /// Not a call: the listener heard of it.
@@ -47,11 +56,15 @@ pub struct Call {
     pub ended: u64,
 }
 
+/// Each with its value, and the ticks that it has left.
+type Counters = [Option<(i64, Option<u32>)>; 3];
+
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 struct Model {
-    /// A value, and the ticks that it has left.
-    counters: [Option<(i64, Option<u32>)>; 3],
+    counters: Counters,
     list: VecDeque<i64>,
+    /// The same of the other database.
+    swapped: (Counters, VecDeque<i64>),
 }
 
 impl Model {
@@ -66,7 +79,7 @@ impl Model {
 
     fn apply(&mut self, op: Op) -> Answer {
         match op {
-            Op::Get(key) => return vec![self.get(key)],
+            Op::Get(key) | Op::GetCommand(key) => return vec![self.get(key)],
             Op::GetAll => return (0..3).map(|key| self.get(key)).collect(),
             Op::Incr(key) => return vec![self.add(key, 1)],
             Op::Transfer(from, to, _) => return vec![self.add(from, -1), self.add(to, 1)],
@@ -87,8 +100,17 @@ impl Model {
             Op::Tick => {
                 let age = |(value, ttl): (i64, Option<u32>)| (value, ttl.map(|ttl| ttl - 1));
                 let is_alive = |&(_, ttl): &(i64, _)| ttl != Some(0);
-                self.counters = self.counters.map(|counter| counter.map(age).filter(is_alive));
+                for counter in self.counters.iter_mut().chain(&mut self.swapped.0) {
+                    *counter = counter.map(age).filter(is_alive);
+                }
             }
+            Op::Flush => (self.counters, self.list) = Default::default(),
+            Op::Swap => {
+                mem::swap(&mut self.counters, &mut self.swapped.0);
+                mem::swap(&mut self.list, &mut self.swapped.1);
+            }
+            #[cfg(feature = "snapshot")]
+            Op::Load => *self = Self { counters: [Some((7, None)), None, None], ..Self::default() },
             Op::Press(_) => {}
         }
         Vec::new()
@@ -96,9 +118,10 @@ impl Model {
 }
 
 /// Whether one order of all the threads' calls explains every answer, and keeps each call after
-/// those that ended before it began.
+/// those that ended before it began. Each counter starts at 0.
 pub fn is_linearizable(threads: &[Vec<Call>]) -> bool {
-    let (mut seen, mut open) = (HashSet::new(), vec![(vec![0; threads.len()], Model::default())]);
+    let start = Model { counters: [Some((0, None)); 3], ..Model::default() };
+    let (mut seen, mut open) = (HashSet::new(), vec![(vec![0; threads.len()], start)]);
     while let Some((done, model)) = open.pop() {
         let next = || (0..threads.len()).filter_map(|at| Some((at, threads[at].get(done[at])?)));
         let Some(horizon) = next().map(|(_, call)| call.ended).min() else { return true };
@@ -116,7 +139,7 @@ pub fn is_linearizable(threads: &[Vec<Call>]) -> bool {
 #[test]
 fn a_stale_read_is_caught_unless_it_overlaps_the_write() {
     let write = Call { op: Op::Incr(0), answer: vec![Some(1)], began: 1, ended: 3 };
-    let read = |began| Call { op: Op::Get(0), answer: vec![None], began, ended: 5 };
+    let read = |began| Call { op: Op::Get(0), answer: vec![Some(0)], began, ended: 5 };
     assert!(is_linearizable(&[vec![write.clone()], vec![read(2)]]));
     assert!(!is_linearizable(&[vec![write], vec![read(4)]]));
 }

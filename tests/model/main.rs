@@ -1,8 +1,10 @@
-//! Model checks: loom tries every interleaving of a few threads on the crate's own shard lock.
+//! Model checks: loom tries every interleaving of a few threads on the crate's own locks.
 
 #[expect(clippy::absurd_extreme_comparisons, reason = "the model does not spin")]
 #[path = "../../src/engine/lock.rs"]
 mod lock;
+#[path = "../../src/engine/seqlock.rs"]
+mod seqlock;
 mod sync;
 
 use std::sync::Arc;
@@ -106,5 +108,23 @@ fn a_try_that_stops_halfway_lets_go_before_it_waits() {
         }
         let count = guards.get(0).unwrap();
         count.set(count.get() + 1);
+    });
+}
+
+#[test]
+fn a_sequence_lock_gives_a_whole_copy_or_none() {
+    loom::model(|| {
+        let lock = Arc::new(seqlock::SeqLock::<2>::new());
+        lock.fill(1, &[1; 16]);
+        let shared = Arc::clone(&lock);
+        let writer = thread::spawn(move || {
+            assert!(shared.clear());
+            shared.fill(2, &[2; 16]);
+        });
+        let mut bytes = [0; 16];
+        if let Some(version) = lock.version().filter(|&version| lock.copy_to(&mut bytes, version)) {
+            assert_eq!(bytes, [version.label(); 16]);
+        }
+        writer.join().unwrap();
     });
 }

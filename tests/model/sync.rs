@@ -5,8 +5,8 @@ use std::time::Duration;
 
 pub use loom::hint::spin_loop;
 pub use loom::sync::Condvar;
-pub use loom::sync::atomic::AtomicBool;
-use loom::sync::atomic::{Ordering, fence};
+use loom::sync::atomic::Ordering;
+pub use loom::sync::atomic::{AtomicBool, AtomicU64, fence};
 pub use loom::thread::yield_now;
 
 // Spinning only repeats the attempt that the sleeping path makes anyway.

@@ -11,6 +11,7 @@ mod expiry;
 mod futures;
 mod geo;
 mod hashes;
+mod hot_keys;
 mod hyperloglogs;
 mod inspection;
 mod keys;

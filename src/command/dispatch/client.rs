@@ -118,7 +118,11 @@ impl Client {
         }
         let mut guard =
             Guard { scope: ManuallyDrop::new(keyspace.empty_scope()), session, command };
-        if !guard.scope.try_lock(shards)
+        if first.is_some_and(|key| keyspace.is_hot(key.hash))
+            && skips_lock(command, guard.session, server)
+        {
+            guard.scope.lock_for_each_read();
+        } else if !guard.scope.try_lock(shards)
             && let Err(busy) = lock_unless_busy(server, &mut guard.scope, shards, command)
         {
             drop(guard);
@@ -197,6 +201,11 @@ impl Drop for Guard<'_> {
         }
         self.scope.finish();
     }
+}
+
+/// Whether the command needs no lock on a key that has a copy.
+fn skips_lock(command: &Command, session: &Session, server: &Server) -> bool {
+    command.is(Flag::OneRead) && !session.takes_slow_path(server)
 }
 
 /// Waits for a command's shards, unless a script keeps them for too long.

@@ -71,6 +71,8 @@ flags! {
     LocksOne = "+one",
     /// It also locks the keys that the client watches, and those of the commands it has queued.
     LocksSession = "+session",
+    /// It reads its one key once, and does nothing else, so a hot key's copy can answer it.
+    OneRead = "+one_read",
     /// It runs at once inside `MULTI`.
     Unqueued = "+unqueued",
 }

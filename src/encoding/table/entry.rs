@@ -234,6 +234,20 @@ impl<'a, T> Entry<'a, T> {
         Self { header, bytes, value_offset, spills }
     }
 
+    /// The entry as it lies in its arena, if no part of it is spilled.
+    pub(crate) fn as_bytes(self) -> Option<&'a [u8]> {
+        (!self.header.has_spills()).then(|| &self.bytes[..self.size()])
+    }
+
+    /// Reads what [`Entry::as_bytes`] gave, and whatever follows it, if its key is `key`.
+    #[inline]
+    pub(crate) fn from_bytes(bytes: &'a [u8], key: &[u8]) -> Option<Self>
+    where
+        T: 'static,
+    {
+        Some(Self::found(bytes, Spills::NONE, Header::read_with_key(bytes, key)?))
+    }
+
     /// An owned copy of the key.
     #[inline]
     pub(crate) fn copy_key(self) -> Value {

@@ -22,8 +22,12 @@ pub(super) struct Spills<T> {
     key_bytes: usize,
 }
 
+impl<T: 'static> Spills<T> {
+    pub(super) const NONE: &'static Self = &Self::new();
+}
+
 impl<T> Spills<T> {
-    pub(super) fn new() -> Self {
+    pub(super) const fn new() -> Self {
         Self { places: Vec::new(), vacant: None, key_bytes: 0 }
     }
 

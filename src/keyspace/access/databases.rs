@@ -39,11 +39,13 @@ impl Scope<'_> {
 
     pub(crate) fn set_notifications(&self, chosen: Notifications) -> Result<()> {
         let registry = &self.keyspace.registry;
+        self.invalidate_copies(None);
         self.each_shard(|shard| shard.observers.set_notifier(Notifier::new(chosen, registry)))
     }
 
     /// Chooses who hears of every change to any key.
     pub(crate) fn set_tracker(&self, tracker: Option<Arc<dyn Tracker>>) -> Result<()> {
+        self.invalidate_copies(None);
         self.each_shard(|shard| shard.observers.set_tracker(tracker.clone()))
     }
 
@@ -71,18 +73,21 @@ impl Scope<'_> {
     }
 
     pub(crate) fn counts(&self) -> Result<Counts> {
-        let mut total = Counts::default();
+        let mut total = Counts { hits: self.keyspace.copies.hits(), ..Counts::default() };
         self.each_shard(|shard| {
-            total.hits += shard.counts.hits;
+            total.hits = total.hits.wrapping_add(shard.counts.hits);
             total.misses += shard.counts.misses;
             total.expired += shard.counts.expired;
             total.expired_fields += shard.counts.expired_fields;
             total.evicted += shard.counts.evicted;
         })?;
+        // A hit that turns out to be a miss is taken back, perhaps after the counts were reset.
+        total.hits = total.hits.cast_signed().max(0).cast_unsigned();
         Ok(total)
     }
 
     pub(crate) fn reset_counts(&self) -> Result<()> {
+        self.keyspace.copies.reset_hits();
         self.each_shard(|shard| shard.counts = Counts::default())
     }
 

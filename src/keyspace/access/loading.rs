@@ -21,12 +21,23 @@ impl Keyspace {
     /// A call's first look, which counts as a hit or a miss.
     #[inline]
     pub(crate) fn read_or_join_load(&self, key: KeyId<'_>, loader: Loader) -> Result<Lookup> {
+        if self.is_hot(key.hash) {
+            return self.read_hot_or_join_load(key, loader);
+        }
         self.raw_key(key).with_shard(|shard, now| {
             Ok(match shard.read(&key, now, Stored::copy_found_string)? {
                 Some(value) => Lookup::Hit(value),
                 None => shard.join_load(key, loader),
             })
         })
+    }
+
+    #[inline(never)]
+    fn read_hot_or_join_load(&self, key: KeyId<'_>, loader: Loader) -> Result<Lookup> {
+        match self.raw_key(key).read(Stored::copy_found_string)? {
+            Some(value) => Ok(Lookup::Hit(value)),
+            None => self.look_again(key, loader, None),
+        }
     }
 
     /// A later look, which is not counted. The value `unreadable` counts as absent.
@@ -51,7 +62,7 @@ impl Keyspace {
     #[cold]
     pub(crate) fn recount_as_miss(&self, hash: u64) -> Result<()> {
         self.with_shard(shard_of(hash), |shard, _| {
-            shard.counts.hits = shard.counts.hits.saturating_sub(1);
+            shard.counts.hits = shard.counts.hits.wrapping_sub(1);
             shard.counts.misses += 1;
         })
     }

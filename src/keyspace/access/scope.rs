@@ -11,7 +11,7 @@ use crate::engine::lock::{self, Guards, bits};
 use crate::error::{Error, Result};
 use crate::keyspace::Keyspace;
 use crate::keyspace::bounds::Admission;
-use crate::keyspace::key::{KeyId, Shards};
+use crate::keyspace::key::{KeyId, Shards, shard_of};
 use crate::keyspace::notify::{Outbox, Topic};
 use crate::keyspace::shard::{Shard, Siblings};
 use crate::kind::Kind;
@@ -81,6 +81,8 @@ pub(crate) struct Scope<'a> {
     pub(in crate::keyspace) undoable_waiter: Cell<Option<u64>>,
     /// A user's closure is running, with a value borrowed.
     lent: Cell<bool>,
+    /// See [`Scope::lock_for_each_read`].
+    pub(super) locks_for_each_read: bool,
 }
 
 /// Why a shard cannot be had. It is an [`Error`] that is cheaper to return.
@@ -125,6 +127,7 @@ impl<'a> Scope<'a> {
             admission,
             undoable_waiter: Cell::new(None),
             lent: Cell::new(false),
+            locks_for_each_read: false,
         }
     }
 
@@ -137,6 +140,28 @@ impl<'a> Scope<'a> {
             let Ok(()) = self.lock_unless(shards, lock::never);
         }
         Ok(())
+    }
+
+    /// Has an empty scope lock nothing, and each read through it behave as if there were no scope.
+    /// That is as good as a lock for work that consists of one read.
+    #[inline]
+    pub(crate) fn lock_for_each_read(&mut self) {
+        self.locks_for_each_read = true;
+    }
+
+    /// Makes readers of these keys, or of any in its shards, wait for the scope to end. It must come
+    /// before another thread can learn that the scope has begun.
+    pub(crate) fn invalidate_copies(&self, hashes: Option<&[u64]>) {
+        let invalidate = |index, hash: Option<u64>| match (self.shard_mut(index), hash) {
+            (Ok(shard), Some(hash)) => _ = shard.hot.invalidate(hash),
+            (Ok(mut shard), None) => shard.invalidate_copies(),
+            (Err(_), _) => {}
+        };
+        match hashes {
+            _ if !self.keyspace.copies.is_in_use() => {}
+            Some(hashes) => hashes.iter().for_each(|&hash| invalidate(shard_of(hash), Some(hash))),
+            None => self.held().for_each(|index| invalidate(index, None)),
+        }
     }
 
     /// Locks these shards, unless it would have to wait or their waiters need others. The scope
@@ -350,6 +375,7 @@ impl<'a> Scope<'a> {
     /// Publishes a message, and wakes its readers when the scope ends. Returns how many got it.
     #[inline]
     pub(crate) fn publish(&self, topic: Topic, channel: &[u8], payload: &[u8]) -> usize {
+        self.invalidate_copies(None);
         let mut wakers = Vec::new();
         let receivers = self.keyspace.registry.publish(topic, channel, payload, &mut wakers);
         self.wake_later(wakers);

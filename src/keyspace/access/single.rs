@@ -14,6 +14,7 @@ use crate::clock::Now;
 use crate::engine::lock::{self, Guard, Guards};
 use crate::error::Result;
 use crate::keyspace::Keyspace;
+use crate::keyspace::hot::{Buffer, Miss};
 use crate::keyspace::key::{KeyId, Shards};
 use crate::keyspace::shard::{Shard, Siblings};
 use crate::keyspace::slot::{Edit, Opened, Slot};
@@ -81,9 +82,9 @@ impl RawKey<'_> {
     /// Counts a hit or a miss, and a use of the key.
     #[inline]
     pub(crate) fn read<R>(&self, read: impl FnOnce(Option<Stored<'_>>) -> Result<R>) -> Result<R> {
-        let now = Now::new(&self.keyspace.clock);
+        let (now, mut buffer) = (Now::new(&self.keyspace.clock), Buffer::default());
         let mut held = Held::new(self, &now);
-        let stored = match held.acquire_and_read_fast()? {
+        let stored = match held.acquire_and_read_fast(&mut buffer)? {
             Some(stored) => stored,
             None => held.read_slow(),
         };
@@ -95,7 +96,18 @@ impl RawKey<'_> {
         &self,
         read: impl FnOnce(Option<Stored<'_>>) -> Result<R>,
     ) -> Result<R> {
-        self.with_shard(|shard, now| shard.read(&self.id, now, read))
+        let (now, mut buffer) = (Now::new(&self.keyspace.clock), Buffer::default());
+        let mut held = Held::new(self, &now);
+        let stored = if self.keyspace.is_hot(self.id.hash) {
+            held.read_hot(&mut buffer)?
+        } else {
+            let (now, shard) = (held.now, held.acquire()?);
+            match shard.read_fast(&self.id, now) {
+                Some(stored) => stored,
+                None => shard.read_slow(&self.id, now),
+            }
+        };
+        read(stored)
     }
 
     /// Holds the key's shard, for work that adds nothing to it.
@@ -188,7 +200,11 @@ impl<'a> Held<'a> {
     fn acquire(&mut self) -> Result<&mut Shard, Refusal> {
         let &RawKey { id, keyspace, scope } = self.key;
         match scope {
-            Some(scope) => Ok(self.borrow.insert(scope.shard_mut(id.shard())?)),
+            Some(scope) => match scope.shard_mut(id.shard()) {
+                Ok(shard) => Ok(self.borrow.insert(shard)),
+                Err(_) if scope.locks_for_each_read => Ok(self.lock_outside_scope()),
+                Err(refusal) => Err(refusal),
+            },
             None if keyspace.is_reentered() => Err(Refusal::Reentrant),
             None => Ok(self.guard.insert(keyspace.shards[id.shard()].lock()).get_mut()),
         }
@@ -202,10 +218,21 @@ impl<'a> Held<'a> {
         }
     }
 
+    #[cold]
+    fn lock_outside_scope(&mut self) -> &mut Shard {
+        self.guard.insert(self.key.keyspace.shards[self.key.id.shard()].lock()).get_mut()
+    }
+
     /// See [`Shard::read_fast`].
     #[inline(never)]
-    fn acquire_and_read_fast(&mut self) -> Result<Option<Option<Stored<'_>>>, Refusal> {
+    fn acquire_and_read_fast<'b>(
+        &'b mut self,
+        buffer: &'b mut Buffer,
+    ) -> Result<Option<Option<Stored<'b>>>, Refusal> {
         let (key, now) = (self.key, self.now);
+        if key.keyspace.is_hot(key.id.hash) {
+            return self.read_hot(buffer).map(Some);
+        }
         Ok(self.acquire()?.read_fast(&key.id, now))
     }
 
@@ -213,6 +240,25 @@ impl<'a> Held<'a> {
     fn read_slow(&mut self) -> Option<Stored<'_>> {
         let (key, now) = (self.key, self.now);
         self.shard().read_slow(&key.id, now)
+    }
+
+    /// Reads a key's copy, or else takes the lock and fills the copy for the next reader.
+    #[inline(never)]
+    fn read_hot<'b>(&'b mut self, buffer: &'b mut Buffer) -> Result<Option<Stored<'b>>, Refusal> {
+        let (RawKey { id, keyspace, scope }, now) = (self.key, self.now);
+        let is_alone =
+            scope.is_none_or(|scope| scope.locks_for_each_read) && !keyspace.is_reentered();
+        let miss = match is_alone.then(|| keyspace.copies.read(id, now, buffer)) {
+            Some(Ok(stored)) => return Ok(Some(stored)),
+            Some(Err(miss)) => miss,
+            None => Miss::NotHot,
+        };
+        let shard = self.acquire()?;
+        let at = shard.count_use(id, now);
+        if miss != Miss::NotHot {
+            shard.refresh_copy(id, miss, at);
+        }
+        Ok(shard.stored_at(id.db, at))
     }
 
     #[cold]

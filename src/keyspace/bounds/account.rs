@@ -47,6 +47,8 @@ pub(in crate::keyspace) struct Account {
     reported_expiring: Usage,
     /// Of the call that has a key of this shard open.
     pub(in crate::keyspace) admission: Admission,
+    /// What the shard takes besides its databases and the policy.
+    pub(in crate::keyspace) other_bytes: usize,
     policy: Policy<Ticket>,
     last_serial: u8,
     /// The bytes let in since the last check of resident memory.
@@ -62,6 +64,7 @@ impl Account {
             admission: Admission::EachWrite,
             policy: Policy::default(),
             last_serial: 0,
+            other_bytes: 0,
             written: 0,
         })
     }
@@ -95,7 +98,7 @@ impl Account {
             }
         }
         if counts_bytes {
-            tally.usage.bytes += self.bytes();
+            tally.usage.bytes += self.bytes() + self.other_bytes;
         }
         match self.budget.eviction {
             Eviction::AnyKey => tally.candidates = tally.usage.keys,
@@ -161,6 +164,13 @@ impl Account {
             self.written = 0;
         }
         is_time
+    }
+
+    pub(in crate::keyspace) fn add_other_bytes(&mut self, bytes: usize) {
+        self.other_bytes += bytes;
+        if self.budget.bounds_memory() {
+            self.reserve(Usage { keys: 0, bytes });
+        }
     }
 
     /// Reports `growth` ahead of the write, so that two writers cannot both take the last of the room.

@@ -86,6 +86,12 @@ impl Budget {
         self.used.get().bytes > self.limit.bytes
     }
 
+    /// The bound that anything optional should be sized for: 0 if there may be no room for it.
+    pub(in crate::keyspace) fn bytes_to_size_extras_by(&self) -> usize {
+        let (limit, used) = (self.limit.bytes, self.used.get().bytes);
+        if self.eviction == Eviction::AnyKey || used < limit - limit / 16 { limit } else { 0 }
+    }
+
     /// Whether these keys would fit if they were all that the store had.
     #[inline]
     pub(in crate::keyspace) fn could_hold(&self, keys: Usage) -> bool {

@@ -26,10 +26,15 @@ pub(crate) struct Draft<'a> {
 impl<'a> Draft<'a> {
     /// An empty draft, with the settings of one of the keyspace's shards.
     fn new(keyspace: &'a Keyspace, model: &Shard) -> Self {
-        let deadlines = Arc::new(Deadlines::new());
+        let (deadlines, copies) = (Arc::new(Deadlines::new()), Arc::default());
         let shard = |index| {
-            let mut shard =
-                Shard::new(index, model.rules.clone(), fastrand::Rng::with_seed(0), &deadlines);
+            let mut shard = Shard::new(
+                index,
+                model.rules.clone(),
+                fastrand::Rng::with_seed(0),
+                &deadlines,
+                &copies,
+            );
             shard.tracks_idle_time = model.tracks_idle_time;
             shard.observers.has_listener = model.observers.has_listener;
             shard
@@ -132,6 +137,7 @@ impl Scope<'_> {
             }
             (0..shard.databases.len() as u8).for_each(|db| shard.mark_present_changed(db, db));
             shard.refresh_earliest();
+            shard.report(0);
         })?;
         if bounds == draft.bounds { Ok(()) } else { self.set_bounds(bounds) }
     }

@@ -72,18 +72,16 @@ impl Shard {
                 break;
             }
             self.report(0);
+            let (mut may_try_again, has_room) = (false, |budget: &Budget| has_room(budget, growth));
             if self.deadlines.may_be_due(now) {
                 let now_ms = now.unix_ms().min(own_deadline_ms - 1);
-                self.sweep_for_room(Effort::Full, (now, now_ms), siblings, &|budget| {
-                    has_room(budget, growth)
-                });
+                may_try_again =
+                    self.sweep_for_room(Effort::Full, (now, now_ms), siblings, &has_room);
                 has_swept = true;
             }
-            // If there is room by now, another writer may still get to it first.
-            if !self
-                .account
-                .as_ref()
-                .is_some_and(|account| has_swept && has_room(account.budget(), growth))
+            // Another thread may have made room meanwhile, and may also get to it first.
+            if !may_try_again
+                && !self.account.as_ref().is_some_and(|account| has_room(account.budget()))
             {
                 return Err(Error::OutOfMemory);
             }

@@ -20,6 +20,10 @@ impl Shard {
     #[inline]
     fn evict_step(&mut self, is_pinned: impl Fn(u64) -> bool, now: &Now<'_>) -> bool {
         let (Some(account), index) = (&mut self.account, self.index) else { return false };
+        // Reads of a copy leave no count in the entry. So a key with one goes round again without it,
+        // and its next reads do count.
+        let hot = &self.hot;
+        let is_pinned = |hash| hot.invalidate(hash) || is_pinned(hash);
         let verdict =
             account.judge_next(&mut self.databases, |hash| is_pinned(in_shard(hash, index)));
         if let Some(Verdict::Evict(victim)) = &verdict {

@@ -41,15 +41,17 @@ struct Search<'a> {
     now_ms: i64,
     has_room: &'a dyn Fn(&Budget) -> bool,
     segments: usize,
+    had_room: bool,
 }
 
 impl Search<'_> {
-    fn is_over(&self) -> bool {
+    fn is_over(&mut self) -> bool {
+        self.had_room = self.had_room || (self.has_room)(&self.budget);
         let is_spent = || {
             self.segments >= MOST_SEGMENTS
                 || self.budget.sweeps_paid_at.load(Relaxed) > self.now.unix_micros()
         };
-        (self.has_room)(&self.budget) || self.effort == Effort::Limited && is_spent()
+        self.had_room || self.effort == Effort::Limited && is_spent()
     }
 
     fn sweep(&mut self, shard: &mut Shard) {
@@ -75,7 +77,8 @@ impl Search<'_> {
 impl Shard {
     /// Removes keys that were due by `now_ms`, here and then in other shards, until `has_room`.
     ///
-    /// What that leaves to do goes to this shard's outbox.
+    /// What that leaves to do goes to this shard's outbox. Returns whether there was room at some
+    /// point, so that it may have left expired keys.
     #[cold]
     pub(in crate::keyspace) fn sweep_for_room(
         &mut self,
@@ -83,18 +86,19 @@ impl Shard {
         (now, now_ms): (&Now<'_>, i64),
         siblings: &dyn Siblings,
         has_room: &dyn Fn(&Budget) -> bool,
-    ) {
-        let Some(account) = &self.account else { return };
+    ) -> bool {
+        let Some(account) = &self.account else { return false };
         let budget = Arc::clone(account.budget());
         let in_debt_for = budget.sweeps_paid_at.load(Relaxed).saturating_sub(now.unix_micros());
         if effort == Effort::Limited && (1..SAVED_MICROSECONDS).contains(&in_debt_for) {
-            return;
+            return false;
         } else if in_debt_for >= SAVED_MICROSECONDS {
             budget.sweeps_paid_at.store(0, Relaxed);
         }
         self.report(0);
         let notices = self.observers.outbox.as_ref().map_or(0, |outbox| outbox.notices.len());
-        let mut search = Search { budget, effort, now, now_ms, has_room, segments: 0 };
+        let mut search =
+            Search { budget, effort, now, now_ms, has_room, segments: 0, had_room: false };
         search.sweep(self);
 
         let mut unvisited = !(1 << self.index);
@@ -115,6 +119,7 @@ impl Shard {
         if let Some(outbox) = &mut self.observers.outbox {
             outbox.has_swept_notices |= outbox.notices.len() > notices;
         }
+        search.had_room
     }
 
     fn sweep_other(&mut self, other: &mut Self, search: &mut Search<'_>) {

@@ -3,6 +3,7 @@
 use crate::clock::Now;
 use crate::encoding::table::{Entry, Payload, Sweeper};
 use crate::keyspace::database::marks;
+use crate::keyspace::hot::HotKeys;
 use crate::keyspace::key::{KeyId, OwnedKey, in_shard};
 use crate::keyspace::notify::{Cause, Free, Observers, Outbox};
 use crate::keyspace::shard::{Counts, Shard};
@@ -24,6 +25,7 @@ struct Expirer<'a> {
     now_ms: i64,
     counts: &'a mut Counts,
     observers: &'a mut Observers,
+    hot: &'a HotKeys,
     /// The key whose spilled value comes next, if the listener is to have it.
     for_listener: Option<OwnedKey>,
     /// Values to free once the lock is released.
@@ -35,6 +37,7 @@ struct Expirer<'a> {
 impl Sweeper<Object> for Expirer<'_> {
     fn expiring(&mut self, hash: u64, entry: Entry<'_, Object>) {
         let key = KeyId { hash: in_shard(hash, self.shard), db: self.db, name: entry.key() };
+        self.hot.invalidate(key.hash);
         self.observers.announce(&key, self.counts.count(Cause::Expired));
         match entry.payload() {
             _ if !self.observers.has_listener => {}
@@ -95,6 +98,7 @@ impl Shard {
             now_ms,
             counts: &mut self.counts,
             observers: &mut self.observers,
+            hot: &self.hot,
             for_listener: None,
             objects: Vec::new(),
             due_fields: Vec::new(),

@@ -152,6 +152,11 @@ impl Observers {
             || !self.loads.is_empty();
     }
 
+    /// Whether anyone may hear of a change before the call that makes it has ended.
+    pub(in crate::keyspace) fn reports_changes(&self) -> bool {
+        self.notifier.is_some() || self.tracker.is_some()
+    }
+
     pub(in crate::keyspace) fn notifier(&self) -> Option<&Notifier> {
         self.notifier.as_deref()
     }

@@ -50,6 +50,18 @@ impl<'a> Slot<'a> {
         now: &'a Now<'a>,
         siblings: &'a dyn Siblings,
     ) -> Self {
+        shard.hot.invalidate(key.hash);
+        Self::find(shard, key, now, siblings)
+    }
+
+    /// Like [`Slot::open`], for a read, which leaves a hot key's copy as it is.
+    #[inline(always)]
+    fn find(
+        shard: &'a mut Shard,
+        key: &'a KeyId<'a>,
+        now: &'a Now<'a>,
+        siblings: &'a dyn Siblings,
+    ) -> Self {
         let found = match shard.table(key.db) {
             Some(table) => table.find(key.hash, key.name),
             None => None,
@@ -74,6 +86,7 @@ impl<'a> Slot<'a> {
         now: &'a Now<'a>,
         at: Position,
     ) -> Self {
+        shard.hot.invalidate(key.hash);
         Self { shard, key, now, siblings: &NoSiblings, at: Some(at) }
     }
 
@@ -255,7 +268,7 @@ impl<'a> Slot<'a> {
     #[inline]
     pub(crate) fn count_hit_or_miss(&mut self) {
         if self.exists() {
-            self.shard.counts.hits += 1;
+            self.shard.counts.hits = self.shard.counts.hits.wrapping_add(1);
         } else {
             self.shard.counts.misses += 1;
             if let Some(account) = self.shard.account.as_mut() {

@@ -42,10 +42,10 @@ impl Shard {
         key: &KeyId<'_>,
         now: &Now<'_>,
     ) -> Option<Position> {
-        let mut slot = Slot::open(self, key, now, &NoSiblings);
+        let mut slot = Slot::find(self, key, now, &NoSiblings);
         slot.count_lookup();
         slot.touch();
-        slot.position()
+        slot.position().inspect(|&at| self.vote(key, at))
     }
 
     #[inline]
