@@ -4,6 +4,9 @@
 #[doc = include_str!("../README.md")]
 struct Readme;
 
+#[doc = include_str!("../docs/bounded-store.md")]
+struct BoundedStore;
+
 #[doc = include_str!("../docs/cache.md")]
 struct Cache;
 

@@ -88,12 +88,13 @@ impl Builder {
         self
     }
 
-    /// Chooses whether one thread reclaims expired keys and frees unlinked values. By default it
-    /// does; it starts when it is first needed and ends with the store.
+    /// Chooses whether expired keys are reclaimed, and large values freed, in the background. By
+    /// default they are, on a few threads that all stores share.
     ///
-    /// Without it, an expired key is still never returned, but keeps its memory until it is next
-    /// used or [`Store::reclaim`] is called. An `async` call with a timeout starts the thread in
-    /// any case, to keep time.
+    /// Without that, an expired key is still never returned, but keeps its memory until it is next
+    /// used, its room is needed or [`Store::reclaim`] is called. A call that is delivering to the
+    /// listener then delivers other threads' removals too. An `async` call with a timeout uses the
+    /// threads in any case, to keep time.
     ///
     /// # Examples
     ///

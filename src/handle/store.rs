@@ -107,7 +107,8 @@ impl Store {
         self.keyspace.clock().now()
     }
 
-    /// Removes every key and hash field that has expired, and frees its memory.
+    /// Removes every key and hash field that has expired, and frees its memory. It returns once the
+    /// listener has heard of all keys that have gone so far.
     ///
     /// A store does this by itself unless [`Builder::background_thread`] was turned off. Locks
     /// are held for one short slice at a time.

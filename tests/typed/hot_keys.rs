@@ -65,7 +65,7 @@ fn a_hot_string_is_read_without_the_lock_and_each_hit_counts() -> Result<()> {
 #[test]
 fn commands_read_hot_keys_of_each_type_without_the_lock() {
     let cases = [
-        ("SET k hello", "GET k; STRLEN k; GETRANGE k 1 2; GETBIT k 1; HGET k a"),
+        ("SET k hello", "GET k; STRLEN k; GETRANGE k 1 2; HGET k a"),
         (
             "HSET k a 1 b 2",
             "HGET k a; HMGET k a c; HGETALL k; HEXISTS k b; HLEN k; HKEYS k; HVALS k; HSTRLEN k a",

@@ -17,7 +17,7 @@ pub(crate) const COMMANDS: &[Row] = &[
     command("bitfield_ro", -2, &bitfield_ro, "readonly fast @bitmap", &[key(1, "RO access")]),
     command("bitop", -4, &bitop, "write denyoom @bitmap", &[key(2, "OW update"), key(3, "RO access").through(-1, 1)]),
     command("bitpos", -3, &bitpos, "readonly @bitmap", &[key(1, "RO access")]),
-    command("getbit", 3, &getbit, "readonly +one_read fast @bitmap", &[key(1, "RO access")]),
+    command("getbit", 3, &getbit, "readonly fast @bitmap", &[key(1, "RO access")]),
     command("setbit", 4, &setbit, "write denyoom @bitmap", &[key(1, "RW access update")]),
 ];
 

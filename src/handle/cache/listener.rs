@@ -21,11 +21,17 @@ pub struct Removal {
 impl Builder {
     /// Calls `listener` for each key that expires or is evicted, with the key's database.
     ///
-    /// It runs with no lock of the store held, so it may use the store; what that removes is
-    /// heard of afterwards. Calls come one at a time and in order, on the thread whose call
-    /// removed the key or on the store's own. Other threads that remove keys wait their turn, so
-    /// keep it short, and do not let it wait for them. If it panics, the panic hook reports that,
-    /// and the call that removed the key goes on.
+    /// Calls come one at a time and in order, with no lock of the store held. If it panics, the panic
+    /// hook reports that, and the call that removed the key goes on.
+    ///
+    /// It runs on the thread whose call removed the key, before that returns. If it is busy with other
+    /// keys, the call does not wait, and a background thread delivers later; [`Store::reclaim`] waits
+    /// for that. Only when a sixteenth of `max_memory`, or else 16 MiB, is waiting for it do calls that
+    /// remove keys wait too.
+    ///
+    /// It may use the store, and what that removes is heard of afterwards. So that this cannot go on
+    /// for ever, its writes get [`Error::OutOfMemory`](crate::Error::OutOfMemory) in place of evicting
+    /// once they have caused about 2,000 removals on account of one call.
     ///
     /// It may use other stores too, whose listeners may then hear of it a moment later. If it asks
     /// for a key that another caller is loading, it does not wait, but runs its own loader and does
