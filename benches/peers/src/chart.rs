@@ -1,10 +1,10 @@
-//! The ratios of the timed families, as an SVG: a line for each family, a dot for each workload.
+//! The ratios of the timed families, as an SVG: a line for each mean, a dot for each workload.
 
-use crate::report::{Row, TIE, Table, Unit};
+use crate::report::{TIE, Table, Unit, geometric_mean};
 
-const WIDTH: f64 = 760.0;
-const LEFT: f64 = 150.0;
-const LINE: f64 = 70.0;
+const WIDTH: f64 = 940.0;
+const LEFT: f64 = 370.0;
+const LINE: f64 = 60.0;
 const TICKS: [f64; 6] = [0.5, 1.0, 2.0, 4.0, 8.0, 16.0];
 
 fn x(ratio: f64) -> f64 {
@@ -12,8 +12,8 @@ fn x(ratio: f64) -> f64 {
 }
 
 pub fn draw(tables: &[Table]) -> String {
-    let timed: Vec<_> =
-        tables.iter().filter(|table| table.family.unit == Unit::Nanoseconds).collect();
+    let timed = tables.iter().filter(|table| table.family.unit == Unit::Nanoseconds);
+    let timed: Vec<_> = timed.flat_map(Table::means).collect();
     let bottom = 40.0 + LINE * timed.len() as f64;
     let mut parts = vec![
         format!(
@@ -31,14 +31,10 @@ pub fn draw(tables: &[Table]) -> String {
             bottom + 18.0
         ));
     }
-    for (number, table) in timed.iter().enumerate() {
-        let (y, mean) = (40.0 + LINE * (number as f64 + 0.5), table.geometric_mean());
-        parts.push(format!(
-            r#"<text x="12" y="{}">{}: {mean:.1}x</text>"#,
-            y + 4.0,
-            table.family.name
-        ));
-        for (dot, ratio) in table.rows.iter().filter_map(Row::ratio).enumerate() {
+    for (number, (title, ratios)) in timed.iter().enumerate() {
+        let (y, mean) = (40.0 + LINE * (number as f64 + 0.5), geometric_mean(ratios));
+        parts.push(format!(r#"<text x="12" y="{}">{title}: {mean:.1}x</text>"#, y + 4.0));
+        for (dot, &ratio) in ratios.iter().enumerate() {
             let (x, y) = (x(ratio), y + (dot * 3 % 7) as f64 * 6.0 - 18.0);
             let colour = if ratio * TIE < 1.0 { "#d55e00" } else { "#0072b2" };
             parts.push(format!(

@@ -5,6 +5,9 @@
 mod cache;
 mod chart;
 mod data;
+mod families;
+mod hop;
+mod hot_keys;
 mod measure;
 mod memory;
 mod options;
@@ -14,19 +17,17 @@ mod strings;
 mod structures;
 
 use std::process::{Command, ExitCode, Stdio};
+use std::time::Instant;
 use std::{env, fs};
 
+use self::families::FAMILIES;
 use self::measure::Job;
 use self::options::Options;
-use self::report::{Family, Table, Unit};
+use self::report::{Family, Table};
 
-const FAMILIES: &[Family] = &[
-    Family { name: "strings", unit: Unit::Nanoseconds, jobs: strings::jobs },
-    Family { name: "structures", unit: Unit::Nanoseconds, jobs: structures::jobs },
-    Family { name: "cache", unit: Unit::Nanoseconds, jobs: cache::speed_jobs },
-    Family { name: "misses", unit: Unit::Percent, jobs: cache::miss_jobs },
-    Family { name: "memory", unit: Unit::Bytes, jobs: memory::jobs },
-];
+#[cfg(feature = "mimalloc")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Tells a child process its family and the number of its job.
 const JOB: &str = "PEERS_JOB";
@@ -48,16 +49,18 @@ fn main() -> ExitCode {
 
     let mut tables = Vec::new();
     for family in FAMILIES.iter().filter(|family| options.wants_family(family.name)) {
-        let mut table = Table::new(family);
+        let (mut table, start) = (Table::new(family), Instant::now());
         let jobs = (family.jobs)(&options);
         for _ in 0..options.runs {
             for (number, job) in jobs.iter().enumerate().filter(|(_, job)| options.wants(job)) {
                 run_in_child(family, number, job, &mut table);
             }
         }
-        println!("{table}");
+        println!("## {}\n\n{table}", family.name);
+        eprintln!("{} took {:.0?}", family.name, start.elapsed());
         tables.push(table);
     }
+    print!("## Means\n\n{}", report::summary(&tables));
     if let Some(path) = &options.chart {
         fs::write(path, chart::draw(&tables)).expect("the chart can be written");
     }
@@ -73,7 +76,7 @@ fn run_in_child(family: &Family, number: usize, job: &Job, table: &mut Table) {
         .expect("this program can be run");
     assert!(output.status.success(), "{} failed on {}", job.contender, job.fixture);
     for line in String::from_utf8_lossy(&output.stdout).lines() {
-        let (workload, figure) = line.split_once('\t').expect("a workload and its figure");
-        table.add(&job.fixture, workload, job.contender, figure.parse().expect("a figure"));
+        let (workload, figure) = measure::parse(line).expect("a workload and its figure");
+        table.add(&job.fixture, workload, job.contender, figure);
     }
 }

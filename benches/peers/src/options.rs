@@ -7,7 +7,8 @@ use crate::measure::Job;
 pub const USAGE: &str = "\
 usage: peers [FAMILY...] [OPTION...]
 
-Families: strings, structures, cache, misses, memory. The default is all of them.
+Families: strings, hot-keys, structures, cache, misses, memory. The default is all of them.
+Build with `--features mimalloc` to run every contender under that allocator.
 
   --fixture TEXT    only the data sets whose names contain TEXT
   --only NAME,...   only these contenders

@@ -31,6 +31,8 @@ pub const PATTERNS: &[Pattern] = &[
     Pattern { name: "Zipf with scans", capacities: &[500, 3000], requests: scans },
     Pattern { name: "Zipf that shifts", capacities: &[500, 3000], requests: shifts },
     Pattern { name: "recent keys", capacities: &[500, 3000], requests: recent },
+    Pattern { name: "a new loop of 800", capacities: &[1000, 2000], requests: new_loop },
+    Pattern { name: "1000 keys that move", capacities: &[750, 1500], requests: moving },
 ];
 
 /// Three requests in ten are part of a long run of keys that never come again.
@@ -39,6 +41,17 @@ fn scans(rng: &mut Rng) -> Vec<usize> {
     (0..REQUESTS)
         .map(|at| if at % 30_000 < 21_000 { zipf.draw(rng) } else { 15_000 + at })
         .collect()
+}
+
+/// Keys that are used again and again fill the cache. Then a loop over other keys takes over.
+fn new_loop(rng: &mut Rng) -> Vec<usize> {
+    let request = |at| if at < REQUESTS / 10 { 800 + rng.usize(..2000) } else { at % 800 };
+    (0..REQUESTS).map(request).collect()
+}
+
+/// The keys in use are equally likely, and one is replaced every twenty requests.
+fn moving(rng: &mut Rng) -> Vec<usize> {
+    (0..REQUESTS).map(|at| at / 20 + rng.usize(..1000)).collect()
 }
 
 /// All the keys change, ten times.

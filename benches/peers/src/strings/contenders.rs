@@ -1,12 +1,16 @@
 //! Each crate as a map from bytes to bytes, used in its ordinary way, with ahash where it has a
 //! choice.
 
+use std::borrow::Borrow;
+use std::hash::Hash;
 use std::hint::black_box;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ahash::RandomState;
+
+use super::inline::Inline;
 
 pub const TTL: Duration = Duration::from_secs(3600);
 
@@ -135,9 +139,15 @@ fn copy<V: Stored>(value: &V) -> Option<V> {
     value.live().map(|_| value.clone())
 }
 
-pub struct Dashmap<V>(dashmap::DashMap<Box<[u8]>, V, RandomState>);
+/// What a map keeps a key in.
+pub trait Key: Borrow<[u8]> + for<'a> From<&'a [u8]> + Hash + Eq + Stored {}
 
-impl<V: Stored> Map for Dashmap<V> {
+impl Key for Box<[u8]> {}
+impl Key for Inline {}
+
+pub struct Dashmap<K, V>(dashmap::DashMap<K, V, RandomState>);
+
+impl<K: Key, V: Stored> Map for Dashmap<K, V> {
     fn new(_: bool) -> Self {
         Self(dashmap::DashMap::default())
     }
@@ -163,9 +173,9 @@ impl<V: Stored> Map for Dashmap<V> {
     }
 }
 
-pub struct Papaya<V>(papaya::HashMap<Box<[u8]>, V, RandomState>);
+pub struct Papaya<K, V>(papaya::HashMap<K, V, RandomState>);
 
-impl<V: Stored> Map for Papaya<V> {
+impl<K: Key, V: Stored> Map for Papaya<K, V> {
     fn new(_: bool) -> Self {
         Self(papaya::HashMap::default())
     }
@@ -189,6 +199,38 @@ impl<V: Stored> Map for Papaya<V> {
     fn get_many(&self, keys: &[&[u8]]) -> usize {
         let map = self.0.pin();
         all_kept(keys.iter().map(|&key| copy(map.get(key)?)).collect())
+    }
+}
+
+pub struct HashIndex<V>(scc::HashIndex<Inline, V, RandomState>);
+
+impl<V: Stored> Map for HashIndex<V> {
+    fn new(_: bool) -> Self {
+        Self(scc::HashIndex::default())
+    }
+
+    fn set(&self, key: &[u8], value: &[u8]) {
+        match self.0.entry_sync(key.into()) {
+            scc::hash_index::Entry::Occupied(mut entry) => entry.update(V::new(value)),
+            scc::hash_index::Entry::Vacant(entry) => _ = entry.insert_entry(V::new(value)),
+        }
+    }
+
+    fn read(&self, key: &[u8]) -> Option<u8> {
+        self.0.peek_with(key, |_, value| value.live().map(ends))?
+    }
+
+    fn get(&self, key: &[u8]) -> bool {
+        kept(self.0.peek_with(key, |_, value| copy(value)).flatten())
+    }
+
+    fn delete(&self, key: &[u8]) -> bool {
+        self.0.remove_sync(key)
+    }
+
+    fn get_many(&self, keys: &[&[u8]]) -> usize {
+        let guard = scc::Guard::new();
+        all_kept(keys.iter().map(|&key| copy(self.0.peek(key, &guard)?)).collect())
     }
 }
 
@@ -255,21 +297,25 @@ pub trait Visitor {
     fn visit<M: Map + 'static>(&mut self, name: &'static str);
 }
 
-/// The maps come twice, with values that are copied and values that are shared.
+/// The maps come three times: with values that are copied, with values that are shared, and with
+/// short keys and values inline.
 pub fn visit_all(expires: bool, visitor: &mut impl Visitor) {
-    fn maps<B: Stored, A: Stored>(visitor: &mut impl Visitor) {
-        visitor.visit::<Dashmap<B>>("dashmap");
-        visitor.visit::<Dashmap<A>>("dashmap (Arc)");
-        visitor.visit::<Papaya<B>>("papaya");
-        visitor.visit::<Papaya<A>>("papaya (Arc)");
+    fn maps<B: Stored, A: Stored, I: Stored>(visitor: &mut impl Visitor) {
+        visitor.visit::<Dashmap<Box<[u8]>, B>>("dashmap");
+        visitor.visit::<Dashmap<Box<[u8]>, A>>("dashmap (Arc)");
+        visitor.visit::<Papaya<Box<[u8]>, B>>("papaya");
+        visitor.visit::<Papaya<Box<[u8]>, A>>("papaya (Arc)");
         visitor.visit::<QuickCache<A>>("quick_cache");
+        visitor.visit::<Dashmap<Inline, I>>("dashmap (inline)");
+        visitor.visit::<Papaya<Inline, I>>("papaya (inline)");
+        visitor.visit::<HashIndex<I>>("scc HashIndex (inline)");
     }
 
     visitor.visit::<Keyloft>(crate::report::KEYLOFT);
     if expires {
-        maps::<Expiring<Box<[u8]>>, Expiring<Arc<[u8]>>>(visitor);
+        maps::<Expiring<Box<[u8]>>, Expiring<Arc<[u8]>>, Expiring<Inline>>(visitor);
     } else {
-        maps::<Box<[u8]>, Arc<[u8]>>(visitor);
+        maps::<Box<[u8]>, Arc<[u8]>, Inline>(visitor);
     }
     visitor.visit::<Moka>("moka");
     visitor.visit::<Kevy>("kevy");

@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, VecDeque};
 use std::hint::black_box;
 
 use ahash::{HashMap, HashSet};
-use parking_lot::Mutex;
 
-pub trait Structures {
+use super::sharing::{Bytes, Keyed, OneMutex, Sharing};
+
+pub trait Structures: Sync {
     /// Whether it finds a rank, or a member by its rank, without walking there.
     const HAS_RANKS: bool = true;
 
@@ -84,11 +85,14 @@ impl Structures for Keyloft {
     }
 }
 
-pub struct Kevy(kevy_embedded::Store);
+pub struct Kevy<const SHARDS: usize = 1>(kevy_embedded::Store);
 
-impl Structures for Kevy {
+impl<const SHARDS: usize> Structures for Kevy<SHARDS> {
     fn new() -> Self {
-        Self(kevy_embedded::Store::open(kevy_embedded::Config::default()).unwrap())
+        Self(
+            kevy_embedded::Store::open(kevy_embedded::Config::default().with_shards(SHARDS))
+                .unwrap(),
+        )
     }
 
     methods! {
@@ -112,28 +116,6 @@ impl Structures for Kevy {
         zrem(s, k: &[u8], m: &[u8]) -> bool = s.0.zrem(k, &[m]).unwrap() == 1;
         setbit(s, k: &[u8], at: usize) = _ = s.0.setbit(k, at as u64, 1).unwrap();
         bitcount(s, k: &[u8]) -> u64 = s.0.bitcount(k, None).unwrap();
-    }
-}
-
-type Bytes = Box<[u8]>;
-
-/// One type of collection, by key, behind a mutex.
-#[derive(Default)]
-struct Keyed<C>(Mutex<HashMap<Bytes, C>>);
-
-impl<C: Default> Keyed<C> {
-    #[inline]
-    fn with<R>(&self, key: &[u8], act: impl FnOnce(&mut C) -> R) -> Option<R> {
-        self.0.lock().get_mut(key).map(act)
-    }
-
-    #[inline]
-    fn with_new<R>(&self, key: &[u8], act: impl FnOnce(&mut C) -> R) -> R {
-        let mut keys = self.0.lock();
-        match keys.get_mut(key) {
-            Some(collection) => act(collection),
-            None => act(keys.entry(key.into()).or_default()),
-        }
     }
 }
 
@@ -172,15 +154,15 @@ impl SortedSet {
 
 /// The standard library's collections, with ahash.
 #[derive(Default)]
-pub struct ByHand {
-    hashes: Keyed<HashMap<Bytes, Bytes>>,
-    sets: Keyed<HashSet<Bytes>>,
-    lists: Keyed<VecDeque<Bytes>>,
-    zsets: Keyed<SortedSet>,
-    bitmaps: Keyed<Vec<u64>>,
+pub struct ByHand<S: Sharing = OneMutex> {
+    hashes: S::Of<HashMap<Bytes, Bytes>>,
+    sets: S::Of<HashSet<Bytes>>,
+    lists: S::Of<VecDeque<Bytes>>,
+    zsets: S::Of<SortedSet>,
+    bitmaps: S::Of<Vec<u64>>,
 }
 
-impl Structures for ByHand {
+impl<S: Sharing> Structures for ByHand<S> {
     const HAS_RANKS: bool = false;
 
     fn new() -> Self {
@@ -189,28 +171,27 @@ impl Structures for ByHand {
 
     methods! {
         hset(s, k: &[u8], f: &[u8], v: &[u8]) = _ = s.hashes.with_new(k, |hash| hash.insert(f.into(), v.into()));
-        hget(s, k: &[u8], f: &[u8]) -> bool = kept(s.hashes.with(k, |hash| hash.get(f).cloned()).flatten());
-        hgetall(s, k: &[u8]) -> usize = all_kept(s.hashes.with(k, |hash| hash.iter().map(|(f, v)| (f.clone(), v.clone())).collect()).unwrap());
+        hget(s, k: &[u8], f: &[u8]) -> bool = kept(s.hashes.read(k, |hash| hash.get(f).cloned()).flatten());
+        hgetall(s, k: &[u8]) -> usize = all_kept(s.hashes.read(k, |hash| hash.iter().map(|(f, v)| (f.clone(), v.clone())).collect()).unwrap());
         hdel(s, k: &[u8], f: &[u8]) -> bool = s.hashes.with(k, |hash| hash.remove(f)).flatten().is_some();
         sadd(s, k: &[u8], m: &[u8]) = _ = s.sets.with_new(k, |set| set.insert(m.into()));
-        sismember(s, k: &[u8], m: &[u8]) -> bool = s.sets.with(k, |set| set.contains(m)) == Some(true);
+        sismember(s, k: &[u8], m: &[u8]) -> bool = s.sets.read(k, |set| set.contains(m)) == Some(true);
         srem(s, k: &[u8], m: &[u8]) -> bool = s.sets.with(k, |set| set.remove(m)) == Some(true);
         rpush(s, k: &[u8], e: &[u8]) = s.lists.with_new(k, |list| list.push_back(e.into()));
-        lindex(s, k: &[u8], at: usize) -> bool = kept(s.lists.with(k, |list| list[at].clone()));
-        lrange(s, k: &[u8], at: usize, n: usize) -> usize = all_kept(s.lists.with(k, |list| list.range(at..at + n).cloned().collect()).unwrap());
+        lindex(s, k: &[u8], at: usize) -> bool = kept(s.lists.read(k, |list| list[at].clone()));
+        lrange(s, k: &[u8], at: usize, n: usize) -> usize = all_kept(s.lists.read(k, |list| list.range(at..at + n).cloned().collect()).unwrap());
         lpop(s, k: &[u8]) -> bool = kept(s.lists.with(k, VecDeque::pop_front).flatten());
         zadd(s, k: &[u8], m: &[u8], score: f64) = _ = s.zsets.with_new(k, |zset| zset.update(m, |_| score));
         zincrby(s, k: &[u8], m: &[u8], by: f64) -> f64 = s.zsets.with_new(k, |zset| zset.update(m, |score| score + by));
-        zscore(s, k: &[u8], m: &[u8]) -> Option<f64> = s.zsets.with(k, |zset| zset.scores.get(m).copied())?;
-        zrank(s, k: &[u8], m: &[u8]) -> Option<usize> = s.zsets.with(k, |zset| zset.order.iter().position(|other| *other.1 == *m))?;
-        zrange(s, k: &[u8], at: usize, n: usize) -> usize = all_kept(s.zsets.with(k, |zset| zset.range(at, n)).unwrap());
+        zscore(s, k: &[u8], m: &[u8]) -> Option<f64> = s.zsets.read(k, |zset| zset.scores.get(m).copied())?;
+        zrank(s, k: &[u8], m: &[u8]) -> Option<usize> = s.zsets.read(k, |zset| zset.order.iter().position(|other| *other.1 == *m))?;
+        zrange(s, k: &[u8], at: usize, n: usize) -> usize = all_kept(s.zsets.read(k, |zset| zset.range(at, n)).unwrap());
         zrem(s, k: &[u8], m: &[u8]) -> bool = s.zsets.with(k, |zset| zset.remove(m)) == Some(true);
-        bitcount(s, k: &[u8]) -> u64 = s.bitmaps.with(k, |words| words.iter().map(|word| u64::from(word.count_ones())).sum()).unwrap();
+        bitcount(s, k: &[u8]) -> u64 = s.bitmaps.read(k, |words| words.iter().map(|word| u64::from(word.count_ones())).sum()).unwrap();
     }
 
     fn sinter(&self, a: &[u8], b: &[u8]) -> usize {
-        let sets = self.sets.0.lock();
-        all_kept(sets[a].intersection(&sets[b]).cloned().collect())
+        all_kept(self.sets.read_two(a, b, |a, b| a.intersection(b).cloned().collect()))
     }
 
     fn setbit(&self, key: &[u8], offset: usize) {

@@ -1,14 +1,16 @@
 //! The workloads on hashes, sets, lists, sorted sets and bitmaps.
 
 pub mod contenders;
+mod sharing;
 
 use std::hint::black_box;
 
 use fastrand::Rng;
 
 use self::contenders::{ByHand, Kevy, Keyloft, Structures};
+use self::sharing::InDashmap;
 use crate::data::{Keys, short, shuffled, uniform};
-use crate::measure::{Job, time, time_once};
+use crate::measure::{Job, time, time_once, time_threads};
 use crate::options::Options;
 use crate::report::KEYLOFT;
 
@@ -75,6 +77,16 @@ pub fn jobs(options: &Options) -> Vec<Job> {
     jobs.push(Job::new(QUEUE, KEYLOFT, move || job_queue::<Keyloft>(seed)));
     jobs.push(Job::new(QUEUE, "kevy", move || job_queue::<Kevy>(seed)));
     jobs.push(Job::new(QUEUE, "by hand", move || job_queue::<ByHand>(seed)));
+    for &(keys, len) in &shapes[..3] {
+        let fixture = Fixture { keys, len, seed };
+        let title = format!("shared: {} of {}", short(keys), short(len));
+        jobs.extend([
+            Job::new(&title, KEYLOFT, move || fixture.on_two_threads::<Keyloft>()),
+            Job::new(&title, "kevy", move || fixture.on_two_threads::<Kevy<16>>()),
+            Job::new(&title, "by hand", move || fixture.on_two_threads::<ByHand>()),
+            Job::new(&title, "in dashmap", move || fixture.on_two_threads::<ByHand<InDashmap>>()),
+        ]);
+    }
     jobs
 }
 
@@ -213,6 +225,43 @@ impl Fixture {
             let add = |store: &S, key: &[u8], member: &[u8], _| store.zadd(key, member, 1.0);
             self.cycle(("ZADD, equal scores", add), ("ZREM, equal scores", S::zrem), |_, _| {});
         }
+    }
+
+    /// Two threads use the same collections.
+    fn on_two_threads<S: Structures>(self) {
+        let mut rng = Rng::with_seed(self.seed);
+        let all = self.requests(&shuffled(self.keys * self.len, &mut rng));
+        let inputs = [(); 2].map(|()| self.random(CALLS, &mut rng));
+        // `read` is called for 19 requests in 20, and `write` for the other, and to fill the store.
+        let mostly_read =
+            |name, read: fn(&S, &[u8], &[u8]) -> bool, write: fn(&S, &[u8], &[u8])| {
+                let store = S::new();
+                all.each(|key, member, _| write(&store, key, member));
+                time_threads(name, 2 * CALLS, &inputs, |requests| {
+                    let mut numbers = 0..;
+                    requests.each(|key, member, _| match numbers.next().unwrap() % 20 {
+                        0 => write(&store, key, member),
+                        _ => assert!(read(&store, key, member)),
+                    });
+                });
+            };
+        mostly_read("95% HGET, 5% HSET", S::hget, |store, key, field| {
+            store.hset(key, field, VALUE)
+        });
+        mostly_read("95% SISMEMBER, 5% SADD", S::sismember, S::sadd);
+        mostly_read(
+            "95% ZSCORE, 5% ZINCRBY",
+            |store, key, member| store.zscore(key, member).is_some(),
+            |store, key, member| _ = store.zincrby(key, member, f64::from(member[8])),
+        );
+        let store = S::new();
+        all.each(|key, element, _| store.rpush(key, element));
+        time_threads("RPUSH and LPOP", 4 * CALLS, &inputs, |requests| {
+            requests.all(|key, element, _| {
+                store.rpush(key, element);
+                store.lpop(key)
+            });
+        });
     }
 
     /// The length is in bytes.
