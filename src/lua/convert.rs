@@ -1,5 +1,6 @@
 //! Redis's conversions between replies and Lua's values.
 
+use super::seal::with_real;
 use super::vm::{Index, Item, Raise, Result, Stack, to_i64};
 use crate::c_string::until_nul;
 use crate::number;
@@ -150,8 +151,8 @@ impl Returned {
         let top = stack.top();
         let reply = match self.shape(stack, table)? {
             Shape::Scalar(reply) => Ok(reply),
-            Shape::Map(map) => self.map(stack, map, depth),
-            Shape::Set(set) => self.set(stack, set, depth),
+            Shape::Map(map) => with_real(stack, map, |stack, map| self.map(stack, map, depth)),
+            Shape::Set(set) => with_real(stack, set, |stack, set| self.set(stack, set, depth)),
             Shape::List => self.list(stack, table, depth),
         }?;
         stack.truncate(top);

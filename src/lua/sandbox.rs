@@ -1,11 +1,11 @@
 //! What scripts may see, and keeping them from changing it.
 //!
-//! Every shared table is [sealed](api::seal). The functions that bypass metatables are guarded, so
+//! Every shared table is [sealed](super::seal). The functions that bypass metatables are guarded, so
 //! that they cannot get around that.
 
 use super::api;
 use super::api::redis::Flavor;
-use super::api::seal::{READ_ONLY, seal, unseal};
+use super::seal::{READ_ONLY, seal, unseal};
 use super::vm::{Index, Item, Native, Raise, Ref, Result, Stack, to_text};
 use crate::c_string::until_nul;
 

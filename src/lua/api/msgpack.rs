@@ -1,6 +1,7 @@
 //! `cmsgpack`: MessagePack, without its binary and extension types.
 
 use super::MAX_NESTING;
+use crate::lua::seal::with_real;
 use crate::lua::vm::{Index, Item, Native, Result, Stack, to_i64};
 
 /// Redis: a table that is nested deeper is packed as nil, which also ends a cycle.
@@ -64,7 +65,9 @@ fn write(stack: &mut Stack<'_>, at: Index, depth: usize, out: &mut Vec<u8>) -> R
             }
             out.extend_from_slice(bytes);
         }
-        Item::Table if depth < PACKED_NESTING => write_table(stack, at, depth + 1, out)?,
+        Item::Table if depth < PACKED_NESTING => {
+            with_real(stack, at, |stack, at| write_table(stack, at, depth + 1, out))?
+        }
         _ => out.push(NIL),
     }
     stack.afford(out.len())

@@ -1,8 +1,8 @@
 //! `cjson.encode`.
 
 use super::{ARRAY_MARK, Setting, Settings};
-use crate::lua::api::seal::unseal;
 use crate::lua::numeral;
+use crate::lua::seal::{unseal, with_real};
 use crate::lua::vm::{Index, Item, Raise, Result, Stack};
 
 pub(super) fn encode(stack: &mut Stack<'_>) -> Result {
@@ -38,10 +38,10 @@ impl Encoder {
     fn value(&mut self, stack: &mut Stack<'_>, at: Index, depth: usize) -> Result {
         match stack.get(at) {
             Item::Table if depth == self.max_depth => Err(too_deep(stack, depth + 1)),
-            Item::Table => match self.array_len(stack, at)? {
+            Item::Table => with_real(stack, at, |stack, at| match self.array_len(stack, at)? {
                 Some(len) => self.array(stack, at, len, depth + 1),
                 None => self.object(stack, at, depth + 1),
-            },
+            }),
             _ => self.scalar(stack, at),
         }
     }
