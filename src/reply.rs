@@ -113,48 +113,28 @@ impl Reply {
         Self::Bulk(bytes.into())
     }
 
-    #[inline]
-    pub(crate) fn array<T>(items: impl IntoIterator<Item = T>) -> Self
-    where
-        Self: From<T>,
-    {
-        Self::Array(Self::each(items))
+    /// A plain loop, since `collect` takes long to compile and this has many callers.
+    pub(crate) fn array<T: Into<Self>>(items: impl IntoIterator<Item = T>) -> Self {
+        let items = items.into_iter();
+        let mut replies = Vec::with_capacity(items.size_hint().0);
+        for item in items {
+            replies.push(item.into());
+        }
+        Self::Array(replies)
     }
 
-    /// Turns each item into a reply, in its place. That takes `From`, since the `Into` that wraps a
-    /// long conversion is not inlined.
+    /// Like [`Reply::array`], but faster: `collect` builds each reply in its place.
     #[inline]
-    pub(crate) fn each<T>(items: impl IntoIterator<Item = T>) -> Vec<Self>
-    where
-        Self: From<T>,
-    {
-        let replies = items.into_iter().map(
-            #[inline(always)]
-            |item| Self::from(item),
-        );
-        replies.collect()
-    }
-
-    #[inline(always)]
-    pub(crate) fn pair<A, B>((a, b): (A, B)) -> (Self, Self)
-    where
-        Self: From<A> + From<B>,
-    {
-        (Self::from(a), Self::from(b))
+    pub(crate) fn long_array(items: impl Iterator<Item = Self>) -> Self {
+        Self::Array(items.collect())
     }
 
     /// An array of both halves of each pair, by turns.
     #[inline]
-    pub(crate) fn flat<A, B>(pairs: impl Iterator<Item = (A, B)>) -> Self
-    where
-        Self: From<A> + From<B>,
-    {
+    pub(crate) fn flat<A: Into<Self>, B: Into<Self>>(pairs: impl Iterator<Item = (A, B)>) -> Self {
         let pairs = pairs.map(
             #[inline(always)]
-            |halves| {
-                let (a, b) = Self::pair(halves);
-                [a, b]
-            },
+            |(a, b)| [a.into(), b.into()],
         );
         Self::Array(pairs.collect::<Vec<_>>().into_flattened())
     }
@@ -202,7 +182,7 @@ impl<T: Into<Reply>> From<Option<T>> for Reply {
 impl<T: Into<Reply>> From<Vec<T>> for Reply {
     #[inline]
     fn from(items: Vec<T>) -> Self {
-        Self::array(items.into_iter().map(T::into))
+        Self::long_array(items.into_iter().map(T::into))
     }
 }
 

@@ -16,6 +16,7 @@ use smallvec::SmallVec;
 use self::queue::Reader;
 use crate::command::Connection;
 use crate::command::protocol::resp::Bounds;
+use crate::command::session::Handler;
 use crate::engine::wake::thread_waker;
 use crate::reply::Reply;
 
@@ -35,8 +36,8 @@ impl Connection {
                 _ => return None,
             }
         }
-        let found = client.fast_path(&argv)?;
-        Some(client.run_on_fast_path(found, &argv))
+        let (command, Handler::Simple(handler)) = client.fast_path(&argv)? else { return None };
+        Some(client.run_simple(command, handler, &argv))
     }
 
     async fn command(&mut self, cmd: &Cmd, reader: Reader) -> RedisResult<Value> {

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::dispatch::Client;
 use super::protocol::CommandError;
-use super::session::{SharedSession, Step};
+use super::session::{Handler, SharedSession, Step};
 use crate::engine::lock::SharedLock;
 use crate::handle::Store;
 use crate::reply::Reply;
@@ -67,14 +67,21 @@ impl Connection {
         with_argv(command, |argv| self.execute_argv(argv))
     }
 
+    /// [`Client::run`], except that a simple command's reply is not moved. See `SimpleHandler`.
     fn execute_argv(&mut self, argv: &[&[u8]]) -> Reply {
         let mut client = self.client.lock();
-        if let Some(found) = client.fast_path(argv) {
-            return client.run_on_fast_path(found, argv);
-        }
-        let step = client.run_on_slow_path(argv);
+        let step = match client.fast_path(argv) {
+            Some((command, Handler::Simple(handler))) => {
+                return client.run_simple(command, handler, argv);
+            }
+            Some((command, Handler::General(_))) => client.run_general(command, argv),
+            None => client.run_on_slow_path(argv),
+        };
         drop(client);
-        self.finish(step).into_reply()
+        match step {
+            Step::Done(reply) => reply,
+            step => self.finish(step).into_reply(),
+        }
     }
 
     /// Like [`execute`](Connection::execute), but a blocking command waits without blocking the

@@ -172,3 +172,25 @@ fn a_monitor_sees_commands_but_no_passwords() {
         "+5.000000 [0 lua] \"GET\" \"a\\r\\n\\a\"\r\n",
     ));
 }
+
+#[test]
+fn a_protocol_that_a_transaction_chooses_applies_to_its_own_invalidations() {
+    let mut redis = keyloft::Store::new().connect();
+    for line in ["MULTI", "HELLO 3", "CLIENT TRACKING ON", "GET a", "SET a 1", "EXEC"] {
+        redis.execute(line.split(' '));
+    }
+    let invalidation = keyloft::Reply::Push(vec!["invalidate".into(), vec!["a"].into()]);
+    assert_eq!(redis.try_receive(), Some(invalidation));
+}
+
+#[test]
+fn monitors_see_a_rejected_exec_and_no_other_rejected_command() {
+    let store = keyloft::Store::new();
+    let (mut monitor, mut redis) = (store.connect(), store.connect());
+    monitor.execute(["MONITOR"]);
+    redis.execute(["GET"]);
+    redis.execute(["EXEC", "now"]);
+    let Some(keyloft::Reply::Status(line)) = monitor.try_receive() else { panic!("no line") };
+    assert!(line.ends_with(br#""EXEC" "now""#), "{line}");
+    assert_eq!(monitor.try_receive(), None);
+}

@@ -8,7 +8,7 @@ use super::locks;
 use crate::command::protocol::resp;
 use crate::command::protocol::{Command, CommandError, Flag, Outcome};
 use crate::command::session::{
-    Context, Handler, Server, Session, SimpleHandler, Socket, Step, Table,
+    Blocked, Context, Handler, Response, Server, Session, SimpleHandler, Socket, Step, Table,
 };
 use crate::command::table::TABLE;
 use crate::engine::wake::wake_all;
@@ -25,13 +25,6 @@ pub(crate) struct Client {
     /// What the adapter to redis-rs keeps while a request or a reply is outstanding.
     #[cfg(feature = "redis")]
     pub(crate) adapter_state: Option<Box<dyn std::any::Any + Send>>,
-}
-
-/// A command that can skip the checks of the slow path.
-#[derive(Clone, Copy)]
-pub(crate) struct FastPath {
-    command: &'static Command,
-    handler: &'static dyn SimpleHandler,
 }
 
 impl Client {
@@ -51,16 +44,20 @@ impl Client {
     }
 
     /// Runs a command, or queues it if a transaction is open.
+    #[inline(never)]
     pub(crate) fn run(&mut self, argv: &[&[u8]]) -> Step {
         match self.fast_path(argv) {
-            Some(found) => Step::Done(self.run_on_fast_path(found, argv)),
+            Some((command, Handler::Simple(handler))) => {
+                self.run_simple(command, handler, argv).into()
+            }
+            Some((command, Handler::General(_))) => self.run_general(command, argv),
             None => self.run_on_slow_path(argv),
         }
     }
 
-    /// Finds the command, if it is sure to be admitted and to give one reply, at once.
+    /// Finds the command, if it is sure to be admitted and nothing is to be added to it.
     #[inline(always)]
-    pub(crate) fn fast_path(&self, argv: &[&[u8]]) -> Option<FastPath> {
+    pub(crate) fn fast_path(&self, argv: &[&[u8]]) -> Option<(&'static Command, Handler)> {
         let Self { server, session, table, .. } = self;
         if session.shared.is_closed()
             | session.needs_auth
@@ -70,32 +67,47 @@ impl Client {
             return None;
         }
         let command = table.commands.get(argv)?;
-        match table.handler(command) {
-            Handler::Simple(handler)
-                if command.accepts(argv.len())
-                    && !(command.is(Flag::NoMulti) | command.is(Flag::PushesFirst)) =>
-            {
-                Some(FastPath { command, handler })
-            }
-            _ => None,
-        }
+        let is_special = command.is(Flag::NoMulti) | command.is(Flag::PushesFirst);
+        (command.accepts(argv.len()) && !is_special).then(|| (command, table.handler(command)))
     }
 
+    /// Runs a command from the [fast path](Client::fast_path) that gives one reply, at once.
     #[inline(always)]
-    pub(crate) fn run_on_fast_path(&mut self, found: FastPath, argv: &[&[u8]]) -> Reply {
-        self.session.shared.status.set_last_command(Some(found.command));
+    pub(crate) fn run_simple(
+        &mut self,
+        command: &'static Command,
+        handler: &dyn SimpleHandler,
+        argv: &[&[u8]],
+    ) -> Reply {
         self.execute(
-            found.command,
+            command,
             argv,
             #[inline(always)]
-            |cx, _, _| cx.call_simple(found.handler),
+            |cx, _, _| cx.call_simple(handler),
         )
+    }
+
+    /// Runs any command that has been admitted.
+    #[inline(never)]
+    pub(crate) fn run_general(&mut self, command: &'static Command, argv: &[&[u8]]) -> Step {
+        self.execute(command, argv, |cx, store, shards| {
+            let response = cx.call();
+            cx.send_own_invalidations();
+            match response {
+                Response::One(reply) => Step::Done(reply),
+                Response::Many(replies) => Step::Many(replies),
+                Response::Block(block) => match Blocked::new(*block, store, cx, shards) {
+                    Ok(blocked) => Step::Blocked(Box::new(blocked)),
+                    Err(error) => cx.fail(error.into()).into(),
+                },
+            }
+        })
     }
 
     /// Queues a command that has been admitted, or takes its locks and has `call` run it. That
     /// gets the store and the locked shards too, in case the command blocks.
     #[inline(always)]
-    pub(super) fn execute<R: From<Reply>>(
+    fn execute<R: From<Reply>>(
         &mut self,
         command: &'static Command,
         argv: &[&[u8]],
@@ -103,6 +115,7 @@ impl Client {
     ) -> R {
         let Self { store, server, session, table, .. } = self;
         let keyspace = &*store.keyspace;
+        session.shared.status.set_last_command(Some(command));
         let (mut shards, first) = locks::shards(command, keyspace, session.db, argv);
         if let Some(transaction) = &mut session.transaction
             && !command.is(Flag::Unqueued)

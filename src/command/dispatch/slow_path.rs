@@ -1,10 +1,9 @@
-//! The path that can run any command. It is taken by those that are rejected, may block or give
-//! other than one reply, by clients in a [`Mode`], and on a server that is paused, monitored or
-//! running a script.
+//! The path that can run any command. It is taken by those that are rejected, by clients in a
+//! [`Mode`], and on a server that is paused, monitored or running a script.
 
 use super::client::Client;
 use crate::command::protocol::{Command, CommandError, Flag, Outcome};
-use crate::command::session::{Blocked, Mode, Response, Session, Step};
+use crate::command::session::{Blocked, Mode, Session, Step};
 use crate::reply::Reply;
 
 impl Client {
@@ -13,52 +12,7 @@ impl Client {
         if self.session.shared.is_closed() {
             return Step::Closed;
         }
-        let admitted = self.admit(argv);
-        if self.session.takes_slow_path(&self.server)
-            || admitted.as_ref().is_ok_and(|command| command.is(Flag::PushesFirst))
-        {
-            return self.run_in_modes(admitted, argv);
-        }
-        self.run_or_reject(admitted, argv)
-    }
-
-    /// Finds the command, and decides whether this client may use it now. [`Client::fast_path`]
-    /// must leave to this whatever it could reject.
-    fn admit(&self, argv: &[&[u8]]) -> Outcome<&'static Command> {
-        let command = self.table.commands.resolve(argv)?;
-        self.session.shared.status.set_last_command(Some(command));
-        if command.is(Flag::NoMulti) && self.session.transaction.is_some() {
-            return Err(CommandError::new("ERR Command not allowed inside a transaction"));
-        }
-        if self.session.needs_auth && !command.is(Flag::NoAuth) {
-            return Err(CommandError::new("NOAUTH Authentication required."));
-        }
-        self.server.scripts.admit(&self.store.keyspace, command)?;
-        Ok(command)
-    }
-
-    fn run_or_reject(&mut self, admitted: Outcome<&'static Command>, argv: &[&[u8]]) -> Step {
-        let command = match admitted {
-            Ok(command) => command,
-            Err(error) => return self.reject(argv, error).into(),
-        };
-        self.execute(command, argv, |cx, store, shards| {
-            let response = cx.call();
-            cx.send_own_invalidations();
-            match response {
-                Response::One(reply) => Step::Done(reply),
-                Response::Many(replies) => Step::Many(replies),
-                Response::Block(block) => match Blocked::new(*block, store, cx, shards) {
-                    Ok(blocked) => Step::Blocked(Box::new(blocked)),
-                    Err(error) => cx.fail(error.into()).into(),
-                },
-            }
-        })
-    }
-
-    #[inline(never)]
-    fn run_in_modes(&mut self, admitted: Outcome<&'static Command>, argv: &[&[u8]]) -> Step {
-        let admitted = admitted.and_then(|command| self.admit_in_mode(command));
+        let admitted = self.admit(argv).and_then(|command| self.admit_in_mode(command));
         if let Ok(command) = admitted
             && let Some(postponed) = self.postpone(command, argv)
         {
@@ -69,7 +23,10 @@ impl Client {
         modes.set(Mode::SkipsThisReply, skips);
 
         let command = admitted.as_ref().ok().copied();
-        let mut step = self.run_or_reject(admitted, argv);
+        let mut step = match admitted {
+            Ok(command) => self.run_general(command, argv),
+            Err(error) => self.reject(argv, error).into(),
+        };
 
         let Session { modes, transaction, shared, .. } = &mut self.session;
         if transaction.is_none() && !command.is_some_and(|last| last.name.starts_with("client|")) {
@@ -86,6 +43,21 @@ impl Client {
             step = self.after_pushes(step);
         }
         step
+    }
+
+    /// Finds the command, and decides whether this client may use it now. [`Client::fast_path`]
+    /// must pass up whatever this could reject.
+    fn admit(&self, argv: &[&[u8]]) -> Outcome<&'static Command> {
+        let command = self.table.commands.resolve(argv)?;
+        self.session.shared.status.set_last_command(Some(command));
+        if command.is(Flag::NoMulti) && self.session.transaction.is_some() {
+            return Err(CommandError::new("ERR Command not allowed inside a transaction"));
+        }
+        if self.session.needs_auth && !command.is(Flag::NoAuth) {
+            return Err(CommandError::new("NOAUTH Authentication required."));
+        }
+        self.server.scripts.admit(&self.store.keyspace, command)?;
+        Ok(command)
     }
 
     /// Makes the command wait, if a pause applies to it.

@@ -47,7 +47,7 @@ fn ssubscribe(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Response> {
 
 fn subscribe(cx: &mut Context<'_>, topic: Topic, args: Args<'_>) -> Outcome<Response> {
     let kind = ["subscribe", "psubscribe", "ssubscribe"][topic as usize];
-    change(cx, kind, topic, args.rest(), |membership, registry, shared, name| {
+    change(cx, kind, topic, args.rest(), &|membership, registry, shared, name| {
         membership.join(registry, topic, name, Arc::clone(shared) as _);
     })
 }
@@ -59,7 +59,7 @@ fn unsubscribe(cx: &mut Context<'_>, topic: Topic, args: Args<'_>) -> Outcome<Re
             membership.leave(registry, topic, name);
         };
     if !args.is_empty() {
-        return change(cx, kind, topic, args.rest(), leave);
+        return change(cx, kind, topic, args.rest(), &leave);
     }
     let membership = cx.session.shared.membership.lock();
     let names: Vec<_> = membership.names(topic).iter().cloned().collect();
@@ -71,16 +71,19 @@ fn unsubscribe(cx: &mut Context<'_>, topic: Topic, args: Args<'_>) -> Outcome<Re
             .into());
     }
     drop(membership);
-    change(cx, kind, topic, &names, leave)
+    change(cx, kind, topic, &Vec::from_iter(names.iter().map(|name| &name[..])), &leave)
 }
+
+/// Joins or leaves one channel or pattern.
+type Change<'a> = dyn Fn(&mut Membership, &Registry, &Arc<SharedSession>, &[u8]) + 'a;
 
 /// Changes the client's subscription to each name, and confirms each.
 fn change(
     cx: &mut Context<'_>,
     kind: &str,
     topic: Topic,
-    names: &[impl AsRef<[u8]>],
-    change: impl Fn(&mut Membership, &Registry, &Arc<SharedSession>, &[u8]),
+    names: &[&[u8]],
+    change: &Change<'_>,
 ) -> Outcome<Response> {
     let (registry, Session { shared, modes, protocol, .. }) = (registry(cx), &mut *cx.session);
     let mut membership = shared.membership.lock();
@@ -90,8 +93,8 @@ fn change(
         protocol.push(confirmation(&membership, kind, topic, Reply::bulk(name)))
     };
     match names {
-        [name] => Ok(confirm(name.as_ref()).into()),
-        _ => Ok(Response::Many(names.iter().map(|name| confirm(name.as_ref())).collect())),
+        [name] => Ok(confirm(name).into()),
+        _ => Ok(Response::Many(names.iter().map(|name| confirm(name)).collect())),
     }
 }
 

@@ -52,7 +52,7 @@ fn smismember(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 }
 
 fn smembers(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    Ok(cx.set(cx.db.set(args.bytes()?).members()?))
+    Ok(cx.set(cx.db.set(args.bytes()?).members()?.into()))
 }
 
 fn spop(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
@@ -61,7 +61,7 @@ fn spop(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         0 => Ok(set.pop()?.into()),
         1 => {
             let count = args.pop_count()?;
-            Ok(cx.set(set.pop_many(count)?))
+            Ok(cx.set(set.pop_many(count)?.into()))
         }
         _ => Err(CommandError::SYNTAX),
     }
@@ -87,7 +87,7 @@ fn sscan(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 }
 
 fn sinter(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    Ok(cx.set(cx.db.set(args.bytes()?).intersection(args.rest())?))
+    Ok(cx.set(cx.db.set(args.bytes()?).intersection(args.rest())?.into()))
 }
 
 fn sinterstore(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
@@ -96,7 +96,7 @@ fn sinterstore(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 }
 
 fn sunion(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    Ok(cx.set(cx.db.set(args.bytes()?).union(args.rest())?))
+    Ok(cx.set(cx.db.set(args.bytes()?).union(args.rest())?.into()))
 }
 
 fn sunionstore(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
@@ -105,7 +105,7 @@ fn sunionstore(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 }
 
 fn sdiff(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    Ok(cx.set(cx.db.set(args.bytes()?).difference(args.rest())?))
+    Ok(cx.set(cx.db.set(args.bytes()?).difference(args.rest())?.into()))
 }
 
 fn sdiffstore(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {

@@ -49,7 +49,8 @@ impl Context<'_> {
     /// Calls the handler of a blocked command, which has been counted and shown to monitors.
     pub(super) fn call_again(&mut self) -> Response {
         let call = |cx: &mut Self| cx.call_handler(Args(&cx.argv[cx.command.name_words..]));
-        if self.session.modes.is_empty() {
+        // Only a socket has pushes and replies in one order.
+        if self.session.modes.is_empty() && self.session.shared.socket.is_none() {
             return call(self);
         }
         let pushes = self.session.shared.mailbox.places().end;

@@ -11,7 +11,7 @@ use crate::handle::{Access, Locked};
 use crate::keyspace::{Scope, Shards, Terms};
 use crate::kind::Kind;
 use crate::number;
-use crate::reply::{Reply, replies};
+use crate::reply::Reply;
 
 /// A command's function. It gets the arguments after the command's name, or its subcommand's.
 #[derive(Clone, Copy)]
@@ -208,40 +208,48 @@ impl Context<'_> {
         if self.is_resp3() { Reply::Verbatim { format: *b"txt", text } } else { Reply::bulk(text) }
     }
 
-    #[inline]
-    pub(crate) fn set<T>(&self, members: impl IntoIterator<Item = T>) -> Reply
-    where
-        Reply: From<T>,
-    {
-        let members = Reply::each(members);
-        if self.is_resp3() { Reply::Set(members) } else { Reply::Array(members) }
+    /// Makes an array a set, in RESP3.
+    pub(crate) fn set(&self, array: Reply) -> Reply {
+        match array {
+            Reply::Array(members) if self.is_resp3() => Reply::Set(members),
+            other => other,
+        }
     }
 
     /// A map, or in RESP2 a flat array.
-    #[inline]
-    pub(crate) fn map<K, V>(&self, entries: impl IntoIterator<Item = (K, V)>) -> Reply
-    where
-        Reply: From<K> + From<V>,
-    {
+    pub(crate) fn map<K: Into<Reply>, V: Into<Reply>>(
+        &self,
+        entries: impl IntoIterator<Item = (K, V)>,
+    ) -> Reply {
         let entries = entries.into_iter();
-        if self.is_resp3() {
-            Reply::Map(entries.map(Reply::pair).collect())
-        } else {
-            Reply::flat(entries)
+        let mut flat = Vec::with_capacity(2 * entries.size_hint().0);
+        for (key, value) in entries {
+            flat.push(key.into());
+            flat.push(value.into());
         }
+        if self.is_resp3() { pair_up(flat) } else { Reply::Array(flat) }
     }
 
     /// An array of two-element arrays, or in RESP2 a flat array.
     #[inline]
-    pub(crate) fn pairs<A, B>(&self, pairs: impl IntoIterator<Item = (A, B)>) -> Reply
-    where
-        Reply: From<A> + From<B>,
-    {
+    pub(crate) fn pairs<A: Into<Reply>, B: Into<Reply>>(
+        &self,
+        pairs: impl IntoIterator<Item = (A, B)>,
+    ) -> Reply {
         let pairs = pairs.into_iter();
         if self.is_resp3() {
-            Reply::array(pairs.map(|(a, b)| replies![a, b]))
+            Reply::array(pairs.map(|(a, b)| Reply::Array(vec![a.into(), b.into()])))
         } else {
             Reply::flat(pairs)
         }
     }
+}
+
+/// The map whose keys and values these are, by turns.
+fn pair_up(flat: Vec<Reply>) -> Reply {
+    let (mut entries, mut flat) = (Vec::with_capacity(flat.len() / 2), flat.into_iter());
+    while let Some(entry) = flat.next().zip(flat.next()) {
+        entries.push(entry);
+    }
+    Reply::Map(entries)
 }

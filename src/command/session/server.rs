@@ -1,6 +1,6 @@
 //! What the clients of one store share.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
@@ -33,7 +33,7 @@ pub(crate) struct Server {
 
 #[derive(Default)]
 struct Clients {
-    by_id: BTreeMap<u64, Arc<SharedSession>>,
+    by_id: HashMap<u64, Arc<SharedSession>, ahash::RandomState>,
     last_id: u64,
 }
 
@@ -59,16 +59,20 @@ impl Server {
 
     /// The clients whose connections have not ended, oldest first.
     pub(crate) fn live_clients(&self) -> Vec<Arc<SharedSession>> {
-        self.live_clients_where(|_| true)
+        self.live_clients_where(&|_| true)
     }
 
     /// The live clients that `is_wanted` picks. It runs under the lock of the list.
     pub(crate) fn live_clients_where(
         &self,
-        is_wanted: impl Fn(&SharedSession) -> bool,
+        is_wanted: &dyn Fn(&SharedSession) -> bool,
     ) -> Vec<Arc<SharedSession>> {
-        let is_wanted = |client: &&Arc<SharedSession>| !client.is_closed() && is_wanted(client);
-        self.clients().by_id.values().filter(is_wanted).cloned().collect()
+        let clients = self.clients();
+        let wanted =
+            clients.by_id.values().filter(|client| !client.is_closed() && is_wanted(client));
+        let mut ids: Vec<u64> = wanted.map(|client| client.id).collect();
+        ids.sort_unstable();
+        ids.iter().map(|id| Arc::clone(&clients.by_id[id])).collect()
     }
 
     pub(crate) fn live_client(&self, id: i64) -> Option<Arc<SharedSession>> {

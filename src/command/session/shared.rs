@@ -1,6 +1,6 @@
 //! [`SharedSession`]: the part of a client that other clients can see and act on.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -33,7 +33,7 @@ pub(crate) struct SharedSession {
     pub(crate) reply_place: Mutex<Option<u64>>,
     pub(crate) membership: Mutex<Membership>,
     /// Its blocked commands, by their ids. The clones of one connection may have several.
-    pub(super) waits: Mutex<BTreeMap<u64, WaitHandle<Reply>>>,
+    pub(super) waits: Mutex<HashMap<u64, WaitHandle<Reply>, ahash::RandomState>>,
     pub(super) calls: Calls,
 }
 

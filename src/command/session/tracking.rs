@@ -5,7 +5,7 @@
 //! database.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
@@ -18,7 +18,7 @@ use super::push::Push;
 use super::shared::SharedSession;
 use crate::command::protocol::Protocol;
 use crate::keyspace::{Keyspace, Shards, Tracker};
-use crate::reply::Reply;
+use crate::reply::{Reply, replies};
 use crate::value::Value;
 
 /// Redis: past this many keys, some are invalidated though they have not changed.
@@ -115,14 +115,16 @@ impl TrackingClient {
     }
 }
 
-type Clients = BTreeMap<u64, TrackingClient>;
+type Clients = HashMap<u64, TrackingClient, ahash::RandomState>;
+type Ids = HashSet<u64, ahash::RandomState>;
 type Readers = SmallVec<[u64; 2]>;
 
 #[derive(Default)]
 struct Prefix {
-    clients: BTreeSet<u64>,
-    /// The keys that have changed since the last broadcast, each with its last writer.
-    changed: BTreeMap<Value, Option<u64>>,
+    clients: Ids,
+    /// The keys that have changed since the last broadcast, each with the id of its last writer,
+    /// or 0.
+    changed: BTreeMap<Value, u64>,
     changed_bytes: usize,
 }
 
@@ -132,7 +134,7 @@ impl Prefix {
         self.changed_bytes = 0;
         for id in &self.clients {
             let Some(client) = clients.get_mut(id) else { continue };
-            let wanted = changed.iter().filter(|&(_, &writer)| !client.skips(writer));
+            let wanted = changed.iter().filter(|&(_, &writer)| !client.skips(Some(writer)));
             let keys: Vec<_> = wanted.map(|(key, _)| key.clone()).collect();
             if !keys.is_empty() {
                 client.invalidate(keys.into(), wakers);
@@ -145,7 +147,7 @@ impl Prefix {
 struct Table {
     clients: Clients,
     /// The connected clients that have ever had tracking on. What they read stays on record.
-    users: BTreeSet<u64>,
+    users: Ids,
     /// Each key's readers, in order of id.
     keys: HashMap<Value, Readers, ahash::RandomState>,
     prefixes: BTreeMap<Value, Prefix>,
@@ -157,7 +159,7 @@ impl Table {
             match self.clients.get_mut(&id) {
                 Some(client) if client.options.broadcast || client.skips(writer) => {}
                 Some(client) if writer == Some(id) => client.own_changes.push(name.into()),
-                Some(client) => client.invalidate(Reply::array([Reply::bulk(name)]), wakers),
+                Some(client) => client.invalidate(replies![Reply::bulk(name)], wakers),
                 None => {}
             }
         }
@@ -258,7 +260,7 @@ impl Tracking {
     pub(super) fn send_own_changes(&self, id: u64, wakers: &mut Vec<Waker>) {
         if let Some(client) = self.table.lock().clients.get_mut(&id) {
             for name in mem::take(&mut client.own_changes) {
-                client.invalidate(Reply::array([name]), wakers);
+                client.invalidate(replies![name], wakers);
             }
         }
     }
@@ -288,7 +290,7 @@ impl Tracker for Tracking {
         let (mut table, writer) = (self.table.lock(), WRITER.get());
         table.invalidate(name, writer.map(|writer| writer.id), wakers);
         // Redis: with `BCAST`, `NOLOOP` does not cover what a client's scripts write.
-        let writer = writer.filter(|writer| !writer.in_script).map(|writer| writer.id);
+        let writer = writer.filter(|writer| !writer.in_script).map_or(0, |writer| writer.id);
         let Table { clients, prefixes, .. } = &mut *table;
         for (_, prefix) in prefixes.iter_mut().filter(|(prefix, _)| name.starts_with(prefix)) {
             if prefix.changed.is_empty() {

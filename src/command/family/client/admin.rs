@@ -95,7 +95,7 @@ pub(super) fn list(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let mut clients = Vec::new();
     match (args.keyword().as_ref().map(Keyword::bytes), args.rest()) {
         (None, _) => clients = cx.server.live_clients(),
-        (Some(b"TYPE"), [name]) => clients = cx.server.live_clients_where(of_type(name)?),
+        (Some(b"TYPE"), [name]) => clients = cx.server.live_clients_where(&of_type(name)?),
         (Some(b"ID"), ids @ [_, ..]) => {
             for id in ids {
                 let id = number::parse_i64(id).ok_or(CommandError::new("ERR Invalid client ID"))?;
@@ -109,7 +109,7 @@ pub(super) fn list(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 
 pub(super) fn kill(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     if let [address] = args.rest() {
-        return match kill_where(cx, |client| client.address().as_bytes() == *address)? {
+        return match kill_where(cx, &|client| client.address().as_bytes() == *address)? {
             0 => Err(CommandError::new("ERR No such client")),
             _ => Ok(Reply::ok()),
         };
@@ -150,7 +150,7 @@ pub(super) fn kill(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let is_target = |client: &SharedSession| {
         !(spares_self && client.id == own_id) && filters.iter().flatten().all(|holds| holds(client))
     };
-    Ok(kill_where(cx, is_target)?.into())
+    Ok(kill_where(cx, &is_target)?.into())
 }
 
 fn max_age(text: &[u8]) -> Outcome<i64> {
@@ -161,8 +161,8 @@ fn max_age(text: &[u8]) -> Outcome<i64> {
     }
 }
 
-fn kill_where(cx: &Context<'_>, is_target: impl Fn(&SharedSession) -> bool) -> Outcome<usize> {
-    if cx.server.live_clients_where(&is_target).is_empty() {
+fn kill_where(cx: &Context<'_>, is_target: &dyn Fn(&SharedSession) -> bool) -> Outcome<usize> {
+    if cx.server.live_clients_where(is_target).is_empty() {
         return Ok(0);
     }
     cx.with_every_shard(|scope| {

@@ -75,6 +75,10 @@ pub(super) fn hello(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         cx.session.shared.labels.lock().name = name;
     }
     cx.session.protocol = protocol;
+    if cx.session.in_exec {
+        // The rest of the transaction may cause pushes, which depend on the protocol.
+        cx.session.publish_status();
+    }
     Ok(cx.map([
         ("server", Reply::from("redis")),
         ("version", REDIS_VERSION.into()),

@@ -89,9 +89,10 @@ fn check_modes(
 }
 
 fn check_overlaps(new: &[&[u8]], earlier: &BTreeSet<Value>) -> Outcome<()> {
-    let mut sorted: Vec<&[u8]> = new.iter().copied().chain(earlier.iter().map(|p| &**p)).collect();
-    sorted.sort_unstable();
-    if !sorted.windows(2).any(|pair| pair[1].starts_with(pair[0])) {
+    // In sorted order, a prefix that overlaps any other overlaps its neighbour.
+    let mut all = earlier.clone();
+    let are_new = new.iter().all(|&prefix| all.insert(prefix.into()));
+    if are_new && !all.iter().zip(all.iter().skip(1)).any(|(a, b)| b.starts_with(a)) {
         return Ok(());
     }
     for (at, prefix) in new.iter().enumerate() {
@@ -157,7 +158,12 @@ pub(super) fn trackinginfo(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     ];
     let redirect = getredir(cx, args)?;
     Ok(cx.map([
-        ("flags", cx.set(flags.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag))),
+        (
+            "flags",
+            cx.set(Reply::array(
+                flags.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag),
+            )),
+        ),
         ("redirect", redirect),
         ("prefixes", Reply::array(options.prefixes)),
     ]))

@@ -25,7 +25,7 @@ enum Dialect {
 struct Request<'a> {
     center: Option<Center<'a>>,
     /// Every member that was named as the center. Each has to exist, though only the last counts.
-    named: SmallVec<[&'a [u8]; 1]>,
+    named: SmallVec<[&'a [u8]; 8]>,
     circle: Option<GeoSearch>,
     rectangle: Option<GeoSearch>,
     order: Option<fn(GeoSearch) -> GeoSearch>,
@@ -169,7 +169,7 @@ fn run<'a>(
     cx: &Context<'_>,
     mut args: Args<'a>,
     dialect: Dialect,
-    read_start: impl FnOnce(&mut Request<'a>, &mut Args<'a>) -> Outcome<()>,
+    read_start: &dyn Fn(&mut Request<'a>, &mut Args<'a>) -> Outcome<()>,
 ) -> Outcome {
     let (set, mut request) = (cx.db.geo(args.bytes()?), Request::default());
     let parsed = read_start(&mut request, &mut args)
@@ -182,7 +182,7 @@ fn run<'a>(
     let (center, search) = parsed?;
     let Some(destination) = request.destination else {
         let places = set.search_from(center, search).map_err(word_error)?;
-        return Ok(Reply::array(places.into_iter().map(|place| request.describe(cx, place))));
+        return Ok(Reply::long_array(places.into_iter().map(|place| request.describe(cx, place))));
     };
     let event =
         if dialect == Dialect::Radius { Event::zset("georadiusstore") } else { SEARCH_STORED };
@@ -193,7 +193,7 @@ fn run<'a>(
 }
 
 fn around_point(cx: &Context<'_>, args: Args<'_>, dialect: Dialect) -> Outcome {
-    run(cx, args, dialect, |request, args| {
+    run(cx, args, dialect, &|request, args| {
         request.center = Some(Center::At(coordinates(args)?));
         request.read_circle(args)
     })
@@ -201,7 +201,7 @@ fn around_point(cx: &Context<'_>, args: Args<'_>, dialect: Dialect) -> Outcome {
 
 fn around_member(cx: &Context<'_>, args: Args<'_>, dialect: Dialect) -> Outcome {
     let set = cx.db.geo(args.0[0]);
-    run(cx, args, dialect, |request, args| {
+    run(cx, args, dialect, &|request, args| {
         request.center_on_member(args.bytes()?);
         match request.read_circle(&mut Args(args.slice(2)?)) {
             // Redis: without the key, the radius is never read.
@@ -230,12 +230,12 @@ pub(super) fn georadiusbymember_ro(cx: &mut Context<'_>, args: Args<'_>) -> Outc
 }
 
 pub(super) fn geosearch(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    run(cx, args, Dialect::Search, |_, _| Ok(()))
+    run(cx, args, Dialect::Search, &|_, _| Ok(()))
 }
 
 pub(super) fn geosearchstore(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let destination = args.bytes()?;
-    run(cx, args, Dialect::SearchStore, |request, _| {
+    run(cx, args, Dialect::SearchStore, &|request, _| {
         request.destination = Some(destination);
         Ok(())
     })

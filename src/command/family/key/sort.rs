@@ -14,7 +14,7 @@ pub(super) fn sort(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let repeatable = cx.session.in_script;
     let mut options = SortOptions { repeatable, upgrades_zset: true, ..SortOptions::default() };
     let mut destination = None;
-    let mut patterns = SmallVec::<[&[u8]; 4]>::new();
+    let mut patterns = SmallVec::<[&[u8]; 8]>::new();
     while let Some(word) = args.keyword() {
         match word.bytes() {
             b"ASC" => options.descending = false,

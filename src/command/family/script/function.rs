@@ -108,7 +108,7 @@ fn describe(cx: &Context<'_>, library: &Library, with_code: bool) -> Reply {
         cx.map([
             ("name", function.name.clone().into()),
             ("description", function.description.clone().into()),
-            ("flags", cx.set(function.flags.names().map(Reply::status))),
+            ("flags", cx.set(Reply::array(function.flags.names().map(Reply::status)))),
         ])
     });
     let fields = [

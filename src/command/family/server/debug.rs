@@ -66,7 +66,7 @@ fn protocol(cx: &Context<'_>, kind: &[u8]) -> Outcome {
         (b"BIGNUM", true) => Reply::BigNumber(BIG.into()),
         (b"NULL", _) => Reply::Nil,
         (b"ARRAY", _) => Reply::array(0..3),
-        (b"SET", _) => cx.set(0..3),
+        (b"SET", _) => cx.set(Reply::array(0..3)),
         (b"MAP", _) => cx.map((0..3).map(|key| (key, cx.boolean(key == 1)))),
         (b"ATTRIB", false) => AFTER_ATTRIBUTE.into(),
         (b"ATTRIB", true) => Reply::Attributed {

@@ -33,6 +33,10 @@ struct Report(String);
 
 impl Report {
     fn field(&mut self, name: impl Display, value: impl Display) {
+        self.line(&name, &value);
+    }
+
+    fn line(&mut self, name: &dyn Display, value: &dyn Display) {
         _ = write!(self.0, "{name}:{value}\r\n");
     }
 

@@ -1,7 +1,5 @@
 //! `COMMAND` and its subcommands, which describe the table.
 
-use smallvec::SmallVec;
-
 use crate::command::protocol::{
     Args, Command, CommandError, Flag, KeySpec, Outcome, REDIS_VERSION, Run, Start,
 };
@@ -108,12 +106,13 @@ fn statuses<'a>(cx: &Context<'_>, words: impl IntoIterator<Item = &'a str>) -> R
         statuses.reserve(1);
         statuses.push(Reply::status(word));
     }
-    cx.set(statuses)
+    cx.set(Reply::Array(statuses))
 }
 
 /// Those that the row names, and those that follow from its flags.
 fn categories(command: &Command) -> impl Iterator<Item = &'static str> {
-    let said: SmallVec<[_; 16]> = words(command.about).collect();
+    let mut said = Vec::with_capacity(16);
+    said.extend(words(command.about));
     words(CATEGORIES).filter(move |&category| {
         said.contains(&category)
             || match category {
@@ -141,9 +140,13 @@ fn describe(cx: &Context<'_>, command: &'static Command) -> Reply {
     fields.extend(range.map(Reply::Integer));
     fields.extend([
         statuses(cx, categories(command)),
-        cx.set(words(command.about).filter_map(|word| word.strip_prefix('?'))),
-        cx.set(specs().map(|spec| describe_spec(cx, spec))),
-        if subcommands.is_empty() { cx.set(subcommands) } else { subcommands.into() },
+        cx.set(Reply::array(words(command.about).filter_map(|word| word.strip_prefix('?')))),
+        cx.set(Reply::array(specs().map(|spec| describe_spec(cx, spec)))),
+        if subcommands.is_empty() {
+            cx.set(Reply::Array(subcommands))
+        } else {
+            Reply::Array(subcommands)
+        },
     ]);
     Reply::Array(fields)
 }

@@ -187,7 +187,7 @@ pub(super) fn xpending(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         consumer: args.optional(),
     };
     let pending = group.pending(ids::range_start(start)?..=ids::range_end(end)?, filter);
-    Ok(Reply::array(pending.map_err(missing)?.into_iter().map(pending_reply)))
+    Ok(Reply::long_array(pending.map_err(missing)?.into_iter().map(pending_reply)))
 }
 
 fn pending_reply(PendingEntry { id, consumer, idle, deliveries, .. }: PendingEntry) -> Reply {

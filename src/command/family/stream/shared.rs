@@ -45,7 +45,7 @@ pub(super) fn entry_reply(cx: &Context<'_>, Entry { id, fields }: Entry) -> Repl
 }
 
 pub(super) fn entries_reply(cx: &Context<'_>, entries: Vec<Entry>) -> Reply {
-    Reply::array(entries.into_iter().map(|entry| entry_reply(cx, entry)))
+    Reply::long_array(entries.into_iter().map(|entry| entry_reply(cx, entry)))
 }
 
 /// A line that quotes two of a user's names, each after a piece of its own text.
