@@ -24,6 +24,14 @@ fn in_canonical_order(frames: &[Frame]) -> Vec<Frame> {
     };
     let (mut frames, mut sorted) = (frames.to_vec(), Vec::new());
     frames.sort_by_key(|frame| kind(frame) == b"tracking-redir-broken");
+    // Whether a change's invalidation precedes its notifications differs from command to command.
+    let is_message =
+        |frame: &Frame| matches!(kind(frame), b"message" | b"pmessage" | b"invalidate");
+    for run in frames.chunk_by_mut(|a, b| is_message(a) && is_message(b)) {
+        run.sort_by_key(|frame| {
+            frame.items().iter().take(2).any(|word| word.bytes().ends_with(b"invalidate"))
+        });
+    }
     for run in frames.chunk_by(together) {
         let mut subjects: Vec<_> = run.iter().filter_map(|frame| frame.items().get(1)).collect();
         subjects.sort_unstable();
