@@ -10,6 +10,8 @@ mod costs;
 #[cfg(target_os = "linux")]
 mod resident;
 #[cfg(target_os = "linux")]
+mod saving;
+#[cfg(target_os = "linux")]
 mod waits;
 
 use std::time::Duration;
@@ -39,11 +41,13 @@ fn main() -> keyloft::Result<()> {
         ("wait-sweep", waits::sweep),
         ("wait-fields", waits::fields),
         ("wait-flush", waits::flush),
+        ("wait-save", saving::under_writes),
         ("wait-load", waits::load),
         ("wait-listener", waits::listener),
         ("wait-stats", waits::stats),
         ("wait-scopes", waits::scopes),
         ("wait-eviction", waits::eviction),
+        ("reload", saving::save_and_load),
         ("cancel", waits::cancelling),
         ("stores", resident::idle_stores),
         ("resident", resident::shifting_sizes),

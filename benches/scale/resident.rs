@@ -10,7 +10,7 @@ use rustix::time::ClockId;
 use super::{HOUR, cpu, name};
 
 /// A number from `/proc/self/status`.
-fn status(field: &str) -> usize {
+pub fn status(field: &str) -> usize {
     let status = fs::read_to_string("/proc/self/status").expect("Linux has this file");
     let line = status.lines().find_map(|line| line.strip_prefix(field)).expect("it has this field");
     line.split_whitespace().next().and_then(|number| number.parse().ok()).expect("it is a number")

@@ -10,7 +10,7 @@ use keyloft::{Builder, Result, Store};
 
 use super::{HOUR, MANY, name};
 
-fn filled(builder: Builder, keys: usize) -> Result<Store> {
+pub fn filled(builder: Builder, keys: usize) -> Result<Store> {
     let store = builder.build();
     (0..keys).try_for_each(|at| store.string(name(at)).set(name(at)))?;
     Ok(store)

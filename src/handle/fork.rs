@@ -17,7 +17,8 @@ impl Store {
     /// **The two share the clock**, so advancing a [`ManualClock`](crate::ManualClock) expires
     /// keys in both. [`fork_with_clock`](Store::fork_with_clock) gives the copy its own.
     ///
-    /// Takes O(size of the store) time, and holds every lock while it copies.
+    /// Takes O(size of the store) time, and shows one instant. Other calls wait only while the
+    /// shard that they need is copied.
     ///
     /// # Examples
     ///

@@ -4,6 +4,7 @@ use std::mem;
 use std::sync::Arc;
 
 use super::bounds::Account;
+use super::capture::Captures;
 use super::database::{Database, Deadlines, Usage, marks};
 use super::hot::{Copies, HotKeys, Miss};
 use super::key::KeyId;
@@ -11,6 +12,7 @@ use super::notify::{Cause, Event, Free, Observers, Outbox};
 use crate::clock::Now;
 use crate::encoding::table::{Entry, FastLookup, Position, Table};
 use crate::engine::background;
+use crate::engine::sync::Mutex;
 use crate::hint::cold_path;
 use crate::object::{Object, Rules, Stored};
 
@@ -71,6 +73,8 @@ pub(crate) struct Shard {
     pub(super) rules: Rules,
     /// Where an inline collection is edited.
     pub(super) scratch: Box<[u8]>,
+    /// While there are any, `observers` is active.
+    pub(super) captures: Captures,
 }
 
 impl Shard {
@@ -94,6 +98,7 @@ impl Shard {
             rules,
             rng,
             scratch: Box::default(),
+            captures: Captures::default(),
         }
     }
 
@@ -260,6 +265,8 @@ impl Shard {
         let empty = self.new_database(id);
         let database = mem::replace(&mut self.databases[usize::from(db)], empty);
         let mut bytes = database.usage().bytes;
+        let database = Arc::new(Mutex::new(database));
+        self.captures.note_flushed(db, &database);
         old.push(Box::new(database));
         if let Some(account) = &mut self.account
             && self.databases.iter().all(|database| database.table().is_empty())
@@ -283,6 +290,7 @@ impl Shard {
             }
         }
         self.databases.swap(a.into(), b.into());
+        self.captures.note_swapped(a, b);
         self.report(0);
     }
 
@@ -292,6 +300,17 @@ impl Shard {
             if self.find(KeyId { db: holder, ..key.id() }).is_some() {
                 self.observers.mark_changed(key.id());
             }
+        }
+    }
+
+    /// Keeps the entry at `at`, if any, for the saves and forks that have yet to copy it.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn preserve(&mut self, key: &KeyId<'_>, at: Option<Position>) {
+        if let Some(at) = at
+            && !self.captures.0.is_empty()
+        {
+            self.captures.preserve(key, self.databases[usize::from(key.db)].table().entry(at));
         }
     }
 

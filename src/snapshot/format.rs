@@ -9,7 +9,7 @@
 //! Redis and Valkey share the versions up to 11. After that, each refuses the other's, and one
 //! number may stand for different types.
 
-use crc::{CRC_64_REDIS, Crc, Table};
+use crc::{CRC_64_REDIS, Crc, Digest, Table};
 
 use super::{Outcome, Problem};
 
@@ -107,6 +107,7 @@ pub(super) mod opcode {
     pub(crate) const FIRST: u8 = 0xf0;
     pub(crate) const SLOT_SIZES: u8 = 0xf4;
     pub(crate) const LIBRARY: u8 = 0xf5;
+    #[cfg(feature = "lua")]
     pub(crate) const PRERELEASE_FUNCTION: u8 = 0xf6;
     pub(crate) const MODULE_DATA: u8 = 0xf7;
     pub(crate) const IDLE_SECONDS: u8 = 0xf8;
@@ -124,6 +125,23 @@ pub(super) const LENGTH_32: u8 = 0x80;
 pub(super) const LENGTH_64: u8 = 0x81;
 
 static CRC: Crc<u64, Table<16>> = Crc::<u64, Table<16>>::new(&CRC_64_REDIS);
+
+/// The checksum of bytes that come in pieces.
+pub(super) struct Checksum(Digest<'static, u64, Table<16>>);
+
+impl Checksum {
+    pub(super) fn new() -> Self {
+        Self(CRC.digest())
+    }
+
+    pub(super) fn update(&mut self, bytes: &[u8]) {
+        self.0.update(bytes);
+    }
+
+    pub(super) fn finish(self) -> [u8; 8] {
+        self.0.finalize().to_le_bytes()
+    }
+}
 
 /// Appends the checksum of `bytes`.
 pub(super) fn seal(bytes: &mut Vec<u8>) {

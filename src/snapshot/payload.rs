@@ -147,6 +147,7 @@ pub(crate) fn dump_libraries(sources: &[Value]) -> Vec<u8> {
 }
 
 /// The sources in a payload of libraries. Any other record is a [`Problem::UnknownType`].
+#[cfg(feature = "lua")]
 pub(crate) fn read_libraries(payload: &[u8]) -> Outcome<Vec<Value>> {
     let (mut reader, mut sources) = (unseal(payload)?.0, Vec::new());
     while !reader.is_empty() {

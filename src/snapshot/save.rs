@@ -1,17 +1,16 @@
 //! Saving a whole store.
 
 use std::fmt;
-use std::io::Write;
-use std::panic::UnwindSafe;
+use std::io::{self, Write};
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use super::format::{self, LENGTH_64, Target, Version, opcode};
-use super::writer::Writer;
+use super::file::PlannedFile;
+use super::format::{Target, Version};
 use crate::atomic_file::{AtomicFile, Revision};
 use crate::error::{Error, Result};
 use crate::handle::Store;
-use crate::keyspace::{DATABASES, Scope, Shards};
+use crate::keyspace::Scope;
 
 /// An RDB file in memory: all of a store's databases and function libraries, at one instant.
 ///
@@ -28,19 +27,19 @@ use crate::keyspace::{DATABASES, Scope, Shards};
 /// ```
 #[derive(Clone)]
 pub struct Snapshot {
-    /// The checksum is added at first use, when the store's locks have long been released.
-    bytes: Arc<LazyLock<Vec<u8>, Seal>>,
+    bytes: Arc<Vec<u8>>,
     version: Version,
     revision: Revision,
 }
-
-type Seal = Box<dyn FnOnce() -> Vec<u8> + Send + UnwindSafe>;
 
 impl Store {
     /// Saves every database to a file, for Redis or for [`load`](Store::load).
     ///
     /// The file shows one instant, and is written atomically, as by [`Snapshot::save`]. Once this
     /// returns, no save of this process that began earlier can put older data in the file.
+    ///
+    /// Other calls go on meanwhile. A key that they change before it is saved keeps its old value in
+    /// memory until then.
     ///
     /// # Errors
     ///
@@ -77,15 +76,24 @@ impl Store {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn save_for(&self, target: Target, path: impl AsRef<Path>) -> Result<()> {
-        save(path.as_ref(), &|| self.snapshot(target))
+        self.save_file(target, path.as_ref())
     }
 
-    /// Writes what [`save`](Store::save) would to `writer`, and flushes it. No lock is held
-    /// meanwhile.
+    fn save_file(&self, target: Target, path: &Path) -> Result<()> {
+        // This begins before the instant, so that it overlaps with any save that takes a later one.
+        let atomic = AtomicFile::begin(path).map_err(failed_save(path))?;
+        let planned = PlannedFile::of_keyspace(&self.keyspace, target)?;
+        atomic.commit(planned.revision, |file| planned.write_to(file)).map_err(failed_save(path))
+    }
+
+    /// Writes what [`save`](Store::save) would to `writer`, and flushes it.
+    ///
+    /// The bytes come in pieces of 64 KiB or more. No lock is held while `writer` runs, so it may be
+    /// slow, and may use the store.
     ///
     /// # Errors
     ///
-    /// [`Error::Io`] if `writer` fails.
+    /// [`Error::Io`] if `writer` fails. It may then have had part of the file.
     ///
     /// # Examples
     ///
@@ -96,14 +104,14 @@ impl Store {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     pub fn save_to(&self, mut writer: impl Write) -> Result<()> {
-        let snapshot = self.snapshot(Target::default())?;
-        let written = writer.write_all(snapshot.as_bytes()).and_then(|()| writer.flush());
+        let planned = PlannedFile::of_keyspace(&self.keyspace, Target::default())?;
+        let written = planned.write_to(&mut writer).and_then(|()| writer.flush());
         written.map_err(|error| Error::io("write the snapshot", None, error))
     }
 
     /// Copies every database and function library into memory, as an RDB file for `target`.
     ///
-    /// All other calls wait while the data is copied, which takes O(N) time.
+    /// It takes O(N) time. Other calls go on meanwhile, as during a [`save`](Store::save).
     ///
     /// # Errors
     ///
@@ -117,25 +125,21 @@ impl Store {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     pub fn snapshot(&self, target: Target) -> Result<Snapshot> {
-        self.keyspace.with_scope(Shards::ALL, |scope| Snapshot::capture(scope, target))?
+        PlannedFile::of_keyspace(&self.keyspace, target).map(Snapshot::new)
     }
 }
 
 impl Snapshot {
     /// Takes a snapshot inside a scope that holds every shard.
     pub(crate) fn of_scope(scope: &Scope<'_>) -> Result<Self> {
-        Self::capture(scope, Target::default())
+        PlannedFile::of_scope(scope, Target::default()).map(Self::new)
     }
 
-    fn capture(scope: &Scope<'_>, target: Target) -> Result<Self> {
-        let Writer { mut bytes, version, .. } = write_all(scope, target)?;
-        let seal: Seal = Box::new(move || {
-            bytes[..Version::HEADER_BYTES].copy_from_slice(&version.header());
-            bytes.push(opcode::END);
-            format::seal(&mut bytes);
-            bytes
-        });
-        Ok(Self { bytes: Arc::new(LazyLock::new(seal)), version, revision: Revision::next() })
+    fn new(planned: PlannedFile<'_>) -> Self {
+        let (version, revision) = (planned.version(), planned.revision);
+        let mut bytes = Vec::with_capacity(planned.expected_bytes());
+        planned.write_to(&mut bytes).expect("writing to memory does not fail");
+        Self { bytes: Arc::new(bytes), version, revision }
     }
 
     /// Returns the file's bytes.
@@ -189,7 +193,10 @@ impl Snapshot {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        save(path.as_ref(), &|| Ok(self.clone()))
+        let path = path.as_ref();
+        AtomicFile::begin(path)
+            .and_then(|atomic| atomic.commit(self.revision, |file| file.write_all(&self.bytes)))
+            .map_err(failed_save(path))
     }
 }
 
@@ -200,42 +207,6 @@ impl fmt::Debug for Snapshot {
     }
 }
 
-/// Writes all but the header and the end, for which it leaves room.
-fn write_all(scope: &Scope<'_>, target: Target) -> Result<Writer> {
-    let mut writer = Writer::new(target, scope.usage()?.bytes);
-    writer.raw(&[0; Version::HEADER_BYTES]);
-    writer.libraries(&scope.keyspace().libraries.sources());
-    for db in 0..DATABASES as u8 {
-        let len = scope.len(db)?;
-        if len == 0 {
-            continue;
-        }
-        // The sizes let a server make its tables in one go. The second is filled in afterwards.
-        writer.raw(&[opcode::DATABASE, db, opcode::DATABASE_SIZES]);
-        writer.count(len);
-        writer.byte(LENGTH_64);
-        let (deadlines_at, mut deadlines, mut failure) = (writer.bytes.len(), 0_u64, None);
-        writer.raw(&deadlines.to_be_bytes());
-        scope.for_each(db, |stored| {
-            if let Some(deadline_ms) = stored.deadline_ms() {
-                writer.byte(opcode::DEADLINE_MS);
-                writer.time(deadline_ms);
-                deadlines += 1;
-            }
-            if let Err(error) = writer.value(Some(stored.key()), stored) {
-                failure.get_or_insert(error);
-            }
-        })?;
-        failure.map_or(Ok(()), Err)?;
-        writer.bytes[deadlines_at..][..8].copy_from_slice(&deadlines.to_be_bytes());
-    }
-    Ok(writer)
-}
-
-/// The save begins before the snapshot is taken, so that it overlaps with any that takes a later one.
-fn save(path: &Path, snapshot: &dyn Fn() -> Result<Snapshot>) -> Result<()> {
-    let failed = |error| Error::io("save", Some(path), error);
-    let file = AtomicFile::begin(path).map_err(failed)?;
-    let snapshot = snapshot()?;
-    file.commit(snapshot.revision, |file| file.write_all(snapshot.as_bytes())).map_err(failed)
+fn failed_save(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |error| Error::io("save", Some(path), error)
 }

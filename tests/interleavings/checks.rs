@@ -369,3 +369,37 @@ fn a_hot_key_that_is_evicted_stays_gone() {
         store.validate();
     });
 }
+
+/// One element goes round lists in several shards, which are made and dropped on the way.
+fn copy_while_moving(copy: fn(&Store) -> Result<Store>) {
+    let store = builder().build();
+    store.list("a").push_back("x").unwrap();
+    store.hash("timed").insert_with_ttl("field", 1, HOUR).unwrap();
+    let copiers = [spawn(&store, copy), spawn(&store, copy)];
+    for (from, to) in [("a", "b"), ("b", "c"), ("c", "a"), ("a", "c")] {
+        store.list(from).move_to(to, End::Front, End::Back).unwrap();
+    }
+    store.clear().unwrap();
+    for copy in copiers.map(join) {
+        let elements = ["a", "b", "c"].map(|key| copy.list(key).len().unwrap());
+        assert_eq!(elements.iter().sum::<usize>(), copy.hash("timed").len().unwrap());
+    }
+}
+
+#[test]
+fn a_save_shows_one_instant() {
+    check(|| {
+        copy_while_moving(|store| {
+            let (copy, mut file) = (builder().build(), Vec::new());
+            store.save_to(&mut file)?;
+            let keys = copy.load_from(&file[..])?;
+            assert!(file.starts_with(if keys == 0 { b"REDIS0010" } else { b"REDIS0012" }));
+            Ok(copy)
+        })
+    });
+}
+
+#[test]
+fn a_fork_shows_one_instant() {
+    check(|| copy_while_moving(|store| Ok(store.fork())));
+}

@@ -13,6 +13,7 @@
 mod census;
 mod damage;
 mod data;
+mod instant;
 mod live;
 mod released;
 mod saving;

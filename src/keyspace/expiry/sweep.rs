@@ -2,6 +2,7 @@
 
 use crate::clock::Now;
 use crate::encoding::table::{Entry, Payload, Sweeper};
+use crate::keyspace::capture::Captures;
 use crate::keyspace::database::marks;
 use crate::keyspace::hot::HotKeys;
 use crate::keyspace::key::{KeyId, OwnedKey, in_shard};
@@ -26,6 +27,7 @@ struct Expirer<'a> {
     counts: &'a mut Counts,
     observers: &'a mut Observers,
     hot: &'a HotKeys,
+    captures: &'a mut Captures,
     /// The key whose spilled value comes next, if the listener is to have it.
     for_listener: Option<OwnedKey>,
     /// Values to free once the lock is released.
@@ -38,6 +40,10 @@ impl Sweeper<Object> for Expirer<'_> {
     fn expiring(&mut self, hash: u64, entry: Entry<'_, Object>) {
         let key = KeyId { hash: in_shard(hash, self.shard), db: self.db, name: entry.key() };
         self.hot.invalidate(key.hash);
+        if self.observers.is_active() {
+            self.captures.preserve(&key, entry);
+            self.captures.note_removed(&key);
+        }
         self.observers.announce(&key, self.counts.count(Cause::Expired));
         match entry.payload() {
             _ if !self.observers.has_listener => {}
@@ -99,6 +105,7 @@ impl Shard {
             counts: &mut self.counts,
             observers: &mut self.observers,
             hot: &self.hot,
+            captures: &mut self.captures,
             for_listener: None,
             objects: Vec::new(),
             due_fields: Vec::new(),

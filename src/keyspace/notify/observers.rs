@@ -126,6 +126,8 @@ pub(in crate::keyspace) struct Observers {
     pub(in crate::keyspace) outbox: Option<Box<Outbox>>,
     /// Whether the store has a listener for the keys that expire or are evicted.
     pub(in crate::keyspace) has_listener: bool,
+    /// Whether a save or a fork has yet to copy some of the shard.
+    is_captured: bool,
     keys: HashTable<Observed>,
     loads: Loads<OwnedKey, LoadOutcome>,
     /// How many waiters need each shard in `linked`.
@@ -147,6 +149,7 @@ impl Observers {
     #[inline]
     fn update_active(&mut self) {
         self.active = self.notifier.is_some()
+            || self.is_captured
             || self.tracker.is_some()
             || !self.keys.is_empty()
             || !self.loads.is_empty();
@@ -168,6 +171,11 @@ impl Observers {
 
     pub(in crate::keyspace) fn set_tracker(&mut self, tracker: Option<Arc<dyn Tracker>>) {
         self.tracker = tracker;
+        self.update_active();
+    }
+
+    pub(in crate::keyspace) fn set_captured(&mut self, is_captured: bool) {
+        self.is_captured = is_captured;
         self.update_active();
     }
 

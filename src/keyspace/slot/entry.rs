@@ -73,7 +73,7 @@ impl Slot<'_> {
 
     #[inline(never)]
     fn create_inline(&mut self, form: Form, bytes: &[u8], deadline: NewDeadline) {
-        self.make_database();
+        self.prepare_entry();
         let (key, meta) = (*self.key, self.meta(form, None, deadline));
         self.at = Some(self.database().insert_inline(key, meta, bytes));
         if let Some(deadline_ms) = meta.deadline_ms {
@@ -103,7 +103,7 @@ impl Slot<'_> {
     }
 
     fn write_entry(&mut self, form: Form, value: Payload<'_, Object>, deadline: NewDeadline) {
-        self.make_database();
+        self.prepare_entry();
         let (at, key, meta) = (self.at, *self.key, self.meta(form, self.stored(), deadline));
         let fields_due_ms = match &value {
             Payload::Spilled(object) => object.next_due_ms(),
@@ -126,6 +126,9 @@ impl Slot<'_> {
     #[inline(always)]
     pub(super) fn remove(&mut self) -> Option<Object> {
         let (at, hash) = (self.at.take()?, self.key.hash);
+        if self.is_observed() {
+            self.shard.captures.note_removed(self.key);
+        }
         self.database().remove(at, hash)
     }
 }

@@ -51,10 +51,10 @@ impl<'a> Slot<'a> {
         siblings: &'a dyn Siblings,
     ) -> Self {
         shard.hot.invalidate(key.hash);
-        Self::find(shard, key, now, siblings)
+        Self::find(shard, key, now, siblings).preserved()
     }
 
-    /// Like [`Slot::open`], for a read, which leaves a hot key's copy as it is.
+    /// Like [`Slot::open`], for a read, which changes only the record of the key's uses.
     #[inline(always)]
     fn find(
         shard: &'a mut Shard,
@@ -87,7 +87,16 @@ impl<'a> Slot<'a> {
         at: Position,
     ) -> Self {
         shard.hot.invalidate(key.hash);
-        Self { shard, key, now, siblings: &NoSiblings, at: Some(at) }
+        Self { shard, key, now, siblings: &NoSiblings, at: Some(at) }.preserved()
+    }
+
+    /// Lets a save or a fork that is under way keep the entry as it is.
+    #[inline]
+    fn preserved(self) -> Self {
+        if self.is_observed() {
+            self.shard.preserve(self.key, self.at);
+        }
+        self
     }
 
     /// Expires the key, or those of its fields that are due. Returns where the key is then.
@@ -179,13 +188,16 @@ impl<'a> Slot<'a> {
         }
     }
 
-    /// Only a write makes a database, so that looking takes no memory.
+    /// Comes before an entry is written. Only a write makes a database, so that looking takes no memory.
     #[inline]
-    fn make_database(&mut self) {
+    fn prepare_entry(&mut self) {
         self.shard.database(self.key.db);
+        if !self.exists() && self.is_observed() {
+            self.shard.captures.note_added(self.key);
+        }
     }
 
-    /// It exists if the key does, or after [`Slot::make_database`].
+    /// It exists if the key does, or after [`Slot::prepare_entry`].
     #[inline]
     fn database(&mut self) -> &mut Database {
         &mut self.shard.databases[usize::from(self.key.db)]
