@@ -94,12 +94,12 @@
 
 // What every layer uses.
 #[cfg(any(feature = "snapshot", feature = "serde"))]
-#[cfg_attr(not(feature = "snapshot"), allow(dead_code))]
 mod atomic_file;
 #[cfg(feature = "store")]
 mod bytes;
 #[cfg(feature = "store")]
 mod c_string;
+mod cause;
 mod clock;
 #[cfg(feature = "store")]
 mod end;
@@ -125,6 +125,8 @@ mod value;
 
 // The layers, from the lowest. Each uses only those before it.
 mod engine;
+
+pub mod cache;
 
 #[cfg(feature = "store")]
 mod encoding;
@@ -156,6 +158,9 @@ mod fake;
 #[cfg(all(doctest, feature = "commands"))]
 mod guides;
 
+#[doc(inline)]
+pub use self::cache::Cache;
+pub use self::cause::Cause;
 pub use self::clock::{Alarm, Clock, ManualClock, SystemClock};
 #[cfg(feature = "commands")]
 pub use self::command::Connection;
@@ -170,7 +175,7 @@ pub use self::fake::{CommandLog, FakeBuilder, FakeRedis, Fault, FaultGuard, Outa
 #[cfg(feature = "store")]
 pub use self::handle::*;
 #[cfg(feature = "store")]
-pub use self::keyspace::{Cause, Eviction, Message, Notifications};
+pub use self::keyspace::{Eviction, Message, Notifications};
 #[cfg(feature = "store")]
 pub use self::kind::Kind;
 #[cfg(feature = "store")]

@@ -11,8 +11,12 @@ pub(crate) fn prefetch<T: ?Sized>(target: &T) {
 /// Starts loading the cache line `offset` bytes on from where `target` begins, whatever is there.
 #[inline]
 pub(crate) fn prefetch_past<T: ?Sized>(target: &T, offset: usize) {
-    let address = std::ptr::from_ref(target).cast::<i8>().wrapping_add(offset);
+    prefetch_address(std::ptr::from_ref(target).cast::<i8>().wrapping_add(offset));
+}
 
+/// Starts loading the cache line of any address, valid or not.
+#[inline]
+pub(crate) fn prefetch_address(address: *const i8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch neither faults nor changes memory.
     unsafe {

@@ -136,6 +136,12 @@ pub(crate) struct Load<K, T> {
 }
 
 impl<K, T> Load<K, T> {
+    /// Whether anyone has ever followed it.
+    #[inline]
+    pub(crate) fn has_followers(&self) -> bool {
+        self.flight.is_some()
+    }
+
     /// Gives the followers their outcome, which is made only if there are any. `None` has them look
     /// again.
     #[inline]
@@ -170,6 +176,11 @@ impl<K, T> Loads<K, T> {
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.first.is_none() && self.others.is_empty()
+    }
+
+    #[cfg(feature = "serde")]
+    pub(crate) fn contains(&mut self, hash: u64, is_key: impl Fn(&K) -> bool) -> bool {
+        self.find(hash, |load| is_key(&load.key)).is_some()
     }
 
     /// Follows the load of the key that `is_key` accepts, or leads one.

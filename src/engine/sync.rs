@@ -4,7 +4,9 @@ use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
 pub(crate) use std::hint::spin_loop;
-pub(crate) use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, fence};
+pub(crate) use std::sync::atomic::{
+    AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, fence,
+};
 pub(crate) use std::sync::{Condvar, MutexGuard};
 pub(crate) use std::thread::{self, yield_now};
 pub(crate) use std::thread_local;

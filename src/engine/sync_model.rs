@@ -4,7 +4,9 @@ use std::cell::Cell;
 use std::time::Duration;
 
 pub(crate) use shuttle::hint::spin_loop;
-pub(crate) use shuttle::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, fence};
+pub(crate) use shuttle::sync::atomic::{
+    AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, fence,
+};
 pub(crate) use shuttle::sync::{Condvar, MutexGuard};
 pub(crate) use shuttle::thread::{self, yield_now};
 

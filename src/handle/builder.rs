@@ -12,6 +12,8 @@ use crate::object::Limits;
 #[must_use = "a builder does nothing until `build` is called"]
 pub struct Builder {
     pub(crate) settings: Settings,
+    #[cfg(feature = "metrics")]
+    pub(super) name: Option<String>,
 }
 
 impl Builder {
@@ -116,7 +118,12 @@ impl Builder {
     /// ```
     #[must_use]
     pub fn build(self) -> Store {
-        Store { keyspace: Keyspace::new(self.settings), db: 0 }
+        let store = Store { keyspace: Keyspace::new(self.settings), db: 0 };
+        #[cfg(feature = "metrics")]
+        if let Some(name) = self.name {
+            store.start_reporting(name);
+        }
+        store
     }
 }
 

@@ -57,14 +57,15 @@ use self::key::{SHARDS, in_shard};
 use self::libraries::Libraries;
 #[cfg(feature = "lua")]
 pub(crate) use self::libraries::Sources;
-pub use self::notify::{Cause, Message, Notifications};
 pub(crate) use self::notify::{
     Event, Free, LoadOutcome, Membership, Registry, Subscriber, Topic, Tracker, WatchFlag,
 };
+pub use self::notify::{Message, Notifications};
 #[cfg(feature = "lua")]
 pub(crate) use self::script_limits::ScriptLimits;
 use self::shard::Shard;
 pub(crate) use self::slot::{Edit, NewDeadline, Slot};
+use crate::cause::Cause;
 use crate::clock::{Alarm, Clock, Now, Sleeper, SystemClock};
 use crate::encoding::hasher::Hasher;
 use crate::engine::background::Task;
@@ -137,6 +138,8 @@ pub(crate) struct Keyspace {
     chores: Chores,
     garbage: Garbage,
     trimmer: Trimmer,
+    #[cfg(feature = "metrics")]
+    pub(crate) reporter: OnceLock<crate::engine::metrics::Reporter>,
 }
 
 impl Keyspace {
@@ -177,6 +180,8 @@ impl Keyspace {
             waiters: Waiters::new(this),
             chores: Chores::new(this),
             garbage: Garbage::new(),
+            #[cfg(feature = "metrics")]
+            reporter: OnceLock::new(),
             trimmer: Trimmer::new({
                 let this = Weak::<Self>::clone(this);
                 move || this.upgrade()?.bounds().max_bytes

@@ -8,7 +8,8 @@ use super::capture::Captures;
 use super::database::{Database, Deadlines, Usage, marks};
 use super::hot::{Copies, HotKeys, Miss};
 use super::key::KeyId;
-use super::notify::{Cause, Event, Free, Observers, Outbox};
+use super::notify::{Event, Free, Observers, Outbox};
+use crate::cause::Cause;
 use crate::clock::Now;
 use crate::encoding::table::{Entry, FastLookup, Position, Table};
 use crate::engine::background;
@@ -33,6 +34,7 @@ impl Counts {
         let (count, event) = match cause {
             Cause::Expired => (&mut self.expired, Event::EXPIRED),
             Cause::Evicted => (&mut self.evicted, Event::EVICTED),
+            Cause::Replaced | Cause::Removed => unreachable!("a key does not go so by itself"),
         };
         *count += 1;
         event

@@ -7,6 +7,7 @@
 #[path = "../support/hot.rs"]
 mod hot;
 mod model;
+mod search;
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Barrier, mpsc};

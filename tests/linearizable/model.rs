@@ -1,7 +1,9 @@
-//! What the store would do if calls came one at a time, and the search for such an order.
+//! What the store would do if calls came one at a time.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::mem;
+
+use crate::search;
 
 /// The counters. There is also one list, whose number comes after theirs.
 pub const COUNTERS: [&str; 3] = ["a", "b", "c"];
@@ -47,14 +49,7 @@ pub enum Op {
 /// The numbers that a call returned.
 pub type Answer = Vec<Option<i64>>;
 
-/// A call, between two readings of a shared counter.
-#[derive(Clone, Debug)]
-pub struct Call {
-    pub op: Op,
-    pub answer: Answer,
-    pub began: u64,
-    pub ended: u64,
-}
+pub type Call = search::Call<Op, Answer>;
 
 /// Each with its value, and the ticks that it has left.
 type Counters = [Option<(i64, Option<u32>)>; 3];
@@ -117,23 +112,13 @@ impl Model {
     }
 }
 
-/// Whether one order of all the threads' calls explains every answer, and keeps each call after
-/// those that ended before it began. Each counter starts at 0.
+/// Each counter starts at 0.
 pub fn is_linearizable(threads: &[Vec<Call>]) -> bool {
     let start = Model { counters: [Some((0, None)); 3], ..Model::default() };
-    let (mut seen, mut open) = (HashSet::new(), vec![(vec![0; threads.len()], start)]);
-    while let Some((done, model)) = open.pop() {
-        let next = || (0..threads.len()).filter_map(|at| Some((at, threads[at].get(done[at])?)));
-        let Some(horizon) = next().map(|(_, call)| call.ended).min() else { return true };
-        for (at, call) in next().filter(|(_, call)| call.began < horizon) {
-            let (mut done, mut model) = (done.clone(), model.clone());
-            done[at] += 1;
-            if model.apply(call.op) == call.answer && seen.insert((done.clone(), model.clone())) {
-                open.push((done, model));
-            }
-        }
-    }
-    false
+    search::is_linearizable(threads, start, |model: &Model, &op, answer| {
+        let mut model = model.clone();
+        (model.apply(op) == *answer).then_some(model)
+    })
 }
 
 #[test]

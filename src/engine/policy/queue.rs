@@ -40,6 +40,12 @@ impl<H: Copy> Queue<H> {
         self.filtered.front().or(self.rest.front()).copied()
     }
 
+    #[inline]
+    pub(super) fn first_two(&self) -> Option<[H; 2]> {
+        let items = if self.filtered.is_empty() { &self.rest } else { &self.filtered };
+        Some([*items.front()?, *items.get(1)?])
+    }
+
     /// The item with `behind` others behind it, unless it is being filtered.
     #[inline]
     pub(super) fn nth_back(&self, behind: usize) -> Option<H> {

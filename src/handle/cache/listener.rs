@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::cause::Cause;
 use crate::handle::{Builder, Contents, Store};
-use crate::keyspace::Cause;
 use crate::value::Value;
 
 /// A key that expired or was evicted.

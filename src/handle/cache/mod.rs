@@ -4,6 +4,8 @@ mod bounds;
 mod invalidate;
 mod listener;
 mod load;
+#[cfg(feature = "metrics")]
+mod metrics;
 mod stats;
 
 pub use self::listener::Removal;

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use super::list_order::ListOrder;
+use crate::cause::Cause;
 use crate::engine::sync::Mutex;
 use crate::error::Result;
 use crate::keyspace::access::Scope;
 use crate::keyspace::key::{KeyId, OwnedKey};
-use crate::keyspace::notify::Cause;
 use crate::keyspace::slot::Slot;
 use crate::kind::Kind;
 use crate::object::{Owned, Stored};

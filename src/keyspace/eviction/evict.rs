@@ -1,5 +1,6 @@
 //! Evicting until the store fits its bounds.
 
+use crate::cause::Cause;
 use crate::clock::Now;
 use crate::engine::policy::Verdict;
 use crate::error::Result;
@@ -8,7 +9,6 @@ use crate::keyspace::access::Scope;
 use crate::keyspace::bounds::{Admission, Candidate, Tally};
 use crate::keyspace::expiry::Effort;
 use crate::keyspace::key::{KeyId, in_shard, shard_of};
-use crate::keyspace::notify::Cause;
 use crate::keyspace::shard::{Shard, Siblings};
 use crate::keyspace::slot::Slot;
 

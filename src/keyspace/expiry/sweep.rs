@@ -1,12 +1,13 @@
 //! Sweeping one segment of a shard.
 
+use crate::cause::Cause;
 use crate::clock::Now;
 use crate::encoding::table::{Entry, Payload, Sweeper};
 use crate::keyspace::capture::Captures;
 use crate::keyspace::database::marks;
 use crate::keyspace::hot::HotKeys;
 use crate::keyspace::key::{KeyId, OwnedKey, in_shard};
-use crate::keyspace::notify::{Cause, Free, Observers, Outbox};
+use crate::keyspace::notify::{Free, Observers, Outbox};
 use crate::keyspace::shard::{Counts, Shard};
 use crate::keyspace::slot::{Rest, Slot};
 use crate::object::{Object, Owned, Stored};

@@ -7,16 +7,6 @@ pub(crate) struct Event {
     pub(crate) class: Class,
 }
 
-/// Why a key went that nobody deleted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Cause {
-    /// Its deadline came.
-    Expired,
-    /// The store needed the room.
-    Evicted,
-}
-
 /// The groups that notifications are turned on by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Class {

@@ -12,9 +12,10 @@ use std::task::Waker;
 
 use hashbrown::HashTable;
 
-use super::event::{Cause, Event};
+use super::event::Event;
 use super::notifications::Notifier;
 use super::outbox::{Notice, Outbox};
+use crate::cause::Cause;
 use crate::engine::loads::{Claim, Follower, Load, Loader, Loads, Role};
 use crate::engine::lock::bits;
 use crate::keyspace::key::{KeyId, OwnedKey, SHARDS, Shards};
