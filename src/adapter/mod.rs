@@ -49,7 +49,7 @@ impl Connection {
         Ok(self.request(cmd.get_packed_command(), reader, 0, 1).await?.remove(0))
     }
 
-    /// Returns the `count` replies after the first `skipped`, which answer a transaction's queueing.
+    /// Returns the `count` replies after the first `skipped`, which are a transaction's `QUEUED`.
     async fn request(
         &mut self,
         packed: Vec<u8>,

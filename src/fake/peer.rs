@@ -236,7 +236,7 @@ impl Dispatcher {
         self.client.session.shared.close();
     }
 
-    /// Finishes a blocked command if it is ready. If no request can run now, returns when to try again.
+    /// Finishes a blocked command if it is ready. If no request can run now, returns when to retry.
     #[inline]
     fn reason_to_wait(&mut self, mut has_disconnected: impl FnMut() -> bool) -> Option<Next> {
         if self.client.session.shared.is_closed() || self.output.unsent() > OUTPUT_LIMIT {

@@ -1,7 +1,7 @@
 //! What scripts may see, and keeping them from changing it.
 //!
-//! Every shared table is [sealed](super::seal). The functions that bypass metatables are guarded, so
-//! that they cannot get around that.
+//! Every shared table is [sealed](super::seal). The functions that bypass metatables are guarded,
+//! so that they cannot get around that.
 
 use super::api;
 use super::api::redis::Flavor;

@@ -111,7 +111,8 @@ impl Case {
 impl Step {
     /// Whether its reply is a key's idle time, which only a tracking store knows.
     pub fn reads_idle_time(&self) -> bool {
-        matches!(&self.action, Action::Send { words, .. } if words::name(words) == "OBJECT IDLETIME")
+        let Action::Send { words, .. } = &self.action else { return false };
+        words::name(words) == "OBJECT IDLETIME"
             && self.replies.first().is_some_and(|reply| reply.parse::<u64>().is_ok())
     }
 

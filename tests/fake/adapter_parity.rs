@@ -1,6 +1,6 @@
 //! What fails or stalls on redis-rs's own connections must do so on a `Connection` too.
 //!
-//! Each rule is checked on a `Connection`, on a socket to the fake, and on a socket to a live Redis.
+//! Each rule is checked on a `Connection`, and on sockets to the fake and to a live Redis.
 
 use std::time::Duration;
 

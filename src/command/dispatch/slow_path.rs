@@ -104,7 +104,7 @@ impl Client {
     }
 }
 
-/// Drops a command's replies. Those that confirm a subscription count as pushes, which still go out.
+/// Drops a command's replies. A subscription's confirmation is a push, and still goes out.
 fn drop_replies(step: Step, confirms: bool) -> Step {
     match step {
         Step::Many(_) | Step::Done(Reply::Array(_) | Reply::Push(_)) if confirms => step,

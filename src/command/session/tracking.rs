@@ -214,7 +214,7 @@ impl Tracking {
         }
     }
 
-    /// Forgets a client that has left. Once all that used tracking have, writes stop reporting here.
+    /// Forgets a client that has left. Once all that used tracking have, writes report nothing.
     pub(crate) fn forget(&self, id: u64, keyspace: &Keyspace) {
         if !self.table.lock().users.remove(&id) {
             return;

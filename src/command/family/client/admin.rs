@@ -1,5 +1,6 @@
 //! Seeing other clients and acting on them: `CLIENT LIST`, `INFO`, `KILL`, `UNBLOCK` and `PAUSE`.
 
+use super::arguments::choice;
 use crate::command::protocol::{Args, CommandError, Keyword, Outcome, Protocol};
 use crate::command::session::{Context, Login, Mode, SharedSession};
 use crate::keyspace::Topic;
@@ -140,7 +141,7 @@ pub(super) fn kill(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
                 (5, Box::new(move |client| seconds_since(client.connected_ms, now_ms) >= age))
             }
             b"SKIPME" => {
-                spares_self = super::choice(text, "YES", "NO")?;
+                spares_self = choice(text, "YES", "NO")?;
                 continue;
             }
             _ => return Err(CommandError::SYNTAX),

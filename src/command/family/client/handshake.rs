@@ -1,6 +1,6 @@
 //! `HELLO` and `AUTH`.
 
-use super::client_name;
+use super::arguments::client_name;
 use crate::command::protocol::{Args, CommandError, Keyword, Outcome, Protocol, REDIS_VERSION};
 use crate::command::session::{Context, Login};
 use crate::number;

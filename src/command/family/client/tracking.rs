@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::choice;
+use super::arguments::choice;
 use crate::c_string::until_nul;
 use crate::command::protocol::{Args, CommandError, Outcome};
 use crate::command::session::{Context, Mode, Session, TrackingOptions};

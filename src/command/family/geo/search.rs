@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{coordinates, distance, position, unit};
+use super::units::{coordinates, distance, position, unit};
 use crate::command::protocol::{Args, CommandError, Outcome};
 use crate::command::session::Context;
 use crate::handle::{Center, SEARCH_STORED};

@@ -1,7 +1,7 @@
 //! The commands on the deadlines of fields.
 
 use super::grammar::{self, Access};
-use super::{open, type_first};
+use super::key::{open, type_first};
 use crate::command::family::expiry::{MISSING, NO_DEADLINE, TimeForm};
 use crate::command::protocol::{Args, Outcome};
 use crate::command::session::Context;

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::members;
+use super::scores::members;
 use crate::command::protocol::{Args, CommandError, Outcome};
 use crate::command::session::Context;
 use crate::object::zset::Operation;

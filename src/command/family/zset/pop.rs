@@ -1,6 +1,6 @@
 //! The commands that take the lowest or the highest members.
 
-use super::members;
+use super::scores::members;
 use crate::command::family::many_pop::ManyPop;
 use crate::command::protocol::{Args, CommandError, Outcome};
 use crate::command::session::{Context, Response};

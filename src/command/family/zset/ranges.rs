@@ -2,7 +2,7 @@
 
 use std::ops::Bound;
 
-use super::members;
+use super::scores::members;
 use crate::command::protocol::{Args, CommandError, Outcome, integer};
 use crate::command::session::Context;
 use crate::{Selection, number};

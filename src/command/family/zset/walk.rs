@@ -1,6 +1,6 @@
 //! `ZRANDMEMBER` and `ZSCAN`.
 
-use super::members;
+use super::scores::members;
 use crate::command::family::scan;
 use crate::command::protocol::{Args, Outcome};
 use crate::command::session::Context;
