@@ -64,18 +64,34 @@ pub fn under_writes() -> Result<()> {
 }
 
 pub fn save_and_load() -> Result<()> {
-    let (store, folder) = (filled(Store::builder(), MANY)?, tempfile::tempdir().expect("a folder"));
-    let (path, copy) = (folder.path().join("dump.rdb"), Store::new());
-    let works: [(_, &dyn Fn() -> Result<()>); 2] =
-        [("save", &|| store.save(&path)), ("load", &|| copy.load(&path).map(drop))];
-    for (title, work) in works {
-        let before = cpu(ClockId::ProcessCPUTime);
-        let (took, growth) = measure(work)?;
-        let used = cpu(ClockId::ProcessCPUTime) - before;
-        println!(
-            "a {title} of 10M keys: took {took:.1?}, {used:.1?} of CPU, +{} MiB",
-            growth >> 10
-        );
+    let folder = tempfile::tempdir().expect("a folder");
+    let path = folder.path().join("dump.rdb");
+    let elements = Store::new();
+    for at in 0..MANY / 10 {
+        elements.hash("hash").insert(name(at), name(at))?;
+        elements.list("list").push_back(name(at))?;
+        elements.set("set").insert(name(at))?;
+        elements.zset("zset").insert(name(at), at as f64)?;
+    }
+    let stores = [
+        ("1M keys", filled(Store::builder(), MANY / 10)?),
+        ("10M keys", filled(Store::builder(), MANY)?),
+        ("four collections of 1M", elements),
+    ];
+    // Keeping the copies stops one load from reusing the memory of another.
+    let copies = [(); 3].map(|()| Store::new());
+    for ((title, store), copy) in stores.iter().zip(&copies) {
+        let works: [(_, &dyn Fn() -> Result<()>); 2] =
+            [("save", &|| store.save(&path)), ("load", &|| copy.load(&path).map(drop))];
+        for (verb, work) in works {
+            let before = cpu(ClockId::ProcessCPUTime);
+            let (took, growth) = measure(work)?;
+            let used = cpu(ClockId::ProcessCPUTime) - before;
+            println!(
+                "a {verb} of {title}: took {took:.1?}, {used:.1?} of CPU, +{} MiB",
+                growth >> 10
+            );
+        }
     }
     Ok(())
 }

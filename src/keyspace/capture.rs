@@ -38,7 +38,8 @@ pub(super) struct Capture {
     /// The keys whose hashes' tops are below this have been copied.
     pub(super) cursor: u32,
     pub(super) old: Table<Object>,
-    added: Table<()>,
+    /// Its values are empty.
+    pub(super) added: Table<Object>,
     source: Source,
 }
 
@@ -60,13 +61,6 @@ impl Capture {
         }
     }
 
-    /// Whether the entry of a key ahead of the cursor may differ from that of the instant.
-    #[cfg(feature = "snapshot")]
-    #[inline]
-    pub(super) fn has_changed(&self, name: &[u8]) -> bool {
-        !(self.old.is_empty() && self.added.is_empty()) && self.knows(self.old.hash(name), name)
-    }
-
     fn knows(&self, hash: u64, name: &[u8]) -> bool {
         self.old.find(hash, name).is_some() || self.added.find(hash, name).is_some()
     }
@@ -83,7 +77,7 @@ impl Capture {
             }
         }
         for entry in self.old.iter() {
-            let ((hash, at), value) = (locate(copy, entry.key()), clone_value(entry));
+            let ((hash, at), value) = (locate(copy, entry.key()), entry.clone_payload());
             let key = KeyId { hash, db: self.db, name: entry.key() };
             let (at, _) = copy.write(at, key, entry.meta(), value);
             if let Payload::Spilled(object) = entry.payload()
@@ -92,13 +86,6 @@ impl Capture {
                 copy.expect_due(at, due_ms);
             }
         }
-    }
-}
-
-fn clone_value(entry: Entry<'_, Object>) -> Payload<'_, Object> {
-    match entry.payload() {
-        Payload::Inline(bytes) => Payload::Inline(bytes),
-        Payload::Spilled(object) => Payload::Spilled(object.clone()),
     }
 }
 
@@ -120,7 +107,7 @@ impl Captures {
     pub(super) fn preserve(&mut self, key: &KeyId<'_>, entry: Entry<'_, Object>) {
         for capture in self.awaiting(key) {
             if !capture.knows(key.hash, key.name) {
-                capture.old.insert(key.hash, key.name, entry.meta(), clone_value(entry));
+                capture.old.insert(key.hash, key.name, entry.meta(), entry.clone_payload());
             }
         }
     }

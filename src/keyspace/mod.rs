@@ -47,7 +47,7 @@ pub(crate) use self::bounds::Bounds;
 pub use self::bounds::Eviction;
 use self::bounds::{Account, Budget};
 #[cfg(feature = "snapshot")]
-pub(crate) use self::copy::{Draft, Visitor, Walk};
+pub(crate) use self::copy::{Draft, Walk};
 use self::database::Deadlines;
 pub(crate) use self::database::Usage;
 use self::expiry::Sampler;

@@ -141,6 +141,13 @@ impl Checksum {
     pub(super) fn finish(self) -> [u8; 8] {
         self.0.finalize().to_le_bytes()
     }
+
+    /// Checks the checksum that ends the last piece. A server that is told to make none writes zero.
+    pub(super) fn verify(mut self, last: &[u8]) -> Outcome {
+        let (bytes, &found) = last.split_last_chunk().ok_or(Problem::Truncated)?;
+        self.update(bytes);
+        if found == [0; 8] || found == self.finish() { Ok(()) } else { Err(Problem::Checksum) }
+    }
 }
 
 /// Appends the checksum of `bytes`.
@@ -148,11 +155,7 @@ pub(super) fn seal(bytes: &mut Vec<u8>) {
     bytes.extend_from_slice(&CRC.checksum(bytes).to_le_bytes());
 }
 
-/// Checks the checksum that ends `sealed`. A server that is told to make none writes zero.
+/// Checks the checksum that ends `sealed`.
 pub(super) fn verify(sealed: &[u8]) -> Outcome {
-    let (bytes, checksum) = sealed.split_last_chunk().ok_or(Problem::Truncated)?;
-    match u64::from_le_bytes(*checksum) {
-        checksum if checksum == 0 || checksum == CRC.checksum(bytes) => Ok(()),
-        _ => Err(Problem::Checksum),
-    }
+    Checksum::new().verify(sealed)
 }

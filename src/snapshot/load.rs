@@ -1,21 +1,19 @@
 //! Loading a whole store.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
+use std::iter;
 use std::path::Path;
-use std::thread;
 
 use super::decode::{Decoded, Decoder};
-use super::format::{self, Version, opcode};
+use super::format::{Version, opcode};
 use super::reader::Reader;
+use super::window::Window;
 use super::{Outcome, Problem};
 use crate::error::{Error, Result};
 use crate::handle::{Bytes, Store};
 use crate::keyspace::{DATABASES, Draft, KeyId, Scope, Shards};
 use crate::value::Value;
-
-/// A shorter file's checksum takes less time than starting a thread.
-const CHECK_IN_PARALLEL_FROM: usize = 1 << 20;
 
 /// Keys are added so many at a time. In a large store each one misses the processor's cache three
 /// times, in its segment, index and arena, and a batch lets those misses overlap.
@@ -53,8 +51,11 @@ impl Store {
     /// ```
     pub fn load(&self, path: impl AsRef<Path>) -> Result<usize> {
         let path = path.as_ref();
-        let file = File::open(path).map_err(|error| Error::io("load", Some(path), error))?;
-        self.load_bytes(&read_file(file, Some(path))?)
+        let failed = |error| Error::io("load", Some(path), error);
+        let mut file = File::open(path).map_err(failed)?;
+        let metadata = file.metadata().map_err(failed)?;
+        let len = metadata.len().try_into().ok().filter(|_| metadata.is_file());
+        self.load_window(Window::new(&mut file, &failed), len)
     }
 
     /// Like [`load`](Store::load), from a reader, which is read to its end.
@@ -72,32 +73,26 @@ impl Store {
     /// assert_eq!(new.load_from(&file[..])?, 1);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
-    pub fn load_from(&self, reader: impl Read) -> Result<usize> {
-        self.load_bytes(&read_file(reader, None)?)
+    pub fn load_from(&self, mut reader: impl Read) -> Result<usize> {
+        self.load_window(Window::new(&mut reader, &failed_read), None)
     }
 
-    fn load_bytes(&self, file: &[u8]) -> Result<usize> {
+    fn load_window(&self, window: Window<'_>, file_len: Option<usize>) -> Result<usize> {
         let keyspace = &*self.keyspace;
         let draft = keyspace.with_scope(Shards::of_cursor(0), |scope| scope.draft(keyspace))??;
-        let loaded = Loader::run(draft, file)?;
+        let loaded = Loader::run(draft, window, file_len)?;
         keyspace.with_scope(Shards::ALL, |scope| loaded.commit(scope))?
     }
 }
 
 /// Loads a file inside a scope that holds every shard.
-pub(crate) fn load_in_scope(scope: &Scope<'_>, file: &[u8]) -> Result<usize> {
-    Loader::run(scope.draft(scope.keyspace())?, file)?.commit(scope)
+pub(crate) fn load_in_scope(scope: &Scope<'_>, mut file: &[u8]) -> Result<usize> {
+    let (len, window) = (file.len(), Window::new(&mut file, &failed_read));
+    Loader::run(scope.draft(scope.keyspace())?, window, Some(len))?.commit(scope)
 }
 
-/// Reads to the end, unless the header is not that of a supported RDB file.
-fn read_file(mut reader: impl Read, path: Option<&Path>) -> Result<Vec<u8>> {
-    let failed = |error| Error::io(path.map_or("read the snapshot", |_| "load"), path, error);
-    let mut file = Vec::new();
-    reader.by_ref().take(Version::HEADER_BYTES as u64).read_to_end(&mut file).map_err(failed)?;
-    if Version::of_header(&file).is_ok() {
-        reader.read_to_end(&mut file).map_err(failed)?;
-    }
-    Ok(file)
+fn failed_read(error: io::Error) -> Error {
+    Error::io("read the snapshot", None, error)
 }
 
 /// A key that has been read.
@@ -119,105 +114,135 @@ impl Record<'_> {
 }
 
 /// The number of keys that the file declares for a database. As that may be wrong, room is reserved
-/// only for as many as the rest of the file could hold, going by the size of the first keys.
+/// only for as many as the file has shown that it could hold.
 struct SizeHint {
-    keys: u64,
+    keys: usize,
     /// The keys loaded, and the bytes read, when it said so.
     start: (usize, usize),
+    /// How many keys are to be loaded in all before room is next reserved.
+    due_at: usize,
 }
 
 impl SizeHint {
     const SAMPLE: usize = 4096;
+    /// Where the file's length is unknown, each reservation is this many times the last.
+    const STEP: usize = 8;
 
-    /// How many keys to expect, once the sample is in.
-    fn expected_keys(&self, keys_loaded: usize, reader: &Reader<'_>) -> Option<usize> {
-        let sampled = keys_loaded.saturating_sub(self.start.0);
-        (sampled >= Self::SAMPLE).then(|| {
-            let bytes_a_key = ((reader.offset() - self.start.1) / sampled).max(1);
-            let possible = sampled + reader.remaining() / bytes_a_key;
-            usize::try_from(self.keys).map_or(possible, |keys| keys.min(possible))
-        })
+    /// How many keys to make room for now.
+    fn take_step(&mut self, keys_loaded: usize, offset: usize, file_len: Option<usize>) -> usize {
+        let sampled = keys_loaded - self.start.0;
+        self.due_at = usize::MAX;
+        if let Some(file_len) = file_len {
+            let bytes_a_key = ((offset - self.start.1) / sampled).max(1);
+            return self.keys.min(sampled + file_len.saturating_sub(offset) / bytes_a_key);
+        }
+        let mut steps = iter::successors(Some(self.keys), |keys| Some(keys.div_ceil(Self::STEP)));
+        let keys = steps.find(|&keys| keys <= sampled * Self::STEP).unwrap_or(0);
+        if keys < self.keys {
+            self.due_at = self.start.0 + keys;
+        }
+        keys
     }
 }
 
+/// Why the records in a window came to an end.
+enum Stop {
+    /// The window has to move on to this offset.
+    RunningLow(usize),
+    /// The record at this offset does not end within the window.
+    TooLong(usize),
+    End,
+}
+
 /// The state of a load in progress.
-struct Loader<'a, 'f> {
-    waiting: Vec<Record<'f>>,
+struct Loader<'a> {
     draft: Draft<'a>,
     decoder: Decoder,
     libraries: Vec<Value>,
     keys: usize,
     db: u8,
+    file_len: Option<usize>,
     size_hint: Option<SizeHint>,
     /// These two are about the next key.
     deadline_ms: Option<i64>,
     idle_seconds: Option<u64>,
 }
 
-impl<'a, 'f> Loader<'a, 'f> {
-    /// Reads a file. Another thread checks the checksum of a large one meanwhile.
-    fn run(draft: Draft<'a>, file: &'f [u8]) -> Result<Self> {
-        thread::scope(|threads| {
-            let spawn =
-                || thread::Builder::new().spawn_scoped(threads, || format::verify(file)).ok();
-            let checker = (file.len() >= CHECK_IN_PARALLEL_FROM).then(spawn).flatten();
-            let mut loader = Self::read(draft, file)?;
-            if loader.decoder.version.has_checksum() {
-                let verdict = checker.and_then(|checker| checker.join().ok());
-                let verdict = verdict.unwrap_or_else(|| format::verify(file));
-                verdict.map_err(|problem| problem.at(Some(file.len()), None))?;
-            }
-            loader.draft.finish()?;
-            Ok(loader)
-        })
-    }
-
-    fn read(draft: Draft<'a>, file: &'f [u8]) -> Result<Self> {
-        let mut reader = Reader::new(file);
-        let header = reader.bytes(Version::HEADER_BYTES).unwrap_or(file);
-        let version = Version::of_header(header).map_err(|problem| problem.at(Some(0), None))?;
+impl<'a> Loader<'a> {
+    fn run(draft: Draft<'a>, mut window: Window<'_>, file_len: Option<usize>) -> Result<Self> {
+        let version = Version::of_header(window.header()?);
+        let version = version.map_err(|problem| problem.at(Some(0), None))?;
         let mut loader = Self {
             decoder: Decoder { rules: draft.rules().clone(), version, now_ms: draft.now_ms() },
             draft,
-            waiting: Vec::with_capacity(BATCH),
             libraries: Vec::new(),
             keys: 0,
             db: 0,
+            file_len,
             size_hint: None,
             deadline_ms: None,
             idle_seconds: None,
         };
+        window.move_to(Version::HEADER_BYTES)?;
         loop {
+            match loader.read(&window)? {
+                Stop::RunningLow(offset) => window.move_to(offset)?,
+                Stop::TooLong(offset) => window.widen_at(offset)?,
+                Stop::End => break,
+            }
+        }
+        if version.has_checksum() {
+            window.verify()?;
+        }
+        loader.draft.finish()?;
+        Ok(loader)
+    }
+
+    /// Loads the records in a window. One that is cut off changes nothing, so can be read again.
+    fn read(&mut self, window: &Window<'_>) -> Result<Stop> {
+        let (mut reader, mut waiting) = (window.reader(), Vec::with_capacity(BATCH));
+        let stop = loop {
+            let start = reader.offset();
+            if reader.remaining() < window.low_mark() {
+                break Stop::RunningLow(start);
+            }
+            let mut name = None;
             let outcome = match reader.byte() {
-                Ok(kind @ ..opcode::FIRST) => {
-                    loader.key(kind, &mut reader)?;
-                    continue;
-                }
-                Ok(opcode::END) => match check_end(version, &mut reader) {
-                    Ok(()) => return loader.add_waiting().map(|()| loader),
+                Ok(kind @ ..opcode::FIRST) => self.key(kind, &mut reader, &mut name, &mut waiting),
+                // Unless the file ends within the window, far more than a checksum follows.
+                Ok(opcode::END) => match check_end(self.decoder.version, &mut reader) {
+                    Ok(()) => break Stop::End,
                     failure => failure,
                 },
-                opcode => opcode.and_then(|opcode| loader.record(opcode, &mut reader)),
+                opcode => opcode.and_then(|opcode| self.record(opcode, &mut reader, waiting.len())),
             };
-            outcome.map_err(|problem| problem.at(Some(reader.offset()), None))?;
-        }
+            match outcome {
+                Ok(()) if waiting.len() < BATCH => {}
+                Ok(()) => self.add_all(&mut waiting)?,
+                Err(Problem::Truncated) if !window.is_last() => break Stop::TooLong(start),
+                Err(problem) => return Err(problem.at(Some(reader.offset()), name.as_deref())),
+            }
+        };
+        self.add_all(&mut waiting).map(|()| stop)
     }
 
     /// Reads a record that is not a key.
     #[inline]
-    fn record(&mut self, opcode: u8, reader: &mut Reader<'_>) -> Outcome {
+    fn record(&mut self, opcode: u8, reader: &mut Reader<'_>, keys_waiting: usize) -> Outcome {
         match opcode {
             opcode::DEADLINE_MS => self.deadline_ms = Some(reader.time()?),
             opcode::DEADLINE_SECONDS => self.deadline_ms = Some(reader.signed(4)? * 1000),
             opcode::IDLE_SECONDS => self.idle_seconds = Some(reader.number()?),
             opcode::DATABASE => match reader.number()? {
-                db if db < DATABASES as u64 => self.db = db as u8,
+                db if db < DATABASES as u64 => (self.db, self.size_hint) = (db as u8, None),
                 _ => return Err(Problem::Unsupported("a database above 15")),
             },
             opcode::DATABASE_SIZES => {
                 let (keys, _with_deadlines) = (reader.number()?, reader.number()?);
-                let start = (self.keys + self.waiting.len(), reader.offset());
-                self.size_hint = Some(SizeHint { keys, start });
+                let start = (self.keys + keys_waiting, reader.offset());
+                let (keys, due_at) =
+                    (keys.try_into().unwrap_or(usize::MAX), start.0 + SizeHint::SAMPLE);
+                self.size_hint = Some(SizeHint { keys, start, due_at });
             }
             opcode::LIBRARY => self.libraries.push(reader.string()?[..].into()),
             // These describe the server that wrote the file, and are not data.
@@ -230,35 +255,42 @@ impl<'a, 'f> Loader<'a, 'f> {
         Ok(())
     }
 
-    /// Reads a key, after adding those before it if they make a batch.
+    /// Reads a key into `waiting`. If its value is faulty, this leaves its name in `culprit`.
     #[inline]
-    fn key(&mut self, kind: u8, reader: &mut Reader<'f>) -> Result<()> {
-        let name = reader.string().map_err(|problem| problem.at(Some(reader.offset()), None))?;
+    fn key<'f>(
+        &mut self,
+        kind: u8,
+        reader: &mut Reader<'f>,
+        culprit: &mut Option<Bytes<'f>>,
+        waiting: &mut Vec<Record<'f>>,
+    ) -> Outcome {
+        let name = reader.string()?;
         let (db, hash) = (self.db, self.draft.prepare(self.db, &name).hash);
-        if self.waiting.len() == BATCH {
-            self.add_waiting()?;
-        }
-        if let Some(keys) =
-            self.size_hint.as_ref().and_then(|hint| hint.expected_keys(self.keys, reader))
-        {
-            self.size_hint = None;
-            self.draft.reserve(self.db, keys);
-        }
-        let (value, end) = (self.decoder.value(kind, reader), reader.offset());
-        let value = value.map_err(|problem| problem.at(Some(end), Some(&name)))?;
+        let (value, end) = match self.decoder.value(kind, reader) {
+            Ok(value) => (value, reader.offset()),
+            Err(problem) => {
+                *culprit = Some(name);
+                return Err(problem);
+            }
+        };
         let (deadline_ms, idle_seconds) = (self.deadline_ms.take(), self.idle_seconds.take());
         if let Some(value) = value
             && deadline_ms.is_none_or(|deadline_ms| deadline_ms > self.decoder.now_ms)
         {
-            self.waiting.push(Record { db, hash, name, value, deadline_ms, idle_seconds, end });
+            waiting.push(Record { db, hash, name, value, deadline_ms, idle_seconds, end });
         }
         Ok(())
     }
 
-    fn add_waiting(&mut self) -> Result<()> {
-        self.waiting.iter().for_each(|record| self.draft.prefetch(record.key()));
-        self.keys += self.waiting.len();
-        self.waiting.drain(..).try_for_each(|record| Self::add(&mut self.draft, record))
+    fn add_all(&mut self, waiting: &mut Vec<Record<'_>>) -> Result<()> {
+        let Some(offset) = waiting.last().map(|record| record.end) else { return Ok(()) };
+        waiting.iter().for_each(|record| self.draft.prefetch(record.key()));
+        self.keys += waiting.len();
+        waiting.drain(..).try_for_each(|record| Self::add(&mut self.draft, record))?;
+        if let Some(hint) = self.size_hint.as_mut().filter(|hint| self.keys >= hint.due_at) {
+            self.draft.reserve(self.db, hint.take_step(self.keys, offset, self.file_len));
+        }
+        Ok(())
     }
 
     #[inline]

@@ -28,6 +28,11 @@ impl<'a> Reader<'a> {
         Self { rest: bytes, len: bytes.len() }
     }
 
+    /// A reader of part of a file, which counts its offsets from the file's start.
+    pub(super) fn starting_at(offset: usize, bytes: &'a [u8]) -> Self {
+        Self { rest: bytes, len: offset + bytes.len() }
+    }
+
     /// How many bytes have been read.
     pub(super) fn offset(&self) -> usize {
         self.len - self.rest.len()

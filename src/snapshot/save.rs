@@ -1,6 +1,7 @@
 //! Saving a whole store.
 
 use std::fmt;
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -83,7 +84,15 @@ impl Store {
         // This begins before the instant, so that it overlaps with any save that takes a later one.
         let atomic = AtomicFile::begin(path).map_err(failed_save(path))?;
         let planned = PlannedFile::of_keyspace(&self.keyspace, target)?;
-        atomic.commit(planned.revision, |file| planned.write_to(file)).map_err(failed_save(path))
+        let revision = planned.revision;
+        let write = |file: &mut File| {
+            let written =
+                planned.write_to(&mut |piece| file.write_all(piece).map_err(failed_save(path)));
+            written.map_err(io::Error::other)
+        };
+        atomic
+            .commit(revision, write)
+            .map_err(|error| error.downcast().unwrap_or_else(failed_save(path)))
     }
 
     /// Writes what [`save`](Store::save) would to `writer`, and flushes it.
@@ -105,8 +114,9 @@ impl Store {
     /// ```
     pub fn save_to(&self, mut writer: impl Write) -> Result<()> {
         let planned = PlannedFile::of_keyspace(&self.keyspace, Target::default())?;
-        let written = planned.write_to(&mut writer).and_then(|()| writer.flush());
-        written.map_err(|error| Error::io("write the snapshot", None, error))
+        let failed = |error| Error::io("write the snapshot", None, error);
+        planned.write_to(&mut |piece| writer.write_all(piece).map_err(failed))?;
+        writer.flush().map_err(failed)
     }
 
     /// Copies every database and function library into memory, as an RDB file for `target`.
@@ -125,21 +135,24 @@ impl Store {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     pub fn snapshot(&self, target: Target) -> Result<Snapshot> {
-        PlannedFile::of_keyspace(&self.keyspace, target).map(Snapshot::new)
+        PlannedFile::of_keyspace(&self.keyspace, target).and_then(Snapshot::new)
     }
 }
 
 impl Snapshot {
     /// Takes a snapshot inside a scope that holds every shard.
     pub(crate) fn of_scope(scope: &Scope<'_>) -> Result<Self> {
-        PlannedFile::of_scope(scope, Target::default()).map(Self::new)
+        PlannedFile::of_scope(scope, Target::default()).and_then(Self::new)
     }
 
-    fn new(planned: PlannedFile<'_>) -> Self {
+    fn new(planned: PlannedFile<'_>) -> Result<Self> {
         let (version, revision) = (planned.version(), planned.revision);
         let mut bytes = Vec::with_capacity(planned.expected_bytes());
-        planned.write_to(&mut bytes).expect("writing to memory does not fail");
-        Self { bytes: Arc::new(bytes), version, revision }
+        planned.write_to(&mut |piece| {
+            bytes.extend_from_slice(piece);
+            Ok(())
+        })?;
+        Ok(Self { bytes: Arc::new(bytes), version, revision })
     }
 
     /// Returns the file's bytes.

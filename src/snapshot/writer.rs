@@ -55,7 +55,7 @@ impl Writer {
         self.number(count as u64);
     }
 
-    /// Strings are not compressed, because a shard is locked while they are written.
+    /// Strings are not compressed, because that would take longer than all the rest of a save.
     #[inline(always)]
     pub(super) fn string(&mut self, string: &[u8]) {
         self.count(string.len());

@@ -126,12 +126,34 @@ fn an_error_names_its_cause_and_its_key() {
 }
 
 #[test]
-fn a_large_files_checksum_is_checked_too() {
-    let (store, mut file) = (occupied(), Vec::new());
-    store.string("large").set(vec![0; 1 << 20]).unwrap();
-    store.save_to(&mut file).unwrap();
-    file[1000] = 1;
-    assert_eq!(refusal(&store, &file).problem, Problem::Checksum);
+fn damage_is_found_anywhere_in_a_file_that_is_read_in_parts() {
+    let (store, source, mut file) = (occupied(), Store::new(), Vec::new());
+    for (at, len) in (0..40).chain([30_000, 5_000]).enumerate() {
+        source.string(at.to_string()).set(vec![0; 100 * len]).unwrap();
+    }
+    source.database(1).unwrap().list("last").push_back([0; 600_000]).unwrap();
+    source.save_to(&mut file).unwrap();
+    for at in [100_000, 1 << 18, 1 << 20, 3 << 20, file.len() - 20] {
+        assert_eq!(refusal(&store, &file[..at]).problem, Problem::Truncated, "{at}");
+        let at = at + file[at..].windows(9).position(|bytes| bytes == [0; 9]).unwrap() + 4;
+        file[at] = 1;
+        assert_eq!(refusal(&store, &file).problem, Problem::Checksum, "{at}");
+        file[at] = 0;
+    }
+    assert_eq!(store.load_from(&file[..]), Ok(43));
+}
+
+#[test]
+fn a_declared_number_of_keys_is_not_trusted() {
+    let keys = (0..20_000_u16).flat_map(|at| [&[0, 2][..], &at.to_be_bytes(), &[0]].concat());
+    let keys: Vec<_> = keys.collect();
+    for declared in [0, 5000, 20_000, u64::MAX] {
+        let sizes = [&b"REDIS0010\xfb\x81"[..], &declared.to_be_bytes(), &[0]].concat();
+        assert_eq!(
+            occupied().load_from(&sealed(&[&sizes, &keys, &[0xff][..]].concat())[..]),
+            Ok(20_000)
+        );
+    }
 }
 
 #[test]

@@ -319,6 +319,17 @@ impl<'a, T> Entry<'a, T> {
         (self.header.flags() & STAMP != 0).then(read)
     }
 
+    /// The value, to be put in another entry.
+    pub(crate) fn clone_payload(self) -> Payload<'a, T>
+    where
+        T: Clone,
+    {
+        match self.payload() {
+            Payload::Inline(bytes) => Payload::Inline(bytes),
+            Payload::Spilled(value) => Payload::Spilled(value.clone()),
+        }
+    }
+
     #[inline]
     pub(crate) fn meta(self) -> Meta {
         let (form, marks) = (self.form(), self.marks());

@@ -15,6 +15,8 @@
 
 mod arena;
 mod entry;
+#[cfg(feature = "snapshot")]
+mod excerpt;
 mod index;
 #[cfg(feature = "snapshot")]
 mod reserve;
@@ -30,6 +32,8 @@ use smallvec::SmallVec;
 use self::arena::{Address, Arena};
 use self::entry::Header;
 pub(crate) use self::entry::{Entry, EntryMut, MAX_INLINE, Meta, Payload, PayloadMut};
+#[cfg(feature = "snapshot")]
+pub(crate) use self::excerpt::Excerpt;
 pub(crate) use self::index::FastLookup;
 use self::index::Lane;
 use self::resize::Footprint;

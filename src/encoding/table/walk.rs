@@ -82,27 +82,6 @@ impl<T> Table<T> {
         Some(cursor)
     }
 
-    /// Like [`Table::scan`], but faster where `count` allows it a whole segment, and it then stops.
-    #[cfg(feature = "snapshot")]
-    pub(crate) fn scan_segment<'a>(
-        &'a self,
-        cursor: u32,
-        count: usize,
-        mut visit: impl FnMut(Entry<'a, T>),
-    ) -> Option<u32> {
-        let segment = &self.directory[self.directory.route(cursor)];
-        if segment.len > count || segment.has_siblings {
-            return self.scan(cursor, count, visit);
-        }
-        if cursor != segment.prefix.first() {
-            // Short steps bring the cursor back to the start of a segment.
-            return self.scan(cursor, 1, visit);
-        }
-        segment.arena.prefetch_all();
-        segment.index.for_each(|_, address| visit(segment.arena.entry(address)));
-        segment.prefix.end()
-    }
-
     /// Picks an entry, each with the same chance, in O(1) expected time.
     pub(crate) fn random(&self, rng: &mut fastrand::Rng) -> Option<(Position, Entry<'_, T>)> {
         if self.is_empty() {

@@ -1,27 +1,20 @@
-//! [`Walk`]: reading the keys of one instant, in steps that each hold one shard for a moment.
+//! [`Walk`]: reading the keys of one instant, in short steps.
+//!
+//! A step holds one shard just long enough to copy some entries. They are visited with no lock held.
 
 use super::frozen::Frozen;
 use crate::encoding::hasher::Hasher;
-use crate::encoding::table::{Entry, Payload, Table};
-use crate::error::{Error, Result};
+use crate::encoding::table::{Entry, Excerpt, Payload, Table};
+use crate::error::Result;
 use crate::keyspace::Keyspace;
 use crate::keyspace::access::Scope;
+use crate::keyspace::capture::Capture;
 use crate::keyspace::database::{Database, Usage, marks};
 use crate::keyspace::key::DATABASES;
 use crate::object::{Object, Stored};
 
 /// About how much of the data one step takes, unless a single value is larger.
-const STEP_BYTES: usize = 256 << 10;
-
-pub(crate) trait Visitor {
-    type Error: From<Error>;
-
-    /// A shard may be held meanwhile.
-    fn visit(&mut self, stored: Stored<'_>);
-
-    /// Comes after each step, when no shard is held. An error ends the walk.
-    fn pause(&mut self) -> Result<(), Self::Error>;
-}
+const STEP_BYTES: usize = 512 << 10;
 
 /// What a database held at the instant, with the keys that had expired and were not yet reclaimed.
 #[derive(Clone, Copy, Default)]
@@ -65,36 +58,33 @@ impl<'a> Walk<'a> {
     }
 
     /// Visits each of a database's keys once, and lets go of what was kept for that.
-    pub(crate) fn drain<V: Visitor>(&mut self, db: u8, visitor: &mut V) -> Result<(), V::Error> {
+    pub(crate) fn drain(
+        &mut self,
+        db: u8,
+        mut visit: impl FnMut(Stored<'_>) -> Result<()>,
+    ) -> Result<()> {
         for index in self.frozen.unread_shards(db) {
-            let ended = loop {
-                let ended = self.frozen.with_capture((index, db), |shard, at| {
+            loop {
+                let (excerpt, ended) = self.frozen.with_capture((index, db), |shard, at| {
                     let capture = &shard.captures.0[at];
-                    let next = capture.with_database(&shard.databases, |database| {
-                        database.table().scan_segment(
-                            capture.cursor,
-                            step_keys(database),
-                            |entry| {
-                                if !capture.has_changed(entry.key()) {
-                                    self.expiry.offer(entry, visitor);
-                                }
-                            },
-                        )
+                    let excerpt = capture.with_database(&shard.databases, |database| {
+                        let changed = [&capture.old, &capture.added];
+                        database.table().excerpt(capture.cursor, step_keys(database), &changed)
                     });
-                    let Some(next) = next else { return Some(shard.end_capture(at)) };
+                    let Some(next) = excerpt.next else {
+                        return (excerpt, Some(shard.end_capture(at)));
+                    };
                     shard.captures.0[at].cursor = next;
-                    None
+                    (excerpt, None)
                 })?;
-                match ended {
-                    Some(ended) => break ended,
-                    None => visitor.pause()?,
+                if ended.is_some() {
+                    self.frozen.mark_read((index, db));
                 }
-            };
-            self.frozen.mark_read((index, db));
-            visitor.pause()?;
-            for entry in ended.old.iter() {
-                self.expiry.offer(entry, visitor);
-                visitor.pause()?;
+                self.expiry.offer_all(&excerpt, &mut visit)?;
+                if let Some(ended) = ended {
+                    ended.old.iter().try_for_each(|entry| self.expiry.offer(entry, &mut visit))?;
+                    break;
+                }
             }
         }
         Ok(())
@@ -102,35 +92,32 @@ impl<'a> Walk<'a> {
 
     /// Visits, ahead of [`Walk::drain`], the spilled values that `is_wanted` accepts. One that is
     /// written meanwhile may be visited twice.
-    pub(crate) fn preview<V: Visitor>(
+    pub(crate) fn preview(
         &self,
         db: u8,
         is_wanted: fn(&Object) -> bool,
-        visitor: &mut V,
-    ) -> Result<(), V::Error> {
+        mut visit: impl FnMut(Stored<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let is_wanted: &dyn Fn(Entry<'_, Object>) -> bool =
+            &|entry| matches!(entry.payload(), Payload::Spilled(object) if is_wanted(object));
         let has_objects = |index: &usize| self.size(db).shards_with_objects & 1 << index != 0;
         for index in self.frozen.unread_shards(db).filter(has_objects) {
             // The old entries come second, so as to have all that the first pass left out.
             for in_old in [false, true] {
                 let mut next = Some(0);
                 while let Some(cursor) = next {
-                    next = self.frozen.with_capture((index, db), |shard, at| {
-                        let capture = &shard.captures.0[at];
-                        let offer = |entry: Entry<'_, Object>| {
-                            if matches!(entry.payload(), Payload::Spilled(it) if is_wanted(it))
-                                && (in_old || !capture.has_changed(entry.key()))
-                            {
-                                self.expiry.offer(entry, visitor);
-                            }
-                        };
-                        capture.with_database(&shard.databases, |database| match in_old {
-                            true => capture.old.scan_segment(cursor, 1, offer),
-                            false => {
-                                database.table().scan_segment(cursor, step_keys(database), offer)
-                            }
+                    let excerpt = self.frozen.with_capture((index, db), |shard, at| {
+                        let capture @ Capture { old, added, .. } = &shard.captures.0[at];
+                        if in_old {
+                            return old.excerpt_where(cursor, 1, &[], is_wanted);
+                        }
+                        capture.with_database(&shard.databases, |database| {
+                            let (table, count) = (database.table(), step_keys(database));
+                            table.excerpt_where(cursor, count, &[old, added], is_wanted)
                         })
                     })?;
-                    visitor.pause()?;
+                    self.expiry.offer_all(&excerpt, &mut visit)?;
+                    next = excerpt.next;
                 }
             }
         }
@@ -151,18 +138,37 @@ struct Expiry {
 }
 
 impl Expiry {
+    fn offer_all(
+        &self,
+        excerpt: &Excerpt<Object>,
+        visit: &mut impl FnMut(Stored<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut failure = None;
+        excerpt.for_each(|entry| {
+            if failure.is_none()
+                && let Err(error) = self.offer(entry, visit)
+            {
+                failure = Some(error);
+            }
+        });
+        failure.map_or(Ok(()), Err)
+    }
+
     #[inline]
-    fn offer(&self, entry: Entry<'_, Object>, visitor: &mut impl Visitor) {
+    fn offer(
+        &self,
+        entry: Entry<'_, Object>,
+        visit: &mut impl FnMut(Stored<'_>) -> Result<()>,
+    ) -> Result<()> {
         if self.is_due(entry.deadline_ms()) {
-            return;
-        }
-        if entry.marks() & marks::EXPIRING_FIELDS != 0
+            Ok(())
+        } else if entry.marks() & marks::EXPIRING_FIELDS != 0
             && let Payload::Spilled(object) = entry.payload()
             && self.is_due(object.next_due_ms())
         {
-            self.without_due_fields(entry, object.clone()).for_each(|it| visitor.visit(Stored(it)));
+            self.without_due_fields(entry, object.clone()).iter().map(Stored).try_for_each(visit)
         } else {
-            visitor.visit(Stored(entry));
+            visit(Stored(entry))
         }
     }
 
