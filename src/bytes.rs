@@ -59,6 +59,7 @@ pub(crate) fn copy(target: &mut [u8], source: &[u8]) {
 }
 
 /// Does `bytes.copy_within(source, target)`.
+#[inline]
 pub(crate) fn copy_within(bytes: &mut [u8], source: Range<usize>, target: usize) {
     let len = source.end - source.start;
     copy_short!(len, &bytes[source] => &mut bytes[target..][..len], else bytes.copy_within(source, target));

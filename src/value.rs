@@ -53,8 +53,9 @@ impl Value {
         Self::inline(window(source), source.len())
     }
 
+    #[inline]
     pub(crate) fn copy_long(source: &[u8]) -> Self {
-        Self(Repr::Copied(source.into()))
+        Self(Repr::Copied(boxed(source)))
     }
 
     /// [`Value::copy_from`], compiled once.
@@ -79,7 +80,12 @@ impl Value {
         {
             Self::inline(window(whole), len)
         } else {
-            Self::copy_of(&source[start..start + len])
+            let source = &source[start..start + len];
+            if len > INLINE {
+                Self::copy_long(source)
+            } else {
+                Self::inline(window_at_end(source), len)
+            }
         }
     }
 
@@ -147,6 +153,17 @@ pub(crate) fn window(source: &[u8]) -> [u8; INLINE] {
     window[..INLINE / 2].copy_from_slice(&bytes::padded(source).to_le_bytes());
     window[INLINE / 2..].copy_from_slice(&bytes::padded(rest).to_le_bytes());
     window
+}
+
+/// [`window`], for bytes that lie at the very end of their buffer.
+#[cold]
+fn window_at_end(source: &[u8]) -> [u8; INLINE] {
+    window(source)
+}
+
+#[inline(never)]
+fn boxed(source: &[u8]) -> Box<[u8]> {
+    source.into()
 }
 
 impl Default for Value {

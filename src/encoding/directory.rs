@@ -100,20 +100,6 @@ impl<S: Prefixed> Directory<S> {
         self.routes.get(self.route_index(top)).map_or(0, |&segment| segment as usize)
     }
 
-    /// That number and its segment. It is never `None`, but a caller with a slow path anyway can
-    /// spare itself the code for a panic.
-    #[inline]
-    pub(crate) fn get(&self, top: u32) -> Option<(usize, &S)> {
-        let number = self.route(top);
-        Some((number, self.segments.get(number)?))
-    }
-
-    #[inline]
-    pub(crate) fn get_mut(&mut self, top: u32) -> Option<(usize, &mut S)> {
-        let number = self.route(top);
-        Some((number, self.segments.get_mut(number)?))
-    }
-
     #[inline]
     fn route_index(&self, top: u32) -> usize {
         ((u64::from(top) * self.routes.len() as u64) >> 32) as usize

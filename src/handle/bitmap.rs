@@ -85,7 +85,7 @@ impl<S: Source> Bitmap<'_, S> {
     #[doc(alias = "SETBIT")]
     #[inline]
     pub fn set(&self, offset: u64, bit: bool) -> Result<bool> {
-        set(&self.raw()?, offset, bit)
+        self.writing(|key| set(key, offset, bit))
     }
 
     /// Returns how many bits are set. Takes O(length) time.
@@ -302,21 +302,20 @@ impl<S: Source> Bitmap<'_, S> {
     }
 }
 
-fn set(key: &RawKey<'_>, offset: u64, bit: bool) -> Result<bool> {
-    key.open_inlined(|slot| {
-        let len = len_to_hold(slot, offset)?;
-        let (old, grew) = match slot.ready_string(len) {
-            Some(bytes) => (bitmap::replace(bytes, offset, bit), false),
-            None => {
-                let grows = slot.string()?.len() < len;
-                (bitmap::replace(slot.string_mut(len)?, offset, bit), grows)
-            }
-        };
-        if grew || old != bit {
-            slot.announce(SETBIT);
-        }
-        Ok(old)
-    })
+fn set(key: &mut RawKey<'_>, offset: u64, bit: bool) -> Result<bool> {
+    if let Some(bytes) = key.string_mut_fast(Form::Edited)
+        && offset / 8 < bytes.len() as u64
+    {
+        return Ok(bitmap::replace(bytes, offset, bit));
+    }
+    let slot = key.open();
+    let len = len_to_hold(slot, offset)?;
+    let grows = slot.string()?.len() < len;
+    let old = bitmap::replace(slot.string_mut(len)?, offset, bit);
+    if grows || old != bit {
+        slot.announce(SETBIT);
+    }
+    Ok(old)
 }
 
 /// Returns the length of the shortest string that has a bit at `offset`.

@@ -51,7 +51,7 @@ impl From<SystemTime> for Expiry {
 
 impl Expiry {
     /// The deadline, which may already have passed.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn resolve(self, now: &Now<'_>) -> Result<NewDeadline> {
         let deadline_ms = match self {
             Self::Never => return Ok(NewDeadline::Never),

@@ -86,7 +86,7 @@ impl<T: Codec, S: Source> HyperLogLogRef<'_, T, S> {
     /// ```
     #[doc(alias = "PFCOUNT")]
     pub fn count(&self) -> Result<u64> {
-        count(&self.raw()?)
+        self.writing(count)
     }
 
     /// Returns the estimate for all that this sketch and those at `others` have seen. Takes
@@ -187,16 +187,15 @@ fn include(union: &mut Union, locked: &Locked<'_>, keys: &[KeyId<'_>]) -> Result
     })
 }
 
-fn count(key: &RawKey<'_>) -> Result<u64> {
-    key.open(|slot| {
-        slot.count_lookup();
-        let Some(stored) = slot.stored() else { return Ok(0) };
-        if let Some(count) = hyperloglog::cached_count(stored.string()?)? {
-            return leave_as_it_is(slot).map(|()| count);
-        }
-        let count = hyperloglog::recount(slot.string_mut(0)?)?;
-        // Redis: caching the count changes the string, and `WATCH` notices.
-        slot.announce(Event::SILENT);
-        Ok(count)
-    })
+fn count(key: &mut RawKey<'_>) -> Result<u64> {
+    let slot = key.open();
+    slot.count_lookup();
+    let Some(stored) = slot.stored() else { return Ok(0) };
+    if let Some(count) = hyperloglog::cached_count(stored.string()?)? {
+        return leave_as_it_is(slot).map(|()| count);
+    }
+    let count = hyperloglog::recount(slot.string_mut(0)?)?;
+    // Redis: caching the count changes the string, and `WATCH` notices.
+    slot.announce(Event::SILENT);
+    Ok(count)
 }

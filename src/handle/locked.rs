@@ -10,7 +10,8 @@ use super::Store;
 use super::source::Access;
 use super::store::database_number;
 use crate::error::{Error, Result};
-use crate::keyspace::{KeyId, Keyspace, RawKey, Scope, Shards};
+use crate::hint::cold_path;
+use crate::keyspace::{KeyId, Keyspace, RawKey, ReadKey, Scope, Shards};
 
 /// A store with some keys locked, as [`Store::with_locked`] lends it.
 ///
@@ -234,7 +235,10 @@ impl<'a> Locked<'a> {
     #[inline]
     fn check_named(&self, key: KeyId<'_>) -> Result<()> {
         match self.named {
-            Some(named) if !is_among(key.hash, named) => Err(Error::KeyNotLocked),
+            Some(named) if !is_among(key.hash, named) => {
+                cold_path();
+                Err(Error::KeyNotLocked)
+            }
             _ => Ok(()),
         }
     }
@@ -265,10 +269,24 @@ impl Access for Locked<'_> {
         self.db
     }
 
-    #[inline]
-    fn raw_key<'a>(&'a self, key: KeyId<'a>) -> Result<RawKey<'a>> {
+    #[inline(always)]
+    fn hold_to_read<R>(
+        &self,
+        key: KeyId<'_>,
+        work: impl FnOnce(&mut ReadKey<'_>) -> Result<R>,
+    ) -> Result<R> {
         self.check_named(key)?;
-        Ok(self.scope.raw_key(key))
+        self.scope.hold_to_read(key, work)
+    }
+
+    #[inline(always)]
+    fn hold_to_write<R>(
+        &self,
+        key: KeyId<'_>,
+        work: impl FnOnce(&mut RawKey<'_>) -> Result<R>,
+    ) -> Result<R> {
+        self.check_named(key)?;
+        self.scope.hold_to_write(key, work)
     }
 
     #[inline]

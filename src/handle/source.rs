@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Locked, Store};
 use crate::error::Result;
-use crate::keyspace::{KeyId, Keyspace, RawKey, Shards, Slot};
+use crate::keyspace::{KeyId, Keyspace, RawKey, ReadKey, Shards, Slot};
 use crate::object::Stored;
 
 /// What a handle was made from: a [`Store`], where each call takes its own lock, or a [`Locked`]
@@ -28,17 +28,28 @@ pub(crate) trait Access: Clone {
         self.keyspace().hash(name)
     }
 
-    /// The way to a key, unless this source may not use it.
-    fn raw_key<'a>(&'a self, key: KeyId<'a>) -> Result<RawKey<'a>>;
+    /// See [`Keyspace::hold_to_read`].
+    fn hold_to_read<R>(
+        &self,
+        key: KeyId<'_>,
+        work: impl FnOnce(&mut ReadKey<'_>) -> Result<R>,
+    ) -> Result<R>;
 
-    /// See [`RawKey::read`].
+    /// See [`Keyspace::hold_to_write`].
+    fn hold_to_write<R>(
+        &self,
+        key: KeyId<'_>,
+        work: impl FnOnce(&mut RawKey<'_>) -> Result<R>,
+    ) -> Result<R>;
+
+    /// See [`ReadKey::read`].
     #[inline]
     fn read_key<R>(
         &self,
         key: KeyId<'_>,
         read: impl FnOnce(Option<Stored<'_>>) -> Result<R>,
     ) -> Result<R> {
-        self.raw_key(key)?.read(read)
+        self.hold_to_read(key, |raw| raw.read(read))
     }
 
     /// See [`RawKey::open`].
@@ -48,7 +59,7 @@ pub(crate) trait Access: Clone {
         key: KeyId<'_>,
         change: impl FnOnce(&mut Slot<'_>) -> Result<R>,
     ) -> Result<R> {
-        self.raw_key(key)?.open(change)
+        self.hold_to_write(key, |raw| change(raw.open()))
     }
 
     /// Holds all these keys for `work`, or fails before it starts.

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use super::source::Access;
 use super::{Builder, Locked};
 use crate::error::{Error, Result};
-use crate::keyspace::{DATABASES, KeyId, Keyspace, RawKey, Shards, or_panic};
+use crate::keyspace::{DATABASES, KeyId, Keyspace, RawKey, ReadKey, Shards, or_panic};
 
 /// Redis's data structures, in this process.
 ///
@@ -157,9 +157,22 @@ impl Access for Store {
         self.db
     }
 
-    #[inline]
-    fn raw_key<'a>(&'a self, key: KeyId<'a>) -> Result<RawKey<'a>> {
-        Ok(self.keyspace.raw_key(key))
+    #[inline(always)]
+    fn hold_to_read<R>(
+        &self,
+        key: KeyId<'_>,
+        work: impl FnOnce(&mut ReadKey<'_>) -> Result<R>,
+    ) -> Result<R> {
+        self.keyspace.hold_to_read(key, work)
+    }
+
+    #[inline(always)]
+    fn hold_to_write<R>(
+        &self,
+        key: KeyId<'_>,
+        work: impl FnOnce(&mut RawKey<'_>) -> Result<R>,
+    ) -> Result<R> {
+        self.keyspace.hold_to_write(key, work)
     }
 
     #[inline]

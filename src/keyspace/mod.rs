@@ -38,7 +38,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Instant;
 
 use self::access::Chores;
-pub(crate) use self::access::{BATCH, Lookup, RawKey, Scope, or_panic};
+pub(crate) use self::access::{BATCH, Lookup, ReadKey, Scope, or_panic};
 use self::blocking::Waiters;
 pub(crate) use self::blocking::{
     Ledger, Letter, MAX_UNREAD_BYTES, Mailbox, Place, Terms, Wait, WaitHandle,
@@ -64,7 +64,7 @@ pub use self::notify::{Message, Notifications};
 #[cfg(feature = "lua")]
 pub(crate) use self::script_limits::ScriptLimits;
 use self::shard::Shard;
-pub(crate) use self::slot::{Edit, NewDeadline, Slot};
+pub(crate) use self::slot::{Edit, NewDeadline, RawKey, Slot};
 use crate::cause::Cause;
 use crate::clock::{Alarm, Clock, Now, Sleeper, SystemClock};
 use crate::encoding::hasher::Hasher;

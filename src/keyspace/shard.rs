@@ -172,8 +172,12 @@ impl Shard {
         key: &KeyId<'_>,
         now: &Now<'_>,
     ) -> Option<Option<Stored<'_>>> {
-        match self.databases.get_mut(usize::from(key.db))?.find_fast_mut(*key) {
-            FastLookup::Found(mut entry) => {
+        let Some(database) = self.databases.get_mut(usize::from(key.db)) else {
+            cold_path();
+            return None;
+        };
+        match database.find_fast_mut(*key) {
+            FastLookup::Found((_, mut entry)) => {
                 if !needs_no_update(entry.as_entry()) {
                     if !is_plain_and_live(entry.as_entry(), now) {
                         return None;
@@ -202,7 +206,10 @@ impl Shard {
                 }
                 Some(None)
             }
-            _ => None,
+            _ => {
+                cold_path();
+                None
+            }
         }
     }
 

@@ -2,6 +2,7 @@
 
 use crate::encoding::hasher::Hasher;
 use crate::error::{Error, Result};
+use crate::hint::cold_path;
 
 /// How large things may get: small encodings before they upgrade, and strings at all.
 ///
@@ -88,6 +89,7 @@ impl Limits {
     #[inline]
     pub(crate) fn check_len(&self, len: usize) -> Result<()> {
         if len > self.max_string_bytes {
+            cold_path();
             return Err(Error::TooLarge { limit: self.max_string_bytes });
         }
         Ok(())

@@ -45,7 +45,7 @@ impl<'a> Stored<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wrong_type(self, expected: Kind) -> Error {
         let found = match self.0.payload() {
             Payload::Inline(_) => self.form().kind_for_error(),
@@ -68,7 +68,7 @@ impl<'a> Stored<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn string(self) -> Result<&'a [u8]> {
         match self.0.payload() {
             Payload::Inline(bytes) if self.is_inline_string() => Ok(bytes),

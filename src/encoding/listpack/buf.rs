@@ -118,6 +118,11 @@ impl<const ROW: usize> ListpackBuf<ROW> {
             span.end = span.start;
         }
         self.splice(shape, range, span, &[]);
+        self.release_excess();
+    }
+
+    #[inline]
+    fn release_excess(&mut self) {
         if slack::is_excessive(self.0.capacity(), self.size()) {
             self.move_to(0, self.size());
         }
@@ -147,6 +152,7 @@ impl<const ROW: usize> ListpackBuf<ROW> {
     }
 
     /// Where the elements in `range` lie.
+    #[inline]
     fn span(&self, range: Range<usize>) -> Range<usize> {
         assert!(range.start <= range.end && range.end <= self.view().len());
         self.view().slice(range).span()
@@ -224,17 +230,18 @@ impl<const ROW: usize> ListpackBuf<ROW> {
 
 impl ListpackBuf<0> {
     /// Drops the element at `end`, which must exist.
-    #[inline]
     pub(crate) fn remove_end(&mut self, end: End) {
         let (shape, mut rest) = (self.view().shape(), self.view().iter());
-        let (range, span) = if end == End::Front {
-            rest.step();
-            (0..1, 0..rest.start)
-        } else {
+        if end == End::Back {
             rest.step_back();
-            (shape.len - 1..shape.len, rest.end..shape.end)
-        };
-        self.cut(shape, range, span);
+            return self.cut(shape, shape.len - 1..shape.len, rest.end..shape.end);
+        }
+        // Queues pop here, so this is `cut` for just the first element.
+        rest.step();
+        let size = rest.start;
+        self.0.release(End::Front, size);
+        self.splice(Shape { end: shape.end - size, ..shape }, 0..1, 0..0, &[]);
+        self.release_excess();
     }
 }
 

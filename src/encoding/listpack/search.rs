@@ -97,7 +97,7 @@ impl Listpack<'_, 2> {
         let (groups, rest) = all.sizes.as_chunks::<16>();
         let (mut count, mut start, mut end) = (0, 0, 0);
         for group in groups {
-            end += sum(group);
+            end += U8x16::sum(&[U8x16::new(*group)]);
             let passed = passes(end);
             count += 8 * usize::from(passed);
             start = select_unpredictable(passed, end, start);

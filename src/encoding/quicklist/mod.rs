@@ -71,7 +71,7 @@ impl Quicklist {
     }
 
     /// A run that starts with the element at `index`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run_from(&self, index: usize) -> Iter<'_> {
         let (number, index) = self.locate(index);
         self.nodes[number].run_from(index)
@@ -131,7 +131,7 @@ impl Quicklist {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, end: End, element: &[u8]) {
         let node = match self.node_at(end) {
             Some(node) if node.has_room(end, element) => node,
@@ -181,7 +181,7 @@ impl Quicklist {
     }
 
     /// Drops the element at `end`, which must exist.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove_end(&mut self, end: End) {
         let node = self.node_at(end).expect("the list is not empty");
         let removed = node.remove_end(end);
@@ -225,8 +225,9 @@ impl Quicklist {
     /// Adds `element` before the one at `index`, or at the end.
     pub(crate) fn insert(&mut self, index: usize, element: &[u8]) {
         match index {
-            0 => self.push(End::Front, element),
-            _ if index == self.len => self.push(End::Back, element),
+            _ if index == 0 || index == self.len => {
+                self.push(if index == 0 { End::Front } else { End::Back }, element);
+            }
             _ => self.splice(index, 0, element),
         }
     }

@@ -95,7 +95,7 @@ impl Node {
     }
 
     /// The node must have room.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, end: End, element: &[u8]) {
         debug_assert!(self.has_room(end, element));
         self.expect_size(size_byte(element));

@@ -137,7 +137,7 @@ impl Leaf {
     }
 
     /// How many members come before this one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn position_for(&self, member: &[u8], score: f64) -> usize {
         if self.score_at(0) != score {
             let start = self.count_where(|other| other < score);
@@ -192,7 +192,7 @@ impl Leaf {
     }
 
     /// Adds a member at a position, and returns its slot. The leaf must not be full.
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(
         &mut self,
         at: usize,
@@ -252,7 +252,7 @@ impl Leaf {
         *node_bytes += self.members.len() - old.len();
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn remove(&mut self, positions: Range<usize>, node_bytes: &mut usize) {
         let (len, head) = (self.len(), &mut *self.head);
         if !head.long.is_empty() {

@@ -14,7 +14,7 @@ const MERGED: usize = 54;
 impl SkipList {
     /// Puts a member in its leaf, but not in the index.
     pub(super) fn link(&mut self, member: &[u8], score: f64) -> Place {
-        let id = self.descend(|branch| branch.entry_for(member, score));
+        let id = self.leaf_for(member, score);
         let leaf = &self.leaves[id];
         if self.len > super::CACHED_LEN {
             leaf.prefetch_scores();
@@ -22,6 +22,7 @@ impl SkipList {
         self.link_at(id, leaf.position_for(member, score), member, score)
     }
 
+    #[inline(always)]
     pub(super) fn link_at(
         &mut self,
         mut id: u32,

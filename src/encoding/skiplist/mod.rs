@@ -145,10 +145,14 @@ impl SkipList {
 
     #[inline(always)]
     pub(crate) fn find(&self, hash: u32, member: &[u8]) -> Option<Found> {
-        self.index.find(hash, |spot, place| {
-            let (stored, score) = self.leaves[place.node()].in_slot(place.slot());
-            bytes::equal(stored, member).then_some(Found { spot, place, score })
-        })
+        self.index.find(
+            hash,
+            #[inline(always)]
+            |spot, place| {
+                let (stored, score) = self.leaves[place.node()].in_slot(place.slot());
+                bytes::equal(stored, member).then_some(Found { spot, place, score })
+            },
+        )
     }
 
     #[inline(always)]
@@ -167,6 +171,7 @@ impl SkipList {
     }
 
     /// Adds a member, which must be absent.
+    #[inline]
     pub(crate) fn insert(&mut self, hash: u32, member: &[u8], score: f64) {
         debug_assert!(!score.is_nan() && hash == self.hash(member));
         let place = self.link(member, score);
@@ -174,6 +179,7 @@ impl SkipList {
     }
 
     /// Gives the member that was found another score.
+    #[inline]
     pub(crate) fn rescore(&mut self, found: Found, member: &[u8], score: f64) {
         let leaf = &mut self.leaves[found.place.node()];
         let at = leaf.position_of(found.place.slot());

@@ -3,7 +3,6 @@
 use std::ops::{Index, IndexMut};
 
 /// Values that keep their numbers, unless [`Slab::compact`] says otherwise.
-#[derive(Clone)]
 pub(super) struct Slab<T, const CHUNK: usize> {
     /// All but the last are full, and none is empty.
     chunks: Vec<Vec<Option<T>>>,
@@ -11,15 +10,22 @@ pub(super) struct Slab<T, const CHUNK: usize> {
     vacant: Vec<u32>,
     slots: usize,
     len: usize,
+    /// Kept up to date, since every write to a sorted set asks for it twice.
+    heap_bytes: usize,
 }
 
 impl<T, const CHUNK: usize> Slab<T, CHUNK> {
     pub(super) fn new() -> Self {
-        Self { chunks: Vec::new(), vacant: Vec::new(), slots: 0, len: 0 }
+        Self { chunks: Vec::new(), vacant: Vec::new(), slots: 0, len: 0, heap_bytes: 0 }
     }
 
     #[inline]
     pub(super) fn heap_bytes(&self) -> usize {
+        debug_assert_eq!(self.heap_bytes, self.count_bytes());
+        self.heap_bytes
+    }
+
+    fn count_bytes(&self) -> usize {
         let spare = self.chunks.last().map_or(0, |last| last.capacity() - last.len());
         (self.slots + spare) * size_of::<Option<T>>()
             + self.chunks.capacity() * size_of::<Vec<T>>()
@@ -28,7 +34,9 @@ impl<T, const CHUNK: usize> Slab<T, CHUNK> {
 
     pub(super) fn insert(&mut self, value: T) -> u32 {
         self.len += 1;
-        self.place(value)
+        let id = self.place(value);
+        self.heap_bytes = self.count_bytes();
+        id
     }
 
     fn place(&mut self, value: T) -> u32 {
@@ -49,6 +57,7 @@ impl<T, const CHUNK: usize> Slab<T, CHUNK> {
     pub(super) fn remove(&mut self, id: u32) -> T {
         self.len -= 1;
         self.vacant.push(id);
+        self.heap_bytes = self.count_bytes();
         self.take(id)
     }
 
@@ -64,7 +73,8 @@ impl<T, const CHUNK: usize> Slab<T, CHUNK> {
     /// While most slots are vacant, drops the last. Stops at one that holds a value, which moves:
     /// returns its old and its new number.
     pub(super) fn compact(&mut self) -> Option<(u32, u32)> {
-        while self.slots > self.len * 2 + 1 {
+        let mut moved = None;
+        while moved.is_none() && self.slots > self.len * 2 + 1 {
             let last = self.chunks.last_mut()?;
             let value = last.pop()?;
             if last.is_empty() {
@@ -77,16 +87,23 @@ impl<T, const CHUNK: usize> Slab<T, CHUNK> {
                 self.vacant.retain(|&id| (id as usize) < self.slots);
                 self.vacant.shrink_to_fit();
             }
-            if let Some(value) = value {
-                return Some((self.slots as u32, self.place(value)));
-            }
+            moved = value.map(|value| (self.slots as u32, self.place(value)));
+            self.heap_bytes = self.count_bytes();
         }
-        None
+        moved
     }
 
     #[inline]
     fn slot(&mut self, id: u32) -> &mut Option<T> {
         &mut self.chunks[id as usize / CHUNK][id as usize % CHUNK]
+    }
+}
+
+impl<T: Clone, const CHUNK: usize> Clone for Slab<T, CHUNK> {
+    /// The copy has none of the original's spare capacity, so it is counted afresh.
+    fn clone(&self) -> Self {
+        let copy = Self { chunks: self.chunks.clone(), vacant: self.vacant.clone(), ..*self };
+        Self { heap_bytes: copy.count_bytes(), ..copy }
     }
 }
 

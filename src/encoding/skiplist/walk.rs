@@ -23,6 +23,11 @@ impl SkipList {
         }
     }
 
+    /// The leaf where this member belongs.
+    pub(super) fn leaf_for(&self, member: &[u8], score: f64) -> u32 {
+        self.descend(|branch| branch.entry_for(member, score))
+    }
+
     /// The leaf and position of the member at `rank`, which must exist.
     pub(super) fn locate(&self, mut rank: usize) -> (u32, usize) {
         let mut total = self.len;
@@ -63,7 +68,7 @@ impl SkipList {
 
     /// The rank that this member would have with this score.
     pub(crate) fn rank_for(&self, member: &[u8], score: f64) -> usize {
-        let leaf = &self.leaves[self.descend(|branch| branch.entry_for(member, score))];
+        let leaf = &self.leaves[self.leaf_for(member, score)];
         leaf.prefetch_scores();
         self.rank_of_leaf(leaf) + leaf.position_for(member, score)
     }

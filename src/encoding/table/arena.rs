@@ -211,7 +211,7 @@ impl<T> Arena<T> {
     }
 
     /// Moves all of an entry but its value to space that has been allocated, and returns that.
-    #[inline]
+    #[inline(always)]
     fn relocate(&mut self, from: Address, header: Header, to: Address) -> Address {
         let start = from.offset();
         bytes::copy_within(&mut self.bytes, start..start + header.value_offset(), to.offset());
@@ -244,6 +244,7 @@ impl<T> Arena<T> {
 
     /// Fills the space at `at` with the entry that `header` was planned for. Returns the bytes that
     /// spilling allocated.
+    #[inline]
     pub(super) fn write(
         &mut self,
         at: Address,

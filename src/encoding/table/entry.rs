@@ -85,7 +85,7 @@ impl Header {
     /// processor can then run on into the next call while the header is still on its way.
     #[inline(always)]
     pub(super) fn read_with_key(entry: &[u8], key: &[u8]) -> Option<Layout> {
-        let header = Self(u32::from_le_bytes(*entry.first_chunk()?));
+        let header = Self::read(entry);
         let layout = header.0 & (u32::from(SPILLED_KEY | STAMP | DEADLINE) << 16 | 0xff);
         let key_offset = if layout as usize == key.len() && key.len() <= MAX_INLINE {
             HEADER
@@ -93,11 +93,17 @@ impl Header {
             cold_path();
             header.key_offset()
         } else {
+            cold_path();
             return None;
         };
         let value_offset = key_offset + key.len();
-        bytes::equal(entry.get(key_offset..value_offset)?, key)
-            .then_some((header, value_offset as u16))
+        match entry.get(key_offset..value_offset) {
+            Some(stored) if bytes::equal(stored, key) => Some((header, value_offset as u16)),
+            _ => {
+                cold_path();
+                None
+            }
+        }
     }
 
     #[inline]
@@ -185,10 +191,7 @@ impl Header {
 
 #[inline]
 fn field<const N: usize>(entry: &[u8], offset: usize) -> [u8; N] {
-    match entry.get(offset..offset + N).map(<[u8; N]>::try_from) {
-        Some(Ok(field)) => field,
-        _ => unreachable!("an entry is whole"),
-    }
+    entry[offset..offset + N].try_into().expect("it has N bytes")
 }
 
 /// An entry in a table.
@@ -249,7 +252,7 @@ impl<'a, T> Entry<'a, T> {
     }
 
     /// An owned copy of the key.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn copy_key(self) -> Value {
         match self.header.key_spill(self.bytes) {
             None => Value::copy_at(self.bytes, self.header.key_offset(), self.header.key_len()),
@@ -374,7 +377,7 @@ impl<'a, T> EntryMut<'a, T> {
         Entry { header, bytes: self.bytes, value_offset, spills: self.spills }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn payload(self) -> PayloadMut<'a, T> {
         let (start, len) = (usize::from(self.value_offset), self.header.value_len());
         if self.as_entry().is_inline() {
@@ -407,7 +410,7 @@ impl<'a, T> EntryMut<'a, T> {
 
     /// Returns whether the entry had a deadline to overwrite.
     #[inline]
-    pub(super) fn overwrite_deadline(&mut self, deadline_ms: i64) -> bool {
+    pub(crate) fn overwrite_deadline(&mut self, deadline_ms: i64) -> bool {
         let had = self.header.flags() & DEADLINE != 0;
         if had {
             self.bytes[HEADER..][..8].copy_from_slice(&deadline_ms.to_ne_bytes());

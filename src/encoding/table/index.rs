@@ -30,7 +30,7 @@ impl Bucket {
         U8x16::new(std::array::from_fn(|at| self.0[at]))
     }
 
-    #[inline]
+    #[inline(always)]
     fn lanes_for(&self, probe: Probe) -> Lanes {
         Lanes::of(self.tags().equal_lanes(U8x16::splat(probe.tag).max(U8x16::splat(1))))
     }
@@ -130,13 +130,11 @@ pub(crate) enum FastLookup<T> {
 }
 
 impl<T> FastLookup<T> {
+    /// `Unsure`, on a branch that is marked as unlikely.
+    #[cold]
     #[inline]
-    pub(crate) fn map<U>(self, change: impl FnOnce(T) -> U) -> FastLookup<U> {
-        match self {
-            Self::Found(found) => FastLookup::Found(change(found)),
-            Self::Absent => FastLookup::Absent,
-            Self::Unsure => FastLookup::Unsure,
-        }
+    pub(crate) fn unsure() -> Self {
+        Self::Unsure
     }
 }
 
@@ -175,11 +173,14 @@ impl Index {
     #[inline(always)]
     pub(super) fn find_fast(&self, probe: Probe) -> FastLookup<(Lane, Address)> {
         let home = self.home(probe);
-        let Some(bucket) = self.buckets.get(home) else { return FastLookup::Absent };
+        let Some(bucket) = self.buckets.get(home) else {
+            cold_path();
+            return FastLookup::Absent;
+        };
         match bucket.lanes_for(probe).next() {
             Some(lane) => FastLookup::Found((Lane::new(home, lane), bucket.address(lane))),
             None if bucket.passed() == 0 => FastLookup::Absent,
-            None => FastLookup::Unsure,
+            None => FastLookup::unsure(),
         }
     }
 

@@ -145,22 +145,34 @@ impl<T> Table<T> {
     /// Looks at the one entry that most likely has the key, which is enough for nearly every search.
     #[inline(always)]
     pub(crate) fn find_fast(&self, hash: u64, key: &[u8]) -> FastLookup<(Position, Entry<'_, T>)> {
-        let Some((number, segment)) = self.directory.get(top(hash)) else {
-            return FastLookup::Unsure;
-        };
-        segment.find_fast(hash, key).map(|(lane, address, layout)| {
-            (Position::new(number, lane, address), segment.arena.found(address, layout))
-        })
+        let number = self.directory.route(top(hash));
+        let segment = &self.directory[number];
+        match segment.find_fast(hash, key) {
+            FastLookup::Found((lane, address, layout)) => FastLookup::Found((
+                Position::new(number, lane, address),
+                segment.arena.found(address, layout),
+            )),
+            FastLookup::Absent => FastLookup::Absent,
+            FastLookup::Unsure => FastLookup::unsure(),
+        }
     }
 
     #[inline(always)]
-    pub(crate) fn find_fast_mut(&mut self, hash: u64, key: &[u8]) -> FastLookup<EntryMut<'_, T>> {
-        let Some((_, segment)) = self.directory.get_mut(top(hash)) else {
-            return FastLookup::Unsure;
-        };
-        segment
-            .find_fast(hash, key)
-            .map(|(_, address, layout)| segment.arena.found_mut(address, layout))
+    pub(crate) fn find_fast_mut(
+        &mut self,
+        hash: u64,
+        key: &[u8],
+    ) -> FastLookup<(Position, EntryMut<'_, T>)> {
+        let number = self.directory.route(top(hash));
+        let segment = &mut self.directory[number];
+        match segment.find_fast(hash, key) {
+            FastLookup::Found((lane, address, layout)) => FastLookup::Found((
+                Position::new(number, lane, address),
+                segment.arena.found_mut(address, layout),
+            )),
+            FastLookup::Absent => FastLookup::Absent,
+            FastLookup::Unsure => FastLookup::unsure(),
+        }
     }
 
     #[inline(always)]
@@ -458,10 +470,16 @@ impl<T> Table<T> {
             cold_path();
             return self.remove_with_spills(at, hash);
         }
-        if self.release(at, hash, header.size()) {
+        self.remove_sized(at, hash, header.size());
+        None
+    }
+
+    /// Removes an entry that has no spills, and whose [`Entry::size`] is `size`.
+    #[inline(always)]
+    pub(crate) fn remove_sized(&mut self, at: Position, hash: u64, size: usize) {
+        if self.release(at, hash, size) {
             self.shrink(at.segment(), true, &mut drop);
         }
-        None
     }
 
     #[inline(never)]

@@ -107,11 +107,11 @@ impl<T> Segment<T> {
                 self.prefetch_rest(address);
                 match Header::read_with_key(self.arena.bytes_from(address), key) {
                     Some(layout) => FastLookup::Found((lane, address, layout)),
-                    None => FastLookup::Unsure,
+                    None => FastLookup::unsure(),
                 }
             }
             FastLookup::Absent if !self.has_siblings => FastLookup::Absent,
-            _ => FastLookup::Unsure,
+            _ => FastLookup::unsure(),
         }
     }
 

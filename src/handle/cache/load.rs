@@ -89,7 +89,15 @@ impl<T: Codec> StringRef<'_, T> {
         &self,
         load: impl FnOnce() -> Result<L, E>,
     ) -> Result<Option<T::Item>, E> {
-        let (mut call, mut step) = Call::start::<T>(self, Loader::Blocking)?;
+        let missed = match first_look::<T>(self, Loader::Blocking)? {
+            Ok(item) => return Ok(Some(item)),
+            Err(missed) => missed,
+        };
+        let mut call = Call { key: self, loader: Loader::Blocking, claim: None, follower: None };
+        let mut step = match missed {
+            Some(role) => call.take_up(role)?,
+            None => call.look_again::<T>()?,
+        };
         loop {
             step = match step {
                 Step::Done(found) => return Ok(found),
@@ -131,7 +139,15 @@ impl<T: Codec> StringRef<'_, T> {
     where
         F: Future<Output = Result<L, E>>,
     {
-        let (mut call, mut step) = Call::start::<T>(self, Loader::Future)?;
+        let missed = match first_look::<T>(self, Loader::Future)? {
+            Ok(item) => return Ok(Some(item)),
+            Err(missed) => missed,
+        };
+        let mut call = Call { key: self, loader: Loader::Future, claim: None, follower: None };
+        let mut step = match missed {
+            Some(role) => call.take_up(role)?,
+            None => call.look_again::<T>()?,
+        };
         loop {
             step = match step {
                 Step::Done(found) => return Ok(found),
@@ -145,6 +161,23 @@ impl<T: Codec> StringRef<'_, T> {
         let loaded = load().await;
         call.finish::<T, V, L, E>(loaded)
     }
+}
+
+/// Returns the item, or else the call's role in loading it, or `None` if it is to look again.
+#[inline(always)]
+fn first_look<T: Codec>(
+    key: &KeyRef<'_>,
+    loader: Loader,
+) -> Result<Result<T::Item, Option<Role<LoadOutcome>>>> {
+    let keyspace = &key.source().keyspace;
+    Ok(match keyspace.read_or_join_load(key.id(), loader)? {
+        Lookup::Hit(value) => match T::decode(value) {
+            Ok(item) => Ok(item),
+            Err(_) => keyspace.recount_as_miss(key.id().hash).map(|()| Err(None))?,
+        },
+        Lookup::Miss(role) => Err(Some(role)),
+        Lookup::Again => Err(None),
+    })
 }
 
 /// What a call is to do next.
@@ -162,24 +195,7 @@ struct Call<'a> {
     follower: Option<Follower<LoadOutcome>>,
 }
 
-impl<'a> Call<'a> {
-    #[inline]
-    fn start<T: Codec>(key: &'a KeyRef<'a>, loader: Loader) -> Result<(Self, Step<T::Item>)> {
-        let mut call = Self { key, loader, claim: None, follower: None };
-        let keyspace = &key.source().keyspace;
-        let step = match keyspace.read_or_join_load(key.id(), loader)? {
-            Lookup::Hit(value) => match T::decode(value) {
-                Ok(item) => Step::Done(Some(item)),
-                Err(_) => {
-                    keyspace.recount_as_miss(key.id().hash).and_then(|()| call.look_again::<T>())?
-                }
-            },
-            Lookup::Miss(role) => call.take_up(role)?,
-            Lookup::Again => call.look_again::<T>()?,
-        };
-        Ok((call, step))
-    }
-
+impl Call<'_> {
     #[cold]
     fn look_again<T: Codec>(&mut self) -> Result<Step<T::Item>> {
         let mut unreadable = None;

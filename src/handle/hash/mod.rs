@@ -14,7 +14,7 @@ use super::{Codec, Source};
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;
-use crate::keyspace::RawKey;
+use crate::keyspace::ReadKey;
 use crate::object::hash::{Field, Hash, HashView};
 use crate::value::Value;
 
@@ -61,7 +61,8 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     #[doc(alias = "HGET")]
     #[inline]
     pub fn get(&self, field: impl AsRef<[u8]>) -> Result<Option<T::Item>> {
-        T::decode_result(get(&self.raw()?, field.as_ref()))
+        let name = field.as_ref();
+        T::decode_result(self.reading(|key| get(key, name)))
     }
 
     /// Returns the value of each field, with `None` for an absent one. Takes O(1) time for each.
@@ -300,7 +301,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     }
 }
 
-fn get(key: &RawKey<'_>, name: &[u8]) -> Result<Option<Value>> {
+fn get(key: &mut ReadKey<'_>, name: &[u8]) -> Result<Option<Value>> {
     key.read_inlined(|stored| match stored {
         Some(stored) => Ok(stored.view::<Hash>()?.copy_value(name)),
         None => Ok(None),

@@ -12,7 +12,7 @@ use crate::handle::{Bytes, Codec, Encode, Expiry, Source};
 use crate::keyspace::{Edit, Event, RawKey};
 use crate::number::{self, LongDouble};
 use crate::object::hash::Hash;
-use crate::object::{Collection, Form, Limits, NewDeadline};
+use crate::object::{Collection, NewDeadline, Rules};
 use crate::value::Value;
 
 const HSET: Event = Event::hash("hset");
@@ -55,8 +55,8 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     #[doc(alias = "HSET")]
     #[inline]
     pub fn insert(&self, field: impl AsRef<[u8]>, value: impl Encode<T>) -> Result<bool> {
-        let value = value.encode()?;
-        insert(&self.raw()?, field.as_ref(), &value)
+        let (name, value) = (field.as_ref(), &*value.encode()?);
+        self.writing(|key| insert(key, name, value))
     }
 
     /// Sets fields, with no deadlines, and returns how many are new. Takes O(1) time for each.
@@ -83,7 +83,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
 
     #[inline]
     pub(crate) fn insert_pairs(&self, pairs: &[Pair<'_>]) -> Result<usize> {
-        insert_pairs(&self.raw()?, pairs)
+        self.writing(|key| insert_pairs(key, pairs))
     }
 
     /// Sets a field unless it exists, and returns whether it did so. Takes O(1) time.
@@ -176,7 +176,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
         condition: FieldsIf,
         expiry: Expiry,
     ) -> Result<bool> {
-        insert_pairs_if(&self.raw()?, pairs, condition, expiry)
+        self.writing(|key| insert_pairs_if(key, pairs, condition, expiry))
     }
 
     /// Adds `amount` to the integer in a field, and returns the sum. An absent field counts as 0.
@@ -197,7 +197,8 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     /// ```
     #[doc(alias = "HINCRBY")]
     pub fn incr_by(&self, field: impl AsRef<[u8]>, amount: i64) -> Result<i64> {
-        incr_by(&self.raw()?, field.as_ref(), amount)
+        let name = field.as_ref();
+        self.writing(|key| incr_by(key, name, amount))
     }
 
     /// Adds `amount` to the number in a field, and returns the sum. An absent field counts as 0.
@@ -227,7 +228,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
 
     /// Returns the sum as it is stored.
     pub(crate) fn incr_by_long_double(&self, name: &[u8], amount: LongDouble) -> Result<Value> {
-        incr_by_long_double(&self.raw()?, name, amount)
+        self.writing(|key| incr_by_long_double(key, name, amount))
     }
 
     /// Removes a field, and returns whether it existed. Takes O(1) time.
@@ -290,8 +291,8 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     /// ```
     #[doc(alias = "HGETDEL")]
     pub fn take(&self, field: impl AsRef<[u8]>) -> Result<Option<T::Item>> {
-        let mut taken = None;
-        remove_many(&self.raw()?, &[field.as_ref()], Some(&mut |value| taken = value))?;
+        let (name, mut taken) = (field.as_ref(), None);
+        self.writing(|key| remove_many(key, &[name], Some(&mut |value| taken = value)))?;
         decode_found::<T>(taken)
     }
 
@@ -321,7 +322,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
 
     pub(crate) fn take_each<R: From<Option<Value>>>(&self, names: &[&[u8]]) -> Result<Vec<R>> {
         let mut taken = Vec::with_capacity(names.len());
-        remove_many(&self.raw()?, names, Some(&mut |value| taken.push(value.into())))?;
+        self.writing(|key| remove_many(key, names, Some(&mut |value| taken.push(value.into()))))?;
         taken.resize_with(names.len(), || None.into());
         Ok(taken)
     }
@@ -330,8 +331,8 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     #[inline]
     pub(crate) fn remove_names(&self, names: &[&[u8]]) -> Result<usize> {
         match names {
-            [name] => remove_one(&self.raw()?, name),
-            _ => remove_many(&self.raw()?, names, None),
+            [name] => self.writing(|key| remove_one(key, name)),
+            _ => self.writing(|key| remove_many(key, names, None)),
         }
     }
 }
@@ -385,35 +386,27 @@ fn with_pairs<T, R>(
     then(&pairs.collect::<SmallVec<[_; 8]>>())
 }
 
-fn insert(key: &RawKey<'_>, name: &[u8], value: &[u8]) -> Result<bool> {
-    key.open_inlined(|slot| {
-        let Limits { hash_entries, hash_value_bytes, .. } = slot.rules().limits;
-        if name.len().max(value.len()) <= hash_value_bytes
-            && slot
-                .inline_if_unobserved(Form::Hash)
-                .is_some_and(|pack| Hash::overwrite_packed(pack, name, value, hash_entries))
-        {
-            slot.announce(HSET);
-            return Ok(false);
-        }
-        slot.write_to_inlined(name.len() + value.len(), |hash: &mut Hash, edit| {
-            edit.rules.limits.check_len(name.len().max(value.len()))?;
-            let is_new = hash.insert(name, value, NewDeadline::Never, edit.rules);
-            edit.note_field(name);
-            edit.announce(HSET);
-            Ok(is_new)
-        })
+fn insert(key: &mut RawKey<'_>, name: &[u8], value: &[u8]) -> Result<bool> {
+    let overwrite = |_, pack: &mut [u8], rules: &Rules| {
+        Hash::overwrite_packed(pack, name, value, &rules.limits).then_some(false)
+    };
+    key.overwrite_or_write_to(name.len() + value.len(), overwrite, |hash: &mut Hash, edit| {
+        edit.rules.limits.check_len(name.len().max(value.len()))?;
+        let is_new = hash.insert(name, value, NewDeadline::Never, edit.rules);
+        edit.note_field(name);
+        edit.announce(HSET);
+        Ok(is_new)
     })
 }
 
-fn insert_pairs(key: &RawKey<'_>, pairs: &[Pair<'_>]) -> Result<usize> {
+fn insert_pairs(key: &mut RawKey<'_>, pairs: &[Pair<'_>]) -> Result<usize> {
     key.write_to(size_of_pairs(pairs), |hash, edit| {
         insert_all(hash, edit, pairs, NewDeadline::Never)
     })
 }
 
 fn insert_pairs_if(
-    key: &RawKey<'_>,
+    key: &mut RawKey<'_>,
     pairs: &[Pair<'_>],
     condition: FieldsIf,
     expiry: Expiry,
@@ -453,7 +446,7 @@ fn insert_pairs_if(
 
 /// Gives a field the number that `next` makes of its present one, and returns that.
 fn update(
-    key: &RawKey<'_>,
+    key: &mut RawKey<'_>,
     name: &[u8],
     event: Event,
     next: impl FnOnce(&[u8]) -> Result<Value>,
@@ -468,7 +461,7 @@ fn update(
     })
 }
 
-fn incr_by(key: &RawKey<'_>, name: &[u8], amount: i64) -> Result<i64> {
+fn incr_by(key: &mut RawKey<'_>, name: &[u8], amount: i64) -> Result<i64> {
     let mut sum = 0;
     update(key, name, Event::hash("hincrby"), |old| {
         let old = number::parse_i64(old).ok_or(Error::NotAnInteger)?;
@@ -478,23 +471,22 @@ fn incr_by(key: &RawKey<'_>, name: &[u8], amount: i64) -> Result<i64> {
     Ok(sum)
 }
 
-fn incr_by_long_double(key: &RawKey<'_>, name: &[u8], amount: LongDouble) -> Result<Value> {
+fn incr_by_long_double(key: &mut RawKey<'_>, name: &[u8], amount: LongDouble) -> Result<Value> {
     update(key, name, Event::hash("hincrbyfloat"), |old| {
         let old = LongDouble::parse(old).ok_or(Error::NotAFloat)?;
         Ok(old.checked_add(amount).ok_or(Error::NotFinite)?.format())
     })
 }
 
-fn remove_one(key: &RawKey<'_>, name: &[u8]) -> Result<usize> {
-    let removed = key.open_inlined(|slot| {
-        slot.edit_inlined(|hash: &mut Hash, edit| Ok(remove_all(hash, edit, &[name], None)))
-    });
+fn remove_one(key: &mut RawKey<'_>, name: &[u8]) -> Result<usize> {
+    let removed =
+        key.edit_inlined(|hash: &mut Hash, edit| Ok(remove_all(hash, edit, &[name], None)));
     Ok(removed?.unwrap_or(0))
 }
 
 /// If the key exists, `take` gets each field's value as that is removed.
 fn remove_many(
-    key: &RawKey<'_>,
+    key: &mut RawKey<'_>,
     names: &[&[u8]],
     take: Option<&mut dyn FnMut(Option<Value>)>,
 ) -> Result<usize> {

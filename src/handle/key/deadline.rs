@@ -51,7 +51,8 @@ impl<S: Source> KeyRef<'_, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     pub fn expire_if(&self, when: impl Into<Expiry>, condition: ExpireIf) -> Result<bool> {
-        expire_if(&self.raw()?, when.into(), condition)
+        let when = when.into();
+        self.writing(|key| expire_if(key, when, condition))
     }
 
     /// Removes the key's deadline, and returns whether it had one. Takes O(1) time.
@@ -113,24 +114,23 @@ impl<S: Source> KeyRef<'_, S> {
     }
 }
 
-fn expire_if(key: &RawKey<'_>, when: Expiry, condition: ExpireIf) -> Result<bool> {
-    key.open(|slot| {
-        let deadline = when.resolve(slot.now())?;
-        let Some(old_ms) = slot.stored().map(Stored::deadline_ms) else {
-            cancel_load_if_past(slot, deadline);
-            return Ok(false);
-        };
-        let new_ms = match deadline {
-            NewDeadline::At(new_ms) => new_ms,
-            NewDeadline::Never => i64::MAX,
-            NewDeadline::Keep => old_ms.unwrap_or(i64::MAX),
-        };
-        let allowed = condition.allows(old_ms, new_ms);
-        if allowed {
-            change_deadline(slot, deadline);
-        }
-        Ok(allowed)
-    })
+fn expire_if(key: &mut RawKey<'_>, when: Expiry, condition: ExpireIf) -> Result<bool> {
+    let slot = key.open();
+    let deadline = when.resolve(slot.now())?;
+    let Some(old_ms) = slot.stored().map(Stored::deadline_ms) else {
+        cancel_load_if_past(slot, deadline);
+        return Ok(false);
+    };
+    let new_ms = match deadline {
+        NewDeadline::At(new_ms) => new_ms,
+        NewDeadline::Never => i64::MAX,
+        NewDeadline::Keep => old_ms.unwrap_or(i64::MAX),
+    };
+    let allowed = condition.allows(old_ms, new_ms);
+    if allowed {
+        change_deadline(slot, deadline);
+    }
+    Ok(allowed)
 }
 
 /// Changes the deadline of a key that exists, and announces it. One that has passed deletes it.

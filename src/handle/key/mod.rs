@@ -13,7 +13,7 @@ pub use self::sort::SortOptions;
 pub use self::transfer::CopyOptions;
 use super::{Bytes, Locked, Source, Store};
 use crate::error::{Error, Result};
-use crate::keyspace::{Edit, Event, Free, KeyId, RawKey, Slot};
+use crate::keyspace::{Edit, Event, Free, KeyId, RawKey, ReadKey, Slot};
 use crate::kind::Kind;
 use crate::object::{Encoding, Stored, Variant};
 
@@ -111,23 +111,29 @@ impl<'a, S: Source> KeyRef<'a, S> {
         KeyId { hash: self.hash, db: self.source.db(), name: &self.name }
     }
 
-    /// The key without the handle's type parameters, for work that is compiled once.
-    #[inline]
-    pub(crate) fn raw(&self) -> Result<RawKey<'_>> {
-        self.source.raw_key(self.id())
+    /// Holds the key's shard for `work`, which only reads.
+    #[inline(always)]
+    pub(crate) fn reading<R>(&self, work: impl FnOnce(&mut ReadKey<'_>) -> Result<R>) -> Result<R> {
+        self.source.hold_to_read(self.id(), work)
+    }
+
+    /// Holds the key's shard for `work`, which may write.
+    #[inline(always)]
+    pub(crate) fn writing<R>(&self, work: impl FnOnce(&mut RawKey<'_>) -> Result<R>) -> Result<R> {
+        self.source.hold_to_write(self.id(), work)
     }
 
     /// Reads the value, counting a hit or a miss and a use of the key.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn lookup<R>(
         &self,
         read: impl FnOnce(Option<Stored<'_>>) -> Result<R>,
     ) -> Result<R> {
-        self.source.read_key(self.id(), read)
+        self.source.hold_to_read(self.id(), |key| key.read(read))
     }
 
     /// Reads a collection. Returns `None` if the key is absent.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn view<C: Variant, R>(
         &self,
         read: impl FnOnce(C::View<'_>) -> R,
@@ -139,9 +145,9 @@ impl<'a, S: Source> KeyRef<'a, S> {
     }
 
     /// Opens the key, to change it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn open<R>(&self, change: impl FnOnce(&mut Slot<'_>) -> Result<R>) -> Result<R> {
-        self.source.open_key(self.id(), change)
+        self.source.hold_to_write(self.id(), |key| change(key.open()))
     }
 
     /// Looks at the key, counting a hit or a miss but not a use.
@@ -169,7 +175,7 @@ impl<'a, S: Source> KeyRef<'a, S> {
         &self,
         edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
     ) -> Result<Option<R>> {
-        self.raw()?.edit(edit)
+        self.writing(|key| key.edit(edit))
     }
 
     pub(super) fn describe(&self, handle: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -314,7 +320,7 @@ impl<S: Source> KeyRef<'_, S> {
     #[doc(alias = "DEL")]
     #[inline]
     pub fn delete(&self) -> Result<bool> {
-        delete(&self.raw()?)
+        self.writing(delete)
     }
 
     /// Like [`delete`](KeyRef::delete), in O(1) time: the store's thread frees a large value.
@@ -340,6 +346,6 @@ impl<S: Source> fmt::Debug for KeyRef<'_, S> {
     }
 }
 
-fn delete(key: &RawKey<'_>) -> Result<bool> {
-    key.open_inlined(|slot| Ok(slot.delete()))
+fn delete(key: &mut RawKey<'_>) -> Result<bool> {
+    Ok(key.delete_fast() || key.open().delete())
 }

@@ -135,7 +135,7 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     #[inline]
     pub(crate) fn push_bytes(&self, end: End, elements: &[&[u8]]) -> Result<usize> {
         match elements {
-            [element] => push_one(&self.raw()?, end, element),
+            [element] => self.writing(|key| push_one(key, end, element)),
             _ => self.open(|slot| push(slot, end, elements)),
         }
     }
@@ -232,7 +232,7 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
 
     #[inline]
     pub(crate) fn pop_value(&self, end: End) -> Result<Option<Value>> {
-        pop_one(&self.raw()?, end)
+        self.writing(|key| pop_one(key, end))
     }
 
     /// Returns `None` if the key is absent.
@@ -311,11 +311,9 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     }
 }
 
-fn push_one(key: &RawKey<'_>, end: End, element: &[u8]) -> Result<usize> {
+fn push_one(key: &mut RawKey<'_>, end: End, element: &[u8]) -> Result<usize> {
     let elements = &[element];
-    key.open_inlined(|slot| {
-        slot.write_to_inlined(growth(elements), |list, edit| push_all(list, edit, end, elements))
-    })
+    key.write_to_inlined(growth(elements), |list, edit| push_all(list, edit, end, elements))
 }
 
 fn push(slot: &mut Slot<'_>, end: End, elements: &[&[u8]]) -> Result<usize> {
@@ -339,12 +337,10 @@ fn push_all(list: &mut List, edit: &mut Edit<'_>, end: End, elements: &[&[u8]]) 
     Ok(list.len())
 }
 
-fn pop_one(key: &RawKey<'_>, end: End) -> Result<Option<Value>> {
-    key.open_inlined(|slot| {
-        slot.edit_inlined(|list: &mut List, edit| {
-            announce_pop(edit, end);
-            Ok(list.pop(end, edit.rules.limits.list))
-        })
+fn pop_one(key: &mut RawKey<'_>, end: End) -> Result<Option<Value>> {
+    key.edit_inlined(|list: &mut List, edit| {
+        announce_pop(edit, end);
+        Ok(list.pop(end, edit.rules.limits.list))
     })
 }
 
@@ -429,8 +425,8 @@ fn pop_and_push(
     let peek = |slot: &mut Slot<'_>| Ok(slot.view::<List>()?.and_then(|list| list.peek(from)));
     let Some(element) = locked.open_key(source, peek)? else { return Ok(None) };
     // The push comes first because only it can fail, and Redis announces it first too.
-    push_one(&locked.raw_key(destination)?, to, &element)?;
-    pop_one(&locked.raw_key(source)?, from)?;
+    locked.hold_to_write(destination, |key| push_one(key, to, &element))?;
+    locked.hold_to_write(source, |key| pop_one(key, from))?;
     Ok(Some(element))
 }
 

@@ -12,7 +12,7 @@ use super::{Codec, Encode, Index, IndexRange, Source};
 use crate::encoding::quicklist::MAX_ELEMENT;
 use crate::end::End;
 use crate::error::{Error, Result};
-use crate::keyspace::{Edit, Event, RawKey};
+use crate::keyspace::{Edit, Event, RawKey, ReadKey};
 use crate::object::list::List;
 use crate::object::{Collection, Limits};
 use crate::value::Value;
@@ -109,7 +109,7 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     #[doc(alias = "LINDEX")]
     #[inline]
     pub fn get(&self, index: impl Index) -> Result<Option<T::Item>> {
-        T::decode_result(get(&self.raw()?, index.signed()))
+        T::decode_result(self.reading(|key| get(key, index.signed())))
     }
 
     /// Returns the elements in `range`, which is clamped to the list. A negative index counts
@@ -226,8 +226,8 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     /// ```
     #[doc(alias = "LSET")]
     pub fn set(&self, index: impl Index, element: impl Encode<T>) -> Result<()> {
-        let element = element.encode()?;
-        set(&self.raw()?, index.signed(), &element)
+        let element = &*element.encode()?;
+        self.writing(|key| set(key, index.signed(), element))
     }
 
     /// Adds `element` before the first occurrence of `pivot`, if there is one. Takes O(N) time.
@@ -278,7 +278,7 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     }
 
     fn insert_beside(&self, pivot: &[u8], side: End, element: &[u8]) -> Result<Inserted> {
-        insert_beside(&self.raw()?, pivot, side, element)
+        self.writing(|key| insert_beside(key, pivot, side, element))
     }
 
     /// Removes the first occurrence of `element`, and returns whether there was one. Takes O(N)
@@ -321,8 +321,8 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     /// ```
     #[doc(alias = "LREM")]
     pub fn remove_with(&self, element: impl Encode<T>, search: ListSearch) -> Result<usize> {
-        let element = element.encode()?;
-        remove(&self.raw()?, &element, search)
+        let element = &*element.encode()?;
+        self.writing(|key| remove(key, element, search))
     }
 
     /// Keeps only the elements in `range`, which is clamped to the list. A negative index counts
@@ -344,7 +344,7 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     /// ```
     #[doc(alias = "LTRIM")]
     pub fn trim(&self, range: impl IndexRange) -> Result<()> {
-        trim(&self.raw()?, range.bounds())
+        self.writing(|key| trim(key, range.bounds()))
     }
 
     /// Whether the key holds a list. This counts as neither a hit nor a miss.
@@ -359,7 +359,7 @@ fn check_len(limits: &Limits, element: &[u8]) -> Result<()> {
     if element.len() > MAX_ELEMENT { Err(Error::TooLarge { limit: MAX_ELEMENT }) } else { Ok(()) }
 }
 
-fn get(key: &RawKey<'_>, index: i64) -> Result<Option<Value>> {
+fn get(key: &mut ReadKey<'_>, index: i64) -> Result<Option<Value>> {
     key.read_inlined(|stored| {
         let Some(stored) = stored else { return Ok(None) };
         let list = stored.view::<List>()?;
@@ -368,7 +368,7 @@ fn get(key: &RawKey<'_>, index: i64) -> Result<Option<Value>> {
     })
 }
 
-fn set(key: &RawKey<'_>, index: i64, element: &[u8]) -> Result<()> {
+fn set(key: &mut RawKey<'_>, index: i64, element: &[u8]) -> Result<()> {
     let replaced = add_inside(key, element, |list, edit| {
         let index = index.resolve(list.len())?;
         list.replace(index, element, edit.rules.limits.list);
@@ -378,7 +378,12 @@ fn set(key: &RawKey<'_>, index: i64, element: &[u8]) -> Result<()> {
     replaced.ok_or(Error::NoSuchKey)?.ok_or(Error::IndexOutOfRange)
 }
 
-fn insert_beside(key: &RawKey<'_>, pivot: &[u8], side: End, element: &[u8]) -> Result<Inserted> {
+fn insert_beside(
+    key: &mut RawKey<'_>,
+    pivot: &[u8],
+    side: End,
+    element: &[u8],
+) -> Result<Inserted> {
     let len = add_inside(key, element, |list, edit| {
         let index = list.view().position(pivot, ListSearch::default())?;
         list.insert(index + usize::from(side == End::Back), element);
@@ -390,24 +395,23 @@ fn insert_beside(key: &RawKey<'_>, pivot: &[u8], side: End, element: &[u8]) -> R
 
 /// Readies an existing list for `element`, which `add` then finds a place for.
 fn add_inside<R>(
-    key: &RawKey<'_>,
+    key: &mut RawKey<'_>,
     element: &[u8],
     add: impl FnOnce(&mut List, &mut Edit<'_>) -> R,
 ) -> Result<Option<R>> {
-    key.open(|slot| {
-        if slot.view::<List>()?.is_none() {
-            return Ok(None);
-        }
-        slot.write_to(element.len(), |list: &mut List, edit| {
-            check_len(&edit.rules.limits, element)?;
-            // Redis: the list upgrades even if there turns out to be no place for the element.
-            list.expect(&[element], edit.rules.limits.list);
-            Ok(Some(add(list, edit)))
-        })
+    let slot = key.open();
+    if slot.view::<List>()?.is_none() {
+        return Ok(None);
+    }
+    slot.write_to(element.len(), |list: &mut List, edit| {
+        check_len(&edit.rules.limits, element)?;
+        // Redis: the list upgrades even if there turns out to be no place for the element.
+        list.expect(&[element], edit.rules.limits.list);
+        Ok(Some(add(list, edit)))
     })
 }
 
-fn remove(key: &RawKey<'_>, element: &[u8], search: ListSearch) -> Result<usize> {
+fn remove(key: &mut RawKey<'_>, element: &[u8], search: ListSearch) -> Result<usize> {
     let removed = key.edit(|list: &mut List, edit| {
         let removed = list.remove(element, search, edit.rules.limits.list);
         if removed > 0 {
@@ -418,7 +422,7 @@ fn remove(key: &RawKey<'_>, element: &[u8], search: ListSearch) -> Result<usize>
     Ok(removed.unwrap_or(0))
 }
 
-fn trim(key: &RawKey<'_>, range: (Bound<i64>, Bound<i64>)) -> Result<()> {
+fn trim(key: &mut RawKey<'_>, range: (Bound<i64>, Bound<i64>)) -> Result<()> {
     key.edit(|list: &mut List, edit| {
         list.trim(range.resolve(list.len()), edit.rules.limits.list);
         // Redis: this counts as a change even if every element stays.

@@ -12,7 +12,7 @@ use super::{Access, Codec, Cursor, Encode, Locked, Page, ScanOptions, Source, sc
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;
-use crate::keyspace::{Edit, Event, KeyId, RawKey, Slot};
+use crate::keyspace::{Edit, Event, KeyId, RawKey, ReadKey, Slot};
 use crate::object::set::{Set, SetView};
 
 typed_handle! {
@@ -89,8 +89,8 @@ impl<T: Codec, S: Source> SetRef<'_, T, S> {
     #[doc(alias = "SISMEMBER")]
     #[inline]
     pub fn contains(&self, member: impl Encode<T>) -> Result<bool> {
-        let member = member.encode()?;
-        contains(&self.raw()?, &member)
+        let member = &*member.encode()?;
+        self.reading(|key| contains(key, member))
     }
 
     /// Returns whether each of `members` is in the set. Takes O(M) time for M members.
@@ -183,7 +183,7 @@ impl<T: Codec, S: Source> SetRef<'_, T, S> {
     #[inline]
     pub(crate) fn insert_bytes(&self, members: &[&[u8]]) -> Result<usize> {
         match members {
-            [member] => insert_one(&self.raw()?, member),
+            [member] => self.writing(|key| insert_one(key, member)),
             _ => self.open(|slot| insert(slot, growth(members), members)),
         }
     }
@@ -231,8 +231,8 @@ impl<T: Codec, S: Source> SetRef<'_, T, S> {
     #[inline]
     pub(crate) fn remove_bytes(&self, members: &[&[u8]]) -> Result<usize> {
         match members {
-            [member] => remove_one(&self.raw()?, member),
-            _ => remove_many(&self.raw()?, members),
+            [member] => self.writing(|key| remove_one(key, member)),
+            _ => self.writing(|key| remove_many(key, members)),
         }
     }
 
@@ -434,18 +434,16 @@ fn growth(members: &[&[u8]]) -> usize {
     members.iter().map(|member| member.len() + 12).sum()
 }
 
-fn contains(key: &RawKey<'_>, member: &[u8]) -> Result<bool> {
+fn contains(key: &mut ReadKey<'_>, member: &[u8]) -> Result<bool> {
     key.read_inlined(|stored| match stored {
         Some(stored) => Ok(stored.view::<Set>()?.contains_inlined(member)),
         None => Ok(false),
     })
 }
 
-fn insert_one(key: &RawKey<'_>, member: &[u8]) -> Result<usize> {
+fn insert_one(key: &mut RawKey<'_>, member: &[u8]) -> Result<usize> {
     let members = &[member];
-    key.open_inlined(|slot| {
-        slot.write_to_inlined(growth(members), |set, edit| insert_all(set, edit, members))
-    })
+    key.write_to_inlined(growth(members), |set, edit| insert_all(set, edit, members))
 }
 
 fn insert(slot: &mut Slot<'_>, growth: usize, members: &[&[u8]]) -> Result<usize> {
@@ -464,13 +462,12 @@ fn insert_all(set: &mut Set, edit: &mut Edit<'_>, members: &[&[u8]]) -> Result<u
     Ok(added)
 }
 
-fn remove_one(key: &RawKey<'_>, member: &[u8]) -> Result<usize> {
-    let removed = key
-        .open_inlined(|slot| slot.edit_inlined(|set, edit| Ok(remove_all(set, edit, &[member]))));
+fn remove_one(key: &mut RawKey<'_>, member: &[u8]) -> Result<usize> {
+    let removed = key.edit_inlined(|set, edit| Ok(remove_all(set, edit, &[member])));
     Ok(removed?.unwrap_or(0))
 }
 
-fn remove_many(key: &RawKey<'_>, members: &[&[u8]]) -> Result<usize> {
+fn remove_many(key: &mut RawKey<'_>, members: &[&[u8]]) -> Result<usize> {
     Ok(key.edit(|set, edit| Ok(remove_all(set, edit, members)))?.unwrap_or(0))
 }
 
@@ -500,7 +497,7 @@ fn move_member(
         if is_member { slot.admit(growth(&[member])) } else { Ok(()) }
     })?;
     if is_member {
-        remove_one(&locked.raw_key(source)?, member)?;
+        locked.hold_to_write(source, |key| remove_one(key, member))?;
         locked.open_key(destination, |slot| insert(slot, 0, &[member]))?;
     }
     Ok(is_member)

@@ -230,7 +230,8 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     /// ```
     #[doc(alias = "GETEX")]
     pub fn get_and_expire(&self, expiry: impl Into<Expiry>) -> Result<Option<T::Item>> {
-        T::decode_result(get_and_expire(&self.raw()?, expiry.into()))
+        let expiry = expiry.into();
+        T::decode_result(self.writing(|key| get_and_expire(key, expiry)))
     }
 
     /// Deletes the key if it exists and `condition` holds, and returns whether it did. Takes O(1)
@@ -313,14 +314,13 @@ fn set_when(
     Ok(true)
 }
 
-fn get_and_expire(key: &RawKey<'_>, expiry: Expiry) -> Result<Option<Value>> {
-    key.open(|slot| {
-        let value = read(slot)?;
-        if value.is_some() {
-            change_deadline(slot, expiry.resolve_positive(slot.now())?);
-        } else if let Ok(deadline) = expiry.resolve_positive(slot.now()) {
-            cancel_load_if_past(slot, deadline);
-        }
-        Ok(value)
-    })
+fn get_and_expire(key: &mut RawKey<'_>, expiry: Expiry) -> Result<Option<Value>> {
+    let slot = key.open();
+    let value = read(slot)?;
+    if value.is_some() {
+        change_deadline(slot, expiry.resolve_positive(slot.now())?);
+    } else if let Ok(deadline) = expiry.resolve_positive(slot.now()) {
+        cancel_load_if_past(slot, deadline);
+    }
+    Ok(value)
 }

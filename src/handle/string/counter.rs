@@ -1,6 +1,7 @@
 //! Strings as numbers.
 
 use super::StringRef;
+use crate::bytes;
 use crate::error::{Error, Result};
 use crate::handle::key::change_deadline;
 use crate::handle::{Expiry, Source};
@@ -238,7 +239,7 @@ impl<T, S: Source> StringRef<'_, T, S> {
     #[doc(alias = "INCR", alias = "INCRBY", alias = "DECR", alias = "DECRBY")]
     #[inline]
     pub fn incr_by(&self, amount: i64) -> Result<i64> {
-        incr_by(&self.raw()?, amount)
+        self.writing(|key| incr_by(key, amount))
     }
 
     /// Adds `amount` to the number that the string spells, and returns the sum. An absent key
@@ -266,7 +267,7 @@ impl<T, S: Source> StringRef<'_, T, S> {
     /// Returns the text of the sum. An `amount` of `None` was not a number, which is reported
     /// after a wrong type.
     pub(crate) fn incr_by_long_double(&self, amount: Option<LongDouble>) -> Result<Value> {
-        incr_by_long_double(&self.raw()?, amount)
+        self.writing(|key| incr_by_long_double(key, amount))
     }
 
     /// Like [`incr_by`](StringRef::incr_by), within bounds and with a deadline, in one step. If
@@ -332,58 +333,63 @@ impl<T, S: Source> StringRef<'_, T, S> {
         amount: N,
         options: IncrOptions<N>,
     ) -> Result<Incremented<N>> {
-        incr_counter(&self.raw()?, amount, options)
+        self.writing(|key| incr_counter(key, amount, options))
     }
 }
 
-fn incr_by(key: &RawKey<'_>, amount: i64) -> Result<i64> {
-    key.open_inlined(|slot| {
-        let sum = i64::of(slot)?.plus(amount)?;
-        sum.write(slot)?;
-        slot.announce(i64::EVENT);
-        Ok(sum)
-    })
+fn incr_by(key: &mut RawKey<'_>, amount: i64) -> Result<i64> {
+    if let Some(text) = key.string_mut_fast(Form::String) {
+        let (sum, mut digits) = (i64::read(text)?.plus(amount)?, itoa::Buffer::new());
+        let digits = digits.format(sum).as_bytes();
+        if digits.len() == text.len() {
+            bytes::copy(text, digits);
+            return Ok(sum);
+        }
+    }
+    let slot = key.open();
+    let sum = i64::of(slot)?.plus(amount)?;
+    sum.write(slot)?;
+    slot.announce(i64::EVENT);
+    Ok(sum)
 }
 
-fn incr_by_long_double(key: &RawKey<'_>, amount: Option<LongDouble>) -> Result<Value> {
-    key.open(|slot| {
-        let amount = slot.string().and(amount.ok_or_else(|| Error::NotAFloat))?;
-        let sum = LongDouble::of(slot)?.plus(amount)?.format();
-        slot.update_string(Form::Text, &sum, NewDeadline::Keep)?;
-        slot.announce(LongDouble::EVENT);
-        Ok(sum)
-    })
+fn incr_by_long_double(key: &mut RawKey<'_>, amount: Option<LongDouble>) -> Result<Value> {
+    let slot = key.open();
+    let amount = slot.string().and(amount.ok_or_else(|| Error::NotAFloat))?;
+    let sum = LongDouble::of(slot)?.plus(amount)?.format();
+    slot.update_string(Form::Text, &sum, NewDeadline::Keep)?;
+    slot.announce(LongDouble::EVENT);
+    Ok(sum)
 }
 
 fn incr_counter<N: Counter>(
-    key: &RawKey<'_>,
+    key: &mut RawKey<'_>,
     amount: N,
     options: IncrOptions<N>,
 ) -> Result<Incremented<N>> {
     let (min, max) = options.bounds()?;
-    key.open(|slot| {
-        let mut deadline = options.expiry.resolve_positive(slot.now())?;
-        let old = N::of(slot)?;
-        let value = match old.plus(amount) {
-            Ok(sum) if min <= sum && sum <= max => sum,
-            _ if !options.saturates => {
-                slot.touch();
-                return Ok(Incremented { value: old, applied: N::ZERO });
-            }
-            Ok(sum) if sum < min => min,
-            Err(_) if amount < N::ZERO => min,
-            _ => max,
-        };
-        let applied = value.minus(old)?;
+    let slot = key.open();
+    let mut deadline = options.expiry.resolve_positive(slot.now())?;
+    let old = N::of(slot)?;
+    let value = match old.plus(amount) {
+        Ok(sum) if min <= sum && sum <= max => sum,
+        _ if !options.saturates => {
+            slot.touch();
+            return Ok(Incremented { value: old, applied: N::ZERO });
+        }
+        Ok(sum) if sum < min => min,
+        Err(_) if amount < N::ZERO => min,
+        _ => max,
+    };
+    let applied = value.minus(old)?;
 
-        if options.keeps_deadline && slot.stored().and_then(Stored::deadline_ms).is_some() {
-            deadline = NewDeadline::Keep;
-        }
-        if !matches!(deadline, NewDeadline::At(at_ms) if slot.now().has_reached(at_ms)) {
-            value.write(slot)?;
-            slot.announce(N::EVENT);
-        }
-        change_deadline(slot, deadline);
-        Ok(Incremented { value, applied })
-    })
+    if options.keeps_deadline && slot.stored().and_then(Stored::deadline_ms).is_some() {
+        deadline = NewDeadline::Keep;
+    }
+    if !matches!(deadline, NewDeadline::At(at_ms) if slot.now().has_reached(at_ms)) {
+        value.write(slot)?;
+        slot.announce(N::EVENT);
+    }
+    change_deadline(slot, deadline);
+    Ok(Incremented { value, applied })
 }

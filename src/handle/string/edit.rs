@@ -117,7 +117,8 @@ impl<T, S: Source> StringRef<'_, T, S> {
     /// ```
     #[doc(alias = "APPEND")]
     pub fn append(&self, bytes: impl AsRef<[u8]>) -> Result<usize> {
-        append(&self.raw()?, bytes.as_ref())
+        let tail = bytes.as_ref();
+        self.writing(|key| append(key, tail))
     }
 
     /// Writes bytes at `offset`, and returns the new length. A string that is too short is padded
@@ -141,35 +142,34 @@ impl<T, S: Source> StringRef<'_, T, S> {
     /// ```
     #[doc(alias = "SETRANGE")]
     pub fn write_at(&self, offset: usize, bytes: impl AsRef<[u8]>) -> Result<usize> {
-        write_at(&self.raw()?, offset, bytes.as_ref())
+        let part = bytes.as_ref();
+        self.writing(|key| write_at(key, offset, part))
     }
 }
 
-fn append(key: &RawKey<'_>, tail: &[u8]) -> Result<usize> {
-    key.open(|slot| {
-        let start = slot.string()?.len();
-        let len = start + tail.len();
-        if slot.exists() {
-            bytes::copy(&mut slot.string_mut(len)?[start..], tail);
-        } else {
-            slot.update_string(Form::String, tail, NewDeadline::Never)?;
-        }
-        slot.announce(Event::string("append"));
-        Ok(len)
-    })
+fn append(key: &mut RawKey<'_>, tail: &[u8]) -> Result<usize> {
+    let slot = key.open();
+    let start = slot.string()?.len();
+    let len = start + tail.len();
+    if slot.exists() {
+        bytes::copy(&mut slot.string_mut(len)?[start..], tail);
+    } else {
+        slot.update_string(Form::String, tail, NewDeadline::Never)?;
+    }
+    slot.announce(Event::string("append"));
+    Ok(len)
 }
 
-fn write_at(key: &RawKey<'_>, offset: usize, part: &[u8]) -> Result<usize> {
-    key.open(|slot| {
-        let old_len = slot.string()?.len();
-        if part.is_empty() {
-            slot.touch();
-            return Ok(old_len);
-        }
-        let end = offset.saturating_add(part.len());
-        slot.rules().limits.check_len(end)?;
-        bytes::copy(&mut slot.string_mut(end)?[offset..end], part);
-        slot.announce(Event::string("setrange"));
-        Ok(end.max(old_len))
-    })
+fn write_at(key: &mut RawKey<'_>, offset: usize, part: &[u8]) -> Result<usize> {
+    let slot = key.open();
+    let old_len = slot.string()?.len();
+    if part.is_empty() {
+        slot.touch();
+        return Ok(old_len);
+    }
+    let end = offset.saturating_add(part.len());
+    slot.rules().limits.check_len(end)?;
+    bytes::copy(&mut slot.string_mut(end)?[offset..end], part);
+    slot.announce(Event::string("setrange"));
+    Ok(end.max(old_len))
 }

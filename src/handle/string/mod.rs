@@ -54,7 +54,7 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     #[doc(alias = "GET")]
     #[inline]
     pub fn get(&self) -> Result<Option<T::Item>> {
-        T::decode_result(self.raw()?.read_inlined(Stored::copy_found_string))
+        T::decode_result(self.reading(|key| key.read_string()))
     }
 
     /// Lends the bytes to `read`, without copying them. Returns `None` if the key is absent.
@@ -75,9 +75,11 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     /// ```
     #[inline]
     pub fn read<R>(&self, read: impl FnOnce(&[u8]) -> R) -> Result<Option<R>> {
-        self.raw()?.read_inlined(|stored| {
-            let bytes = stored.map(Stored::string).transpose()?;
-            Ok(bytes.map(|bytes| self.source().lend(|| read(bytes))))
+        self.reading(|key| {
+            key.read_inlined(|stored| {
+                let bytes = stored.map(Stored::string).transpose()?;
+                Ok(bytes.map(|bytes| self.source().lend(|| read(bytes))))
+            })
         })
     }
 
@@ -98,8 +100,8 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     #[doc(alias = "SET")]
     #[inline]
     pub fn set(&self, value: impl Encode<T>) -> Result<()> {
-        let value = value.encode()?;
-        set_lasting(&self.raw()?, &value)
+        let value = &*value.encode()?;
+        self.writing(|key| set_lasting(key, value))
     }
 
     /// Like [`set`](StringRef::set), and the key expires after `ttl`.
@@ -118,21 +120,28 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     #[doc(alias = "SETEX", alias = "PSETEX")]
     #[inline]
     pub fn set_with_ttl(&self, value: impl Encode<T>, ttl: Duration) -> Result<()> {
-        let value = value.encode()?;
-        set_expiring(&self.raw()?, &value, ttl)
+        let value = &*value.encode()?;
+        self.writing(|key| set_expiring(key, value, ttl))
     }
 }
 
-fn set_lasting(key: &RawKey<'_>, value: &[u8]) -> Result<()> {
-    key.open_inlined(|slot| set(slot, value, NewDeadline::Never))
+fn set_lasting(key: &mut RawKey<'_>, value: &[u8]) -> Result<()> {
+    if key.set_string_fast(value, None) {
+        Ok(())
+    } else {
+        set(key.open(), value, NewDeadline::Never)
+    }
 }
 
-fn set_expiring(key: &RawKey<'_>, value: &[u8], ttl: Duration) -> Result<()> {
-    key.open_inlined(|slot| set(slot, value, Expiry::After(ttl).resolve_positive(slot.now())?))
+fn set_expiring(key: &mut RawKey<'_>, value: &[u8], ttl: Duration) -> Result<()> {
+    let deadline = Expiry::After(ttl).resolve_positive(key.now())?;
+    match deadline {
+        NewDeadline::At(deadline_ms) if key.set_string_fast(value, Some(deadline_ms)) => Ok(()),
+        _ => set(key.open(), value, deadline),
+    }
 }
 
 /// Makes the key a string, and announces that and any deadline.
-#[inline]
 pub(super) fn set(slot: &mut Slot<'_>, value: &[u8], deadline: NewDeadline) -> Result<()> {
     slot.set_string(value, deadline)?;
     slot.announce(Event::SET);

@@ -15,7 +15,7 @@ use super::codec::with_encoded;
 use super::define::typed_handle;
 use super::{Codec, Encode, Locked, Source};
 use crate::error::{Error, Result};
-use crate::keyspace::{Edit, Event, KeyId, RawKey};
+use crate::keyspace::{Edit, Event, KeyId, RawKey, ReadKey};
 use crate::object::Stored;
 use crate::object::zset::{Outcome, ScoreIf, Scored, Update, Upserted, ZSet, ZSetView};
 
@@ -121,8 +121,8 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     #[doc(alias = "ZSCORE")]
     #[inline]
     pub fn score(&self, member: impl Encode<T>) -> Result<Option<f64>> {
-        let member = member.encode()?;
-        score(&self.raw()?, &member)
+        let member = &*member.encode()?;
+        self.reading(|key| score(key, member))
     }
 
     /// Returns each member's score, or `None` for one that is absent. Takes O(1) time for each.
@@ -217,8 +217,8 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     #[doc(alias = "WITHSCORE")]
     #[inline]
     pub fn rank_and_score(&self, member: impl Encode<T>) -> Result<Option<(usize, f64)>> {
-        let member = member.encode()?;
-        rank(&self.raw()?, &member)
+        let member = &*member.encode()?;
+        self.reading(|key| rank(key, member))
     }
 
     /// Returns the member's [`rev_rank`](Self::rev_rank) and its score, in one step.
@@ -440,7 +440,7 @@ impl<T, S: Source> ZSetRef<'_, T, S> {
 
     #[inline]
     fn update(&self, member: &[u8], update: Update, condition: ScoreIf) -> Result<Outcome> {
-        self::update(&self.raw()?, member, update, condition)
+        self.writing(|key| self::update(key, member, update, condition))
     }
 
     fn set_scores(
@@ -449,14 +449,14 @@ impl<T, S: Source> ZSetRef<'_, T, S> {
         scores: &[f64],
         condition: ScoreIf,
     ) -> Result<Upserted> {
-        set_scores(&self.raw()?, members, scores, condition)
+        self.writing(|key| set_scores(key, members, scores, condition))
     }
 
     #[inline]
     fn remove_members(&self, members: &[&[u8]]) -> Result<usize> {
         match members {
-            [member] => remove_one(&self.raw()?, member),
-            _ => remove_many(&self.raw()?, members),
+            [member] => self.writing(|key| remove_one(key, member)),
+            _ => self.writing(|key| remove_many(key, members)),
         }
     }
 }
@@ -482,34 +482,37 @@ fn check_score(score: f64) -> Result<()> {
     if score.is_nan() { Err(Error::NotAFloat) } else { Ok(()) }
 }
 
-fn score(key: &RawKey<'_>, member: &[u8]) -> Result<Option<f64>> {
+fn score(key: &mut ReadKey<'_>, member: &[u8]) -> Result<Option<f64>> {
     key.read_inlined(|stored| Ok(view_of(stored)?.score_inlined(member)))
 }
 
-fn rank(key: &RawKey<'_>, member: &[u8]) -> Result<Option<(usize, f64)>> {
+fn rank(key: &mut ReadKey<'_>, member: &[u8]) -> Result<Option<(usize, f64)>> {
     key.read_inlined(|stored| Ok(view_of(stored)?.rank(member)))
 }
 
-fn update(key: &RawKey<'_>, member: &[u8], update: Update, condition: ScoreIf) -> Result<Outcome> {
+fn update(
+    key: &mut RawKey<'_>,
+    member: &[u8],
+    update: Update,
+    condition: ScoreIf,
+) -> Result<Outcome> {
     let (score, event) = match update {
         Update::Set(score) => (score, "zadd"),
         Update::Add(amount) => (amount, "zincr"),
     };
     check_score(score)?;
-    key.open_inlined(|slot| {
-        slot.write_to_inlined(member.len() + MEMBER_OVERHEAD, |set: &mut ZSet, edit| {
-            edit.rules.limits.check_len(member.len())?;
-            let outcome = set.update(member, update, condition, edit.rules)?;
-            if outcome.is_change() {
-                edit.announce(Event::zset(event));
-            }
-            Ok(outcome)
-        })
+    key.write_to_inlined(member.len() + MEMBER_OVERHEAD, |set: &mut ZSet, edit| {
+        edit.rules.limits.check_len(member.len())?;
+        let outcome = set.update(member, update, condition, edit.rules)?;
+        if outcome.is_change() {
+            edit.announce(Event::zset(event));
+        }
+        Ok(outcome)
     })
 }
 
 fn set_scores(
-    key: &RawKey<'_>,
+    key: &mut RawKey<'_>,
     members: &[&[u8]],
     scores: &[f64],
     condition: ScoreIf,
@@ -530,13 +533,12 @@ fn set_scores(
     })
 }
 
-fn remove_one(key: &RawKey<'_>, member: &[u8]) -> Result<usize> {
-    let removed = key
-        .open_inlined(|slot| slot.edit_inlined(|set, edit| Ok(remove_all(set, edit, &[member]))));
+fn remove_one(key: &mut RawKey<'_>, member: &[u8]) -> Result<usize> {
+    let removed = key.edit_inlined(|set, edit| Ok(remove_all(set, edit, &[member])));
     Ok(removed?.unwrap_or(0))
 }
 
-fn remove_many(key: &RawKey<'_>, members: &[&[u8]]) -> Result<usize> {
+fn remove_many(key: &mut RawKey<'_>, members: &[&[u8]]) -> Result<usize> {
     Ok(key.edit(|set, edit| Ok(remove_all(set, edit, members)))?.unwrap_or(0))
 }
 

@@ -191,7 +191,7 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     /// ```
     #[doc(alias = "ZREMRANGEBYRANK", alias = "ZREMRANGEBYSCORE", alias = "ZREMRANGEBYLEX")]
     pub fn remove_range(&self, selection: Selection<'_>) -> Result<usize> {
-        remove_range(&self.raw()?, &selection)
+        self.writing(|key| remove_range(key, &selection))
     }
 
     /// Replaces `destination` with the unique members that `derive` makes of this set.
@@ -215,7 +215,7 @@ fn copy_selected(set: ZSetView<'_>, selection: &Selection<'_>) -> Vec<Scored> {
     set.copy(selection.resolve(set), selection.reverse)
 }
 
-fn remove_range(key: &RawKey<'_>, selection: &Selection<'_>) -> Result<usize> {
+fn remove_range(key: &mut RawKey<'_>, selection: &Selection<'_>) -> Result<usize> {
     selection.check()?;
     let removed = key.edit(|set: &mut ZSet, edit| {
         let ranks = selection.resolve(set.view());

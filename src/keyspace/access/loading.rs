@@ -1,11 +1,16 @@
 //! Reading a string, and joining its load if it is missing.
 
+use super::read::ReadKey;
+use super::single::Held;
+use crate::clock::Now;
 use crate::engine::loads::{Claim, Follower, Loader, Role};
 use crate::error::Result;
+use crate::hint::cold_path;
 use crate::keyspace::Keyspace;
 use crate::keyspace::key::{KeyId, shard_of};
 use crate::keyspace::notify::LoadOutcome;
-use crate::keyspace::shard::{NoSiblings, Shard};
+use crate::keyspace::shard::Shard;
+use crate::keyspace::slot::RawKey;
 use crate::object::Stored;
 use crate::value::Value;
 
@@ -19,22 +24,24 @@ pub(crate) enum Lookup {
 
 impl Keyspace {
     /// A call's first look, which counts as a hit or a miss.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read_or_join_load(&self, key: KeyId<'_>, loader: Loader) -> Result<Lookup> {
         if self.is_hot(key.hash) {
+            cold_path();
             return self.read_hot_or_join_load(key, loader);
         }
-        self.raw_key(key).with_shard(|shard, now| {
-            Ok(match shard.read(&key, now, Stored::copy_found_string)? {
-                Some(value) => Lookup::Hit(value),
-                None => shard.join_load(key, loader),
-            })
+        self.check_reentry()?;
+        let mut held = Held::new(self);
+        let shard = held.lock(&key);
+        Ok(match ReadKey::in_shard(shard, &key, &Now::new(&self.clock)).read_string()? {
+            Some(value) => Lookup::Hit(value),
+            None => shard.join_load(key, loader),
         })
     }
 
     #[inline(never)]
     fn read_hot_or_join_load(&self, key: KeyId<'_>, loader: Loader) -> Result<Lookup> {
-        match self.raw_key(key).read(Stored::copy_found_string)? {
+        match self.hold_to_read(key, |key| key.read(Stored::copy_found_string))? {
             Some(value) => Ok(Lookup::Hit(value)),
             None => self.look_again(key, loader, None),
         }
@@ -48,13 +55,14 @@ impl Keyspace {
         loader: Loader,
         unreadable: Option<&Value>,
     ) -> Result<Lookup> {
-        self.raw_key(key).with_shard(|shard, now| {
-            let found = shard
-                .open(key, now, &NoSiblings, |slot| Stored::copy_found_string(slot.stored()))?;
-            Ok(match found.filter(|found| Some(found) != unreadable) {
-                Some(value) => Lookup::Hit(value),
-                None => shard.join_load(key, loader),
-            })
+        self.check_reentry()?;
+        let (now, mut held) = (Now::new(&self.clock), Held::new(self));
+        let shard = held.lock(&key);
+        let found =
+            Stored::copy_found_string(RawKey::new(shard, &key, &now, self).open().stored())?;
+        Ok(match found.filter(|found| Some(found) != unreadable) {
+            Some(value) => Lookup::Hit(value),
+            None => shard.join_load(key, loader),
         })
     }
 

@@ -50,13 +50,7 @@ impl Keyspace {
 
     #[inline]
     pub(crate) fn check_reentry(&self) -> Result<()> {
-        if self.is_reentered() { Err(Error::Reentrant) } else { Ok(()) }
-    }
-
-    /// Whether this thread is running a closure under one of this store's locks.
-    #[inline]
-    pub(super) fn is_reentered(&self) -> bool {
-        INNERMOST.get() != 0 && self.is_entered()
+        if INNERMOST.get() != 0 && self.is_entered() { Err(Error::Reentrant) } else { Ok(()) }
     }
 
     #[cold]

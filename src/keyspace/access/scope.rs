@@ -9,6 +9,7 @@ use crate::clock::Now;
 use crate::encoding::table::Table;
 use crate::engine::lock::{self, Guards, bits};
 use crate::error::{Error, Result};
+use crate::hint::cold_path;
 use crate::keyspace::Keyspace;
 use crate::keyspace::bounds::Admission;
 use crate::keyspace::key::{KeyId, Shards, shard_of};
@@ -85,23 +86,6 @@ pub(crate) struct Scope<'a> {
     pub(super) locks_for_each_read: bool,
 }
 
-/// Why a shard cannot be had. It is an [`Error`] that is cheaper to return.
-#[derive(Clone, Copy)]
-pub(in crate::keyspace) enum Refusal {
-    Reentrant,
-    KeyNotLocked,
-}
-
-impl From<Refusal> for Error {
-    #[inline]
-    fn from(refusal: Refusal) -> Self {
-        match refusal {
-            Refusal::Reentrant => Self::Reentrant,
-            Refusal::KeyNotLocked => Self::KeyNotLocked,
-        }
-    }
-}
-
 /// Ends a loan, by return or by panic.
 struct EndLoan<'a>(&'a Cell<bool>);
 
@@ -132,10 +116,8 @@ impl<'a> Scope<'a> {
     }
 
     /// Locks these shards, and all that their waiters need. The scope must be empty.
-    fn lock(&mut self, shards: Shards) -> Result<(), Refusal> {
-        if self.keyspace.is_reentered() {
-            return Err(Refusal::Reentrant);
-        }
+    fn lock(&mut self, shards: Shards) -> Result<()> {
+        self.keyspace.check_reentry()?;
         if !self.try_lock(shards) {
             let Ok(()) = self.lock_unless(shards, lock::never);
         }
@@ -213,11 +195,14 @@ impl<'a> Scope<'a> {
     }
 
     #[inline]
-    fn cell(&self, index: usize) -> Result<&RefCell<Shard>, Refusal> {
-        if self.lent.get() {
-            return Err(Refusal::Reentrant);
+    fn cell(&self, index: usize) -> Result<&RefCell<Shard>> {
+        match self.guards.get(index) {
+            Some(cell) if !self.lent.get() => Ok(cell),
+            _ => {
+                cold_path();
+                Err(if self.lent.get() { Error::Reentrant } else { Error::KeyNotLocked })
+            }
         }
-        self.guards.get(index).ok_or(Refusal::KeyNotLocked)
     }
 
     /// Borrows a shard to change it, and gathers what that leaves in its outbox.
@@ -254,9 +239,15 @@ impl<'a> Scope<'a> {
         self.cell(index)?.try_borrow().map_err(|_| Error::Reentrant)
     }
 
-    #[inline]
-    pub(super) fn shard_mut(&self, index: usize) -> Result<RefMut<'_, Shard>, Refusal> {
-        self.cell(index)?.try_borrow_mut().map_err(|_| Refusal::Reentrant)
+    #[inline(always)]
+    pub(super) fn shard_mut(&self, index: usize) -> Result<RefMut<'_, Shard>> {
+        match self.cell(index)?.try_borrow_mut() {
+            Ok(shard) => Ok(shard),
+            Err(_) => {
+                cold_path();
+                Err(Error::Reentrant)
+            }
+        }
     }
 
     /// One of the shards that are held, for the settings that they all have.

@@ -11,7 +11,7 @@ use crate::keyspace::database::{Database, Deadlines, Usage};
 use crate::keyspace::key::{KeyId, SHARDS};
 use crate::keyspace::notify::Free;
 use crate::keyspace::shard::{NoSiblings, Shard};
-use crate::keyspace::slot::Slot;
+use crate::keyspace::slot::{RawKey, Slot};
 use crate::keyspace::{Keyspace, eviction};
 use crate::object::Rules;
 
@@ -71,7 +71,7 @@ impl<'a> Draft<'a> {
 
     #[inline]
     pub(crate) fn open<R>(&mut self, key: KeyId<'_>, change: impl FnOnce(&mut Slot<'_>) -> R) -> R {
-        self.shards[key.shard()].open(key, &self.now, &NoSiblings, change)
+        change(RawKey::new(&mut self.shards[key.shard()], &key, &self.now, &NoSiblings).open())
     }
 
     /// Makes room in a database for so many keys in all, like those that it has.

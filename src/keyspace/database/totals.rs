@@ -144,6 +144,12 @@ impl<'a> Editable<'a> {
         self.entry.set_stamp(stamp);
     }
 
+    /// Replaces the entry's deadline. The caller tells the table if the new one is earlier.
+    #[inline]
+    pub(in crate::keyspace) fn overwrite_deadline(&mut self, deadline_ms: i64) {
+        self.entry.overwrite_deadline(deadline_ms);
+    }
+
     #[inline]
     pub(in crate::keyspace) fn inline(self) -> Option<&'a mut [u8]> {
         self.entry.inline()
@@ -176,7 +182,7 @@ impl<'a> Spilled<'a> {
     }
 
     /// Fails with the kind that the value is instead.
-    #[inline]
+    #[inline(always)]
     pub(in crate::keyspace) fn collection<C: Variant>(self) -> Result<Counted<'a, C>, Kind> {
         Ok(Counted::new(C::of_mut(self.object)?, self.totals, self.expires))
     }

@@ -113,6 +113,12 @@ impl Shard {
         taken > 0
     }
 
+    fn has_a_choice(&self) -> bool {
+        self.account.as_ref().is_some_and(|account| {
+            account.tally(&self.databases).candidates >= FEWEST_TO_CHOOSE_FROM
+        })
+    }
+
     pub(super) fn must_evict(&self) -> bool {
         self.account.as_ref().is_some_and(|account| account.budget().must_evict())
     }
@@ -130,11 +136,14 @@ impl Keyspace {
     pub(in crate::keyspace) fn evict_anywhere(&self, written: &mut [u64]) {
         let Some(&last) = written.last() else { return };
         written.sort_unstable();
-        // A call that wrote more than fits keeps at least its last key.
-        for pinned in [&*written, &[last]] {
+        // A call that wrote more than fits keeps at least its last key. Keys are spared by hash, so
+        // the third pass is for a crowd of keys that share the last one's.
+        for pinned in [&*written, &[last], &[]] {
             let fits = take_turns(self.shard_count(), shard_of(last), &mut |index, needs_share| {
                 self.with_shard(index, |shard, scope| {
-                    (shard.take_turn(pinned, needs_share, scope.now(), scope), !shard.must_evict())
+                    let stepped = (!pinned.is_empty() || shard.has_a_choice())
+                        && shard.take_turn(pinned, needs_share, scope.now(), scope);
+                    (stepped, !shard.must_evict())
                 })
             });
             if fits {

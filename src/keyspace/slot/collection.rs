@@ -1,16 +1,16 @@
 //! Writing collections.
 
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 
+use super::fast_path::find_ready;
 use super::{NewDeadline, Slot};
 use crate::clock::Now;
-use crate::encoding::table::{MAX_INLINE, Payload};
+use crate::encoding::table::{FastLookup, MAX_INLINE, Payload};
 use crate::error::{Error, Result};
 use crate::hint::cold_path;
 use crate::keyspace::database::{EditableValue, marks};
 use crate::keyspace::key::KeyId;
 use crate::keyspace::notify::{Event, Observers};
-use crate::keyspace::shard::Shard;
 use crate::object::{Form, Owned, Rules, Variant};
 
 /// Room for an inline collection and a typical addition to it.
@@ -61,20 +61,6 @@ impl Slot<'_> {
         self.stored().map(|stored| stored.view::<C>()).transpose()
     }
 
-    /// The bytes of an inline collection, for an edit that keeps their length. It is `None` if a
-    /// write has anything else to do, such as telling observers.
-    #[inline(always)]
-    pub(crate) fn inline_if_unobserved(&mut self, form: Form) -> Option<&mut [u8]> {
-        let at = self.at.filter(|_| !self.is_observed())?;
-        let entry = self.database().entry_mut(at);
-        let old = entry.as_entry();
-        if old.form() == form as u8 && marks::is_settled(old.marks()) {
-            entry.inline()
-        } else {
-            None
-        }
-    }
-
     /// Edits the collection without adding to it. Returns `None` if the key is absent.
     ///
     /// If `edit` fails, it must have changed nothing. If it leaves nothing, the key goes.
@@ -83,16 +69,7 @@ impl Slot<'_> {
         &mut self,
         edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
     ) -> Result<Option<R>> {
-        if self.exists() { self.apply_shared(edit) } else { Ok(None) }
-    }
-
-    /// Like [`Slot::edit`], with a copy of all its code. See [`RawKey`](crate::keyspace::RawKey).
-    #[inline(always)]
-    pub(crate) fn edit_inlined<C: Variant, R>(
-        &mut self,
-        edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
-    ) -> Result<Option<R>> {
-        if self.exists() { self.apply(edit).map(Some) } else { Ok(None) }
+        self.apply_shared(None, edit)
     }
 
     /// Like [`Slot::edit`], for an edit that adds up to about `growth` bytes.
@@ -104,19 +81,7 @@ impl Slot<'_> {
         growth: usize,
         edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
     ) -> Result<R> {
-        self.admit(growth)?;
-        Ok(self.apply_shared(edit)?.expect("the edit has run"))
-    }
-
-    /// Like [`Slot::write_to`], with a copy of all its code.
-    #[inline(always)]
-    pub(crate) fn write_to_inlined<C: Variant, R>(
-        &mut self,
-        growth: usize,
-        edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
-    ) -> Result<R> {
-        self.admit(growth)?;
-        self.apply(edit)
+        Ok(self.apply_shared(Some(growth), edit)?.expect("an absent key is created"))
     }
 
     /// Replaces whatever the key held, and its deadline, as the `STORE` commands do.
@@ -135,13 +100,14 @@ impl Slot<'_> {
     }
 
     /// Does [`Slot::apply`] with the one copy of it that all edits of a `C` share.
-    #[inline]
-    fn apply_shared<C: Variant, R>(
+    #[inline(always)]
+    pub(super) fn apply_shared<C: Variant, R>(
         &mut self,
+        growth: Option<usize>,
         edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
     ) -> Result<Option<R>> {
         let (mut edit, mut result) = (Some(edit), None);
-        self.apply_dyn(&mut |collection, context| {
+        self.apply_dyn(growth, &mut |collection, context| {
             if let Some(edit) = edit.take() {
                 result = Some(edit(collection, context)?);
             }
@@ -153,57 +119,95 @@ impl Slot<'_> {
     #[inline(never)]
     fn apply_dyn<C: Variant>(
         &mut self,
+        growth: Option<usize>,
         edit: &mut dyn FnMut(&mut C, &mut Edit<'_>) -> Result<()>,
     ) -> Result<()> {
-        self.apply(edit)
+        self.apply(growth, |_, _, _| None, edit).map(drop)
     }
 
     /// Runs `edit` on the collection. One that is new or inline is first unpacked into the shard's
-    /// scratch buffer, and afterwards stored back.
+    /// scratch buffer, and afterwards stored back. Without a `growth`, an absent key stays absent.
+    ///
+    /// The key need not have been looked up. See `RawKey::overwrite_or_write_to` for `overwrite`.
     #[inline(always)]
-    fn apply<C: Variant, R>(
+    pub(super) fn apply<C: Variant, R>(
         &mut self,
+        growth: Option<usize>,
+        overwrite: impl FnOnce(Form, &mut [u8], &Rules) -> Option<R>,
         edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
-    ) -> Result<R> {
-        let Shard { databases, observers, rules, rng, scratch, .. } = &mut *self.shard;
+    ) -> Result<Option<R>> {
+        let (key, now) = (self.key, self.now);
+        let lookup = match self.at.is_none() && self.shard.is_plain() {
+            true => find_ready(&mut self.shard.databases, key, now),
+            false => FastLookup::unsure(),
+        };
+        let is_plain = matches!(lookup, FastLookup::Found(_));
+        let entry = match lookup {
+            FastLookup::Found((at, entry)) => {
+                self.at = Some(at);
+                Some(entry)
+            }
+            FastLookup::Absent => None,
+            FastLookup::Unsure => {
+                self.find_unless_found();
+                if let Some(growth) = growth {
+                    self.admit(growth)?;
+                }
+                match self.at {
+                    Some(at) => Some(self.shard.databases[usize::from(key.db)].entry_mut(at)),
+                    None => None,
+                }
+            }
+        };
+
         let (mut unpacked, mut spilled, mut marks) = (None, None, marks::USES);
-        let collection = match self.at {
-            None => unpacked.insert(C::empty(take_scratch(scratch))),
-            Some(at) => {
-                let entry = databases[usize::from(self.key.db)].entry_mut(at);
+        let collection = match entry {
+            None if growth.is_none() => return Ok(None),
+            None => unpacked.insert(C::empty(take_scratch(&mut self.shard.scratch))),
+            Some(entry) => {
                 let form = Form::from_bits(entry.as_entry().form());
                 marks = entry.as_entry().marks();
                 match entry.value() {
                     EditableValue::Inline(bytes) if form.kind() == C::KIND => {
-                        unpacked.insert(C::from_packed(form, bytes, take_scratch(scratch)))
+                        if is_plain && let Some(result) = overwrite(form, bytes, &self.shard.rules)
+                        {
+                            return Ok(Some(result));
+                        }
+                        let scratch = take_scratch(&mut self.shard.scratch);
+                        unpacked.insert(C::from_packed(form, bytes, scratch))
                     }
                     EditableValue::Inline(_) => {
+                        cold_path();
                         let found = form.kind_for_error();
                         return Err(Error::WrongType { expected: C::KIND, found });
                     }
                     EditableValue::Spilled(object) => match object.collection::<C>() {
                         Ok(collection) => &mut **spilled.insert(collection),
-                        Err(found) => return Err(Error::WrongType { expected: C::KIND, found }),
+                        Err(found) => {
+                            cold_path();
+                            return Err(Error::WrongType { expected: C::KIND, found });
+                        }
                     },
                 }
             }
         };
 
-        let (key, now, unannounced) = (self.key, self.now, self.at.is_none());
-        let result = edit(collection, &mut Edit { rules, rng, now, observers, key, unannounced });
-        let Some(collection) = std::convert::identity(spilled) else {
-            self.store_back(&mut unpacked, result.is_ok());
-            return result;
-        };
+        let (rules, rng, observers) =
+            (&self.shard.rules, &mut self.shard.rng, &mut self.shard.observers);
+        let mut context = Edit { rules, rng, now, observers, key, unannounced: self.at.is_none() };
+        // A result that a panic below would have to drop could not stay in registers.
+        let result = ManuallyDrop::new(edit(collection, &mut context));
         let (is_emptied, next_due_ms) = (collection.should_delete_key(), collection.next_due_ms());
         let is_short = collection.packed().is_some_and(|(_, bytes)| bytes.len() <= INLINE_AGAIN);
-        drop(collection);
-        if is_short && !is_emptied {
+        drop(spilled);
+        if unpacked.is_some() {
+            self.store_back(&mut unpacked, result.is_ok());
+        } else if is_short && !is_emptied {
             self.unspill::<C>();
         } else if is_emptied || next_due_ms.is_some() || !marks::is_settled(marks) {
             self.finish_edit(is_emptied, next_due_ms);
         }
-        result
+        ManuallyDrop::into_inner(result).map(Some)
     }
 
     /// Deletes the key if it was emptied, and otherwise notes its use and when it next needs a sweep.

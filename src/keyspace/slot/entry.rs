@@ -3,6 +3,7 @@
 use super::{NewDeadline, Slot, stamp};
 use crate::bytes;
 use crate::encoding::table::{Meta, Payload, Position};
+use crate::hint::cold_path;
 use crate::keyspace::database::marks;
 use crate::keyspace::notify::{Event, Free};
 use crate::object::{Form, Object, Stored};
@@ -66,6 +67,7 @@ impl Slot<'_> {
         }
         self.at = Some(at);
         if !is_settled {
+            cold_path();
             self.touch();
         }
         true

@@ -5,11 +5,12 @@
 
 mod collection;
 mod entry;
+mod fast_path;
 mod open;
 mod string;
 
 pub(crate) use self::collection::Edit;
-pub(super) use self::open::Opened;
+pub(crate) use self::open::RawKey;
 use super::database::{Database, marks};
 use super::key::KeyId;
 use super::notify::{Event, Free, LoadOutcome, WatchFlag};
@@ -44,39 +45,27 @@ pub(crate) struct Slot<'a> {
 }
 
 impl<'a> Slot<'a> {
-    #[inline(always)]
-    pub(super) fn open(
-        shard: &'a mut Shard,
-        key: &'a KeyId<'a>,
-        now: &'a Now<'a>,
-        siblings: &'a dyn Siblings,
-    ) -> Self {
-        shard.hot.invalidate(key.hash);
-        Self::find(shard, key, now, siblings).preserved()
+    #[inline]
+    fn find_unless_found(&mut self) {
+        if self.at.is_none() {
+            self.find_to_read();
+            self.preserve();
+        }
     }
 
-    /// Like [`Slot::open`], for a read, which changes only the record of the key's uses.
-    #[inline(always)]
-    fn find(
-        shard: &'a mut Shard,
-        key: &'a KeyId<'a>,
-        now: &'a Now<'a>,
-        siblings: &'a dyn Siblings,
-    ) -> Self {
-        let found = match shard.table(key.db) {
-            Some(table) => table.find(key.hash, key.name),
-            None => None,
-        };
-        let (at, may_be_due) = match found {
-            Some((at, entry)) => (
-                Some(at),
-                entry.marks() & marks::EXPIRING_FIELDS != 0
-                    || entry.deadline_ms().is_some_and(|deadline| now.has_reached(deadline)),
-            ),
-            None => (None, false),
-        };
-        let at = if may_be_due { Self::remove_what_is_due(shard, key, now, at) } else { at };
-        Self { shard, key, now, siblings, at }
+    /// Finds the key, and expires it if it is due.
+    #[inline(never)]
+    fn find_to_read(&mut self) {
+        let (key, now) = (self.key, self.now);
+        let Some(table) = self.shard.table(key.db) else { return };
+        let Some((at, entry)) = table.find(key.hash, key.name) else { return };
+        self.at = Some(at);
+        if !entry.is_lasting_with(marks::EXPIRING_FIELDS, 0)
+            && (entry.marks() & marks::EXPIRING_FIELDS != 0
+                || entry.deadline_ms().is_some_and(|deadline| now.has_reached(deadline)))
+        {
+            self.remove_what_is_due();
+        }
     }
 
     /// The entry at `at`, which may have expired.
@@ -88,33 +77,30 @@ impl<'a> Slot<'a> {
         at: Position,
     ) -> Self {
         shard.hot.invalidate(key.hash);
-        Self { shard, key, now, siblings: &NoSiblings, at: Some(at) }.preserved()
+        let mut slot = Self { shard, key, now, siblings: &NoSiblings, at: Some(at) };
+        slot.preserve();
+        slot
     }
 
     /// Lets a save or a fork that is under way keep the entry as it is.
     #[inline]
-    fn preserved(self) -> Self {
+    fn preserve(&mut self) {
         if self.is_observed() {
             self.shard.preserve(self.key, self.at);
         }
-        self
     }
 
-    /// Expires the key, or those of its fields that are due. Returns where the key is then.
+    /// Expires the key, or those of its fields that are due.
     #[cold]
-    fn remove_what_is_due(
-        shard: &mut Shard,
-        key: &KeyId<'_>,
-        now: &Now<'_>,
-        at: Option<Position>,
-    ) -> Option<Position> {
-        let mut slot = Slot::at(shard, key, now, at?);
-        if slot.stored()?.deadline_ms().is_some_and(|deadline| now.has_reached(deadline)) {
-            slot.expire_key();
+    fn remove_what_is_due(&mut self) {
+        self.shard.hot.invalidate(self.key.hash);
+        self.preserve();
+        let deadline_ms = self.stored().and_then(Stored::deadline_ms);
+        if deadline_ms.is_some_and(|deadline| self.now.has_reached(deadline)) {
+            self.expire_key();
         } else {
-            slot.expire_fields(STEPS_BEFORE_A_CALL, Rest::Hide);
+            self.expire_fields(STEPS_BEFORE_A_CALL, Rest::Hide);
         }
-        slot.at
     }
 
     #[cold]
@@ -427,7 +413,12 @@ impl<'a> Slot<'a> {
 
     #[inline]
     fn kind_if_observed(&self) -> Option<Kind> {
-        if self.is_observed() { self.stored().map(Stored::kind) } else { None }
+        if self.is_observed() { self.kind() } else { None }
+    }
+
+    #[inline(never)]
+    fn kind(&self) -> Option<Kind> {
+        self.stored().map(Stored::kind)
     }
 
     /// Reports that a value of the type `old`, if any, gave way to another.

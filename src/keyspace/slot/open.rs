@@ -1,40 +1,122 @@
 //! Getting from a locked shard to one of its keys.
 
-use super::Slot;
+use super::{Edit, Slot};
 use crate::clock::Now;
 use crate::encoding::table::Position;
+use crate::error::Result;
 use crate::keyspace::key::KeyId;
 use crate::keyspace::shard::{NoSiblings, Shard, Siblings};
-use crate::object::Stored;
+use crate::object::{Form, Rules, Stored, Variant};
+
+/// A key whose shard is held for writing, and that has yet to be looked up.
+///
+/// Unlike a handle it has no type parameters, so a function that takes one is compiled once. Its
+/// `_inlined` methods save a function call at the price of about 1 kB of code for each use. They
+/// are for the calls whose instructions `benches/instructions` counts.
+pub(crate) struct RawKey<'a>(pub(super) Slot<'a>);
+
+impl<'a> RawKey<'a> {
+    #[inline]
+    pub(in crate::keyspace) fn new(
+        shard: &'a mut Shard,
+        key: &'a KeyId<'a>,
+        now: &'a Now<'a>,
+        siblings: &'a dyn Siblings,
+    ) -> Self {
+        shard.hot.invalidate(key.hash);
+        Self(Slot { shard, key, now, siblings, at: None })
+    }
+
+    /// Opens the key, to change it or to look at it without using it.
+    #[inline]
+    pub(crate) fn open(&mut self) -> &mut Slot<'a> {
+        self.0.find_unless_found();
+        &mut self.0
+    }
+
+    /// See [`Slot::edit`].
+    #[inline]
+    pub(crate) fn edit<C: Variant, R>(
+        &mut self,
+        edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
+    ) -> Result<Option<R>> {
+        self.0.edit(edit)
+    }
+
+    /// See [`Slot::write_to`].
+    #[inline]
+    pub(crate) fn write_to<C: Variant, R>(
+        &mut self,
+        growth: usize,
+        edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
+    ) -> Result<R> {
+        self.0.write_to(growth, edit)
+    }
+
+    #[inline(always)]
+    pub(crate) fn edit_inlined<C: Variant, R>(
+        &mut self,
+        edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
+    ) -> Result<Option<R>> {
+        self.0.apply(None, |_, _, _| None, edit)
+    }
+
+    #[inline(always)]
+    pub(crate) fn write_to_inlined<C: Variant, R>(
+        &mut self,
+        growth: usize,
+        edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
+    ) -> Result<R> {
+        self.overwrite_or_write_to(growth, |_, _, _| None, edit)
+    }
+
+    /// Like [`RawKey::write_to_inlined`]. In a plain shard, `overwrite` first gets the bytes of an
+    /// inline value, and returns the result if it could make the whole edit in them.
+    #[inline(always)]
+    pub(crate) fn overwrite_or_write_to<C: Variant, R>(
+        &mut self,
+        growth: usize,
+        overwrite: impl FnOnce(Form, &mut [u8], &Rules) -> Option<R>,
+        edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
+    ) -> Result<R> {
+        Ok(self.0.apply(Some(growth), overwrite, edit)?.expect("an absent key is created"))
+    }
+
+    #[inline]
+    pub(crate) fn now(&self) -> &'a Now<'a> {
+        self.0.now
+    }
+
+    #[inline]
+    pub(in crate::keyspace) fn id(&self) -> KeyId<'a> {
+        *self.0.key
+    }
+
+    #[inline]
+    pub(in crate::keyspace) fn is_bounded(&self) -> bool {
+        self.0.is_bounded()
+    }
+
+    /// Queues the key for eviction, if it is new. Returns its shard.
+    pub(in crate::keyspace) fn enrol(&mut self) -> &mut Shard {
+        let Slot { ref mut shard, key, at, .. } = self.0;
+        if let Some((account, at)) = shard.account.as_mut().zip(at) {
+            account.enrol(&mut shard.databases, key.db.into(), at, key.hash);
+        }
+        shard
+    }
+
+    /// Ends a write in a store with bounds.
+    #[inline(never)]
+    pub(in crate::keyspace) fn make_room(&mut self) {
+        let Slot { key, now, siblings, .. } = self.0;
+        self.enrol().make_room(key.hash, now, siblings);
+    }
+}
 
 impl Shard {
-    /// Looks a key up as a read does: expires it if due, counts the hit or miss, and notes the use.
-    #[inline(always)]
-    pub(in crate::keyspace) fn read<R>(
-        &mut self,
-        key: &KeyId<'_>,
-        now: &Now<'_>,
-        read: impl FnOnce(Option<Stored<'_>>) -> R,
-    ) -> R {
-        let stored = match self.read_fast(key, now) {
-            Some(stored) => stored,
-            None => self.read_slow(key, now),
-        };
-        read(stored)
-    }
-
-    /// A read that has more to search, or something to expire, stamp or notify of.
-    #[inline]
-    pub(in crate::keyspace) fn read_slow(
-        &mut self,
-        key: &KeyId<'_>,
-        now: &Now<'_>,
-    ) -> Option<Stored<'_>> {
-        let at = self.count_use(key, now);
-        self.stored_at(key.db, at)
-    }
-
-    /// All that a read changes. Returns where the key is afterwards, if it exists.
+    /// The slow path of a read, which has more to search, or something to expire, stamp or notify
+    /// of. Returns where the key is afterwards, if it exists.
     #[cold]
     #[inline(never)]
     pub(in crate::keyspace) fn count_use(
@@ -42,7 +124,8 @@ impl Shard {
         key: &KeyId<'_>,
         now: &Now<'_>,
     ) -> Option<Position> {
-        let mut slot = Slot::find(self, key, now, &NoSiblings);
+        let mut slot = Slot { shard: self, key, now, siblings: &NoSiblings, at: None };
+        slot.find_to_read();
         slot.count_lookup();
         slot.touch();
         slot.position().inspect(|&at| self.vote(key, at))
@@ -56,38 +139,5 @@ impl Shard {
     ) -> Option<Stored<'_>> {
         let at = at?;
         Some(Stored(self.databases[usize::from(db)].table().entry(at)))
-    }
-
-    /// Opens a key for `change`.
-    #[inline]
-    pub(in crate::keyspace) fn open<R>(
-        &mut self,
-        key: KeyId<'_>,
-        now: &Now<'_>,
-        siblings: &dyn Siblings,
-        change: impl FnOnce(&mut Slot<'_>) -> R,
-    ) -> R {
-        change(&mut Opened(Slot::open(self, &key, now, siblings)).0)
-    }
-}
-
-/// A slot that may create its key. When it is dropped, a new key is queued for eviction.
-pub(in crate::keyspace) struct Opened<'a>(pub(in crate::keyspace) Slot<'a>);
-
-impl Drop for Opened<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        if self.0.is_bounded() {
-            self.0.enrol();
-        }
-    }
-}
-
-impl Slot<'_> {
-    #[inline(never)]
-    fn enrol(&mut self) {
-        if let Some((account, at)) = self.shard.account.as_mut().zip(self.at) {
-            account.enrol(&mut self.shard.databases, self.key.db.into(), at, self.key.hash);
-        }
     }
 }

@@ -87,24 +87,17 @@ impl Slot<'_> {
     ///
     /// The deadline stays, and the encoding becomes `raw`. The caller announces the change.
     pub(crate) fn string_mut(&mut self, min_len: usize) -> Result<&mut [u8]> {
-        if self.ready_string(min_len).is_none() {
-            let entry = self.at.map(|at| self.database().entry_mut(at));
-            if entry.and_then(editable).is_none_or(|bytes| bytes.len() < min_len) {
-                self.prepare_edit(min_len)?;
-            }
+        let entry = self.at.map(|at| self.database().entry_mut(at));
+        let is_settled =
+            entry.as_ref().is_some_and(|entry| marks::is_settled(entry.as_entry().marks()));
+        if entry.and_then(editable).is_none_or(|bytes| bytes.len() < min_len) {
+            self.prepare_edit(min_len)?;
+            self.touch();
+        } else if !is_settled {
             self.touch();
         }
         let at = self.at.expect("the string was just made");
         Ok(editable(self.database().entry_mut(at)).expect("it was just made editable"))
-    }
-
-    /// The string, if [`Slot::string_mut`] would have nothing to do but hand it over.
-    #[inline(always)]
-    pub(crate) fn ready_string(&mut self, min_len: usize) -> Option<&mut [u8]> {
-        let at = self.at?;
-        let entry = self.database().entry_mut(at);
-        let is_settled = marks::is_settled(entry.as_entry().marks());
-        editable(entry).filter(|bytes| is_settled && bytes.len() >= min_len)
     }
 
     fn prepare_edit(&mut self, min_len: usize) -> Result<()> {

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use super::Field;
 use crate::bytes;
 use crate::encoding::hasher::Hasher;
-use crate::encoding::table::{Entry, MAX_INLINE, Meta, Payload, Position, Table};
+use crate::encoding::table::{Entry, FastLookup, MAX_INLINE, Meta, Payload, Position, Table};
 use crate::object::NewDeadline;
 
 /// How many reminders one step of expiry handles.
@@ -76,12 +76,28 @@ impl Large {
 
     pub(super) fn insert(&mut self, name: &[u8], value: &[u8], deadline: NewDeadline) -> bool {
         let hash = self.table.hash(name);
+        if deadline.applied_to(None).is_none() && value.len() <= MAX_INLINE {
+            match self.table.find_fast_mut(hash, name) {
+                FastLookup::Absent => {
+                    self.table.insert_inline(hash, name, Meta::default(), value);
+                    return true;
+                }
+                FastLookup::Found((_, entry)) if entry.as_entry().deadline_ms().is_none() => {
+                    if let Some(old) = entry.inline().filter(|old| old.len() == value.len()) {
+                        bytes::copy(old, value);
+                        return false;
+                    }
+                }
+                _ => {}
+            }
+        }
+        self.insert_slow(hash, name, value, deadline)
+    }
+
+    #[inline(never)]
+    fn insert_slow(&mut self, hash: u64, name: &[u8], value: &[u8], deadline: NewDeadline) -> bool {
         self.clear_the_way(hash, name, deadline.applied_to(None));
         let found = self.table.find(hash, name).map(|(at, entry)| (at, entry.deadline_ms()));
-        if found.is_none() && deadline.applied_to(None).is_none() && value.len() <= MAX_INLINE {
-            self.table.insert_inline(hash, name, Meta::default(), value);
-            return true;
-        }
         let old_ms = found.and_then(|(_, old_ms)| old_ms);
         let deadline_ms = deadline.applied_to(old_ms);
         let at = found.map(|(at, _)| at);

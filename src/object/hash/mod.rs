@@ -17,7 +17,7 @@ mod view;
 use self::large::Large;
 use self::small::{Pairs, Timed};
 pub(crate) use self::view::{Field, HashView};
-use super::{Collection, Encoding, Form, NewDeadline, Rules};
+use super::{Collection, Encoding, Form, Limits, NewDeadline, Rules};
 use crate::encoding::listpack::{Listpack, ListpackBuf};
 use crate::kind::Kind;
 use crate::value::Value;
@@ -45,16 +45,17 @@ impl Hash {
         fits.then(|| Self::Pairs(small::Small(elements.iter().copied().collect())))
     }
 
-    /// Overwrites a value in a packed hash's own bytes, if it keeps its length and the hash has
-    /// at most `most_fields`.
+    /// Overwrites a value in a packed hash's own bytes, if it keeps its length and the hash is
+    /// within the limits.
     #[inline]
     pub(crate) fn overwrite_packed(
         pack: &mut [u8],
         name: &[u8],
         value: &[u8],
-        most_fields: usize,
+        limits: &Limits,
     ) -> bool {
-        Listpack::<2>::new(pack).len() / 2 <= most_fields
+        name.len().max(value.len()) <= limits.hash_value_bytes
+            && Listpack::<2>::new(pack).len() / 2 <= limits.hash_entries
             && Listpack::overwrite_pair(pack, name, value)
     }
 

@@ -21,12 +21,12 @@ pub(crate) struct Field<'a> {
 }
 
 impl Field<'_> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn copy_name(field: Field<'_>) -> Value {
         Value::copy_from(field.name)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn copy_value(field: Field<'_>) -> Value {
         match field.shared {
             None => Value::copy_from(field.value),
@@ -41,7 +41,7 @@ impl Field<'_> {
 }
 
 impl<'a> From<Entry<'a, Long>> for Field<'a> {
-    #[inline]
+    #[inline(always)]
     fn from(entry: Entry<'a, Long>) -> Self {
         let (value, shared) = match entry.payload() {
             Payload::Inline(value) => (value, None),
@@ -86,13 +86,7 @@ impl<'a> HashView<'a> {
         match self {
             Self::Pairs(rows) => rows.0.find(name)?.1.next_value(),
             Self::Timed(_) | Self::Expiring(_) => self.get(name).map(Field::copy_value),
-            Self::Large(table) => {
-                let entry = table.get(name)?;
-                Some(match entry.payload() {
-                    Payload::Inline(_) => entry.copy_inline(),
-                    Payload::Spilled(long) => Arc::clone(long).into(),
-                })
-            }
+            Self::Large(table) => Some(copy_entry_value(table.get(name)?)),
         }
     }
 
@@ -120,7 +114,21 @@ impl<'a> HashView<'a> {
 
     /// A copy of every field and its value.
     pub(crate) fn pairs(self) -> Vec<(Value, Value)> {
-        self.collect(Field::copy_pair)
+        let mut all = Vec::new();
+        match self {
+            Self::Pairs(rows) => {
+                let mut rest = rows.0.iter();
+                all.extend((0..rows.len()).map(move |_| {
+                    (rest.next_value().unwrap_or_default(), rest.next_value().unwrap_or_default())
+                }));
+            }
+            Self::Large(table) => {
+                all.reserve_exact(table.len());
+                table.copy_into(&mut all, |entry| (entry.copy_key(), copy_entry_value(entry)));
+            }
+            _ => self.for_each(|field| all.push(Field::copy_pair(field))),
+        }
+        all
     }
 
     /// What `copy` makes of each field.
@@ -190,6 +198,14 @@ impl<'a> HashView<'a> {
             }
         }
         picks
+    }
+}
+
+#[inline(always)]
+fn copy_entry_value(entry: Entry<'_, Long>) -> Value {
+    match entry.payload() {
+        Payload::Inline(_) => entry.copy_inline(),
+        Payload::Spilled(long) => Arc::clone(long).into(),
     }
 }
 

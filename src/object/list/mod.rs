@@ -6,6 +6,7 @@
 mod search;
 mod size;
 
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 
 pub use self::search::ListSearch;
@@ -161,7 +162,8 @@ impl List {
     /// Takes the element at `end`. The list must not be empty.
     #[inline(always)]
     pub(crate) fn pop(&mut self, end: End, limit: ListLimit) -> Value {
-        let value = self.view().peek(end).expect("the list is not empty");
+        // A value that a panic below would have to drop could not stay in registers.
+        let value = ManuallyDrop::new(self.view().peek(end).expect("the list is not empty"));
         match self {
             Self::Packed(pack) => pack.remove_end(end),
             Self::Chained(chain) => {
@@ -172,7 +174,7 @@ impl List {
                 self.downgrade_if_small(limit);
             }
         }
-        value
+        ManuallyDrop::into_inner(value)
     }
 
     /// Pops up to `count` elements, one after another.
@@ -228,13 +230,14 @@ impl List {
     }
 
     /// Upgrades if `elements` would not fit. This comes before `insert` and `replace`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn expect(&mut self, elements: &[&[u8]], limit: ListLimit) {
         if !matches!(self, Self::Chained(chain) if chain.size.is_none()) {
             self.make_room(elements.len(), elements.iter().map(|bytes| bytes.len()).sum(), limit);
         }
     }
 
+    #[inline(always)]
     fn make_room(&mut self, count: usize, bytes: usize, limit: ListLimit) {
         // Redis: what is about to be added counts without its overhead.
         let fits = |len: usize, size: usize| Capacity::of(limit).holds(len + count, size + bytes);

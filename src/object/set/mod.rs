@@ -213,7 +213,7 @@ impl Set {
     }
 
     /// Adds `members`, and returns how many were new.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert_many(&mut self, members: &[&[u8]], rules: &Rules) -> usize {
         if !matches!(self, Self::Table(_)) {
             self.expect(members, rules);

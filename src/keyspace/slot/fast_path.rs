@@ -1,0 +1,131 @@
+//! The most used writes, for a *plain* shard: one with no bounds, no observers and no idle times.
+//!
+//! There a write has nothing to do but change the entry, so it can use the one that the lookup has
+//! just found. Where a method does not apply, its caller takes the general
+//! path. `benches/instructions` shows what they save: a fifth to a third of a call.
+
+use super::RawKey;
+use crate::bytes;
+use crate::clock::Now;
+use crate::encoding::table::{Entry, FastLookup, MAX_INLINE, Meta, Position};
+use crate::hint::cold_path;
+use crate::keyspace::database::{Database, Editable, EditableValue, marks};
+use crate::keyspace::key::KeyId;
+use crate::keyspace::shard::Shard;
+use crate::object::{Form, Object};
+
+impl Shard {
+    #[inline]
+    pub(super) fn is_plain(&self) -> bool {
+        self.account.is_none() && !self.observers.is_active() && !self.tracks_idle_time
+    }
+}
+
+/// Looks a key up. It is `Unsure` too if the entry has to be expired, or has a use to record.
+#[inline(always)]
+pub(super) fn find_ready<'d>(
+    databases: &'d mut [Database],
+    key: &KeyId<'_>,
+    now: &Now<'_>,
+) -> FastLookup<(Position, Editable<'d>)> {
+    let Some(database) = databases.get_mut(usize::from(key.db)) else {
+        return FastLookup::unsure();
+    };
+    match database.find_fast_mut(*key) {
+        FastLookup::Found((_, entry)) if !is_ready(entry.as_entry(), now) => FastLookup::unsure(),
+        found => found,
+    }
+}
+
+#[inline(always)]
+fn is_ready(entry: Entry<'_, Object>, now: &Now<'_>) -> bool {
+    if entry.is_lasting_with(marks::READ_MASK, marks::USES) {
+        return true;
+    }
+    cold_path();
+    match entry.deadline_ms() {
+        Some(deadline_ms) => marks::is_settled(entry.marks()) && !now.has_reached(deadline_ms),
+        None => false,
+    }
+}
+
+impl RawKey<'_> {
+    /// Makes the key a short string, and returns whether it could.
+    #[inline(always)]
+    pub(crate) fn set_string_fast(&mut self, value: &[u8], deadline_ms: Option<i64>) -> bool {
+        let (shard, key, form) = (&mut *self.0.shard, self.0.key, Form::String as u8);
+        if !shard.is_plain() || value.len() > MAX_INLINE.min(shard.rules.limits.max_string_bytes) {
+            cold_path();
+            return false;
+        }
+        match find_ready(&mut shard.databases, key, self.0.now) {
+            FastLookup::Found((at, mut entry)) => {
+                self.0.at = Some(at);
+                let (old_form, old_ms) = (entry.as_entry().form(), entry.as_entry().deadline_ms());
+                if !entry.as_entry().is_inline()
+                    || old_ms.is_some() != deadline_ms.is_some()
+                    || deadline_ms < old_ms
+                {
+                    cold_path();
+                    return false;
+                }
+                // Should the general path take over after all, it sets this deadline too.
+                if let Some(deadline_ms) = deadline_ms {
+                    entry.overwrite_deadline(deadline_ms);
+                }
+                match entry.inline() {
+                    Some(old) if old_form == form && old.len() == value.len() => {
+                        bytes::copy(old, value)
+                    }
+                    _ => {
+                        let database = &mut shard.databases[usize::from(key.db)];
+                        if database.replace_inline(at, form, value).is_none() {
+                            return false;
+                        }
+                    }
+                }
+            }
+            FastLookup::Absent => {
+                let meta = Meta { form, marks: marks::USES, deadline_ms, stamp: None };
+                shard.databases[usize::from(key.db)].insert_inline(*key, meta, value);
+            }
+            FastLookup::Unsure => return false,
+        }
+        if let Some(deadline_ms) = deadline_ms {
+            shard.note_deadline(deadline_ms);
+        }
+        true
+    }
+
+    /// The bytes of a string in this form, for an edit that keeps its length and deadline.
+    #[inline(always)]
+    pub(crate) fn string_mut_fast(&mut self, form: Form) -> Option<&mut [u8]> {
+        let (shard, key, now) = (&mut *self.0.shard, self.0.key, self.0.now);
+        let longest = shard.rules.limits.max_string_bytes;
+        if !shard.is_plain() {
+            cold_path();
+            return None;
+        }
+        let FastLookup::Found((at, entry)) = find_ready(&mut shard.databases, key, now) else {
+            return None;
+        };
+        self.0.at = Some(at);
+        let is_in_form = entry.as_entry().form() == form as u8;
+        let bytes = match entry.value() {
+            EditableValue::Inline(bytes) if is_in_form => bytes,
+            EditableValue::Spilled(spilled) if form == Form::Edited => spilled.buffer()?,
+            _ => return None,
+        };
+        (bytes.len() <= longest).then_some(bytes)
+    }
+
+    /// Deletes a key whose value lies in its entry, and returns whether it could.
+    #[inline(always)]
+    pub(crate) fn delete_fast(&mut self) -> bool {
+        let (shard, key, now) = (&mut *self.0.shard, self.0.key, self.0.now);
+        shard.is_plain()
+            && (shard.databases.get_mut(usize::from(key.db))).is_some_and(|database| {
+                database.remove_inline_if(*key, |entry| is_ready(entry, now))
+            })
+    }
+}
