@@ -30,7 +30,7 @@ pub(crate) struct Client {
 impl Client {
     pub(crate) fn new(store: &Store, socket: Option<Socket>) -> Self {
         let (server, table) = (Server::of(store), &*TABLE);
-        let shared = server.register(socket, store.keyspace.now_ms(), table.commands.all().len());
+        let shared = server.register(socket, store.keyspace.now_ms());
         let session = Session::new(shared, store.db);
         session.publish_status();
         Self {
@@ -67,8 +67,17 @@ impl Client {
             return None;
         }
         let command = table.commands.get(argv)?;
-        let is_special = command.is(Flag::NoMulti) | command.is(Flag::PushesFirst);
-        (command.accepts(argv.len()) && !is_special).then(|| (command, table.handler(command)))
+        let has_extra_rule = command.is(Flag::NoMulti) | command.is(Flag::PushesFirst);
+        if !command.accepts(argv.len()) || has_extra_rule && self.may_apply_extra_rule() {
+            return None;
+        }
+        Some((command, table.handler(command)))
+    }
+
+    /// `no_multi` matters only in a transaction, and `+pushes_first` only on a socket.
+    #[cold]
+    fn may_apply_extra_rule(&self) -> bool {
+        self.session.transaction.is_some() || self.session.shared.socket.is_some()
     }
 
     /// Runs a command from the [fast path](Client::fast_path) that gives one reply, at once.

@@ -3,37 +3,29 @@
 use super::command::Command;
 use super::error::{CommandError, Outcome};
 
-/// So many that a name is nearly always in the first bucket that is probed for it.
-const BUCKETS: usize = 2048;
-
 /// Every command, and a hash table of their names.
 pub(crate) struct Commands {
     all: &'static [Command],
-    /// Open addressing, with linear probing.
-    buckets: [Option<Box<Entry>>; BUCKETS],
+    names: Names<2048>,
 }
 
-/// A command, with its subcommands if it has any.
+/// A hash table with linear probing. It is so sparse that the first probe nearly always decides.
+struct Names<const BUCKETS: usize>([Option<Box<Entry>>; BUCKETS]);
+
 struct Entry {
     key: NameKey,
     /// The bits of the key in which upper and lower case differ.
     case_bits: [u64; 2],
     command: &'static Command,
-    subcommands: Vec<Entry>,
+    subcommands: Option<Box<Names<128>>>,
+    /// The same, in the table's order.
+    listed: Vec<&'static Command>,
 }
 
 impl Commands {
     pub(crate) fn new(all: &'static [Command]) -> Self {
-        let mut buckets = [const { None }; BUCKETS];
-        for command in all.iter().filter(|command| command.name_words == 1) {
-            let entry = Entry::new(command, all);
-            let mut at = entry.key.bucket();
-            while buckets[at].is_some() {
-                at = (at + 1) % BUCKETS;
-            }
-            buckets[at] = Some(Box::new(entry));
-        }
-        Self { all, buckets }
+        let top_level: Vec<_> = all.iter().filter(|command| command.name_words == 1).collect();
+        Self { all, names: Names::new(&top_level, all) }
     }
 
     /// Commands and subcommands, each at its [`Command::index`].
@@ -42,16 +34,15 @@ impl Commands {
     }
 
     pub(crate) fn subcommands(&self, parent: &str) -> impl Iterator<Item = &'static Command> {
-        let entries = self.entry(parent.as_bytes()).map_or(&[][..], |entry| &entry.subcommands);
-        entries.iter().map(|entry| entry.command)
+        self.names.get(parent.as_bytes()).map_or(&[][..], |entry| &entry.listed).iter().copied()
     }
 
     /// Finds the command or subcommand that the arguments name, without checking their number.
     #[inline(always)]
     pub(crate) fn get(&self, argv: &[&[u8]]) -> Option<&'static Command> {
-        let entry = self.entry(argv.first()?)?;
-        match argv.get(1) {
-            Some(word) if !entry.subcommands.is_empty() => entry.subcommand(word),
+        let entry = self.names.get(argv.first()?)?;
+        match (&entry.subcommands, argv.get(1)) {
+            (Some(subcommands), Some(word)) => subcommands.find(word),
             _ => Some(entry.command),
         }
     }
@@ -72,18 +63,39 @@ impl Commands {
             }),
         }
     }
+}
+
+impl<const BUCKETS: usize> Names<BUCKETS> {
+    fn new(commands: &[&'static Command], all: &'static [Command]) -> Self {
+        assert!(commands.len() < BUCKETS);
+        let mut buckets = [const { None }; BUCKETS];
+        for command in commands {
+            let entry = Entry::new(command, all);
+            let mut at = entry.key.bucket(BUCKETS);
+            while buckets[at].is_some() {
+                at = (at + 1) % BUCKETS;
+            }
+            buckets[at] = Some(Box::new(entry));
+        }
+        Self(buckets)
+    }
 
     #[inline(always)]
-    fn entry(&self, name: &[u8]) -> Option<&Entry> {
+    fn get(&self, name: &[u8]) -> Option<&Entry> {
         let key = NameKey::of(name);
-        let mut at = key.bucket();
+        let mut at = key.bucket(BUCKETS);
         loop {
-            let entry = self.buckets[at].as_deref()?;
+            let entry = self.0[at].as_deref()?;
             if entry.is_named(name, key) {
                 return Some(entry);
             }
             at = (at + 1) % BUCKETS;
         }
+    }
+
+    #[inline(never)]
+    fn find(&self, name: &[u8]) -> Option<&'static Command> {
+        Some(self.get(name)?.command)
     }
 }
 
@@ -118,10 +130,10 @@ impl NameKey {
 
     /// The same in any letter case. The names are fixed, so the hash needs no seed.
     #[inline]
-    fn bucket(self) -> usize {
+    fn bucket(self, buckets: usize) -> usize {
         const LOWER: u64 = u64::from_le_bytes([0x20; 8]);
         let folded = (self.ends[0] | LOWER) ^ (self.ends[1] | LOWER).rotate_left(29);
-        (folded.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - BUCKETS.ilog2())) as usize
+        (folded.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - buckets.ilog2())) as usize
     }
 }
 
@@ -133,8 +145,9 @@ impl Entry {
         let is_child = |other: &&Command| {
             other.name.strip_prefix(command.name).is_some_and(|rest| rest.starts_with('|'))
         };
-        let subcommands = all.iter().filter(is_child).map(|child| Self::new(child, all)).collect();
-        Self { key, case_bits, command, subcommands }
+        let listed: Vec<_> = all.iter().filter(is_child).collect();
+        let subcommands = (!listed.is_empty()).then(|| Box::new(Names::new(&listed, all)));
+        Self { key, case_bits, command, subcommands, listed }
     }
 
     #[inline]
@@ -148,12 +161,6 @@ impl Entry {
     #[cold]
     fn has_long_name(&self, name: &[u8]) -> bool {
         name.eq_ignore_ascii_case(last_word(self.command))
-    }
-
-    #[inline(never)]
-    fn subcommand(&self, word: &[u8]) -> Option<&'static Command> {
-        let key = NameKey::of(word);
-        Some(self.subcommands.iter().find(|entry| entry.is_named(word, key))?.command)
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::block::{Block, Response};
 use super::server::Server;
 use super::state::Session;
+use super::stats::MAX_COMMANDS;
 use crate::command::protocol::{Args, Command, CommandError, Commands, KeySpec, Outcome, Protocol};
 use crate::handle::{Access, Locked};
 use crate::keyspace::{Scope, Shards, Terms};
@@ -94,6 +95,7 @@ impl Table {
                 handlers.push(handler);
             }
         }
+        assert!(commands.len() <= MAX_COMMANDS);
         Self { commands: Commands::new(commands.leak()), handlers }
     }
 

@@ -11,7 +11,7 @@ use super::monitor::Monitors;
 use super::pause::Pause;
 use super::scripts::Scripts;
 use super::shared::{SharedSession, Socket};
-use super::stats::{Calls, Stats, Totals};
+use super::stats::{Stats, Totals};
 use super::tracking::Tracking;
 use crate::handle::Store;
 
@@ -80,18 +80,11 @@ impl Server {
         client.filter(|client| !client.is_closed())
     }
 
-    /// Adds a client, whose table has so many `commands`.
-    pub(crate) fn register(
-        &self,
-        socket: Option<Socket>,
-        now_ms: i64,
-        commands: usize,
-    ) -> Arc<SharedSession> {
+    pub(crate) fn register(&self, socket: Option<Socket>, now_ms: i64) -> Arc<SharedSession> {
         self.stats.connections.fetch_add(1, Relaxed);
         let mut clients = self.clients();
         clients.last_id += 1;
-        let shared =
-            Arc::new(SharedSession::new(clients.last_id, socket, now_ms, Calls::new(commands)));
+        let shared = Arc::new(SharedSession::new(clients.last_id, socket, now_ms));
         clients.by_id.insert(shared.id, Arc::clone(&shared));
         shared
     }

@@ -38,7 +38,7 @@ pub(crate) struct SharedSession {
 }
 
 impl SharedSession {
-    pub(super) fn new(id: u64, socket: Option<Socket>, connected_ms: i64, calls: Calls) -> Self {
+    pub(super) fn new(id: u64, socket: Option<Socket>, connected_ms: i64) -> Self {
         Self {
             id,
             socket,
@@ -49,7 +49,7 @@ impl SharedSession {
             reply_place: Mutex::default(),
             membership: Mutex::default(),
             waits: Mutex::default(),
-            calls,
+            calls: Calls::default(),
         }
     }
 

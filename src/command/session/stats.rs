@@ -16,25 +16,30 @@ use crate::value::Value;
 
 const SAMPLE: u64 = 512;
 
+/// Room for every command. As a power of two, it turns the check of an index into a mask.
+pub(super) const MAX_COMMANDS: usize = 512;
+
 /// Scripts can make up error codes. Those beyond this many count only in the total.
 const MOST_ERROR_CODES: usize = 128;
 
 /// One client's calls, by command. Only that client writes them.
-pub(super) struct Calls(Box<[AtomicU64]>);
+pub(super) struct Calls([AtomicU64; MAX_COMMANDS]);
+
+impl Default for Calls {
+    fn default() -> Self {
+        Self([const { AtomicU64::new(0) }; MAX_COMMANDS])
+    }
+}
 
 impl Calls {
-    pub(super) fn new(commands: usize) -> Self {
-        Self((0..commands).map(|_| AtomicU64::new(0)).collect())
-    }
-
     #[inline]
     pub(super) fn of(&self, command: &Command) -> u64 {
-        self.0[command.index].load(Relaxed)
+        self.0[command.index % MAX_COMMANDS].load(Relaxed)
     }
 
     #[inline]
     pub(super) fn set(&self, command: &Command, calls: u64) {
-        self.0[command.index].store(calls, Relaxed);
+        self.0[command.index % MAX_COMMANDS].store(calls, Relaxed);
     }
 
     pub(super) fn total(&self) -> u64 {
@@ -71,16 +76,14 @@ pub(crate) struct Totals {
 }
 
 impl Totals {
-    /// Makes room for a command's figures when they are first needed.
-    fn of(&mut self, index: usize) -> &mut CommandStats {
-        self.commands.resize(self.commands.len().max(index + 1), CommandStats::default());
-        &mut self.commands[index]
+    fn all(&mut self) -> &mut [CommandStats] {
+        self.commands.resize(MAX_COMMANDS, CommandStats::default());
+        &mut self.commands
     }
 
     /// Adds a client's calls, or with a `sign` of -1 takes them away.
     fn add(&mut self, calls: &Calls, sign: i64) {
-        for (index, calls) in calls.0.iter().enumerate().rev() {
-            let stats = self.of(index);
+        for (stats, calls) in self.all().iter_mut().zip(&calls.0) {
             stats.calls = stats.calls.wrapping_add_signed(sign * calls.load(Relaxed) as i64);
         }
     }
@@ -106,7 +109,7 @@ pub(crate) struct Stats {
 impl Stats {
     pub(super) fn add_time(&self, command: &Command, time: Duration, weight: u64) {
         let mut totals = self.totals.lock();
-        let nanos = &mut totals.of(command.index).nanos;
+        let nanos = &mut totals.all()[command.index].nanos;
         *nanos = nanos.saturating_add((time.as_nanos() as u64).saturating_mul(weight));
     }
 
@@ -115,7 +118,7 @@ impl Stats {
     pub(crate) fn note_reply(&self, command: &Command, reply: &Reply) {
         let Reply::Error(line) = reply else { return };
         let mut totals = self.totals.lock();
-        totals.of(command.index).failed += 1;
+        totals.all()[command.index].failed += 1;
         totals.count_error(line);
     }
 
@@ -124,7 +127,7 @@ impl Stats {
         let Reply::Error(line) = reply else { return };
         let mut totals = self.totals.lock();
         if let Some(command) = command {
-            totals.of(command.index).rejected += 1;
+            totals.all()[command.index].rejected += 1;
         }
         totals.count_error(line);
     }

@@ -53,7 +53,7 @@ pub(super) fn command_list(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome 
         }
     }
     args.end()?;
-    Ok(Reply::array(commands.iter().map(|command| command.name)))
+    Ok(Reply::long_array(commands.iter().map(|command| command.name.into())))
 }
 
 pub(super) fn command_getkeys(cx: &mut Context<'_>, Args(argv): Args<'_>) -> Outcome {
