@@ -42,6 +42,7 @@ fn main() -> keyloft::Result<()> {
         ("wait-fields", waits::fields),
         ("wait-flush", waits::flush),
         ("wait-save", saving::under_writes),
+        ("wait-collections", saving::of_large_collections),
         ("wait-load", waits::load),
         ("wait-listener", waits::listener),
         ("wait-stats", waits::stats),

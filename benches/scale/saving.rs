@@ -2,14 +2,14 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
-use std::{fs, thread};
+use std::{fs, io, thread};
 
 use fastrand::Rng;
 use keyloft::{Result, Store};
 use rustix::time::ClockId;
 
 use super::resident::status;
-use super::waits::filled;
+use super::waits::{filled, report};
 use super::{MANY, cpu, name};
 
 /// Runs `work`, and returns its time and how far resident memory rose, in KiB.
@@ -63,20 +63,30 @@ pub fn under_writes() -> Result<()> {
     Ok(())
 }
 
+pub fn of_large_collections() -> Result<()> {
+    let store = collections()?;
+    let call = |number| store.string(name(number % 1000)).set(1);
+    report("a save of four collections of 1M", call, || store.save_to(io::sink()))
+}
+
+fn collections() -> Result<Store> {
+    let store = Store::new();
+    for at in 0..MANY / 10 {
+        store.hash("hash").insert(name(at), name(at))?;
+        store.list("list").push_back(name(at))?;
+        store.set("set").insert(name(at))?;
+        store.zset("zset").insert(name(at), at as f64)?;
+    }
+    Ok(store)
+}
+
 pub fn save_and_load() -> Result<()> {
     let folder = tempfile::tempdir().expect("a folder");
     let path = folder.path().join("dump.rdb");
-    let elements = Store::new();
-    for at in 0..MANY / 10 {
-        elements.hash("hash").insert(name(at), name(at))?;
-        elements.list("list").push_back(name(at))?;
-        elements.set("set").insert(name(at))?;
-        elements.zset("zset").insert(name(at), at as f64)?;
-    }
     let stores = [
         ("1M keys", filled(Store::builder(), MANY / 10)?),
         ("10M keys", filled(Store::builder(), MANY)?),
-        ("four collections of 1M", elements),
+        ("four collections of 1M", collections()?),
     ];
     // Keeping the copies stops one load from reusing the memory of another.
     let copies = [(); 3].map(|()| Store::new());

@@ -35,7 +35,7 @@ fn mixed_call(store: &Store, number: usize) -> Result<()> {
 }
 
 /// Makes calls on another thread for as long as `work` runs, and prints the longest.
-fn report(
+pub fn report(
     title: &str,
     call: impl Fn(usize) -> Result<()> + Sync,
     work: impl FnOnce() -> Result<()>,

@@ -127,6 +127,7 @@ pub(super) const LENGTH_64: u8 = 0x81;
 static CRC: Crc<u64, Table<16>> = Crc::<u64, Table<16>>::new(&CRC_64_REDIS);
 
 /// The checksum of bytes that come in pieces.
+#[derive(Clone)]
 pub(super) struct Checksum(Digest<'static, u64, Table<16>>);
 
 impl Checksum {

@@ -18,6 +18,9 @@ use crate::value::Value;
 /// Keys are added so many at a time. In a large store each one misses the processor's cache three
 /// times, in its segment, index and arena, and a batch lets those misses overlap.
 const BATCH: usize = 32;
+/// A key's index and arena are fetched so many keys after its segment. Spreading the fetches over
+/// the parsing keeps them from queueing.
+const FETCH_LAG: usize = 4;
 
 impl Store {
     /// Replaces every database and function library with those of an RDB file, and returns how
@@ -95,21 +98,20 @@ fn failed_read(error: io::Error) -> Error {
     Error::io("read the snapshot", None, error)
 }
 
-/// A key that has been read.
+/// A key of the present database that has been read.
 struct Record<'f> {
-    db: u8,
     hash: u64,
     name: Bytes<'f>,
     value: Decoded<'f>,
     deadline_ms: Option<i64>,
-    idle_seconds: Option<u64>,
+    idle_seconds: Option<u32>,
     /// The offset in the file where it ends.
     end: usize,
 }
 
 impl Record<'_> {
-    fn key(&self) -> KeyId<'_> {
-        KeyId { hash: self.hash, db: self.db, name: &self.name }
+    fn key(&self, db: u8) -> KeyId<'_> {
+        KeyId { hash: self.hash, db, name: &self.name }
     }
 }
 
@@ -165,7 +167,7 @@ struct Loader<'a> {
     size_hint: Option<SizeHint>,
     /// These two are about the next key.
     deadline_ms: Option<i64>,
-    idle_seconds: Option<u64>,
+    idle_seconds: Option<u32>,
 }
 
 impl<'a> Loader<'a> {
@@ -214,7 +216,11 @@ impl<'a> Loader<'a> {
                     Ok(()) => break Stop::End,
                     failure => failure,
                 },
-                opcode => opcode.and_then(|opcode| self.record(opcode, &mut reader, waiting.len())),
+                Ok(opcode @ (opcode::DATABASE | opcode::DATABASE_SIZES)) => {
+                    self.add_all(&mut waiting)?;
+                    self.record(opcode, &mut reader)
+                }
+                opcode => opcode.and_then(|opcode| self.record(opcode, &mut reader)),
             };
             match outcome {
                 Ok(()) if waiting.len() < BATCH => {}
@@ -228,18 +234,20 @@ impl<'a> Loader<'a> {
 
     /// Reads a record that is not a key.
     #[inline]
-    fn record(&mut self, opcode: u8, reader: &mut Reader<'_>, keys_waiting: usize) -> Outcome {
+    fn record(&mut self, opcode: u8, reader: &mut Reader<'_>) -> Outcome {
         match opcode {
             opcode::DEADLINE_MS => self.deadline_ms = Some(reader.time()?),
             opcode::DEADLINE_SECONDS => self.deadline_ms = Some(reader.signed(4)? * 1000),
-            opcode::IDLE_SECONDS => self.idle_seconds = Some(reader.number()?),
+            opcode::IDLE_SECONDS => {
+                self.idle_seconds = Some(reader.number()?.try_into().unwrap_or(u32::MAX))
+            }
             opcode::DATABASE => match reader.number()? {
                 db if db < DATABASES as u64 => (self.db, self.size_hint) = (db as u8, None),
                 _ => return Err(Problem::Unsupported("a database above 15")),
             },
             opcode::DATABASE_SIZES => {
                 let (keys, _with_deadlines) = (reader.number()?, reader.number()?);
-                let start = (self.keys + keys_waiting, reader.offset());
+                let start = (self.keys, reader.offset());
                 let (keys, due_at) =
                     (keys.try_into().unwrap_or(usize::MAX), start.0 + SizeHint::SAMPLE);
                 self.size_hint = Some(SizeHint { keys, start, due_at });
@@ -265,7 +273,10 @@ impl<'a> Loader<'a> {
         waiting: &mut Vec<Record<'f>>,
     ) -> Outcome {
         let name = reader.string()?;
-        let (db, hash) = (self.db, self.draft.prepare(self.db, &name).hash);
+        let hash = self.draft.prepare(self.db, &name).hash;
+        if let Some(earlier) = waiting.iter().nth_back(FETCH_LAG - 1) {
+            self.draft.prefetch(earlier.key(self.db));
+        }
         let (value, end) = match self.decoder.value(kind, reader) {
             Ok(value) => (value, reader.offset()),
             Err(problem) => {
@@ -277,16 +288,18 @@ impl<'a> Loader<'a> {
         if let Some(value) = value
             && deadline_ms.is_none_or(|deadline_ms| deadline_ms > self.decoder.now_ms)
         {
-            waiting.push(Record { db, hash, name, value, deadline_ms, idle_seconds, end });
+            waiting.push(Record { hash, name, value, deadline_ms, idle_seconds, end });
         }
         Ok(())
     }
 
     fn add_all(&mut self, waiting: &mut Vec<Record<'_>>) -> Result<()> {
         let Some(offset) = waiting.last().map(|record| record.end) else { return Ok(()) };
-        waiting.iter().for_each(|record| self.draft.prefetch(record.key()));
+        for record in waiting.iter().rev().take(FETCH_LAG) {
+            self.draft.prefetch(record.key(self.db));
+        }
         self.keys += waiting.len();
-        waiting.drain(..).try_for_each(|record| Self::add(&mut self.draft, record))?;
+        waiting.drain(..).try_for_each(|record| self.add(record))?;
         if let Some(hint) = self.size_hint.as_mut().filter(|hint| self.keys >= hint.due_at) {
             self.draft.reserve(self.db, hint.take_step(self.keys, offset, self.file_len));
         }
@@ -294,9 +307,9 @@ impl<'a> Loader<'a> {
     }
 
     #[inline]
-    fn add(draft: &mut Draft<'_>, record: Record<'_>) -> Result<()> {
-        let key = KeyId { hash: record.hash, db: record.db, name: &record.name };
-        let added = draft.open(key, |slot| {
+    fn add(&mut self, record: Record<'_>) -> Result<()> {
+        let key = KeyId { hash: record.hash, db: self.db, name: &record.name };
+        let added = self.draft.open(key, |slot| {
             if slot.exists() {
                 return Err(Problem::Corrupt("a key occurs twice"));
             }
@@ -307,7 +320,7 @@ impl<'a> Loader<'a> {
                 Decoded::Collection(value) => slot.put(value, deadline),
             }
             if let Some(seconds) = record.idle_seconds {
-                slot.set_idle_seconds(seconds.try_into().unwrap_or(u32::MAX));
+                slot.set_idle_seconds(seconds);
             }
             Ok(())
         });

@@ -2,7 +2,8 @@
 
 use std::io::{self, Read};
 
-use super::format::{Checksum, Version};
+use super::checker::Checker;
+use super::format::Version;
 use super::reader::Reader;
 use crate::error::{Error, Result};
 
@@ -19,14 +20,14 @@ pub(super) struct Window<'a> {
     offset: usize,
     /// How long `bytes` is, unless the file ends first.
     width: usize,
-    /// Of all that comes before `bytes`.
-    checksum: Checksum,
+    /// It has had all that comes before `bytes`.
+    checker: Checker,
 }
 
 impl<'a> Window<'a> {
     pub(super) fn new(source: &'a mut dyn Read, failed: &'a dyn Fn(io::Error) -> Error) -> Self {
-        let (bytes, checksum) = (Vec::new(), Checksum::new());
-        Self { source, failed, bytes, offset: 0, width: FIRST_WIDTH, checksum }
+        let (bytes, checker) = (Vec::new(), Checker::new());
+        Self { source, failed, bytes, offset: 0, width: FIRST_WIDTH, checker }
     }
 
     /// Reads no more than the header, so that what is no RDB file is refused at once.
@@ -41,7 +42,7 @@ impl<'a> Window<'a> {
 
     /// Lets go of what comes before `offset`, and reads on.
     pub(super) fn move_to(&mut self, offset: usize) -> Result<()> {
-        self.checksum.update(self.bytes.drain(..offset - self.offset).as_slice());
+        self.checker.update(self.bytes.drain(..offset - self.offset).as_slice());
         self.offset = offset;
         self.fill(self.width)
     }
@@ -68,6 +69,6 @@ impl<'a> Window<'a> {
     /// Checks the checksum at the end of the last window.
     pub(super) fn verify(self) -> Result<()> {
         let end = self.offset + self.bytes.len();
-        self.checksum.verify(&self.bytes).map_err(|problem| problem.at(Some(end), None))
+        self.checker.finish().verify(&self.bytes).map_err(|problem| problem.at(Some(end), None))
     }
 }
