@@ -9,7 +9,7 @@ pub(crate) mod listpack;
 pub(crate) mod log;
 pub(crate) mod quicklist;
 mod search;
-mod simd;
+pub(crate) mod simd;
 pub(crate) mod skiplist;
 mod slack;
 pub(crate) mod sorted_map;

@@ -6,14 +6,14 @@
 #![allow(unsafe_code)]
 
 #[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
-pub(super) use self::neon::U8x16;
+pub(crate) use self::neon::U8x16;
 #[cfg(not(any(
     all(target_arch = "x86_64", target_feature = "sse2"),
     all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"),
 )))]
-pub(super) use self::portable::U8x16;
+pub(crate) use self::portable::U8x16;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-pub(super) use self::sse2::U8x16;
+pub(crate) use self::sse2::U8x16;
 
 /// The reference for the other two, which the tests compare with it.
 #[allow(dead_code, reason = "most targets use it only in tests")]
@@ -37,6 +37,11 @@ mod portable {
         #[inline]
         pub(crate) fn min(self, other: Self) -> Self {
             Self(array::from_fn(|lane| self.0[lane].min(other.0[lane])))
+        }
+
+        #[inline]
+        pub(crate) fn and(self, other: Self) -> Self {
+            Self(array::from_fn(|lane| self.0[lane] & other.0[lane]))
         }
 
         #[inline]
@@ -84,6 +89,12 @@ mod sse2 {
         pub(crate) fn min(self, other: Self) -> Self {
             // SAFETY: SSE2 is enabled.
             Self(unsafe { _mm_min_epu8(self.0, other.0) })
+        }
+
+        #[inline]
+        pub(crate) fn and(self, other: Self) -> Self {
+            // SAFETY: SSE2 is enabled.
+            Self(unsafe { _mm_and_si128(self.0, other.0) })
         }
 
         #[inline]
@@ -138,6 +149,12 @@ mod neon {
         }
 
         #[inline]
+        pub(crate) fn and(self, other: Self) -> Self {
+            // SAFETY: This module is compiled only where NEON is enabled.
+            Self(unsafe { vandq_u8(self.0, other.0) })
+        }
+
+        #[inline]
         pub(crate) fn max(self, other: Self) -> Self {
             // SAFETY: NEON is enabled.
             Self(unsafe { vmaxq_u8(self.0, other.0) })
@@ -179,8 +196,11 @@ mod tests {
         macro_rules! results {
             ($vector:ty, $a:expr, $b:expr) => {{
                 let (a, b) = (<$vector>::new($a), <$vector>::new($b));
-                let masks = [b, a.min(b), a.max(b), <$vector>::splat($a[3])];
-                (masks.map(|other| a.equal_lanes(other)), <$vector>::sum(&[a, b, a.max(b)]))
+                let masks = [b, a.min(b), a.max(b), a.and(b), <$vector>::splat($a[3])];
+                (
+                    masks.map(|other| a.equal_lanes(other)),
+                    <$vector>::sum(&[a, b, a.max(b), a.and(b)]),
+                )
             }};
         }
         let mut rng = fastrand::Rng::with_seed(1);

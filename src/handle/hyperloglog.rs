@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::define::typed_handle;
 use super::{Access, Codec, Encode, Locked, Source};
+use crate::encoding::table::MAX_INLINE;
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;
@@ -171,7 +172,7 @@ fn leave_as_it_is(slot: &mut Slot<'_>) -> Result<()> {
 }
 
 fn rewrite(slot: &mut Slot<'_>, sketch: &[u8]) -> Result<()> {
-    if sketch.len() < slot.string()?.len() {
+    if sketch.len() <= MAX_INLINE || sketch.len() < slot.string()?.len() {
         slot.update_string(Form::Edited, sketch, NewDeadline::Keep)?;
     } else {
         slot.string_mut(sketch.len())?.copy_from_slice(sketch);

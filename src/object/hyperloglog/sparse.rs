@@ -10,9 +10,11 @@
 //! Runs are split and joined where Redis does it, so that the bytes, and with them the moment of
 //! turning dense, are the same.
 
-use smallvec::SmallVec;
+use std::hint::select_unpredictable;
 
 use super::{HEADER, Histogram, Observation, REGISTERS};
+use crate::bytes;
+use crate::encoding::simd::U8x16;
 use crate::error::{Error, Result};
 
 const VALUE: u8 = 0x80;
@@ -20,6 +22,29 @@ const LONG: u8 = 0x40;
 const MAX_VALUE: u8 = 32;
 const MAX_VALUE_RUN: usize = 4;
 const MAX_SHORT_RUN: usize = 64;
+/// A search passes over this many bytes at a time.
+const STRIDE: usize = 16;
+
+/// Each byte's bits, lowest first, as bytes of all ones or all zeros.
+const SPREAD: [u64; 256] = {
+    let (mut spread, mut byte) = ([0; 256], 1);
+    while byte < 256 {
+        spread[byte] = spread[byte / 2] << 8 | if byte % 2 == 1 { 0xff } else { 0 };
+        byte += 1;
+    }
+    spread
+};
+
+/// The bits of a run's first byte that belong to its length.
+#[inline]
+fn len_bits(byte: u8) -> u8 {
+    byte & if byte >= VALUE { 3 } else { LONG - 1 }
+}
+
+#[inline]
+fn is_long(byte: u8) -> bool {
+    byte & (VALUE | LONG) == LONG
+}
 
 #[derive(Clone, Copy)]
 struct Run {
@@ -28,29 +53,29 @@ struct Run {
 }
 
 impl Run {
-    /// Returns the run at the start of `bytes`, and its size there.
+    /// Returns the run at the start of `bytes`, and its size there. The kinds of run come in no
+    /// order, so this takes no branch on them.
     #[inline]
     fn read(bytes: &[u8]) -> Option<(Self, usize)> {
-        let (value, len, size) = match *bytes {
-            [byte @ VALUE..=u8::MAX, ..] => ((byte >> 2 & 0x1f) + 1, usize::from(byte & 3), 1),
-            [byte @ ..LONG, ..] => (0, usize::from(byte), 1),
-            [high, low, ..] => (0, usize::from(high - LONG) << 8 | usize::from(low), 2),
-            _ => return None,
+        let (&byte, rest) = bytes.split_first()?;
+        let (size, bits) = (1 + usize::from(is_long(byte)), usize::from(len_bits(byte)));
+        let long_len = bits << 8 | usize::from(rest.first().copied().unwrap_or(0));
+        let len = select_unpredictable(is_long(byte), long_len, bits) + 1;
+        let value = select_unpredictable(byte >= VALUE, (byte >> 2 & 0x1f) + 1, 0);
+        (size <= bytes.len()).then_some((Self { value, len }, size))
+    }
+
+    /// Puts the run after the first `size` of `bytes`, and returns their size with it.
+    #[inline]
+    fn write(self, bytes: &mut [u8; 8], size: usize) -> usize {
+        let [low, high] = (self.len as u16).wrapping_sub(1).to_le_bytes();
+        let is_long = self.len > MAX_SHORT_RUN;
+        let first = match self.value {
+            0 => select_unpredictable(is_long, LONG | high, low),
+            value => VALUE | (value - 1) << 2 | low & 3,
         };
-        Some((Self { value, len: len + 1 }, size))
-    }
-
-    fn value_byte(self) -> u8 {
-        VALUE | (self.value - 1) << 2 | (self.len - 1) as u8
-    }
-
-    fn write(self, bytes: &mut SmallVec<[u8; 8]>) {
-        match (self.value, self.len) {
-            (_, 0) => {}
-            (1.., _) => bytes.push(self.value_byte()),
-            (0, ..=MAX_SHORT_RUN) => bytes.push((self.len - 1) as u8),
-            (0, _) => bytes.extend([LONG | ((self.len - 1) >> 8) as u8, (self.len - 1) as u8]),
-        }
+        bytes[size..size + 2].copy_from_slice(&[first, low]);
+        size + usize::from(self.len > 0) + usize::from(is_long)
     }
 }
 
@@ -74,13 +99,16 @@ fn find(sketch: &[u8], index: usize, cursor: &mut Cursor) -> Result<(Cursor, Run
     if index < cursor.first + read(cursor.at)?.0.len {
         *cursor = Cursor::default();
     }
-    // The last stride that ends before the register is walked again, to leave `cursor` just before.
-    let (mut here, mut ahead) = (*cursor, *cursor);
-    while let Some((len, size)) = sketch[ahead.at..].first_chunk().map(stride)
-        && ahead.first + len <= index
+    let (mut behind, mut here) = (*cursor, *cursor);
+    while let Some((len, size)) = sketch[here.at..].first_chunk().map(stride)
+        && here.first + len <= index
     {
-        here = ahead;
-        ahead = Cursor { at: ahead.at + size, first: ahead.first + len };
+        behind = here;
+        here = Cursor { at: here.at + size, first: here.first + len };
+    }
+    // The cursor is to be left on the run before, which may be in the stride before.
+    if index < here.first + read(here.at)?.0.len {
+        here = behind;
     }
     loop {
         let (run, size) = read(here.at)?;
@@ -92,34 +120,38 @@ fn find(sketch: &[u8], index: usize, cursor: &mut Cursor) -> Result<(Cursor, Run
     }
 }
 
-/// How many registers the whole runs in these bytes cover, and how many of the bytes they take.
+/// How many registers are in the runs that start in all but the last of these bytes, and how many
+/// bytes those runs take.
 #[inline]
-fn stride(bytes: &[u8; 8]) -> (usize, usize) {
-    const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
-    const EACH_PAIR: u64 = 0x0001_0001_0001_0001;
-    const EVEN_BYTES: u64 = EACH_PAIR * 0xff;
+fn stride(bytes: &[u8; STRIDE + 1]) -> (usize, usize) {
+    const EVEN: u32 = 0x5555;
 
-    let word = u64::from_le_bytes(*bytes);
-    let is_value = word >> 7 & EACH_BYTE;
-    // In a row of bytes that look like the start of a long run, every other one is. A carry marks
-    // the rows that begin on an even byte.
-    let rows = (word >> 6 & EACH_BYTE & !is_value) * 0xff;
-    let lens = word & ((EACH_BYTE * 0x3f) ^ (is_value * 0x3c));
-    let sum = |bytes: u64| {
-        (((bytes & EVEN_BYTES) + (bytes >> 8 & EVEN_BYTES)).wrapping_mul(EACH_PAIR) >> 48) as usize
-    };
+    let from = |at: usize| U8x16::new(*bytes[at..].first_chunk().expect("it has one to spare"));
+    let part = |bytes: U8x16, bits: u8| bytes.and(U8x16::splat(bits));
+    // In a byte that has a value, the bits of the value that lie among the lowest six.
+    let value_bits = |bytes| part(bytes, 0x3c).min(part(bytes, VALUE));
+    let (these, next) = (from(0), from(1));
+    let bits = part(these, LONG - 1);
+    let as_if_short = U8x16::sum(&[bits]) - U8x16::sum(&[value_bits(these)]) + STRIDE;
+    let rows = part(these, VALUE | LONG).equal_lanes(U8x16::splat(LONG));
     // A crowded sketch has no long runs, and then the next stride need not wait for this one.
     if rows == 0 {
-        return (sum(lens) + 8, 8);
+        return (as_if_short, STRIDE);
     }
-    let even_rows = rows & !rows.wrapping_add(rows & !(rows << 8) & EACH_PAIR);
-    let heads = rows & !(even_rows ^ EVEN_BYTES);
-    let is_cut = heads >> 63;
-    let whole = u64::MAX >> (8 * is_cut);
-    let (heads, tails) = (heads & whole, heads << 8);
-
-    let low = (lens & whole & !heads & !tails | word & tails) + (EACH_BYTE & whole & !tails);
-    ((sum(lens & heads) << 8) + sum(low), 8 - is_cut as usize)
+    // In a row of bytes that look like the start of a long run, every other one is. A carry marks
+    // the rows that begin on an even byte.
+    let even_rows = rows & !(rows + (rows & !(rows << 1) & EVEN));
+    let heads = rows & !(even_rows ^ EVEN);
+    let [low, high] =
+        (heads as u16).to_le_bytes().map(|half| u128::from(SPREAD[usize::from(half)]));
+    let mask = U8x16::new((high << 64 | low).to_le_bytes());
+    let of_heads = |bytes: U8x16| U8x16::sum(&[bytes.and(mask)]);
+    // A long run's bits count 256 times, all those of its next byte count, and it is only one run.
+    let more = 255 * of_heads(bits)
+        + U8x16::sum(&[part(next, VALUE | LONG).and(mask), value_bits(next).and(mask)]);
+    let spills = (heads >> (STRIDE - 1)) as usize;
+    let last = spills * (usize::from(len_bits(bytes[STRIDE])) + 1);
+    (as_if_short + more + last - of_heads(U8x16::splat(1)), STRIDE + spills)
 }
 
 /// Says whether the observation would raise its register.
@@ -149,17 +181,18 @@ pub(super) fn raise(
     }
 
     let before = usize::from(index) - start.first;
-    let mut split = SmallVec::new();
-    Run { len: before, ..run }.write(&mut split);
-    Run { value: rank, len: 1 }.write(&mut split);
-    Run { len: run.len - before - 1, ..run }.write(&mut split);
+    let (mut split, after) = ([0; 8], run.len - before - 1);
+    let parts =
+        [Run { len: before, ..run }, Run { value: rank, len: 1 }, Run { len: after, ..run }];
+    let split_size = parts.iter().fold(0, |size, part| part.write(&mut split, size));
+    let split = &split[..split_size];
     let (old_len, new_len) = (sketch.len(), sketch.len() + split.len() - size);
     if new_len > old_len.max(limit) {
         return Ok(Raised::NoRoom);
     }
     sketch.resize(new_len.max(old_len), 0);
     sketch.copy_within(start.at + size..old_len, start.at + split.len());
-    sketch[start.at..][..split.len()].copy_from_slice(&split);
+    bytes::copy(&mut sketch[start.at..][..split.len()], split);
     sketch.truncate(new_len);
     join_runs(sketch, cursor.at);
     Ok(Raised::Done)
@@ -168,17 +201,13 @@ pub(super) fn raise(
 /// Joins neighbouring runs of one value, for five steps from `at`.
 fn join_runs(sketch: &mut Vec<u8>, mut at: usize) {
     for _ in 0..5 {
-        let Some((run, size)) = Run::read(&sketch[at..]) else { return };
-        match Run::read(&sketch[at + size..]) {
-            Some((next, _))
-                if run.value > 0
-                    && run.value == next.value
-                    && run.len + next.len <= MAX_VALUE_RUN =>
-            {
-                sketch[at] = Run { len: run.len + next.len, ..run }.value_byte();
-                sketch.remove(at + 1);
-            }
-            _ => at += size,
+        let Some(&[byte, next]) = sketch.get(at..).and_then(<[u8]>::first_chunk) else { return };
+        let joined_len = usize::from(byte & 3) + usize::from(next & 3) + 2;
+        if (byte >= VALUE) & (byte >> 2 == next >> 2) & (joined_len <= MAX_VALUE_RUN) {
+            sketch[at] = byte + (next & 3) + 1;
+            sketch.remove(at + 1);
+        } else {
+            at += 1 + usize::from(is_long(byte));
         }
     }
 }
@@ -224,9 +253,12 @@ mod tests {
     fn a_stride_is_the_sum_of_its_runs() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
-            let bytes = [(); 8].map(|()| if rng.bool() { rng.u8(LONG..VALUE) } else { rng.u8(..) });
+            let bytes = [(); STRIDE + 1]
+                .map(|()| if rng.bool() { rng.u8(LONG..VALUE) } else { rng.u8(..) });
             let (mut len, mut at) = (0, 0);
-            while let Some((run, size)) = Run::read(&bytes[at..]) {
+            while at < STRIDE
+                && let Some((run, size)) = Run::read(&bytes[at..])
+            {
                 (len, at) = (len + run.len, at + size);
             }
             assert_eq!(stride(&bytes), (len, at), "{bytes:02x?}");
