@@ -2,6 +2,9 @@
 
 /// Anything smaller ends up inline in a table entry, so its buffer is short-lived.
 const MIN_CAPACITY: usize = 256;
+/// Small structures that are being emptied shrink only once they hold less than this part of their
+/// capacity. Each element then moves far less than once, and removing 90% still frees 80%.
+pub(super) const SPARSE: usize = 6;
 /// Growth up to this is zeroed at a fixed size, without a call into libc.
 const STEP: usize = 48;
 

@@ -3,15 +3,19 @@
 use std::mem;
 
 use super::arena::{Address, Arena};
-use super::entry::{Header, Layout};
+use super::entry::{Header, Layout, MAX_SIZE};
 use super::index::{FastLookup, Index, Lane, Probe};
 use crate::encoding::directory::{Prefix, Prefixed, top};
 use crate::encoding::hasher::Hasher;
+use crate::encoding::slack::SPARSE;
 use crate::hint::cold_path;
 
 /// A segment splits when its entries pass either limit, which bounds the cost of any rebuild.
 pub(super) const MAX_ENTRIES: usize = 2048;
 pub(super) const MAX_BYTES: usize = 96 << 10;
+
+/// A table whose prefixes are no longer than this has at most a few hundred kilobytes.
+const SMALL_DEPTH: u32 = 2;
 
 #[derive(Clone)]
 #[repr(C)] // What a read needs comes first.
@@ -30,6 +34,9 @@ pub(super) struct Segment<T> {
     pub(super) len: usize,
     /// Nothing here falls due before this. It may be too early, but never too late.
     pub(super) earliest_ms: i64,
+    /// Whether it is shrunk only when nearly empty. In a table that fits the processor's cache,
+    /// shrinking promptly would be a third of the cost of a removal, to free little.
+    shrinks_late: bool,
 }
 
 impl<T> Prefixed for Segment<T> {
@@ -80,6 +87,7 @@ impl<T> Segment<T> {
             spill_density: 0,
             len: 0,
             earliest_ms: i64::MAX,
+            shrinks_late: false,
             arena,
         }
     }
@@ -180,7 +188,11 @@ impl<T> Segment<T> {
     /// Whether too much of the arena is unused, even with `coming` more bytes in it.
     #[inline]
     pub(super) fn is_sparse(&self, slack: Slack, coming: usize) -> bool {
-        self.arena.capacity() > slack.most(self.arena.live_bytes() + coming)
+        let (capacity, live) = (self.arena.capacity(), self.arena.live_bytes() + coming);
+        capacity > slack.most(live)
+            && (slack == Slack::Tight
+                || !self.shrinks_late
+                || capacity > SPARSE * live + 2 * MAX_SIZE)
     }
 
     #[inline]
@@ -193,6 +205,7 @@ impl<T> Segment<T> {
     pub(super) fn make_room(&mut self, size: usize, slack: Slack) {
         let (live, holes) = (self.arena.live_bytes(), self.arena.hole_bytes());
         let capacity = slack.with_headroom(live + size);
+        self.shrinks_late = self.prefix.depth() <= SMALL_DEPTH;
         if holes * 2 > capacity - live - size {
             self.compact(capacity.max(slack.churning(live)), slack);
         } else {
@@ -296,6 +309,7 @@ impl<T> Segment<T> {
                 Self::sized(prefix, capacity, slack.with_headroom(bytes), self.earliest_ms);
             half.adopt(self, entries);
             half.fit_to_arena(slack);
+            half.shrinks_late = prefix.depth() <= SMALL_DEPTH;
             half
         })
     }
