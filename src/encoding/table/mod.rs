@@ -194,6 +194,36 @@ impl<T> Table<T> {
         Some(self.find_where(hash, |entry| bytes::equal(entry.key(), key))?.0)
     }
 
+    /// Like [`Table::find_where`], but quicker if the likeliest entry is the one. `accept` may see
+    /// that entry twice.
+    #[inline(always)]
+    pub(crate) fn find_expected(
+        &self,
+        hash: u64,
+        mut accept: impl FnMut(Entry<'_, T>) -> bool,
+    ) -> Option<(Position, Entry<'_, T>)> {
+        let number = self.directory.route(top(hash));
+        let segment = &self.directory[number];
+        if let FastLookup::Found((lane, address)) = segment.index.find_fast(segment.probe(hash))
+            && let entry = segment.arena.entry(address)
+            && accept(entry)
+        {
+            return Some((Position::new(number, lane, address), entry));
+        }
+        let at = self.search_where(hash, accept)?;
+        Some((at, self.entry(at)))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn search_where(
+        &self,
+        hash: u64,
+        accept: impl FnMut(Entry<'_, T>) -> bool,
+    ) -> Option<Position> {
+        Some(self.find_where(hash, accept)?.0)
+    }
+
     /// Finds an entry that may have this hash, and that `accept` takes.
     #[inline]
     pub(crate) fn find_where(

@@ -35,9 +35,13 @@ impl<H: Copy> Queue<H> {
         self.filtered.iter().chain(&self.rest).copied()
     }
 
+    /// The item with `ahead` others in front of it.
     #[inline]
-    pub(super) fn front(&self) -> Option<H> {
-        self.filtered.front().or(self.rest.front()).copied()
+    pub(super) fn nth(&self, ahead: usize) -> Option<H> {
+        match ahead.checked_sub(self.filtered.len()) {
+            Some(ahead) => self.rest.get(ahead).copied(),
+            None => Some(self.filtered[ahead]),
+        }
     }
 
     #[inline]

@@ -62,7 +62,11 @@ impl Scope<'_> {
     pub(crate) fn len(&self, db: u8) -> Result<usize> {
         self.check(Shards::ALL)?;
         background::resume_after_fork();
-        (0..SHARDS).map(|index| Ok(self.shard(index)?.table(db).map_or(0, Table::len))).sum()
+        let mut len = 0;
+        for index in 0..SHARDS {
+            len += self.shard(index)?.table(db).map_or(0, Table::len);
+        }
+        Ok(len)
     }
 
     /// The keys of all databases, and the bytes that they, their values and their tables take.

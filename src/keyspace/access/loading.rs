@@ -109,9 +109,6 @@ impl Shard {
         if self.observers.outbox.as_ref().is_some_and(|outbox| !outbox.notices.is_empty()) {
             return Lookup::Again;
         }
-        if let Some(account) = &self.account {
-            account.prefetch(&self.databases, key.hash);
-        }
         Lookup::Miss(self.observers.join_load(key, loader))
     }
 }

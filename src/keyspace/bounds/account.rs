@@ -89,6 +89,15 @@ impl Account {
 
     #[inline]
     pub(in crate::keyspace) fn tally(&self, databases: &[Database]) -> Tally {
+        if !self.budget.counts_only_keys() {
+            return self.tally_all(databases);
+        }
+        let keys = databases.iter().map(|database| database.table().len()).sum();
+        Tally { usage: Usage { keys, bytes: 0 }, expiring: Usage::default(), candidates: keys }
+    }
+
+    #[inline(never)]
+    fn tally_all(&self, databases: &[Database]) -> Tally {
         let mut tally = Tally::default();
         let counts_bytes = self.budget.bounds_memory();
         for database in databases {
@@ -223,6 +232,9 @@ impl Account {
             let (policy, mut entries) = self.policy_over(databases);
             let ticket = entries.requeue(&entry, entries.uses(&entry));
             policy.insert(ticket, hash, &mut entries);
+            if self.reported.keys > PREFETCH_FROM_KEYS {
+                self.prefetch_settling(databases);
+            }
         }
     }
 
@@ -241,18 +253,24 @@ impl Account {
         self.policy.note_miss(hash);
     }
 
-    /// Starts fetching what adding the key with this hash, and evicting another, will look at.
+    /// Starts fetching the ghosts that adding the key with this hash will look at.
     #[inline]
-    pub(in crate::keyspace) fn prefetch(&self, databases: &[Database], hash: u64) {
-        if self.reported.keys > PREFETCH_FROM_KEYS {
-            self.policy.prefetch(hash);
-            if let Some(ticket) = self.policy.next()
-                && let Some(db) = ticket.database(databases)
-            {
-                self.policy.prefetch(ticket.hash());
-                databases[db].table().prefetch_entry(ticket.hash());
-            }
-        }
+    pub(in crate::keyspace) fn prefetch_ghosts(&self, hash: u64) {
+        self.policy.prefetch(hash);
+    }
+
+    /// Starts fetching what a later step of eviction will look at.
+    #[inline(never)]
+    fn prefetch_candidates(&self, databases: &[Database]) {
+        let tickets @ [soon, _] = self.policy.next_but([2, 4]);
+        soon.inspect(|ticket| self.policy.prefetch(ticket.hash()));
+        Ticket::prefetch(tickets, databases);
+    }
+
+    /// Starts fetching what a later enrolment will look at.
+    #[inline(never)]
+    fn prefetch_settling(&self, databases: &[Database]) {
+        Ticket::prefetch(self.policy.settling_in([1, 2]), databases);
     }
 
     /// Takes one step towards an eviction. Returns `None` if there is nothing but pinned keys.
@@ -262,10 +280,17 @@ impl Account {
         databases: &mut [Database],
         is_pinned: impl Fn(u64) -> bool,
     ) -> Option<Verdict<Candidate>> {
+        if self.reported.keys > PREFETCH_FROM_KEYS {
+            self.prefetch_candidates(databases);
+        }
         let (policy, mut entries) = self.policy_over(databases);
-        (0..2 * policy.len())
-            .map(|_| policy.judge_next(&mut entries, |entry| is_pinned(entry.hash)))
-            .find(|verdict| !matches!(verdict, Verdict::Pinned))
+        for _ in 0..2 * policy.len() {
+            match policy.judge_next(&mut entries, |entry| is_pinned(entry.hash)) {
+                Verdict::Pinned => {}
+                verdict => return Some(verdict),
+            }
+        }
+        None
     }
 
     /// Panics unless the budget has been told the truth, and each key that may be evicted is

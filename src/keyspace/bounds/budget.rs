@@ -77,6 +77,12 @@ impl Budget {
         self.limit.bytes < usize::MAX
     }
 
+    /// Whether any key may be evicted, and its size does not matter.
+    #[inline]
+    pub(in crate::keyspace) fn counts_only_keys(&self) -> bool {
+        self.eviction == Eviction::AnyKey && !self.bounds_memory()
+    }
+
     #[inline]
     pub(in crate::keyspace) fn is_exceeded(&self) -> bool {
         self.used.get().exceeds(self.limit)

@@ -28,16 +28,31 @@ impl Ticket {
     }
 
     #[inline]
+    fn is_for(self, hash: u64) -> bool {
+        (hash ^ self.0) & Self::HASH == 0
+    }
+
+    #[inline]
     fn is_on(self, entry: Entry<'_, Object>) -> bool {
         marks::serial(entry.marks()) == (self.0 >> 16) as u8
     }
 
     #[inline]
-    pub(super) fn database(self, databases: &[Database]) -> Option<usize> {
+    fn database(self, databases: &[Database]) -> Option<usize> {
         let id = (self.0 >> 24) as u8;
         let is_unswapped =
             databases.get(usize::from(id)).is_some_and(|database| database.id() == id);
         if is_unswapped { Some(id.into()) } else { databases.iter().position(|db| db.id() == id) }
+    }
+
+    /// Starts fetching the entry of one ticket. It is found through the index, so this also starts
+    /// fetching that part of it which a later ticket will need.
+    #[inline]
+    pub(super) fn prefetch([soon, later]: [Option<Self>; 2], databases: &[Database]) {
+        let table =
+            |ticket: Self| Some((databases[ticket.database(databases)?].table(), ticket.hash()));
+        soon.and_then(table).inspect(|(table, hash)| table.prefetch_entry(*hash));
+        later.and_then(table).inspect(|(table, hash)| table.prefetch_index(*hash));
     }
 }
 
@@ -73,13 +88,16 @@ impl Entries for Ticketed<'_> {
     #[inline]
     fn find(&mut self, ticket: Ticket) -> Option<Candidate> {
         let db = ticket.database(self.databases)?;
-        let (table, mut hash) = (self.databases[db].table(), 0);
-        let (at, entry) = table.find_where(ticket.hash(), |entry| {
-            ticket.is_on(entry) && {
-                hash = table.hash(entry.key());
-                (hash ^ ticket.hash()) & Ticket::HASH == 0
-            }
-        })?;
+        let table = self.databases[db].table();
+        let (mut at, mut entry) =
+            table.find_expected(ticket.hash(), |entry| ticket.is_on(entry))?;
+        let mut hash = table.hash(entry.key());
+        if !ticket.is_for(hash) {
+            (at, entry) = table.find_where(ticket.hash(), |entry| {
+                ticket.is_on(entry) && ticket.is_for(table.hash(entry.key()))
+            })?;
+            hash = table.hash(entry.key());
+        }
         let candidate = Candidate { db, at, hash, marks: entry.marks() };
         if self.needs_deadline && entry.deadline_ms().is_none() {
             self.mark(&candidate, 0, self.uses(&candidate));
@@ -112,7 +130,7 @@ impl Entries for Ticketed<'_> {
         let Some(db) = ticket.database(self.databases) else { return };
         let database = &mut self.databases[db];
         if let Some((at, entry)) =
-            database.table().find_where(ticket.hash(), |entry| ticket.is_on(entry))
+            database.table().find_expected(ticket.hash(), |entry| ticket.is_on(entry))
             && let marks = entry.marks()
             && marks & marks::USES != 0
         {

@@ -139,6 +139,19 @@ impl Slot<'_> {
 
     #[inline(never)]
     fn admit_within_bounds(&mut self, bytes: usize, replaces: bool) -> Result<()> {
+        let shard = self.shard();
+        if let Some(account) = &shard.account {
+            let budget = account.budget();
+            // Eviction can always make room for one key, unless a listener must hear of it.
+            if budget.counts_only_keys() && budget.limit.keys > 0 && !shard.observers.has_listener {
+                return Ok(());
+            }
+        }
+        self.request_room(bytes, replaces)
+    }
+
+    #[inline(never)]
+    fn request_room(&mut self, bytes: usize, replaces: bool) -> Result<()> {
         let kept = self.stored().filter(|_| !replaces).map_or(0, Stored::value_bytes);
         let (total, growth) = self.cost_of_replacement(bytes.saturating_add(kept));
         let own =

@@ -51,15 +51,23 @@ impl Shard {
     /// The shard's tally, once expired keys have made what room they can in a store that is over.
     #[inline]
     fn tally_without_expired(&mut self, now: &Now<'_>, siblings: &dyn Siblings) -> Option<Tally> {
-        let account = self.account.as_ref()?;
-        let tally = account.tally(&self.databases);
-        if !(account.is_over(tally) && self.deadlines.may_be_due(now)) {
-            return Some(tally);
+        if self.deadlines.may_be_due(now) {
+            self.sweep_if_over(now, siblings);
         }
-        self.sweep_for_room(Effort::Limited, (now, now.unix_ms()), siblings, &|budget| {
-            !budget.is_exceeded()
-        });
         Some(self.account.as_ref()?.tally(&self.databases))
+    }
+
+    #[cold]
+    fn sweep_if_over(&mut self, now: &Now<'_>, siblings: &dyn Siblings) {
+        if self
+            .account
+            .as_ref()
+            .is_some_and(|account| account.is_over(account.tally(&self.databases)))
+        {
+            self.sweep_for_room(Effort::Limited, (now, now.unix_ms()), siblings, &|budget| {
+                !budget.is_exceeded()
+            });
+        }
     }
 
     /// Ends a write to one key: evicts what this shard can, and leaves the rest for later.

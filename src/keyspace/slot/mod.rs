@@ -48,6 +48,9 @@ impl<'a> Slot<'a> {
     #[inline]
     fn find_unless_found(&mut self) {
         if self.at.is_none() {
+            if let Some(account) = &self.shard.account {
+                account.prefetch_ghosts(self.key.hash);
+            }
             self.find_to_read();
             self.preserve();
         }
