@@ -17,6 +17,7 @@ mod database;
 mod bounds;
 mod capture;
 mod hot;
+mod queues;
 
 mod shard;
 

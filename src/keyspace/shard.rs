@@ -9,6 +9,7 @@ use super::database::{Database, Deadlines, Usage, marks};
 use super::hot::{Copies, HotKeys, Miss};
 use super::key::KeyId;
 use super::notify::{Event, Free, Observers, Outbox};
+use super::queues::Queues;
 use crate::cause::Cause;
 use crate::clock::Now;
 use crate::encoding::table::{Entry, FastLookup, Position, Table};
@@ -16,6 +17,10 @@ use crate::engine::background;
 use crate::engine::sync::Mutex;
 use crate::hint::cold_path;
 use crate::object::{Object, Rules, Stored};
+use crate::prefetch::prefetch_past;
+
+/// The longest string that a shard keeps for a while after its key has gone.
+const FREE_WITH_NEXT_UP_TO: usize = 16 << 10;
 
 /// What a shard has counted. Each shard has its own, so that reads share nothing.
 #[derive(Clone, Copy, Default)]
@@ -77,6 +82,9 @@ pub(crate) struct Shard {
     pub(super) scratch: Box<[u8]>,
     /// While there are any, `observers` is active.
     pub(super) captures: Captures,
+    pub(super) queues: Queues,
+    /// The last long string to go. See [`Shard::free`].
+    last_removed: Option<Arc<[u8]>>,
 }
 
 impl Shard {
@@ -101,6 +109,8 @@ impl Shard {
             rng,
             scratch: Box::default(),
             captures: Captures::default(),
+            queues: Queues::default(),
+            last_removed: None,
         }
     }
 
@@ -271,6 +281,7 @@ impl Shard {
         let Some(id) = self.databases.get(usize::from(db)).map(Database::id) else { return 0 };
         self.mark_present_changed(db, db);
         self.invalidate_copies();
+        self.last_removed = None;
         let empty = self.new_database(id);
         let database = mem::replace(&mut self.databases[usize::from(db)], empty);
         let mut bytes = database.usage().bytes;
@@ -324,10 +335,24 @@ impl Shard {
     }
 
     /// Frees a value that no key has any more: at once if it is small, and else after unlocking.
+    ///
+    /// Freeing a string waits for its count and for the allocator's words at both its ends. So those
+    /// are fetched now, and it is freed when the next one goes.
     #[inline]
     pub(super) fn free(&mut self, object: Object, free: Free) {
-        if Outbox::is_slow_to_free(&object) {
-            self.observers.outbox().free_object(object, free);
+        match object {
+            Object::Shared(bytes)
+                if bytes.len() <= FREE_WITH_NEXT_UP_TO && !self.bounds_memory() =>
+            {
+                prefetch_past(&*bytes, (3 * size_of::<usize>()).wrapping_neg());
+                prefetch_past(&*bytes, 0);
+                prefetch_past(&*bytes, bytes.len() + size_of::<usize>());
+                self.last_removed = Some(bytes);
+            }
+            _ if Outbox::is_slow_to_free(&object) => {
+                self.observers.outbox().free_object(object, free)
+            }
+            _ => {}
         }
     }
 }

@@ -19,12 +19,14 @@ pub(crate) enum Form {
     Intset,
     Set,
     ZSet,
+    /// A list with room at its ends.
+    Deque,
 }
 
 impl Form {
     #[inline]
     pub(crate) fn from_bits(bits: u8) -> Self {
-        match bits & 7 {
+        match bits {
             0 => Self::String,
             1 => Self::Text,
             2 => Self::Edited,
@@ -32,7 +34,8 @@ impl Form {
             4 => Self::Hash,
             5 => Self::Intset,
             6 => Self::Set,
-            _ => Self::ZSet,
+            7 => Self::ZSet,
+            _ => Self::Deque,
         }
     }
 
@@ -47,7 +50,7 @@ impl Form {
     pub(crate) fn kind(self) -> Kind {
         match self {
             Self::String | Self::Text | Self::Edited => Kind::String,
-            Self::List => Kind::List,
+            Self::List | Self::Deque => Kind::List,
             Self::Hash => Kind::Hash,
             Self::Intset | Self::Set => Kind::Set,
             Self::ZSet => Kind::ZSet,

@@ -150,3 +150,64 @@ fn threads_that_move_elements_in_opposite_orders_lose_none() -> Result<()> {
     assert!(store.list("b").is_empty()?);
     Ok(())
 }
+
+#[test]
+fn a_list_keeps_its_elements_as_it_turns_into_a_queue_and_back() -> Result<()> {
+    for (seed, builder) in
+        (0..12).zip([Store::builder, || Store::builder().max_keys(9)].iter().cycle())
+    {
+        let (store, mut rng) = (builder().build(), fastrand::Rng::with_seed(seed));
+        let (list, mut model) = (store.list("jobs"), VecDeque::<Vec<u8>>::new());
+        let longest = [2, 20, 300][seed as usize % 3];
+        for step in 0..4000 {
+            let element = vec![rng.u8(..4); rng.usize(..=longest)];
+            // It grows, shrinks, and then stays nearly empty.
+            let pushes = [70, 20, 40, 40][step / 250 % 4];
+            match (rng.u8(..100) < pushes, rng.u8(..40)) {
+                (true, 0) if !model.is_empty() => {
+                    let index = rng.usize(..model.len());
+                    list.set(index, &element)?;
+                    model[index] = element;
+                }
+                (true, 1..10) => {
+                    assert_eq!(list.push_front(&element)?, model.len() + 1);
+                    model.push_front(element);
+                }
+                (true, _) => {
+                    assert_eq!(list.push_back(&element)?, model.len() + 1);
+                    model.push_back(element);
+                }
+                (false, 0) => assert_eq!(
+                    list.pop_front_many(3)?,
+                    Vec::from_iter(model.drain(..model.len().min(3)))
+                ),
+                (false, 1..10) => assert_eq!(list.pop_back()?.map(Vec::from), model.pop_back()),
+                (false, _) => assert_eq!(list.pop_front()?.map(Vec::from), model.pop_front()),
+            }
+            if step % 16 == 0 {
+                assert!(list.range(..)?.iter().eq(&model), "seed {seed}, step {step}");
+                assert_eq!(list.exists()?, !model.is_empty());
+                store.validate();
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_short_queue_reports_the_encoding_that_its_length_gives() -> Result<()> {
+    let mut limits = Limits::default();
+    limits.list = ListLimit::Entries(4);
+    let store = Store::builder().limits(limits).build();
+    let list = store.list("jobs");
+    for _ in 0..20 {
+        list.push_back("job")?;
+        list.pop_front()?;
+    }
+    for len in 1..=6 {
+        list.push_back("job")?;
+        let wanted = if len <= 4 { Encoding::Listpack } else { Encoding::Quicklist };
+        assert_eq!(list.encoding()?, Some(wanted), "{len} elements");
+    }
+    Ok(())
+}

@@ -20,7 +20,7 @@ const BLOCK: usize = 16;
 ///
 /// Edits must leave whole rows, which stay rows.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct ListpackBuf<const ROW: usize>(Buffer);
+pub(crate) struct ListpackBuf<const ROW: usize>(pub(super) Buffer);
 
 impl<const ROW: usize> ListpackBuf<ROW> {
     /// An empty listpack in `buffer`, whose bytes do not matter.
@@ -229,6 +229,15 @@ impl<const ROW: usize> ListpackBuf<ROW> {
 }
 
 impl ListpackBuf<0> {
+    /// `buffer` has `end` bytes of elements, then their `len` sizes, and then room for the count.
+    pub(super) fn from_parts(mut buffer: Box<[u8]>, end: usize, len: usize) -> Self {
+        let size = end + Listpack::<0>::footer_size(len);
+        write_count(&mut buffer[..size], len);
+        let mut pack = Self(Buffer::new(buffer, size));
+        pack.release_excess();
+        pack
+    }
+
     /// Drops the element at `end`, which must exist.
     pub(crate) fn remove_end(&mut self, end: End) {
         let (shape, mut rest) = (self.view().shape(), self.view().iter());

@@ -14,6 +14,7 @@
 //! [`Listpack`] reads and [`ListpackBuf`] edits. Neither checks bytes that came from elsewhere.
 
 mod buf;
+mod deque;
 mod search;
 mod sizes;
 #[cfg(test)]
@@ -23,6 +24,7 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 pub(crate) use self::buf::ListpackBuf;
+pub(crate) use self::deque::{Deque, DequeBuf, DequeMut};
 pub(crate) use self::search::Lookup;
 use crate::bytes;
 use crate::end::End;

@@ -131,20 +131,27 @@ impl Quicklist {
         }
     }
 
-    #[inline(always)]
     pub(crate) fn push(&mut self, end: End, element: &[u8]) {
-        let node = match self.node_at(end) {
-            Some(node) if node.has_room(end, element) => node,
-            _ => self.make_room(end, stored_size(element)),
+        while !self.try_push(end, element) {
+            self.make_room(end, stored_size(element));
+        }
+    }
+
+    /// Pushes an element if the node at `end` has room for it, and returns whether it had.
+    #[inline(always)]
+    pub(crate) fn try_push(&mut self, end: End, element: &[u8]) -> bool {
+        let Some(node) = self.node_at(end).filter(|node| node.has_room(end, element)) else {
+            return false;
         };
         node.push(end, element);
         self.len += 1;
         self.weight += stored_size(element) + 1;
+        true
     }
 
-    /// Returns the node at `end`, with room for an element of `size` bytes.
+    /// Sees to it that the node at `end` has room for an element of `size` bytes.
     #[cold]
-    fn make_room(&mut self, end: End, size: usize) -> &mut Node {
+    fn make_room(&mut self, end: End, size: usize) {
         let mut used = self.node_at(end).map_or(0, |node| node.weight());
         if used == 0 || used + size > NODE_BYTES / 8 * 7 {
             if used > 0 {
@@ -177,7 +184,6 @@ impl Quicklist {
         let bytes = if size > room / 2 { size } else { (room - count).max(size) };
         let number = self.number_at(end);
         self.edit(number, |node| node.reserve(end, count, bytes));
-        &mut self.nodes[number]
     }
 
     /// Drops the element at `end`, which must exist.

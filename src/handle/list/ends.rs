@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::handle::codec::{decode_found, decode_removed, with_encoded};
 use crate::handle::{Access, Codec, Encode, Locked, Source};
 use crate::keyspace::{Edit, Event, KeyId, RawKey, Slot};
+use crate::object::Rules;
 use crate::object::list::List;
 use crate::value::Value;
 
@@ -313,7 +314,18 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
 
 fn push_one(key: &mut RawKey<'_>, end: End, element: &[u8]) -> Result<usize> {
     let elements = &[element];
-    key.write_to_inlined(growth(elements), |list, edit| push_all(list, edit, end, elements))
+    let overwrite = |form, bytes: &mut [u8], rules: &Rules| {
+        check_len(&rules.limits, element).ok()?;
+        List::push_in_place((form, bytes), end, element, rules.limits.list)
+    };
+    key.overwrite_or_write_to(growth(elements), overwrite, |list: &mut List, edit| {
+        check_len(&edit.rules.limits, element)?;
+        let Some(len) = list.try_push(end, element, edit.rules.limits.list) else {
+            return push_all(list, edit, end, elements);
+        };
+        announce_push(edit, end);
+        Ok(len)
+    })
 }
 
 fn push(slot: &mut Slot<'_>, end: End, elements: &[&[u8]]) -> Result<usize> {
@@ -325,12 +337,15 @@ fn growth(elements: &[&[u8]]) -> usize {
     elements.iter().map(|element| element.len() + 1).sum()
 }
 
-#[inline(always)]
+#[inline(never)]
 fn push_all(list: &mut List, edit: &mut Edit<'_>, end: End, elements: &[&[u8]]) -> Result<usize> {
     for element in elements {
         check_len(&edit.rules.limits, element)?;
     }
-    if !elements.is_empty() {
+    if let [first, ..] = elements {
+        if matches!(list, List::Packed(_)) && edit.is_queue() {
+            list.open(end, first);
+        }
         list.push(end, elements, edit.rules.limits.list);
         announce_push(edit, end);
     }
@@ -338,10 +353,17 @@ fn push_all(list: &mut List, edit: &mut Edit<'_>, end: End, elements: &[&[u8]]) 
 }
 
 fn pop_one(key: &mut RawKey<'_>, end: End) -> Result<Option<Value>> {
-    key.edit_inlined(|list: &mut List, edit| {
+    let mut is_emptied = false;
+    let overwrite =
+        |form, bytes: &mut [u8], _: &Rules| List::pop_in_place((form, bytes), end, &mut is_emptied);
+    let popped = key.overwrite_or_edit(overwrite, |list: &mut List, edit| {
         announce_pop(edit, end);
         Ok(list.pop(end, edit.rules.limits.list))
-    })
+    });
+    if is_emptied {
+        key.open().delete();
+    }
+    popped
 }
 
 fn pop_many(slot: &mut Slot<'_>, end: End, count: usize) -> Result<Option<Vec<Value>>> {
@@ -360,6 +382,7 @@ pub(super) fn announce_push(edit: &mut Edit<'_>, end: End) {
 
 #[inline]
 pub(super) fn announce_pop(edit: &mut Edit<'_>, end: End) {
+    edit.note_pop();
     edit.announce(Event::list(if end == End::Front { "lpop" } else { "rpop" }));
 }
 

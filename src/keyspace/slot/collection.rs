@@ -11,6 +11,7 @@ use crate::hint::cold_path;
 use crate::keyspace::database::{EditableValue, marks};
 use crate::keyspace::key::KeyId;
 use crate::keyspace::notify::{Event, Observers};
+use crate::keyspace::queues::Queues;
 use crate::object::{Form, Owned, Rules, Variant};
 
 /// Room for an inline collection and a typical addition to it.
@@ -24,6 +25,7 @@ pub(crate) struct Edit<'a> {
     pub(crate) rng: &'a mut fastrand::Rng,
     pub(crate) now: &'a Now<'a>,
     observers: &'a mut Observers,
+    queues: &'a mut Queues,
     key: &'a KeyId<'a>,
     /// The key is being created, and nobody has been told yet.
     unannounced: bool,
@@ -46,6 +48,18 @@ impl Edit<'_> {
     #[inline]
     pub(crate) fn note_field(&mut self, name: &[u8]) {
         self.observers.note_field(name);
+    }
+
+    /// Counts a pop towards [`Edit::is_queue`].
+    #[inline]
+    pub(crate) fn note_pop(&mut self) {
+        self.queues.note_pop(self.key.hash);
+    }
+
+    /// Whether the key has been popped often of late.
+    #[inline]
+    pub(crate) fn is_queue(&self) -> bool {
+        self.queues.contains(self.key.hash)
     }
 
     /// Publishes an event that `WATCH` does not count as a change.
@@ -194,7 +208,8 @@ impl Slot<'_> {
 
         let (rules, rng, observers) =
             (&self.shard.rules, &mut self.shard.rng, &mut self.shard.observers);
-        let mut context = Edit { rules, rng, now, observers, key, unannounced: self.at.is_none() };
+        let (queues, unannounced) = (&mut self.shard.queues, self.at.is_none());
+        let mut context = Edit { rules, rng, now, observers, queues, key, unannounced };
         // A result that a panic below would have to drop could not stay in registers.
         let result = ManuallyDrop::new(edit(collection, &mut context));
         let (is_emptied, next_due_ms) = (collection.should_delete_key(), collection.next_due_ms());

@@ -58,7 +58,17 @@ impl<'a> RawKey<'a> {
         &mut self,
         edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
     ) -> Result<Option<R>> {
-        self.0.apply(None, |_, _, _| None, edit)
+        self.overwrite_or_edit(|_, _, _| None, edit)
+    }
+
+    /// Like [`RawKey::edit_inlined`], with the `overwrite` of [`RawKey::overwrite_or_write_to`].
+    #[inline(always)]
+    pub(crate) fn overwrite_or_edit<C: Variant, R>(
+        &mut self,
+        overwrite: impl FnOnce(Form, &mut [u8], &Rules) -> Option<R>,
+        edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
+    ) -> Result<Option<R>> {
+        self.0.apply(None, overwrite, edit)
     }
 
     #[inline(always)]

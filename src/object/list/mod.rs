@@ -1,4 +1,8 @@
-//! A list: packed up to a couple of kilobytes, and a quicklist beyond.
+//! A list: a listpack while it is tiny, a deque up to a couple of kilobytes, and a quicklist beyond.
+//!
+//! A listpack has no room, so it suits the many lists that are mostly read. A deque is quicker at
+//! its ends, so even a tiny list becomes one if it is used as a queue. An edit in the middle turns a
+//! deque back into a listpack.
 //!
 //! The encoding that a list reports is a separate matter. As in Redis, it turns `quicklist` when
 //! Redis's own listpack would outgrow the limit, and goes back at half of that.
@@ -6,25 +10,27 @@
 mod search;
 mod size;
 
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
 use std::ops::Range;
 
 pub use self::search::ListSearch;
 use self::size::{Capacity, EMPTY_SIZE, entry_size};
 use super::{Collection, Encoding, Form, ListLimit};
-use crate::encoding::listpack::{Iter, Listpack, ListpackBuf};
+use crate::encoding::listpack::{Deque, DequeBuf, DequeMut, Iter, Listpack, ListpackBuf};
 use crate::encoding::quicklist::Quicklist;
+use crate::encoding::table::MAX_INLINE;
 use crate::end::End;
 use crate::kind::Kind;
 use crate::value::Value;
 
-/// An edit to a packed list moves its whole footer, and an index adds up its sizes.
+/// An edit in the middle moves all that follows, and an index adds up the sizes before it.
 const MAX_PACKED: usize = 2048;
 
 /// Indexes past the end are a bug, and panic.
 #[derive(Clone)]
 pub(crate) enum List {
     Packed(ListpackBuf<0>),
+    Deque(DequeBuf),
     Chained(Box<Chain>),
 }
 
@@ -40,7 +46,13 @@ pub(crate) struct Chain {
 #[derive(Clone, Copy)]
 pub(crate) enum ListView<'a> {
     Packed(Listpack<'a, 0>),
+    Deque(Deque<'a>),
     Chained(&'a Chain),
+}
+
+enum Middle<'a> {
+    Packed(&'a mut ListpackBuf<0>),
+    Chained(&'a mut Chain),
 }
 
 impl<'a> ListView<'a> {
@@ -48,6 +60,7 @@ impl<'a> ListView<'a> {
     pub(crate) fn len(self) -> usize {
         match self {
             Self::Packed(pack) => pack.len(),
+            Self::Deque(deque) => deque.len(),
             Self::Chained(chain) => chain.elements.len(),
         }
     }
@@ -65,6 +78,7 @@ impl<'a> ListView<'a> {
     fn runs(self, range: Range<usize>) -> impl DoubleEndedIterator<Item = Iter<'a>> {
         let (packed, chained) = match self {
             Self::Packed(pack) => (Some(pack.slice(range)), None),
+            Self::Deque(deque) => (Some(deque.slice(range)), None),
             Self::Chained(chain) => (None, Some(chain.elements.runs(range))),
         };
         packed.into_iter().chain(chained.into_iter().flatten())
@@ -79,6 +93,7 @@ impl<'a> ListView<'a> {
     pub(crate) fn get(self, index: usize) -> Option<Value> {
         let mut run = match self {
             Self::Packed(pack) => pack.iter_from(index),
+            Self::Deque(deque) => deque.iter_from(index),
             Self::Chained(chain) => chain.elements.run_from(index),
         };
         run.next_value()
@@ -88,6 +103,7 @@ impl<'a> ListView<'a> {
     pub(crate) fn peek(self, end: End) -> Option<Value> {
         let mut run = match self {
             Self::Packed(pack) => pack.iter(),
+            Self::Deque(deque) => deque.iter(),
             Self::Chained(chain) => chain.elements.run_at(end),
         };
         run.next_value_at(end)
@@ -97,6 +113,7 @@ impl<'a> ListView<'a> {
         let mut values = Vec::with_capacity(range.len());
         match self {
             Self::Packed(pack) => pack.slice(range).copy_into(&mut values),
+            Self::Deque(deque) => deque.slice(range).copy_into(&mut values),
             Self::Chained(chain) => {
                 chain.elements.runs(range).for_each(|run| run.copy_into(&mut values));
             }
@@ -122,13 +139,17 @@ impl List {
     }
 
     /// Pushes `elements` one after another.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn push(&mut self, end: End, elements: &[&[u8]], limit: ListLimit) {
         self.expect(elements, limit);
         for &element in elements {
+            if matches!(self, Self::Packed(pack) if pack.size() + element.len() >= MAX_INLINE) {
+                self.open(end, element);
+            }
             match self {
                 Self::Packed(pack) if end == End::Front => pack.insert(0, [element]),
                 Self::Packed(pack) => pack.push([element]),
+                Self::Deque(deque) => deque.push(end, element),
                 Self::Chained(chain) => {
                     chain.elements.push(end, element);
                     chain.count_in(element);
@@ -137,10 +158,74 @@ impl List {
         }
     }
 
-    pub(crate) fn insert(&mut self, index: usize, element: &[u8]) {
+    /// Turns a listpack into a deque, for `element` and more like it to be pushed at `end`.
+    pub(crate) fn open(&mut self, end: End, element: &[u8]) {
+        if let Self::Packed(pack) = self
+            && pack.size() + element.len() <= MAX_PACKED
+        {
+            *self = Self::Deque(DequeBuf::from_listpack(mem::take(pack), end, element.len()));
+        }
+    }
+
+    /// The list in a form that can be edited anywhere.
+    fn middle(&mut self) -> Middle<'_> {
         match self {
-            Self::Packed(pack) => pack.insert(index, [element]),
+            Self::Packed(pack) => Middle::Packed(pack),
+            Self::Deque(deque) => {
+                *self = Self::Packed(mem::take(deque).into_listpack());
+                self.middle()
+            }
+            Self::Chained(chain) => Middle::Chained(chain),
+        }
+    }
+
+    /// Pushes an element, if that takes no allocation and no change of encoding, and returns how
+    /// many there then are.
+    #[inline]
+    pub(crate) fn try_push(&mut self, end: End, element: &[u8], limit: ListLimit) -> Option<usize> {
+        match self {
+            Self::Packed(_) => None,
+            Self::Deque(deque) => push_to_deque(deque.edit(), end, element, limit),
             Self::Chained(chain) => {
+                let len = chain.elements.len();
+                let keeps_encoding = chain.is_upgraded
+                    || chain.size.is_some_and(|size| fits((len, size), (1, element.len()), limit));
+                (keeps_encoding && chain.elements.try_push(end, element)).then(|| {
+                    chain.count_in(element);
+                    len + 1
+                })
+            }
+        }
+    }
+
+    /// Like [`List::try_push`], for a list that is packed in `bytes`.
+    #[inline]
+    pub(crate) fn push_in_place(
+        (form, bytes): (Form, &mut [u8]),
+        end: End,
+        element: &[u8],
+        limit: ListLimit,
+    ) -> Option<usize> {
+        push_to_deque((form == Form::Deque).then(|| DequeMut::new(bytes))?, end, element, limit)
+    }
+
+    /// Pops from a list that is packed in `bytes`, if those can keep their length. It sets
+    /// `is_emptied` if that was the last element.
+    #[inline]
+    pub(crate) fn pop_in_place(
+        (form, bytes): (Form, &mut [u8]),
+        end: End,
+        is_emptied: &mut bool,
+    ) -> Option<Value> {
+        let mut deque = (form == Form::Deque).then(|| DequeMut::new(bytes))?;
+        *is_emptied = deque.view().len() == 1;
+        Some(deque.pop(end))
+    }
+
+    pub(crate) fn insert(&mut self, index: usize, element: &[u8]) {
+        match self.middle() {
+            Middle::Packed(pack) => pack.insert(index, [element]),
+            Middle::Chained(chain) => {
                 chain.elements.insert(index, element);
                 chain.count_in(element);
             }
@@ -148,9 +233,9 @@ impl List {
     }
 
     pub(crate) fn replace(&mut self, index: usize, element: &[u8], limit: ListLimit) {
-        match self {
-            Self::Packed(pack) => pack.replace(index, element),
-            Self::Chained(chain) => {
+        match self.middle() {
+            Middle::Packed(pack) => pack.replace(index, element),
+            Middle::Chained(chain) => {
                 chain.count_out(index..index + 1);
                 chain.elements.replace(index, element);
                 chain.count_in(element);
@@ -163,17 +248,21 @@ impl List {
     #[inline(always)]
     pub(crate) fn pop(&mut self, end: End, limit: ListLimit) -> Value {
         // A value that a panic below would have to drop could not stay in registers.
-        let value = ManuallyDrop::new(self.view().peek(end).expect("the list is not empty"));
+        let value = ManuallyDrop::new(match self {
+            Self::Deque(deque) => deque.edit().pop(end),
+            _ => self.view().peek(end).expect("the list is not empty"),
+        });
         match self {
             Self::Packed(pack) => pack.remove_end(end),
+            Self::Deque(_) => {}
             Self::Chained(chain) => {
                 if chain.size.is_some() {
                     chain.count_out_at(end);
                 }
                 chain.elements.remove_end(end);
-                self.downgrade_if_small(limit);
             }
         }
+        self.downgrade_if_small(limit);
         ManuallyDrop::into_inner(value)
     }
 
@@ -202,6 +291,7 @@ impl List {
         match self {
             _ if range.is_empty() => {}
             Self::Packed(pack) => pack.remove(range),
+            Self::Deque(deque) => deque.edit().discard(end, range.len()),
             Self::Chained(chain) => {
                 chain.count_out(range.clone());
                 chain.elements.discard(end, range.len());
@@ -218,9 +308,9 @@ impl List {
         if search.from == End::Back {
             indexes.reverse();
         }
-        match self {
-            Self::Packed(pack) => indexes.iter().rev().for_each(|&at| pack.remove(at..at + 1)),
-            Self::Chained(chain) => {
+        match self.middle() {
+            Middle::Packed(pack) => indexes.iter().rev().for_each(|&at| pack.remove(at..at + 1)),
+            Middle::Chained(chain) => {
                 chain.elements.remove(&indexes);
                 chain.size = chain.size.map(|size| size - indexes.len() * entry_size(element));
             }
@@ -230,29 +320,30 @@ impl List {
     }
 
     /// Upgrades if `elements` would not fit. This comes before `insert` and `replace`.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn expect(&mut self, elements: &[&[u8]], limit: ListLimit) {
         if !matches!(self, Self::Chained(chain) if chain.size.is_none()) {
             self.make_room(elements.len(), elements.iter().map(|bytes| bytes.len()).sum(), limit);
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn make_room(&mut self, count: usize, bytes: usize, limit: ListLimit) {
-        // Redis: what is about to be added counts without its overhead.
-        let fits = |len: usize, size: usize| Capacity::of(limit).holds(len + count, size + bytes);
-        if let Self::Packed(pack) = self {
-            let (len, weight) = (pack.view().len(), pack.size());
-            // Redis spends at most three bytes more on a short element than we do.
-            if weight + bytes + count <= MAX_PACKED && fits(len, EMPTY_SIZE + weight + 3 * len) {
+        let packed = match self {
+            Self::Packed(pack) => Some((pack.view().len(), pack.size())),
+            Self::Deque(deque) => Some((deque.view().len(), deque.view().weight())),
+            Self::Chained(_) => None,
+        };
+        if let Some(packed) = packed {
+            if stays_packed(packed, (count, bytes), limit) {
                 return;
             }
-            *self = Self::Chained(Chain::unpack(pack.view()));
+            *self = Self::Chained(Chain::unpack(self.view()));
         }
         if let Self::Chained(chain) = self
             && let Some(size) = chain.size
         {
-            chain.is_upgraded |= !fits(chain.elements.len(), size);
+            chain.is_upgraded |= !fits((chain.elements.len(), size), (count, bytes), limit);
             if chain.is_upgraded && chain.elements.weight() / 2 > Capacity::half(limit).weight() {
                 chain.size = None;
             }
@@ -262,13 +353,27 @@ impl List {
     /// Downgrades if the list has shrunk enough.
     #[inline]
     fn downgrade_if_small(&mut self, limit: ListLimit) {
-        let Self::Chained(chain) = self else { return };
-        let (half, weight) = (Capacity::half(limit), chain.elements.weight());
-        if chain.is_upgraded && weight <= half.weight() {
-            let size = chain.size.unwrap_or_else(|| chain.measure());
-            chain.is_upgraded = !half.holds(chain.elements.len(), size);
+        let may_be_small = match self {
+            Self::Packed(_) => false,
+            Self::Deque(deque) => deque.view().is_sparse(),
+            Self::Chained(chain) if chain.is_upgraded => {
+                chain.elements.weight() <= Capacity::half(limit).weight()
+            }
+            Self::Chained(chain) => chain.elements.weight() <= MAX_PACKED / 4,
+        };
+        if may_be_small {
+            self.downgrade(limit);
         }
-        if weight <= MAX_PACKED / 4 && !chain.is_upgraded {
+    }
+
+    #[inline(never)]
+    fn downgrade(&mut self, limit: ListLimit) {
+        let Middle::Chained(chain) = self.middle() else { return };
+        if chain.is_upgraded {
+            let size = chain.size.unwrap_or_else(|| chain.measure());
+            chain.is_upgraded = !Capacity::half(limit).holds(chain.elements.len(), size);
+        }
+        if chain.elements.weight() <= MAX_PACKED / 4 && !chain.is_upgraded {
             self.pack();
         }
     }
@@ -279,9 +384,40 @@ impl List {
     }
 }
 
+#[inline(always)]
+fn push_to_deque(
+    mut deque: DequeMut<'_>,
+    end: End,
+    element: &[u8],
+    limit: ListLimit,
+) -> Option<usize> {
+    let (len, weight) = (deque.view().len(), deque.view().weight());
+    let fits = stays_packed((len, weight), (1, element.len()), limit);
+    (fits && deque.try_push(end, element)).then_some(len + 1)
+}
+
+/// Whether Redis's listpack of `len` elements and `size` bytes may take `count` more, of `bytes` in all.
+// Redis: what is about to be added counts without its overhead.
+#[inline]
+fn fits((len, size): (usize, usize), (count, bytes): (usize, usize), limit: ListLimit) -> bool {
+    Capacity::of(limit).holds(len + count, size + bytes)
+}
+
+/// Like [`fits`], for a list of our own `weight`, which must also stay too short for a quicklist.
+#[inline]
+fn stays_packed(
+    (len, weight): (usize, usize),
+    (count, bytes): (usize, usize),
+    limit: ListLimit,
+) -> bool {
+    // Redis spends at most three bytes more on a short element than we do.
+    weight + bytes + count <= MAX_PACKED
+        && fits((len, EMPTY_SIZE + weight + 3 * len), (count, bytes), limit)
+}
+
 impl Chain {
     #[cold]
-    fn unpack(pack: Listpack<'_, 0>) -> Box<Self> {
+    fn unpack(pack: ListView<'_>) -> Box<Self> {
         let mut chain = Self { elements: pack.iter().collect(), is_upgraded: false, size: None };
         chain.measure();
         Box::new(chain)
@@ -329,6 +465,7 @@ impl Collection for List {
     fn view(&self) -> ListView<'_> {
         match self {
             Self::Packed(pack) => ListView::Packed(pack.view()),
+            Self::Deque(deque) => ListView::Deque(deque.view()),
             Self::Chained(chain) => ListView::Chained(chain),
         }
     }
@@ -344,6 +481,7 @@ impl Collection for List {
     fn should_delete_key(&self) -> bool {
         match self {
             Self::Packed(pack) => pack.size() == 0,
+            Self::Deque(deque) => deque.view().len() == 0,
             Self::Chained(chain) => chain.elements.len() == 0,
         }
     }
@@ -352,6 +490,7 @@ impl Collection for List {
     fn heap_bytes(&self) -> usize {
         match self {
             Self::Packed(pack) => pack.heap_bytes(),
+            Self::Deque(deque) => deque.heap_bytes(),
             Self::Chained(chain) => size_of::<Chain>() + chain.elements.heap_bytes(),
         }
     }
@@ -360,6 +499,7 @@ impl Collection for List {
     fn packed(&self) -> Option<(Form, &[u8])> {
         match self {
             Self::Packed(pack) => Some((Form::List, pack.view().as_bytes())),
+            Self::Deque(deque) => Some((Form::Deque, deque.view().as_bytes())),
             Self::Chained(_) => None,
         }
     }
@@ -368,17 +508,24 @@ impl Collection for List {
     fn into_buffer(self) -> Box<[u8]> {
         match self {
             Self::Packed(pack) => pack.into_buffer(),
+            Self::Deque(deque) => deque.into_buffer(),
             Self::Chained(_) => Box::default(),
         }
     }
 
     #[inline]
-    fn view_packed(_: Form, bytes: &[u8]) -> ListView<'_> {
-        ListView::Packed(Listpack::new(bytes))
+    fn view_packed(form: Form, bytes: &[u8]) -> ListView<'_> {
+        match form {
+            Form::Deque => ListView::Deque(Deque::new(bytes)),
+            _ => ListView::Packed(Listpack::new(bytes)),
+        }
     }
 
     #[inline]
-    fn from_packed(_: Form, bytes: &[u8], scratch: Box<[u8]>) -> Self {
-        Self::Packed(ListpackBuf::copy_of(bytes, scratch))
+    fn from_packed(form: Form, bytes: &[u8], scratch: Box<[u8]>) -> Self {
+        match form {
+            Form::Deque => Self::Deque(DequeBuf::copy_of(bytes, scratch)),
+            _ => Self::Packed(ListpackBuf::copy_of(bytes, scratch)),
+        }
     }
 }
