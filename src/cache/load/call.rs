@@ -88,12 +88,22 @@ pub(super) struct Call<K, V, P: Deref<Target = Shared<K, V>>> {
     dependency: Option<Box<Dependency>>,
     /// When its load began, and how many loads that time stands for.
     timer: (u64, u64),
+    /// The key had an entry when the load began. If not, it has none while the claim holds.
+    had_entry: bool,
 }
 
 impl<K, V, P: Deref<Target = Shared<K, V>>> Call<K, V, P> {
     #[inline]
     pub(super) fn new(shared: P, hash: KeyHash) -> Self {
-        Self { shared, hash, claim: None, follower: None, dependency: None, timer: (0, 0) }
+        Self {
+            shared,
+            hash,
+            claim: None,
+            follower: None,
+            dependency: None,
+            timer: (0, 0),
+            had_entry: true,
+        }
     }
 
     #[inline]
@@ -151,7 +161,9 @@ impl<K, V: Clone, P: Deref<Target = Shared<K, V>>> Call<K, V, P> {
         let (shared, hash, is_key) = (&*self.shared, self.hash, |other: &K| key.equivalent(other));
         let mut owned = Some(key.to_owned());
         let mut locked = shared.lock(shared.shard_of(hash));
-        if let Some((wants, (_, node))) = wants.zip(locked.find(hash, is_key))
+        let found = locked.find(hash, is_key);
+        self.had_entry = found.is_some();
+        if let Some((wants, (_, node))) = wants.zip(found)
             && shared.is_answer(node, wants)
         {
             let node = node.to_owned();
@@ -275,7 +287,8 @@ impl<K, V: Clone, P: Deref<Target = Shared<K, V>>> Call<K, V, P> {
         });
         let mut ending = Ending { load: None, found };
         let mut locked = shared.lock(shared.shard_of(hash));
-        let old = locked.find(hash, |other| key.equivalent(other)).map(|(place, _)| place);
+        let old = self.had_entry.then(|| locked.find(hash, |other| key.equivalent(other)));
+        let old = old.flatten().map(|(place, _)| place);
         count_load(&mut locked.counts, elapsed);
         ending.load = self.claim.take().and_then(|claim| locked.loads.finish(hash.bits(), claim));
         let Some(load) = &mut ending.load else { return drop(locked) };

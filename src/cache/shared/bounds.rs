@@ -172,7 +172,7 @@ impl<K, V> Locked<'_, K, V> {
     /// Takes up to so many steps, until the cache fits or the shard is short of its share.
     #[inline]
     fn evict(&mut self, steps: usize, pinned: Option<Id>) {
-        for place in &self.slot.missed {
+        for place in &self.slot().missed {
             let code = Code(place.load(Relaxed));
             if code.0 != 0 {
                 place.store(0, Relaxed);

@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
-use std::ptr;
 use std::sync::atomic::Ordering::SeqCst;
+use std::{mem, ptr};
 
 use super::{Shared, Slot};
 use crate::cache::settings::{self, Attributes};
@@ -20,21 +20,11 @@ sync::thread_local! {
     static HELD: Cell<usize> = const { Cell::new(0) };
 }
 
-/// Restores [`HELD`].
-struct Held(usize);
-
-impl Drop for Held {
-    #[inline]
-    fn drop(&mut self) {
-        HELD.set(self.0);
-    }
-}
-
 /// A call that changes anything must end with [`Locked::unlock`].
+///
+/// It is two words, so that it moves in registers.
 pub(in crate::cache) struct Locked<'a, K, V> {
     shard: Guard<'a, Shard<K, V>>,
-    _held: Held,
-    pub(super) slot: &'a Slot<K, V>,
     pub(super) shared: &'a Shared<K, V>,
 }
 
@@ -42,9 +32,17 @@ impl<K, V> Shared<K, V> {
     #[inline(always)]
     pub(in crate::cache) fn lock(&self, shard: usize) -> Locked<'_, K, V> {
         let (slot, address) = (self.slot(shard), ptr::from_ref(self).addr());
-        let held = Held(HELD.replace(address));
-        assert!(held.0 != address, "a key's `Eq` or a clock called the cache that was calling it");
-        Locked { shard: slot.shard.lock(), _held: held, slot, shared: self }
+        assert!(HELD.get() != address, "a key's `Eq` or a clock called the cache that called it");
+        let mut shard = slot.shard.lock();
+        shard.held_before = HELD.replace(address);
+        Locked { shard, shared: self }
+    }
+}
+
+impl<K, V> Drop for Locked<'_, K, V> {
+    #[inline]
+    fn drop(&mut self) {
+        HELD.set(self.shard.held_before);
     }
 }
 
@@ -64,7 +62,12 @@ impl<K, V> DerefMut for Locked<'_, K, V> {
     }
 }
 
-impl<K, V> Locked<'_, K, V> {
+impl<'a, K, V> Locked<'a, K, V> {
+    #[inline]
+    pub(super) fn slot(&self) -> &'a Slot<K, V> {
+        self.shared.slot(self.number.into())
+    }
+
     /// Removes an entry that a call asked to have removed or replaced. Returns whether it was live.
     pub(in crate::cache) fn take_out(&mut self, place: Place, cause: Cause) -> bool {
         let is_live = self.shared.settings.is_live(self.table.get(place));
@@ -83,11 +86,11 @@ impl<K, V> Locked<'_, K, V> {
         attributes: Option<&Attributes>,
         first: impl FnOnce(),
     ) {
-        let (shared, no_fields) = (self.shared, Fields::default());
+        let shared = self.shared;
         let draft =
-            Draft { key, value, fields: attributes.map_or(&no_fields, |with| &with.fields) };
+            Draft { key, value, fields: attributes.map_or(&Fields::NONE, |with| &with.fields) };
         // A listener that stores an entry for each one that goes would otherwise never be done.
-        let is_runaway = shared.listening.is_some() && is_chain_too_long();
+        let is_runaway = self.has_listener && is_chain_too_long();
         if is_runaway || !attributes.map_or(shared.budget.admits(0), |with| shared.admits(with)) {
             let is_expired = attributes.is_some_and(|with| with.is_expired);
             let cause = if is_expired { Cause::Expired } else { Cause::Evicted };
@@ -136,7 +139,7 @@ impl<K, V> Locked<'_, K, V> {
             self.shared.budget.report(self.reported, usage);
             self.reported = usage;
         }
-        let is_due_moved = self.deadlines.earliest() != self.slot.due.load(SeqCst);
+        let is_due_moved = self.deadlines.earliest() != self.reported_due;
         if is_due_moved || self.outbox.is_some() || is_newly_untidy {
             let (shared, chores) = (self.shared, self.release(is_newly_untidy));
             first();
@@ -154,7 +157,7 @@ impl<K, V> Locked<'_, K, V> {
         self.shared.budget.report(self.reported, usage);
         self.reported = usage;
         self.is_untidy = is_untidy;
-        self.slot.is_untidy.store(self.is_untidy, SeqCst);
+        self.slot().is_untidy.store(self.is_untidy, SeqCst);
         let (shared, chores) = (self.shared, self.release(false));
         shared.finish(chores, true);
     }
@@ -163,11 +166,11 @@ impl<K, V> Locked<'_, K, V> {
     fn release(mut self, is_newly_untidy: bool) -> Chores<K, V> {
         if is_newly_untidy {
             self.is_untidy = true;
-            self.slot.is_untidy.store(true, SeqCst);
+            self.slot().is_untidy.store(true, SeqCst);
         }
         let due = self.deadlines.earliest();
-        let is_sooner = due != self.slot.due.load(SeqCst)
-            && due < self.slot.due.swap(due, SeqCst)
+        let is_sooner = due != mem::replace(&mut self.reported_due, due)
+            && due < self.slot().due.swap(due, SeqCst)
             && self.shared.sweeper.note_deadline(due);
         let mut outbox = self.outbox.take();
         let notices = outbox.as_mut().map(|outbox| &mut outbox.notices);

@@ -13,6 +13,7 @@ pub(super) const LANES: usize = 7;
 const LOW_BITS: u64 = 0x0001_0101_0101_0101;
 const HIGH_BITS: u64 = LOW_BITS << 7;
 const OVERFLOW_SHIFT: usize = 8 * LANES;
+const MOST_OVERFLOWS: u64 = 0xf;
 
 /// The numbers of buckets that a table may have. Each is about a third more than the last.
 pub(super) static SIZES: [u32; 64] = {
@@ -30,7 +31,8 @@ pub(super) fn after(at: usize, buckets: usize) -> usize {
     if at + 1 == buckets { 0 } else { at + 1 }
 }
 
-/// A byte for each lane, which is 0 if the lane is empty, and then the overflow count.
+/// A byte for each lane, which is 0 if the lane is empty, and then two overflow counts of four bits.
+/// Each is for half of the codes, so that fewer probes go on.
 #[derive(Clone, Copy)]
 pub(super) struct Tags(u64);
 
@@ -38,24 +40,39 @@ impl Tags {
     /// The lanes that may hold this code.
     #[inline]
     pub(super) fn matching(self, code: Code) -> impl Iterator<Item = usize> {
-        let differences = self.0 ^ (LOW_BITS * u64::from(code.tag()));
-        lanes(differences.wrapping_sub(LOW_BITS) & !differences & HIGH_BITS)
+        lanes(zero_bytes(self.0 ^ (LOW_BITS * u64::from(code.tag()))))
     }
 
     #[inline]
     pub(super) fn full(self) -> impl Iterator<Item = usize> {
-        lanes(self.0 & HIGH_BITS)
+        lanes(zero_bytes(self.0) ^ HIGH_BITS)
     }
 
     #[inline]
     pub(super) fn first_empty(self) -> Option<usize> {
-        lanes(!self.0 & HIGH_BITS).next()
+        lanes(zero_bytes(self.0)).next()
     }
 
     #[inline]
-    pub(super) fn has_overflowed(self) -> bool {
+    pub(super) fn has_overflowed(self, code: Code) -> bool {
+        self.0 & MOST_OVERFLOWS << overflow_shift(code) != 0
+    }
+
+    pub(super) fn has_any_overflowed(self) -> bool {
         self.0 >> OVERFLOW_SHIFT != 0
     }
+}
+
+#[inline]
+fn overflow_shift(code: Code) -> usize {
+    OVERFLOW_SHIFT + 4 * code.half()
+}
+
+/// The high bit of each lane's byte that is 0.
+#[inline]
+fn zero_bytes(word: u64) -> u64 {
+    let others = HIGH_BITS - LOW_BITS;
+    !(((word & others) + others) | word) & HIGH_BITS
 }
 
 #[inline]
@@ -108,12 +125,12 @@ impl<K, V> Bucket<K, V> {
         self.change_tags(|tags| tags & !(0xff << (8 * lane)));
     }
 
-    /// Counts a key that goes past, or with -1 one that has left. A count of 255 stays for good.
+    /// Counts a key that goes past, or with -1 one that has left. A count that fills up stays for good.
     #[inline]
-    pub(super) fn count_overflow(&self, change: i64) {
-        self.change_tags(|tags| match tags >> OVERFLOW_SHIFT {
-            0xff => tags,
-            _ => tags.wrapping_add_signed(change << OVERFLOW_SHIFT),
+    pub(super) fn count_overflow(&self, code: Code, change: i64) {
+        self.change_tags(|tags| match tags >> overflow_shift(code) & MOST_OVERFLOWS {
+            MOST_OVERFLOWS => tags,
+            _ => tags.wrapping_add_signed(change << overflow_shift(code)),
         });
     }
 

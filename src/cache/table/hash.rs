@@ -56,7 +56,13 @@ impl Code {
     /// Never 0.
     #[inline]
     pub(super) fn tag(self) -> u8 {
-        self.0 as u8 | 0x80
+        (self.0 as u8).max(1)
+    }
+
+    /// 0 or 1, by a bit that is not in the tag.
+    #[inline]
+    pub(super) fn half(self) -> usize {
+        (self.0 >> u8::BITS) as usize % 2
     }
 
     /// The code at both ends of a word, which is where the policy looks.

@@ -16,6 +16,7 @@ use std::sync::atomic::{AtomicI64, AtomicU8, AtomicU16};
 
 use super::hash::Id;
 use crate::engine::wake::contain_panic;
+use crate::prefetch::prefetch_address;
 
 /// A number that an entry may have. Times are milliseconds since 1970.
 #[derive(Clone, Copy)]
@@ -48,6 +49,8 @@ pub(in crate::cache) struct Fields {
 }
 
 impl Fields {
+    pub(in crate::cache) const NONE: Self = Self { present: 0, values: [0; FIELDS] };
+
     #[inline]
     pub(in crate::cache) fn get(&self, field: Field) -> Option<i64> {
         (self.present & 1 << field as u8 != 0).then(|| self.values[field as usize])
@@ -274,6 +277,11 @@ impl<K, V> Owned<K, V> {
     pub(in crate::cache) fn get(&self) -> Ref<'_, K, V> {
         // SAFETY: `self` is an owner, and reuse takes the only owner by value.
         unsafe { Ref::new(self.node) }
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        prefetch_address(self.node.as_ptr().cast());
     }
 
     /// Whether [`Owned::reuse`] can put the draft in this node's memory.

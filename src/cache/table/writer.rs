@@ -110,7 +110,7 @@ impl<K, V> Writer<K, V> {
                 }
             }
             at = bucket::after(at, self.buckets.len());
-            if !tags.has_overflowed() || at == home {
+            if !tags.has_overflowed(code) || at == home {
                 return None;
             }
         }
@@ -132,8 +132,9 @@ impl<K, V> Writer<K, V> {
     ) -> impl Iterator<Item = Ref<'_, K, V>> {
         let count = self.buckets.len();
         let (first, last) = (codes.start.home(count), Code(codes.end.0 - 1).home(count));
-        let is_needed =
-            move |&at: &usize| at <= last || self.buckets[(at - 1) % count].tags().has_overflowed();
+        let is_needed = move |&at: &usize| {
+            at <= last || self.buckets[(at - 1) % count].tags().has_any_overflowed()
+        };
         let buckets = (first..first + count).take_while(is_needed);
         let nodes = buckets.flat_map(move |at| self.in_bucket(at % count)).map(|(_, node)| node);
         nodes.filter(move |node| codes.contains(&node.id().code()))
@@ -147,10 +148,9 @@ impl<K, V> Writer<K, V> {
     /// Asks for the node that most likely has this code. Its bucket should be cached by now.
     #[inline]
     pub(in crate::cache) fn prefetch_node(&self, code: Code) {
-        if let Some(bucket) = self.buckets.get(code.home(self.buckets.len()))
-            && let Some(lane) = bucket.tags().matching(code).next()
-        {
-            prefetch_lane(bucket, lane);
+        if let Some(bucket) = self.buckets.get(code.home(self.buckets.len())) {
+            // A wrong guess costs less than a branch would.
+            prefetch_lane(bucket, bucket.tags().matching(code).next().unwrap_or(0));
         }
     }
 
@@ -166,6 +166,7 @@ impl<K, V> Writer<K, V> {
             Some(node) => unsafe { node.reuse(id, uses, draft) },
             None => (Owned::new(id, uses, draft), Leftover::NONE),
         };
+        self.spare.last().inspect(|next| next.prefetch());
         (node.into_raw(), leftover)
     }
 
@@ -186,25 +187,27 @@ impl<K, V> Writer<K, V> {
     pub(in crate::cache) fn replace(
         &mut self,
         place: Place,
-        uses: u8,
+        uses: impl FnOnce(Ref<'_, K, V>) -> u8,
         draft: Draft<'_, K, V>,
-    ) -> Leftover<K, V> {
-        let (node, leftover) = self.make(self.get(place).id(), uses, draft);
+    ) -> (Id, Leftover<K, V>) {
+        let old = self.get(place);
+        let id = old.id();
+        let (node, leftover) = self.make(id, uses(old), draft);
         let bucket = &self.buckets[place.bucket];
-        self.retired.extend(retire(bucket, place.lane));
+        self.retired.push(retire(bucket, place.lane));
         bucket.replace(place.lane, node);
-        leftover
+        (id, leftover)
     }
 
     #[inline(always)]
     pub(in crate::cache) fn remove(&mut self, place: Place) {
-        let mut at = self.get(place).id().code().home(self.buckets.len());
-        let bucket = &self.buckets[place.bucket];
-        self.retired.extend(retire(bucket, place.lane));
+        let code = self.get(place).id().code();
+        let (mut at, bucket) = (code.home(self.buckets.len()), &self.buckets[place.bucket]);
+        self.retired.push(retire(bucket, place.lane));
         bucket.vacate(place.lane);
         self.len -= 1;
         while at != place.bucket {
-            self.buckets[at].count_overflow(-1);
+            self.buckets[at].count_overflow(code, -1);
             at = bucket::after(at, self.buckets.len());
         }
     }
@@ -262,7 +265,7 @@ impl<K, V> Writer<K, V> {
         let (start, first) = (end.saturating_sub(buckets), self.retired.len());
         for bucket in &table[start..mem::replace(end, start)] {
             prefetch_nodes(bucket);
-            self.retired.extend(bucket.tags().full().filter_map(|lane| retire(bucket, lane)));
+            self.retired.extend(bucket.tags().full().map(|lane| retire(bucket, lane)));
         }
         if start == 0 {
             self.replaced.extend(self.cleared.pop().map(|(table, _)| table));
@@ -340,8 +343,8 @@ impl<K, V> Drop for Writer<K, V> {
 }
 
 #[inline]
-fn retire<K, V>(bucket: &Bucket<K, V>, lane: usize) -> Option<Retired<K, V>> {
-    Some(Retired(bucket.node(lane)?, ptr::from_ref(bucket).addr()))
+fn retire<K, V>(bucket: &Bucket<K, V>, lane: usize) -> Retired<K, V> {
+    Retired(bucket.node(lane).expect("the lane is full"), ptr::from_ref(bucket).addr())
 }
 
 /// There must be an empty lane somewhere.
@@ -354,7 +357,7 @@ fn link<K, V>(buckets: &[Bucket<K, V>], code: Code, node: NonNull<Node<K, V>>) -
             bucket.fill(lane, code, node);
             return Place { bucket: at, lane };
         }
-        bucket.count_overflow(1);
+        bucket.count_overflow(code, 1);
         at = bucket::after(at, buckets.len());
     }
 }
@@ -365,7 +368,5 @@ fn prefetch_nodes<K, V>(bucket: &Bucket<K, V>) {
 
 #[inline]
 fn prefetch_lane<K, V>(bucket: &Bucket<K, V>, lane: usize) {
-    if let Some(node) = bucket.node(lane) {
-        prefetch_address(node.as_ptr().cast());
-    }
+    prefetch_address(bucket.node(lane).map_or(ptr::null_mut(), NonNull::as_ptr).cast());
 }
