@@ -1,75 +1,68 @@
-//! An axum service with a cache-aside route, invalidation by prefix, and a rate limit.
+//! An axum service with a cache that refreshes itself, invalidation by tag, and a rate limit.
 //!
 //! It makes a few requests to itself and prints the answers. With the argument `stay`, it then
 //! keeps serving.
 
-use std::net::SocketAddr;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{ConnectInfo, Path, Request, State};
 use axum::http::StatusCode;
 use axum::middleware::{self, Next};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use axum::routing::{delete, get};
-use keyloft::{IncrOptions, Loaded, Store};
+use keyloft::Cache;
+use keyloft::cache::LoadingCache;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::time::timeout;
 
-const REQUESTS_A_MINUTE: i64 = 5;
+const REQUESTS_A_MINUTE: u32 = 5;
+const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_secs(60);
+
+/// A user, and the name of one of their pages.
+type PageId = (u64, String);
 
 #[derive(Clone)]
 struct App {
-    cache: Store,
-    /// A store of its own, so that a flood of pages cannot evict a client's count.
-    limits: Store,
+    pages: LoadingCache<PageId, String, io::Error>,
+    requests: Cache<IpAddr, u32>,
 }
 
-enum Failure {
-    NotFound,
-    TooManyRequests,
-    Store(keyloft::Error),
-}
-
-impl From<keyloft::Error> for Failure {
-    fn from(error: keyloft::Error) -> Self {
-        Self::Store(error)
-    }
-}
-
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
-        match self {
-            Self::NotFound => StatusCode::NOT_FOUND.into_response(),
-            Self::TooManyRequests => StatusCode::TOO_MANY_REQUESTS.into_response(),
-            Self::Store(error) => {
-                (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response()
-            }
-        }
+impl App {
+    fn new() -> Self {
+        let pages = Cache::builder()
+            .max_memory(64 << 20)
+            .weigher(|(_, name): &PageId, page: &String| name.len() + page.len() + 120)
+            .refresh_after(MINUTE)
+            .ttl(5 * MINUTE)
+            .jitter(0.1)
+            .stale_if_error(60 * MINUTE)
+            .absent_ttl(10 * SECOND)
+            .tags(|(user, _), _| [format!("user:{user}")])
+            .build_with_loader(tokio::spawn, |id| async { timeout(SECOND, query(id)).await? });
+        Self { pages, requests: Cache::builder().max_keys(100_000).ttl(MINUTE).build() }
     }
 }
 
 /// Stands for a slow query. Only users 1 to 100 exist.
-async fn query(user: u64, page: &str) -> Result<Loaded<String>, Failure> {
-    println!("  (loading {page} of user {user})");
+async fn query((user, name): PageId) -> io::Result<Option<String>> {
+    println!("  (loading {name} of user {user})");
     tokio::time::sleep(Duration::from_millis(20)).await;
-    Ok(match user {
-        1..=100 => Loaded::WithTtl(format!("the {page} of user {user}"), 5 * MINUTE),
-        _ => Loaded::Nothing,
-    })
+    Ok((1..=100).contains(&user).then(|| format!("the {name} of user {user}")))
 }
 
-async fn show(
-    State(app): State<App>,
-    Path((user, page)): Path<(u64, String)>,
-) -> Result<String, Failure> {
-    let cached = app.cache.string(format!("user:{user}:{page}")).of::<String>();
-    cached.get_or_insert_with_async(|| query(user, &page)).await?.ok_or(Failure::NotFound)
+async fn show(State(app): State<App>, Path(id): Path<PageId>) -> Result<String, StatusCode> {
+    let found = app.pages.get_or_load_async(&id).await.map_err(|_| StatusCode::BAD_GATEWAY)?;
+    found.ok_or(StatusCode::NOT_FOUND)
 }
 
-async fn forget(State(app): State<App>, Path(user): Path<u64>) -> Result<String, Failure> {
-    Ok(format!("forgot {} pages", app.cache.remove_prefix(format!("user:{user}:"))?))
+/// A handler that changes a user would call this after its write.
+async fn forget(State(app): State<App>, Path(user): Path<u64>) -> String {
+    format!("forgot {} pages", app.pages.remove_tag(format!("user:{user}")))
 }
 
 async fn limit(
@@ -77,18 +70,18 @@ async fn limit(
     ConnectInfo(client): ConnectInfo<SocketAddr>,
     request: Request,
     next: Next,
-) -> Result<Response, Failure> {
-    let window = IncrOptions::default().expire_if_unset(MINUTE);
-    if app.limits.string(client.ip().to_string()).incr_by_with(1, window)?.value > REQUESTS_A_MINUTE
-    {
-        return Err(Failure::TooManyRequests);
+) -> Result<Response, StatusCode> {
+    // An update keeps the entry's deadline, so the minute runs from the first request.
+    let count = app.requests.update(client.ip(), |count| count.unwrap_or(&0).saturating_add(1));
+    if count > REQUESTS_A_MINUTE {
+        return Err(StatusCode::TOO_MANY_REQUESTS);
     }
     Ok(next.run(request).await)
 }
 
 #[tokio::main]
-async fn main() -> std::io::Result<()> {
-    let app = App { cache: Store::builder().max_memory(64 << 20).build(), limits: Store::new() };
+async fn main() -> io::Result<()> {
+    let app = App::new();
     let router = Router::new()
         .route("/users/{user}/{page}", get(show))
         .route("/users/{user}", delete(forget))
@@ -105,7 +98,7 @@ async fn main() -> std::io::Result<()> {
         println!("{request}");
         println!("  {}", ask(address, request).await?);
     }
-    println!("{:?}", app.cache.stats());
+    println!("{:?}", app.pages.stats());
 
     if std::env::args().any(|argument| argument == "stay") {
         println!("serving on http://{address}");
@@ -115,7 +108,7 @@ async fn main() -> std::io::Result<()> {
 }
 
 /// Returns the status and the body of the answer.
-async fn ask(address: SocketAddr, request: &str) -> std::io::Result<String> {
+async fn ask(address: SocketAddr, request: &str) -> io::Result<String> {
     let (mut stream, mut answer) = (TcpStream::connect(address).await?, String::new());
     stream.write_all(format!("{request} HTTP/1.0\r\n\r\n").as_bytes()).await?;
     stream.read_to_string(&mut answer).await?;

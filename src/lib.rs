@@ -23,8 +23,9 @@
 //! - **A store.** A [`Store`] makes a typed handle for each key. Every call is atomic, and
 //!   [`Store::with_locked`] makes several calls one. [`Store::connect`] runs Redis's own commands
 //!   on the same data.
-//! - **A cache.** [`Builder::max_memory`] bounds a store, and [`StringRef::get_or_insert_with`]
-//!   runs one load for all the callers that miss a key. A [`ManualClock`] lets tests move time.
+//! - **A cache.** A [`Cache`] holds Rust values, with exact bounds, TTLs, and one load for all the
+//!   callers that miss a key. For bytes and structures, [`Builder::max_memory`] bounds a store. A
+//!   [`ManualClock`] lets tests move time.
 //! - **A fake.** `FakeRedis` serves a store on a loopback port, so that tests of Redis-backed code
 //!   run with any client and no server. It can jump ahead in time, and fail on purpose.
 //!
@@ -75,12 +76,14 @@
 //! # Features
 //!
 //! `store` and `commands` are on by default. They need no C compiler and no async runtime.
+//! [`Cache`] needs no feature.
 //!
 //! | Feature | Adds |
 //! |---|---|
 //! | `store` | [`Store`] and its handles |
 //! | `commands` | [`Connection`], which runs Redis's commands. Turns on `store`. |
-//! | `serde` | `Json<T>`, to store any serde type |
+//! | `metrics` | A cache's or a store's statistics, reported through the `metrics` crate |
+//! | `serde` | `Json<T>`, to store any serde type; saving a [`Cache`] for a warm start |
 //! | `postcard` | `Postcard<T>`, to store a serde type in a compact binary form |
 //! | `bytes` | `bytes::Bytes` as a key or an element. A long [`Value`] becomes one with no copy. |
 //! | `snapshot` | The module `snapshot`: saving and loading in Redis's RDB format |

@@ -89,8 +89,8 @@ impl ManualClock {
 
     /// Moves time forward, by up to ten thousand years in all.
     ///
-    /// Before this returns, every store on the clock has finished what fell due: keys and fields
-    /// have expired, their events are delivered, and blocked calls have timed out.
+    /// Before this returns, every store and cache on the clock has finished what fell due: keys and
+    /// fields have expired, their events are delivered, and blocked calls have timed out.
     ///
     /// # Panics
     ///

@@ -1,4 +1,4 @@
-//! Where a store's time comes from.
+//! Where the time of a store or a cache comes from.
 
 mod guarded;
 mod manual;
@@ -13,7 +13,8 @@ use self::guarded::Guarded;
 pub use self::manual::ManualClock;
 pub(crate) use self::now::Now;
 
-/// A store's source of time, for deadlines, idle times and stream ids.
+/// The source of time of a store or a cache, for deadlines, idle times and stream ids. What is said
+/// of a store here holds for a [`Cache`](crate::Cache) too.
 ///
 /// A store reads its clock while it holds a lock, so a clock must be quick and must not call the
 /// store. It may jump either way, but a key that has expired does not come back.
@@ -59,7 +60,7 @@ pub trait Clock: Any + Send + Sync {
     }
 }
 
-/// Lets a [`Clock`] tell a store that time has jumped. It does not keep the store alive.
+/// Lets a [`Clock`] tell a store or a cache that time has jumped. It does not keep that alive.
 #[derive(Clone)]
 pub struct Alarm(pub(crate) Weak<dyn Sleeper>);
 
@@ -91,7 +92,7 @@ impl fmt::Debug for Alarm {
     }
 }
 
-/// The system's wall clock, which a store uses by default.
+/// The system's wall clock, which stores and caches use by default.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SystemClock;
 

@@ -15,4 +15,5 @@ mod loads;
 mod metrics;
 mod mishaps;
 mod model;
+mod service;
 mod support;

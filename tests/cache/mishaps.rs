@@ -136,8 +136,9 @@ fn at_every_pass(sites: &[Site], action: fn(&Cache<Item, Item>), check: fn(Site,
             cache.validate();
             exercise(&cache);
             drop(cache);
-            // Rust leaks what a function was returning if one of its locals panics in `drop`.
-            let may_leak = if site == Site::Drop && has_panicked { 3 } else { 0 };
+            // If a local panics in `drop`, Rust leaks what its function was returning, and a map
+            // leaks the rest of its items. The most is a batch of three: keys, values and results.
+            let may_leak = if site == Site::Drop && has_panicked { 9 } else { 0 };
             assert!((0..=may_leak).contains(&ALIVE.take()), "{site:?}, after {passes} passes");
             if !is_sprung {
                 assert!(passes > 0, "{site:?} is never passed");

@@ -6,6 +6,8 @@
 //! cargo test --manifest-path tests/interleavings/Cargo.toml --test interleavings
 //! ```
 
+mod cache;
+
 use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};

@@ -17,12 +17,12 @@ const SLICE: usize = 256;
 const STALE_SLICE: usize = 2048;
 
 impl<K, V> Shard<K, V> {
-    /// Doubles the table, unless less will hold the shard's share of the bound.
+    /// Doubles the table, or once the shard's share of the bound is near, fits the table to that.
     #[cold]
     pub(super) fn grow(&mut self, share: usize, settings: &Settings) {
         let len = self.table.len();
-        let enough = share.max(len).saturating_add(share / 8 + 1);
-        let is_near = len < share.saturating_mul(2) && enough / 3 < len;
+        let enough = share.max(len).saturating_add(share / 32 + 1);
+        let is_near = len < share.saturating_mul(2) && enough / 4 < len;
         self.resize(if is_near { enough } else { 2 * len + 1 }, settings);
     }
 

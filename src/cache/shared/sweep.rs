@@ -9,11 +9,12 @@ use std::sync::{Mutex, OnceLock, TryLockError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::Shared;
+use super::{Bound, Shared};
 use crate::cache::settings::NEVER;
 use crate::clock::Sleeper;
 use crate::engine::background::{self, TIME_SLICE, Task};
 use crate::engine::garbage::Garbage;
+use crate::engine::trim::Trimmer;
 
 /// Sweeps for deadlines are at least this far apart.
 const LEAST_PAUSE_MS: i64 = 100;
@@ -43,10 +44,11 @@ pub(super) struct Sweeper {
     /// Odd while the task is running.
     runs: AtomicUsize,
     garbage: OnceLock<Garbage>,
+    trimmer: Trimmer,
 }
 
 impl Sweeper {
-    pub(super) fn new(task: Task) -> Self {
+    pub(super) fn new(task: Task, trimmer: Trimmer) -> Self {
         Self {
             task,
             earliest: NEVER.into(),
@@ -56,6 +58,7 @@ impl Sweeper {
             next_shard: 0.into(),
             runs: 0.into(),
             garbage: OnceLock::new(),
+            trimmer,
         }
     }
 
@@ -155,6 +158,9 @@ impl<K, V> Shared<K, V> {
                 return Some(Instant::now());
             }
             self.correct_earliest();
+            if self.bound(Bound::Memory).is_some() {
+                sweeper.trimmer.check();
+            }
         }
         let is_needed = sweeper.is_wanted.load(SeqCst) || sweeper.earliest.load(SeqCst) != NEVER;
         is_needed.then(|| self.next_sweep())
