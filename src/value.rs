@@ -89,6 +89,12 @@ impl Value {
         }
     }
 
+    /// The first `len` bytes of these words.
+    #[inline]
+    pub(crate) fn from_words(words: [[u8; 8]; INLINE / 8], len: usize) -> Self {
+        Self::inline(words.as_flattened().try_into().expect("they fill the window"), len)
+    }
+
     #[inline]
     fn inline(window: [u8; INLINE], len: usize) -> Self {
         Self(Repr::Inline { len: len as u32, bytes: Window(window) })

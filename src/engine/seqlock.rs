@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::sync::{AtomicU64, fence};
 
-const WORD: usize = size_of::<u64>();
+type Word = [u8; 8];
 
 /// It holds up to `N` words. Its writers must exclude each other.
 #[repr(C, align(64))]
@@ -26,10 +26,9 @@ pub(crate) struct SeqLock<const N: usize> {
 pub(crate) struct Version(u64);
 
 impl Version {
-    /// How many bytes, rounded up to a whole word.
     #[inline]
-    pub(crate) fn len(self) -> usize {
-        usize::from(self.0 as u8) * WORD
+    pub(crate) fn words(self) -> usize {
+        usize::from(self.0 as u8)
     }
 
     #[inline]
@@ -39,8 +38,6 @@ impl Version {
 }
 
 impl<const N: usize> SeqLock<N> {
-    pub(crate) const CAPACITY: usize = N * WORD;
-
     pub(crate) fn new() -> Self {
         Self { state: AtomicU64::new(0), words: std::array::from_fn(|_| AtomicU64::new(0)) }
     }
@@ -48,15 +45,25 @@ impl<const N: usize> SeqLock<N> {
     /// Returns `None` if it is empty.
     #[inline]
     pub(crate) fn version(&self) -> Option<Version> {
-        Some(Version(self.state.load(SeqCst))).filter(|version| version.len() > 0)
+        Some(Version(self.state.load(SeqCst))).filter(|version| version.words() > 0)
     }
 
-    /// Fills as much of `bytes` as there are words for, and returns whether they are of `version`.
+    /// What this and [`SeqLock::copy_to`] give means nothing until [`SeqLock::still_is`] says so.
     #[inline]
-    pub(crate) fn copy_to(&self, bytes: &mut [u8], version: Version) -> bool {
-        for (chunk, word) in bytes.as_chunks_mut().0.iter_mut().zip(&self.words) {
-            *chunk = word.load(Relaxed).to_ne_bytes();
+    pub(crate) fn word(&self, at: usize) -> Option<Word> {
+        Some(self.words.get(at)?.load(Relaxed).to_ne_bytes())
+    }
+
+    #[inline]
+    pub(crate) fn copy_to(&self, words: &mut [Word]) {
+        for (copy, word) in words.iter_mut().zip(&self.words) {
+            *copy = word.load(Relaxed).to_ne_bytes();
         }
+    }
+
+    /// Whether all the words that were read since `version` was are of that version.
+    #[inline]
+    pub(crate) fn still_is(&self, version: Version) -> bool {
         fence(Acquire);
         self.state.load(Relaxed) == version.0
     }
@@ -71,18 +78,15 @@ impl<const N: usize> SeqLock<N> {
         version.is_some()
     }
 
-    /// It must be empty, and `bytes` must fit.
-    pub(crate) fn fill(&self, label: u8, bytes: &[u8]) {
-        debug_assert!(self.version().is_none() && (1..=Self::CAPACITY).contains(&bytes.len()));
+    /// It must be empty, and `words` must fit.
+    pub(crate) fn fill(&self, label: u8, words: &[Word]) {
+        debug_assert!(self.version().is_none() && (1..=N).contains(&words.len()));
         // Whoever sees one of these words also sees that the earlier ones were cleared.
         fence(Release);
-        for (word, chunk) in self.words.iter().zip(bytes.chunks(WORD)) {
-            let mut padded = [0; WORD];
-            padded[..chunk.len()].copy_from_slice(chunk);
-            word.store(u64::from_ne_bytes(padded), Relaxed);
+        for (word, &new) in self.words.iter().zip(words) {
+            word.store(u64::from_ne_bytes(new), Relaxed);
         }
-        let state =
-            self.state.load(Relaxed) | u64::from(label) << 8 | bytes.len().div_ceil(WORD) as u64;
+        let state = self.state.load(Relaxed) | u64::from(label) << 8 | words.len() as u64;
         self.state.store(state, Release);
     }
 }

@@ -115,15 +115,17 @@ fn a_try_that_stops_halfway_lets_go_before_it_waits() {
 fn a_sequence_lock_gives_a_whole_copy_or_none() {
     loom::model(|| {
         let lock = Arc::new(seqlock::SeqLock::<2>::new());
-        lock.fill(1, &[1; 16]);
+        lock.fill(1, &[[1; 8]; 2]);
         let shared = Arc::clone(&lock);
         let writer = thread::spawn(move || {
             assert!(shared.clear());
-            shared.fill(2, &[2; 16]);
+            shared.fill(2, &[[2; 8]; 2]);
         });
-        let mut bytes = [0; 16];
-        if let Some(version) = lock.version().filter(|&version| lock.copy_to(&mut bytes, version)) {
-            assert_eq!(bytes, [version.label(); 16]);
+        let (version, mut words) = (lock.version(), [[0; 8]; 2]);
+        lock.copy_to(&mut words[..1]);
+        words[1] = lock.word(1).unwrap();
+        if let Some(version) = version.filter(|&version| lock.still_is(version)) {
+            assert_eq!(words, [[version.label(); 8]; 2]);
         }
         writer.join().unwrap();
     });

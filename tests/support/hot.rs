@@ -7,6 +7,6 @@ pub fn heat(read: impl Fn() + Sync) {
     let take_turn = || (0..40).for_each(|_| read());
     for _ in 0..8 {
         take_turn();
-        thread::scope(|threads| _ = threads.spawn(take_turn));
+        thread::scope(|threads| threads.spawn(take_turn).join().unwrap());
     }
 }

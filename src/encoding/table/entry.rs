@@ -237,18 +237,24 @@ impl<'a, T> Entry<'a, T> {
         Self { header, bytes, value_offset, spills }
     }
 
-    /// The entry as it lies in its arena, if no part of it is spilled.
-    pub(crate) fn as_bytes(self) -> Option<&'a [u8]> {
-        (!self.header.has_spills()).then(|| &self.bytes[..self.size()])
+    /// The bytes up to the value, and the value, if no part of the entry is spilled.
+    pub(crate) fn split_at_value(self) -> Option<(&'a [u8], &'a [u8])> {
+        let (start, rest) = self.bytes.split_at(self.value_offset.into());
+        (!self.header.has_spills()).then(|| (start, &rest[..self.header.value_len()]))
     }
 
-    /// Reads what [`Entry::as_bytes`] gave, and whatever follows it, if its key is `key`.
+    /// Reads what [`Entry::split_at_value`] gave, with the value moved to `value_offset`.
     #[inline]
-    pub(crate) fn from_bytes(bytes: &'a [u8], key: &[u8]) -> Option<Self>
+    pub(crate) fn from_parts(bytes: &'a [u8], value_offset: usize) -> Self
     where
         T: 'static,
     {
-        Some(Self::found(bytes, Spills::NONE, Header::read_with_key(bytes, key)?))
+        Self {
+            header: Header::read(bytes),
+            bytes,
+            value_offset: value_offset as u16,
+            spills: Spills::NONE,
+        }
     }
 
     /// An owned copy of the key.

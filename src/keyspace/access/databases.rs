@@ -91,8 +91,11 @@ impl Scope<'_> {
     }
 
     pub(crate) fn reset_counts(&self) -> Result<()> {
-        self.keyspace.copies.reset_hits();
-        self.each_shard(|shard| shard.counts = Counts::default())
+        // Only its own thread writes a counter of the copies, so one shard makes up for those.
+        let mut hits = self.keyspace.copies.hits().wrapping_neg();
+        self.each_shard(|shard| {
+            shard.counts = Counts { hits: std::mem::take(&mut hits), ..Counts::default() }
+        })
     }
 
     /// Empties one database, or all of them.

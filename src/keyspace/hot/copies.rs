@@ -1,37 +1,21 @@
 //! The copies of a whole store, and reading them.
 
-use std::cell::Cell;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::copy::{Buffer, EntryCopy, Found};
 use crate::clock::Now;
-use crate::encoding::table::Entry;
-use crate::engine::seqlock::SeqLock;
-use crate::engine::sync::{self, AtomicU32};
+use crate::engine::sync::AtomicU32;
+use crate::engine::threads;
 use crate::keyspace::key::{KeyId, SHARDS};
 use crate::object::Stored;
+use crate::value::Value;
 
-/// Five cache lines: the longest inline value, a deadline, and a key of 45 bytes.
-pub(super) type EntryCopy = SeqLock<39>;
-/// What fits the first line.
-const SHORT: usize = 56;
-/// A short value is copied out of its entry at a fixed size, which needs this much behind it.
-const PADDING: usize = 32;
-
-/// Threads count their hits in this many places.
-const COUNTERS: usize = 64;
+/// So many threads have a counter of hits to themselves. Any more share one.
+const COUNTERS: usize = 128;
 /// One read of a copy in so many takes the lock, so that its key goes on counting as used.
 pub(super) const LOCK_EVERY: u64 = 512;
-
-/// Where a reader puts its copy of an entry.
-#[derive(Default)]
-#[expect(clippy::large_enum_variant, reason = "it lives on the stack, and is not moved")]
-pub(in crate::keyspace) enum Buffer {
-    #[default]
-    Unused,
-    Short([u8; SHORT + PADDING]),
-    Long([u8; EntryCopy::CAPACITY + PADDING]),
-}
 
 /// Why a read must take the lock.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,11 +28,11 @@ pub(in crate::keyspace) enum Miss {
 }
 
 #[derive(Default)]
-#[repr(align(128))]
+#[repr(align(64))]
 struct Counter {
-    hits: std::sync::atomic::AtomicU64,
-    /// The count of hits at which the lock was last taken.
-    sampled_at: std::sync::atomic::AtomicU64,
+    hits: AtomicU64,
+    /// The count of hits at which the lock is next taken.
+    sample_at: AtomicU64,
 }
 
 pub(super) struct Places {
@@ -56,6 +40,7 @@ pub(super) struct Places {
     tags: Box<[AtomicU32]>,
     copies: Box<[OnceLock<Box<EntryCopy>>]>,
     counters: Box<[Counter; COUNTERS]>,
+    shared_counter: Box<Counter>,
 }
 
 impl Places {
@@ -65,6 +50,7 @@ impl Places {
             tags: places.clone().map(|_| AtomicU32::new(0)).collect(),
             copies: places.map(|_| OnceLock::new()).collect(),
             counters: Box::new(std::array::from_fn(|_| Counter::default())),
+            shared_counter: Box::default(),
         }
     }
 
@@ -99,6 +85,39 @@ impl Places {
         self.copies.get(place)?.get().map(|copy| &**copy)
     }
 
+    #[inline(always)]
+    fn find_live(&self, key: &KeyId<'_>, now: &Now<'_>) -> Result<Found<'_>, Miss> {
+        let found = self.find(key.hash).ok_or(Miss::NotHot)?.find(key);
+        let is_live = |found: &Found<'_>| {
+            found.deadline_ms.is_none_or(|deadline_ms| !now.has_reached(deadline_ms))
+        };
+        found.filter(is_live).ok_or(Miss::Invalid)
+    }
+
+    /// Counts a hit in this thread's own counter, unless it has none or is due to take the lock.
+    #[inline]
+    fn count_hit(&self) -> bool {
+        let Some(counter) = self.counters.get(threads::known_number()) else { return false };
+        let hits = counter.hits.load(Relaxed);
+        hits < counter.sample_at.load(Relaxed) && {
+            counter.hits.store(hits + 1, Relaxed);
+            true
+        }
+    }
+
+    /// Counts a hit, unless this is the read that takes the lock.
+    #[cold]
+    fn count_hit_slow(&self) -> bool {
+        let counter = self.counters.get(threads::number()).unwrap_or(&self.shared_counter);
+        let (hits, sample_at) = (counter.hits.load(Relaxed), counter.sample_at.load(Relaxed));
+        if hits >= sample_at {
+            counter.sample_at.store(hits + LOCK_EVERY, Relaxed);
+        }
+        let is_counted = hits < sample_at || sample_at == 0;
+        counter.hits.fetch_add(is_counted.into(), Relaxed);
+        is_counted
+    }
+
     /// Gives a key its place. Returns how many bytes that allocated.
     pub(super) fn assign(&self, hash: u64) -> usize {
         let place = self.place(hash);
@@ -118,19 +137,6 @@ impl Places {
 #[inline]
 pub(super) fn tag(hash: u64) -> u32 {
     (hash >> 32) as u32 | 1
-}
-
-/// A small number for this thread, from 1 up.
-#[inline]
-pub(super) fn thread_number() -> u32 {
-    static LAST: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
-    sync::thread_local! {
-        static NUMBER: Cell<u32> = const { Cell::new(0) };
-    }
-    if NUMBER.get() == 0 {
-        NUMBER.set(LAST.fetch_add(1, Relaxed).wrapping_add(1));
-    }
-    NUMBER.get()
 }
 
 /// It takes no memory until a key is promoted.
@@ -157,45 +163,28 @@ impl Copies {
         buffer: &'a mut Buffer,
     ) -> Result<Stored<'a>, Miss> {
         let places = self.0.get().ok_or(Miss::NotHot)?;
-        let copy = places.find(key.hash).ok_or(Miss::NotHot)?;
-        let version =
-            copy.version().filter(|version| version.label() == key.db).ok_or(Miss::Invalid)?;
-        let (bytes, is_whole): (&[u8], _) = if version.len() <= SHORT {
-            *buffer = Buffer::Short([0; _]);
-            let Buffer::Short(bytes) = buffer else { unreachable!() };
-            let is_whole = copy.copy_to(&mut bytes[..SHORT], version);
-            (bytes, is_whole)
-        } else {
-            *buffer = Buffer::Long([0; _]);
-            let Buffer::Long(bytes) = buffer else { unreachable!() };
-            let is_whole = copy.copy_to(&mut bytes[..version.len()], version);
-            (bytes, is_whole)
-        };
-        let entry =
-            is_whole.then(|| Entry::from_bytes(bytes, key.name)).flatten().ok_or(Miss::Invalid)?;
-        if entry.deadline_ms().is_some_and(|deadline_ms| now.has_reached(deadline_ms)) {
-            return Err(Miss::Invalid);
-        }
-        let counter = &places.counters[thread_number() as usize % COUNTERS];
-        let hits = counter.hits.load(Relaxed);
-        if hits.wrapping_sub(counter.sampled_at.load(Relaxed)) >= LOCK_EVERY {
-            counter.sampled_at.store(hits, Relaxed);
-            return Err(Miss::Sampled);
-        }
-        counter.hits.fetch_add(1, Relaxed);
-        Ok(Stored(entry))
+        let stored = places.find_live(key, now)?.entry(buffer).ok_or(Miss::Invalid)?;
+        if places.count_hit() || places.count_hit_slow() { Ok(stored) } else { Err(Miss::Sampled) }
     }
 
-    /// The reads that copies have answered.
+    /// Like [`Copies::read`], if the key holds a short string and nothing else is to be done.
+    #[inline(always)]
+    pub(in crate::keyspace) fn read_short_string(
+        &self,
+        key: &KeyId<'_>,
+        now: &Now<'_>,
+    ) -> Option<Value> {
+        let places = self.0.get()?;
+        places.find_live(key, now).ok()?.short_string().filter(|_| places.count_hit())
+    }
+
+    /// The reads that copies have answered, modulo 2⁶⁴.
     pub(in crate::keyspace) fn hits(&self) -> u64 {
-        self.counters().map(|counter| counter.hits.load(Relaxed)).sum()
-    }
-
-    pub(in crate::keyspace) fn reset_hits(&self) {
-        self.counters().for_each(|counter| counter.hits.store(0, Relaxed));
-    }
-
-    fn counters(&self) -> impl Iterator<Item = &Counter> {
-        self.0.get().into_iter().flat_map(|places| places.counters.iter())
+        let counters = self
+            .0
+            .get()
+            .into_iter()
+            .flat_map(|places| places.counters.iter().chain([&*places.shared_counter]));
+        counters.fold(0, |sum, counter| sum.wrapping_add(counter.hits.load(Relaxed)))
     }
 }

@@ -3,9 +3,10 @@
 use std::mem;
 use std::sync::Arc;
 
-use super::copies::{Copies, EntryCopy, LOCK_EVERY, Miss, Places, tag, thread_number};
+use super::copies::{Copies, LOCK_EVERY, Miss, Places, tag};
+use super::copy::EntryCopy;
 use crate::encoding::table::Entry;
-use crate::keyspace::database::marks;
+use crate::engine::threads;
 use crate::keyspace::key::{KeyId, SHARDS};
 use crate::object::Object;
 
@@ -29,7 +30,7 @@ struct Leader {
 pub(in crate::keyspace) struct HotKeys {
     /// Whether any copy may hold something. A write that finds this `false` has nothing to invalidate.
     has_copies: bool,
-    last_voter: u32,
+    last_voter: usize,
     copies: Arc<Copies>,
     /// One for each of the shard's places. It is empty until two threads have read the shard.
     leaders: Box<[Leader]>,
@@ -39,7 +40,13 @@ pub(in crate::keyspace) struct HotKeys {
 
 impl HotKeys {
     pub(in crate::keyspace) fn new(copies: Arc<Copies>) -> Self {
-        Self { has_copies: false, last_voter: 0, copies, leaders: Box::default(), bytes: 0 }
+        Self {
+            has_copies: false,
+            last_voter: threads::NONE,
+            copies,
+            leaders: Box::default(),
+            bytes: 0,
+        }
     }
 
     #[inline]
@@ -64,11 +71,11 @@ impl HotKeys {
         max_bytes: usize,
     ) -> usize {
         let (last_voter, before) =
-            (mem::replace(&mut self.last_voter, thread_number()), self.bytes);
-        if last_voter != 0
+            (mem::replace(&mut self.last_voter, threads::number()), self.bytes);
+        if last_voter != threads::NONE
             && last_voter != self.last_voter
             && max_bytes >= BYTES_FOR_A_PLACE
-            && bytes_to_copy(entry).is_some()
+            && EntryCopy::can_hold(entry)
         {
             if self.leaders.is_empty() {
                 let places = 1 << (max_bytes / BYTES_FOR_A_PLACE).min(MOST_PLACES).ilog2();
@@ -116,10 +123,10 @@ impl HotKeys {
         else {
             return;
         };
-        if copy.version().is_none() {
-            match entry.and_then(bytes_to_copy) {
-                Some(bytes) => {
-                    copy.fill(key.db, bytes);
+        if copy.is_empty() {
+            match entry.filter(|&entry| EntryCopy::can_hold(entry)) {
+                Some(entry) => {
+                    copy.fill(key.db, entry);
                     self.has_copies = true;
                 }
                 None => places.unassign(key.hash),
@@ -151,11 +158,4 @@ impl HotKeys {
             copies.for_each(|copy| _ = copy.clear());
         }
     }
-}
-
-/// The entry's bytes, if they are all there is to the key, and a read need not write to them.
-fn bytes_to_copy(entry: Entry<'_, Object>) -> Option<&[u8]> {
-    entry
-        .as_bytes()
-        .filter(|bytes| marks::is_plain(entry.marks()) && bytes.len() <= EntryCopy::CAPACITY)
 }
