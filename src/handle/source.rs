@@ -6,6 +6,7 @@ use super::{Locked, Store};
 use crate::error::Result;
 use crate::keyspace::{KeyId, Keyspace, RawKey, ReadKey, Shards, Slot};
 use crate::object::Stored;
+use crate::value::Value;
 
 /// What a handle was made from: a [`Store`], where each call takes its own lock, or a [`Locked`]
 /// scope, which already holds it.
@@ -34,6 +35,12 @@ pub(crate) trait Access: Clone {
         key: KeyId<'_>,
         work: impl FnOnce(&mut ReadKey<'_>) -> Result<R>,
     ) -> Result<R>;
+
+    /// See [`ReadKey::read_string`].
+    #[inline(always)]
+    fn read_string(&self, key: KeyId<'_>) -> Result<Option<Value>> {
+        self.hold_to_read(key, |key| key.read_string())
+    }
 
     /// See [`Keyspace::hold_to_write`].
     fn hold_to_write<R>(

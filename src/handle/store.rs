@@ -9,6 +9,7 @@ use super::source::Access;
 use super::{Builder, Locked};
 use crate::error::{Error, Result};
 use crate::keyspace::{DATABASES, KeyId, Keyspace, RawKey, ReadKey, Shards, or_panic};
+use crate::value::Value;
 
 /// Redis's data structures, in this process.
 ///
@@ -164,6 +165,11 @@ impl Access for Store {
         work: impl FnOnce(&mut ReadKey<'_>) -> Result<R>,
     ) -> Result<R> {
         self.keyspace.hold_to_read(key, work)
+    }
+
+    #[inline(always)]
+    fn read_string(&self, key: KeyId<'_>) -> Result<Option<Value>> {
+        self.keyspace.read_string(key)
     }
 
     #[inline(always)]

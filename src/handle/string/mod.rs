@@ -54,7 +54,7 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     #[doc(alias = "GET")]
     #[inline]
     pub fn get(&self) -> Result<Option<T::Item>> {
-        T::decode_result(self.reading(|key| key.read_string()))
+        T::decode_result(self.source().read_string(self.id()))
     }
 
     /// Lends the bytes to `read`, without copying them. Returns `None` if the key is absent.

@@ -41,7 +41,8 @@ impl Keyspace {
 
     #[inline(never)]
     fn read_hot_or_join_load(&self, key: KeyId<'_>, loader: Loader) -> Result<Lookup> {
-        match self.hold_to_read(key, |key| key.read(Stored::copy_found_string))? {
+        self.check_reentry()?;
+        match self.read_hot_string(key.name, key.hash, key.db)? {
             Some(value) => Ok(Lookup::Hit(value)),
             None => self.look_again(key, loader, None),
         }

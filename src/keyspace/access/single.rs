@@ -18,6 +18,7 @@ use crate::keyspace::key::{KeyId, Shards};
 use crate::keyspace::shard::{Shard, Siblings};
 use crate::keyspace::slot::{RawKey, Slot};
 use crate::object::Stored;
+use crate::value::Value;
 
 type ShardGuard<'a> = Guard<'a, RefCell<Shard>>;
 type ShardGuards<'a> = Guards<'a, RefCell<Shard>>;
@@ -46,6 +47,32 @@ impl Keyspace {
         } else {
             ReadKey::in_shard(held.lock(&key), &key, &now)
         })
+    }
+
+    /// Reads a string. A short one that is hot goes straight from its copy to the result, which takes
+    /// half the time that the way through a buffer does.
+    #[inline(always)]
+    pub(crate) fn read_string(&self, key: KeyId<'_>) -> Result<Option<Value>> {
+        self.check_reentry()?;
+        if self.is_hot(key.hash) {
+            return self.read_hot_string(key.name, key.hash, key.db);
+        }
+        let (now, mut held) = (Now::new(&self.clock), Held::new(self));
+        ReadKey::in_shard(held.lock(&key), &key, &now).read_string()
+    }
+
+    /// It takes the key in parts, which stay in registers.
+    #[inline(never)]
+    pub(super) fn read_hot_string(&self, name: &[u8], hash: u64, db: u8) -> Result<Option<Value>> {
+        match self.copies.read_short_string(&KeyId { hash, db, name }, &Now::new(&self.clock)) {
+            Some(value) => Ok(Some(value)),
+            None => self.read_hot_string_slow(name, hash, db),
+        }
+    }
+
+    #[inline(never)]
+    fn read_hot_string_slow(&self, name: &[u8], hash: u64, db: u8) -> Result<Option<Value>> {
+        self.hold_to_read(KeyId { hash, db, name }, |key| key.read(Stored::copy_found_string))
     }
 
     /// Locks the key's shard for `work`. Afterwards it evicts, and serves the key's waiters.
