@@ -167,9 +167,9 @@ impl Access for Store {
         self.keyspace.hold_to_read(key, work)
     }
 
-    #[inline(always)]
+    #[inline]
     fn read_string(&self, key: KeyId<'_>) -> Result<Option<Value>> {
-        self.keyspace.read_string(key)
+        self.keyspace.read_string(key.name, key.hash, key.db)
     }
 
     #[inline(always)]

@@ -51,17 +51,19 @@ impl Keyspace {
 
     /// Reads a string. A short one that is hot goes straight from its copy to the result, which takes
     /// half the time that the way through a buffer does.
-    #[inline(always)]
-    pub(crate) fn read_string(&self, key: KeyId<'_>) -> Result<Option<Value>> {
+    ///
+    /// These take the key in parts, which stay in registers.
+    #[inline(never)]
+    pub(crate) fn read_string(&self, name: &[u8], hash: u64, db: u8) -> Result<Option<Value>> {
         self.check_reentry()?;
-        if self.is_hot(key.hash) {
-            return self.read_hot_string(key.name, key.hash, key.db);
+        if self.is_hot(hash) {
+            return self.read_hot_string(name, hash, db);
         }
+        let key = KeyId { hash, db, name };
         let (now, mut held) = (Now::new(&self.clock), Held::new(self));
         ReadKey::in_shard(held.lock(&key), &key, &now).read_string()
     }
 
-    /// It takes the key in parts, which stay in registers.
     #[inline(never)]
     pub(super) fn read_hot_string(&self, name: &[u8], hash: u64, db: u8) -> Result<Option<Value>> {
         match self.copies.read_short_string(&KeyId { hash, db, name }, &Now::new(&self.clock)) {
