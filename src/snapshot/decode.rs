@@ -92,7 +92,9 @@ impl Decoder {
             | kind::STREAM_WITH_COUNTS
             | kind::STREAM_WITH_ACTIVITY
             | kind::STREAM_WITH_PRODUCERS
-            | kind::STREAM_WITH_RELEASES => Owned::collection(stream::read(self, kind, reader)?),
+            | kind::STREAM_WITH_RELEASES => {
+                Owned::collection(stream::read(self.now_ms, kind, reader)?)
+            }
             kind::MODULE | kind::OLD_MODULE => {
                 return Err(Problem::Unsupported("a module's value"));
             }

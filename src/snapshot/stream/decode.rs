@@ -7,7 +7,6 @@ use crate::handle::Bytes;
 use crate::number;
 use crate::object::stream::producers::{MAX_KEYS, Producers, WINDOW_SECONDS};
 use crate::object::stream::{Cursor, History, MAX_DELIVERIES, Pending, PendingList, Stream};
-use crate::snapshot::decode::Decoder;
 use crate::snapshot::format::kind;
 use crate::snapshot::packed::Packing;
 use crate::snapshot::reader::Reader;
@@ -24,7 +23,7 @@ const NAMED_TWICE: Problem = Problem::Corrupt("a group or consumer occurs twice"
 const MAX_SHARING: usize = 1024;
 
 pub(in crate::snapshot) fn read(
-    decoder: &Decoder,
+    now_ms: i64,
     kind: u8,
     reader: &mut Reader<'_>,
 ) -> Outcome<Box<Stream>> {
@@ -62,7 +61,7 @@ pub(in crate::snapshot) fn read(
     }
     if kind >= kind::STREAM_WITH_PRODUCERS {
         stream.producers =
-            Some(producers(reader, decoder.now_ms)?).filter(Producers::is_in_use).map(Box::new);
+            Some(producers(reader, now_ms)?).filter(Producers::is_in_use).map(Box::new);
     }
     Ok(stream)
 }
