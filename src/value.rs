@@ -5,11 +5,10 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
-use std::str::{self, FromStr};
+use std::str;
 use std::sync::Arc;
 
 use crate::bytes;
-use crate::error::{Error, Result};
 
 /// The longest value that needs no allocation.
 const INLINE: usize = 32;
@@ -131,23 +130,6 @@ impl Value {
     #[must_use]
     pub fn as_str(&self) -> Option<&str> {
         str::from_utf8(self).ok()
-    }
-
-    /// Parses the bytes as text, with [`FromStr`].
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Decode`] if they are not UTF-8, or not a `T`.
-    ///
-    /// # Examples
-    ///
-    /// ```
-    /// assert_eq!(keyloft::Value::from("2.5").parse::<f64>()?, 2.5);
-    /// # Ok::<(), keyloft::Error>(())
-    /// ```
-    pub fn parse<T: FromStr<Err: fmt::Display>>(&self) -> Result<T> {
-        let text = str::from_utf8(self).map_err(|why| Error::decode::<T>(self.clone(), why))?;
-        text.parse().map_err(|why| Error::decode::<T>(self.clone(), why))
     }
 }
 
@@ -318,15 +300,6 @@ impl From<Value> for ::bytes::Bytes {
     }
 }
 
-/// Fails with [`Error::Decode`] if the bytes are not UTF-8.
-impl TryFrom<Value> for String {
-    type Error = Error;
-
-    fn try_from(value: Value) -> Result<Self> {
-        value.parse()
-    }
-}
-
 /// Serializes as a string if the bytes are UTF-8, and otherwise as bytes.
 #[cfg(any(feature = "postcard", feature = "serde"))]
 impl serde::Serialize for Value {
@@ -341,6 +314,7 @@ impl serde::Serialize for Value {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::error::{Error, Result};
 
     #[test]
     fn a_prefix_ignores_the_bytes_after_it() {

@@ -9,13 +9,13 @@ use crate::keyspace::Keyspace;
 
 type Chore = Box<dyn FnOnce(&Arc<Keyspace>) + Send>;
 
-pub(in crate::keyspace) struct Chores {
+pub(super) struct Chores {
     queue: Mutex<Vec<Chore>>,
     task: Task,
 }
 
 impl Chores {
-    pub(in crate::keyspace) fn new(keyspace: &Weak<Keyspace>) -> Self {
+    pub(super) fn new(keyspace: &Weak<Keyspace>) -> Self {
         let task = Keyspace::task(keyspace, |keyspace| {
             let chores = mem::take(&mut *keyspace.chores.queue.lock());
             chores.into_iter().for_each(|chore| chore(keyspace));

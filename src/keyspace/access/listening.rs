@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, Weak};
 
+use super::keyspace::{Keyspace, Listener};
 use super::reentry::is_under_a_lock;
 use crate::engine::background::{TIME_SLICE, Task};
 use crate::engine::listener::{Delivery, Notices, Receipt};
 use crate::keyspace::notify::Notice;
-use crate::keyspace::{Keyspace, Listener};
 
 /// How much may wait for the listener, in a store with no bound on memory.
 const MOST_BYTES: usize = 16 << 20;
@@ -16,14 +16,14 @@ const LEAST_BYTES: usize = 512 << 10;
 /// Each notice keeps the store alive, so that the listener hears of it though the store was dropped.
 type Queued = (Arc<Keyspace>, Notice);
 
-pub(in crate::keyspace) struct Listening {
+pub(super) struct Listening {
     listener: Listener,
     notices: Notices<Queued>,
     task: Task,
 }
 
 impl Listening {
-    pub(in crate::keyspace) fn new(listener: Listener, keyspace: &Weak<Keyspace>) -> Self {
+    pub(super) fn new(listener: Listener, keyspace: &Weak<Keyspace>) -> Self {
         let task = Keyspace::task(keyspace, |keyspace| {
             keyspace.with_notices(|notices, how| notices.deliver_for(TIME_SLICE, how));
             None

@@ -39,7 +39,7 @@ pub(crate) struct Returned {
 
 impl Scope<'_> {
     pub(crate) fn ledger(&self, key: KeyId<'_>) -> Arc<Ledger> {
-        let ledgers = &self.keyspace.waiters.ledgers;
+        let ledgers = &self.keyspace.waiters().ledgers;
         let mut by_key = ledgers.lock();
         let entry = by_key.entry((key.db, key.name.into())).or_default();
         entry.upgrade().unwrap_or_else(|| {

@@ -68,7 +68,7 @@ impl Reminders {
 impl Scope<'_> {
     /// Has the waiters of `key` try again when the clock reaches `due_ms`.
     pub(crate) fn remind(&self, key: KeyId<'_>, due_ms: i64) {
-        if self.keyspace.waiters.reminders.add((key.hash, key.db, key.name.into()), due_ms) {
+        if self.keyspace.waiters().reminders.add((key.hash, key.db, key.name.into()), due_ms) {
             self.keyspace.keep_time_until(Instant::now());
         }
     }
@@ -77,7 +77,7 @@ impl Scope<'_> {
 impl Keyspace {
     /// Marks ready the keys that are due, and returns when the next one is if the clock keeps time.
     pub(super) fn fire_reminders(&self) -> Option<Instant> {
-        let reminders = &self.waiters.reminders;
+        let reminders = &self.waiters().reminders;
         reminders.first_ms()?;
         let now_ms = Now::new(&self.clock).unix_ms();
         for key in reminders.take_due(now_ms) {

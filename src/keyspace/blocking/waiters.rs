@@ -101,7 +101,7 @@ pub(super) trait Waiter: Send + Sync {
 }
 
 /// A store's blocked calls. The shards have only their ids.
-pub(in crate::keyspace) struct Waiters {
+pub(super) struct Waiters {
     state: Mutex<State>,
     pub(super) reminders: Reminders,
     pub(super) ledgers: Ledgers,
@@ -116,7 +116,7 @@ struct State {
 }
 
 impl Waiters {
-    pub(in crate::keyspace) fn new(keyspace: &Weak<Keyspace>) -> Self {
+    fn new(keyspace: &Weak<Keyspace>) -> Self {
         let task = Keyspace::task(keyspace, |keyspace| keyspace.fire_timers().map(next_look));
         Self {
             state: Mutex::default(),
@@ -139,7 +139,7 @@ fn next_look(due: Instant) -> Instant {
 impl Scope<'_> {
     /// Puts a waiter in the queues of its keys, and returns its id.
     pub(super) fn add_waiter(&self, waiter: Arc<dyn Waiter>) -> Result<u64> {
-        let mut state = self.keyspace.waiters.state.lock();
+        let mut state = self.keyspace.waiters().state.lock();
         state.last_id += 1;
         let (id, terms) = (state.last_id, waiter.terms());
         state.by_id.insert(id, Arc::clone(&waiter));
@@ -158,7 +158,7 @@ impl Scope<'_> {
 
     /// Takes a waiter out of every queue and wakes its caller, unless that has been done.
     pub(super) fn remove_waiter(&self, id: u64) -> Result<()> {
-        let mut state = self.keyspace.waiters.state.lock();
+        let mut state = self.keyspace.waiters().state.lock();
         let Some(waiter) = state.by_id.remove(&id) else { return Ok(()) };
         if let Some(timeout) = waiter.timeout() {
             state.timers.remove(id, timeout);
@@ -170,7 +170,7 @@ impl Scope<'_> {
             self.with_shard(key.shard(), |shard| {
                 shard.observers.remove_waiter(key, terms.queued(id));
                 if terms.queue.kind == Kind::Stream as u8 && !shard.observers.has_waiters(key) {
-                    self.keyspace.waiters.reminders.remove(key);
+                    self.keyspace.waiters().reminders.remove(key);
                 }
                 Ok(())
             })
@@ -190,7 +190,7 @@ impl Scope<'_> {
             self.shard(key.shard())?.observers.first_waiters(key).map(Reverse).collect();
         while let Some(Reverse(id)) = heads.pop() {
             let kind = self.open(key, |slot| Ok(slot.stored().map(|it| it.kind() as u8)))?;
-            let waiter = self.keyspace.waiters.get(id);
+            let waiter = self.keyspace.waiters().get(id);
             let Terms { shards, queue, is_cancellable, .. } = waiter.terms();
             if kind != Some(queue.kind) && !queue.wakes_on_delete {
                 continue;
@@ -223,12 +223,16 @@ impl Scope<'_> {
     /// Has `undo` run if that happens. It gets the waiter's shards, and no bound refuses its writes.
     pub(crate) fn on_cancel(&self, undo: impl FnOnce(&Scope<'_>) -> Result<()> + Send + 'static) {
         if let Some(id) = self.undoable_waiter.get() {
-            self.keyspace.waiters.get(id).add_undo(Box::new(undo));
+            self.keyspace.waiters().get(id).add_undo(Box::new(undo));
         }
     }
 }
 
 impl Keyspace {
+    pub(super) fn waiters(&self) -> &Waiters {
+        self.waiters.get_or_init(|| Waiters::new(&self.this))
+    }
+
     /// Ends a wait that has timed out or was cancelled, unless it has been served.
     pub(super) fn end_wait(&self, id: u64, shards: Shards) {
         or_panic(self.with_scope(shards, |scope| scope.remove_waiter(id)))
@@ -238,14 +242,14 @@ impl Keyspace {
     /// Has the timers fired at `due`. Only a thread can keep real time for a future, so this does
     /// not ask whether the store works in the background.
     pub(super) fn keep_time_until(&self, due: Instant) {
-        self.waiters.task.run_at(next_look(due));
+        self.waiters().task.run_at(next_look(due));
     }
 
     /// Ends the waits that have timed out, and returns when the next one does in real time.
     pub(in crate::keyspace) fn fire_timers(&self) -> Option<Instant> {
         let reminder = self.fire_reminders();
         loop {
-            let state = self.waiters.state.lock();
+            let state = self.waiters().state.lock();
             let Some(id) = state.timers.passed(&Now::new(&self.clock)) else {
                 return state.timers.next().into_iter().chain(reminder).min();
             };

@@ -17,7 +17,7 @@ const SHORTEST_REST: Duration = Duration::from_millis(100);
 const LONGEST_REST: Duration = Duration::from_millis(600);
 
 /// What reclaims expired keys in the background.
-pub(in crate::keyspace) struct Sampler {
+struct Sampler {
     is_on: AtomicBool,
     /// One that the task has left unfinished, to let other tasks run.
     pass: Mutex<Option<Box<Pass>>>,
@@ -25,7 +25,7 @@ pub(in crate::keyspace) struct Sampler {
 }
 
 impl Sampler {
-    pub(in crate::keyspace) fn new(keyspace: &Weak<Keyspace>) -> Self {
+    fn new(keyspace: &Weak<Keyspace>) -> Self {
         let task = Keyspace::task(keyspace, |keyspace| keyspace.sample());
         Self { is_on: true.into(), pass: Mutex::default(), task }
     }
@@ -70,6 +70,10 @@ impl Pass {
 }
 
 impl Keyspace {
+    fn sampler(&self) -> &Sampler {
+        self.sampler.get_or_init(|| Sampler::new(&self.this))
+    }
+
     /// Removes all that is due, and returns once the listener has heard of it.
     pub(crate) fn reclaim(&self) -> Result<()> {
         self.check_reentry()?;
@@ -81,7 +85,7 @@ impl Keyspace {
 
     /// The sampler's task. Returns when to run next.
     fn sample(&self) -> Option<Instant> {
-        let (start, unfinished) = (Instant::now(), self.sampler.pass.lock().take());
+        let (start, unfinished) = (Instant::now(), self.sampler().pass.lock().take());
         let earliest_ms = self.deadlines.earliest_ms().filter(|_| self.has_active_expiry())?;
         let mut pass = match unfinished {
             Some(pass) => pass,
@@ -95,7 +99,7 @@ impl Keyspace {
         while pass.step(self).ok()? {
             if start.elapsed() > TIME_SLICE {
                 pass.worked += start.elapsed();
-                *self.sampler.pass.lock() = Some(pass);
+                *self.sampler().pass.lock() = Some(pass);
                 return Some(Instant::now());
             }
         }
@@ -105,19 +109,19 @@ impl Keyspace {
 
     pub(in crate::keyspace) fn start_sampling(&self) {
         if self.works_in_background {
-            self.sampler.task.run_at(Instant::now() + SHORTEST_REST);
+            self.sampler().task.run_at(Instant::now() + SHORTEST_REST);
         }
     }
 
     /// Stops or resumes all expiry but the lazy kind.
     pub(crate) fn set_active_expiry(&self, is_on: bool) {
-        self.sampler.is_on.store(is_on, Ordering::Relaxed);
+        self.sampler().is_on.store(is_on, Ordering::Relaxed);
         if is_on {
             self.start_sampling();
         }
     }
 
     pub(in crate::keyspace) fn has_active_expiry(&self) -> bool {
-        self.sampler.is_on.load(Ordering::Relaxed)
+        self.sampler().is_on.load(Ordering::Relaxed)
     }
 }
