@@ -136,9 +136,8 @@ fn at_every_pass(sites: &[Site], action: fn(&Cache<Item, Item>), check: fn(Site,
             cache.validate();
             exercise(&cache);
             drop(cache);
-            // If a local panics in `drop`, Rust leaks what its function was returning, and a map
-            // leaks the rest of its items. The most is a batch of three: keys, values and results.
-            let may_leak = if site == Site::Drop && has_panicked { 9 } else { 0 };
+            // If a local panics in `drop`, Rust leaks the value that its function was returning.
+            let may_leak = isize::from(site == Site::Drop && has_panicked);
             assert!((0..=may_leak).contains(&ALIVE.take()), "{site:?}, after {passes} passes");
             if !is_sprung {
                 assert!(passes > 0, "{site:?} is never passed");

@@ -8,7 +8,7 @@ use std::task::Poll;
 use super::call::{Cached, Call, Step, Wants};
 use super::nesting::{self, Dependency};
 use crate::cache::shared::Shared;
-use crate::cache::table::KeyHash;
+use crate::cache::table::{KeyHash, Leftover};
 
 const WANTS: Wants = Wants::ValueOrAbsence;
 
@@ -45,7 +45,7 @@ impl<K: Hash + Eq + Clone, V: Clone> Batch<K, V> {
     /// Runs the loader on its keys, and ends their loads. Other keys that come back are ignored,
     /// since nothing says that they have not been removed meanwhile.
     pub(in crate::cache) async fn load<I, E, F>(
-        self,
+        mut self,
         load: impl FnOnce(Vec<K>) -> F,
     ) -> Loaded<V, E>
     where
@@ -63,12 +63,16 @@ impl<K: Hash + Eq + Clone, V: Clone> Batch<K, V> {
             Ok(load(keys).await.map_err(Arc::new)?.into_iter().collect())
         });
         let found: Result<ahash::HashMap<K, V>, Arc<E>> = found.await;
-        let finish = |Wanted { at, key, mut call }| {
-            let loaded = found.as_ref().map(|found| found.get(&key).cloned()).map_err(Arc::clone);
-            (at, call.finish(loaded, &key, WANTS))
+        let finish = |Wanted { at, key, call }: &mut Wanted<K, V>| {
+            let loaded = found.as_ref().map(|found| found.get(key).cloned()).map_err(Arc::clone);
+            (*at, call.finish(loaded, &*key, WANTS))
         };
-        let loaded = nesting::within(id, || self.0.into_iter().map(finish).collect());
-        drop(dependencies);
+        let loaded = nesting::within(id, || self.0.iter_mut().map(finish).collect());
+        // These go here, since Rust leaks the result if a destructor panics as a function returns.
+        drop((dependencies, self));
+        for (key, value) in found.into_iter().flatten() {
+            drop(Leftover::new(key, Some(value)));
+        }
         loaded
     }
 }

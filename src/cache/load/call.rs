@@ -65,7 +65,7 @@ impl<K, V: Clone> Shared<K, V> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_answer(&self, node: Ref<'_, K, V>, wants: Wants) -> bool {
         wants.accepts(node.value()) && self.settings.touch(node)
     }
@@ -167,7 +167,7 @@ impl<K, V: Clone, P: Deref<Target = Shared<K, V>>> Call<K, V, P> {
             && shared.is_answer(node, wants)
         {
             let node = node.to_owned();
-            drop(locked);
+            drop((locked, owned));
             return Step::Done(node.get().value().cloned());
         }
         locked.prefetch(hash);
@@ -283,7 +283,9 @@ impl<K, V: Clone, P: Deref<Target = Shared<K, V>>> Call<K, V, P> {
         let (value, attributes) = nesting::within(self.id(), || {
             // The load's own copy of the key is under the lock.
             let owned = shared.callbacks.describe_entries().then(|| key.to_owned());
-            (found.cloned(), shared.attributes(hash, (owned.as_ref(), found), None))
+            let attributes = shared.attributes(hash, (owned.as_ref(), found), None);
+            drop(owned);
+            (found.cloned(), attributes)
         });
         let mut ending = Ending { load: None, found };
         let mut locked = shared.lock(shared.shard_of(hash));

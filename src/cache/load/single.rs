@@ -11,7 +11,7 @@ use crate::cache::shared::Shared;
 use crate::cache::table::KeyHash;
 
 /// Takes a call's first step, after a first look that did not end it.
-#[inline(always)]
+#[inline]
 fn begin<K, V: Clone, Q>(
     call: &mut Call<K, V, &Shared<K, V>>,
     cached: Cached<V>,

@@ -13,12 +13,12 @@ use crate::cache::shard::Usage;
 use crate::cache::table::{Code, Id, MOST_SHARDS};
 
 /// A shard is meant to hold no fewer keys than this, or no fewer bytes.
-const KEYS_FOR_A_SHARD: usize = 256;
-const BYTES_FOR_A_SHARD: usize = 64 << 10;
+const KEYS_FOR_A_SHARD: usize = 1024;
+const BYTES_FOR_A_SHARD: usize = 256 << 10;
 /// The number of shards, unless each would be this many times the least size. Growing its table
 /// would then be too long a pause.
 const USUAL_SHARDS: usize = 32;
-const LARGE_SHARD: usize = 128;
+const LARGE_SHARD: usize = 32;
 /// A shard with fewer keys than this cannot choose well among its own.
 const FEWEST_TO_CHOOSE_FROM: usize = 8;
 /// The most steps towards room that are taken before the lock is released.

@@ -8,7 +8,7 @@ use std::{mem, ptr};
 use super::{Shared, Slot};
 use crate::cache::settings::{self, Attributes};
 use crate::cache::shard::{Outbox, Shard};
-use crate::cache::table::{Draft, Fields, Id, KeyHash, Leftover, Place};
+use crate::cache::table::{Draft, Fields, Id, KeyHash, Leftover, Owned, Place};
 use crate::cause::Cause;
 use crate::engine::listener::{Receipt, is_chain_too_long};
 use crate::engine::lock::Guard;
@@ -206,7 +206,7 @@ impl<K, V> Shared<K, V> {
         cancelled.iter().for_each(|load| load.end(|| None, &mut wakers));
         wake_all(wakers);
         cancelled.into_iter().for_each(|load| _ = contain_panic(|| drop(load)));
-        drop(garbage);
+        Owned::drop_all(garbage);
         if let Some(receipt) = chores.receipt {
             self.with_notices(|notices, how| match is_sweep {
                 true => notices.deliver_later(&receipt, how),

@@ -30,6 +30,10 @@ pub(in crate::cache) enum Field {
     Weight,
 }
 
+/// See [`Owned::drop_all`].
+const FEWEST_TO_MERGE: usize = 32;
+const LARGE_BLOCK: usize = 2048;
+
 const FIELDS: usize = 4;
 const ALL_FIELDS: u8 = (1 << FIELDS) - 1;
 const NO_VALUE: u8 = 1 << FIELDS;
@@ -294,7 +298,7 @@ impl<K, V> Owned<K, V> {
     /// # Safety
     ///
     /// [`Owned::can_hold`] must have accepted the draft.
-    #[inline(always)]
+    #[inline]
     pub(super) unsafe fn reuse(
         self,
         id: Id,
@@ -320,17 +324,52 @@ impl<K, V> Owned<K, V> {
     pub(super) unsafe fn from_raw(node: NonNull<Node<K, V>>) -> Self {
         Self { node, contents: PhantomData }
     }
+
+    /// Drops nodes, and has the allocator merge their memory now.
+    ///
+    /// glibc puts that off until a large block is next wanted from the heap that they came from.
+    /// After millions of nodes, whichever call that is would stall for half a second. Growing the
+    /// last node's memory is such a request.
+    pub(in crate::cache) fn drop_all(mut nodes: Vec<Self>) {
+        let last = (nodes.len() >= FEWEST_TO_MERGE).then(|| nodes.pop()).flatten();
+        drop(nodes);
+        if let Some(last) = last {
+            // SAFETY: The node is not dropped as well.
+            unsafe { mem::ManuallyDrop::new(last).release(LARGE_BLOCK) };
+        }
+    }
+
+    /// Gives up the share. If it is the last, grows the memory to `size` bytes and frees it.
+    ///
+    /// # Safety
+    ///
+    /// `self` must not be used or dropped afterwards.
+    #[inline]
+    unsafe fn release(&self, size: usize) {
+        let (owners, shape) = (&self.get().get().owners, self.get().get().shape);
+        if owners.load(Acquire) != 1 && owners.fetch_sub(1, AcqRel) != 1 {
+            return;
+        }
+        // SAFETY: This was the last owner.
+        let leftover = unsafe { Node::take(self.node) };
+        let (mut memory, mut layout) = (self.node.as_ptr().cast(), Node::<K, V>::layout(shape));
+        if size > layout.size()
+            && let Ok(larger) = Layout::from_size_align(size, layout.align())
+            // SAFETY: The node was allocated with `layout`, and `size` makes a valid one too.
+            && let Some(grown) = NonNull::new(unsafe { alloc::realloc(memory, layout, size) })
+        {
+            // The compiler may leave out an allocation that nothing uses.
+            (memory, layout) = (std::hint::black_box(grown.as_ptr()), larger);
+        }
+        // SAFETY: The memory is allocated with `layout`.
+        unsafe { alloc::dealloc(memory, layout) };
+        drop(leftover);
+    }
 }
 
 impl<K, V> Drop for Owned<K, V> {
     fn drop(&mut self) {
-        let (owners, shape) = (&self.get().get().owners, self.get().get().shape);
-        if owners.load(Acquire) == 1 || owners.fetch_sub(1, AcqRel) == 1 {
-            // SAFETY: This was the last owner.
-            let leftover = unsafe { Node::take(self.node) };
-            // SAFETY: The node was allocated with the layout for these fields.
-            unsafe { alloc::dealloc(self.node.as_ptr().cast(), Node::<K, V>::layout(shape)) };
-            drop(leftover);
-        }
+        // SAFETY: Nothing uses `self` after this.
+        unsafe { self.release(0) };
     }
 }
