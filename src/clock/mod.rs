@@ -17,7 +17,8 @@ pub(crate) use self::now::Now;
 /// of a store here holds for a [`Cache`](crate::Cache) too.
 ///
 /// A store reads its clock while it holds a lock, so a clock must be quick and must not call the
-/// store. It may jump either way, but a key that has expired does not come back.
+/// store. It may jump either way, but a key that has expired does not come back. In a cache, that
+/// holds once the entry has been swept, within a second.
 ///
 /// If it panics, the panic hook reports that, and the store's call finishes with the last time that
 /// the clock gave.

@@ -106,7 +106,8 @@ fn a_new_loop_that_fits_settles_in_a_full_cache() {
             (0..length).for_each(|key| _ = cache.get_or_insert_with(&(1 << 20 | key), || 0));
             cache.stats().misses - before
         };
-        assert_eq!((0..20).map(|_| pass()).last(), Some(0), "{length} keys in {max}");
+        let misses = [(); 20].map(|()| pass());
+        assert_eq!(misses[19], 0, "{length} keys in {max}: {misses:?}");
     }
 }
 

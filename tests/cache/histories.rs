@@ -54,7 +54,10 @@ fn call(cache: &Cache<usize, u64>, key: usize, rng: &mut Rng) -> (Op, Option<u64
     let value = 1 + rng.below(1 << 40);
     match rng.below(10) {
         0..3 => (Op::Get, cache.get(&key)),
-        3 => (Op::Insert(value), Some(cache.insert(key, value)).and(None)),
+        3 => {
+            cache.insert(key, value);
+            (Op::Insert(value), None)
+        }
         4 => (Op::InsertIfAbsent(value), (!cache.insert_if_absent(key, value)).then_some(0)),
         5 => (Op::Add(value), Some(cache.update(key, |old| old.unwrap_or(&0) + value))),
         6 | 7 => (Op::Remove, cache.remove(&key)),

@@ -128,7 +128,10 @@ fn load_time_is_on_the_caches_clock() {
     let cache = builder.build();
     (0..200).for_each(|key| cache.get_or_insert_with(&key, || {}));
     cache.get_or_insert_with(&200, || clock.advance(SECOND));
-    _ = cache.try_get_or_insert_with(&201, || Err::<(), _>(clock.advance(MINUTE)));
+    _ = cache.try_get_or_insert_with(&201, || {
+        clock.advance(MINUTE);
+        Err(())
+    });
     assert_eq!(cache.stats().load_time, MINUTE + SECOND);
 }
 
