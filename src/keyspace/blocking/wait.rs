@@ -163,7 +163,7 @@ impl<R: Send + 'static> Wait<R> {
         if !undos.is_empty() {
             or_panic(keyspace.with_scope(self.call.terms.shards, |scope| {
                 // One fails only if its place is gone, as when a stream's group has been destroyed.
-                scope.as_a_return(|| undos.into_iter().rev().for_each(|undo| _ = undo(scope)));
+                scope.as_a_put_back(|| undos.into_iter().rev().for_each(|undo| _ = undo(scope)));
             }));
         }
     }

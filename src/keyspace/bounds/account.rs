@@ -25,7 +25,7 @@ pub(in crate::keyspace) enum Admission {
     Pending,
     Granted,
     /// What a caller took and never received is going back. To refuse it would be to lose it.
-    Returning,
+    PutBack,
 }
 
 /// What a shard holds, as far as its bounds care.

@@ -14,7 +14,7 @@ use crate::keyspace::shard::{Shard, Siblings};
 use crate::keyspace::slot::Slot;
 use crate::object::Stored;
 
-/// What an entry takes besides its key and value: header, deadline, index, ticket and ghost.
+/// What an entry takes besides its key and value: header, deadline, index, and what eviction keeps for it.
 const ENTRY_BYTES: usize = 40;
 
 /// A write that asks to be let in.
@@ -35,7 +35,7 @@ impl Shard {
     #[inline]
     fn admit(&mut self, request: Request<'_>) -> Result<bool> {
         let Some(account) = &mut self.account else { return Ok(false) };
-        if account.admission == Admission::Returning {
+        if account.admission == Admission::PutBack {
             return Ok(false);
         }
         if !account.budget().could_hold(request.total) {
@@ -181,8 +181,8 @@ impl Scope<'_> {
     }
 
     /// Runs a call that puts back what was taken, and that the bounds do not refuse.
-    pub(crate) fn as_a_return<R>(&self, call: impl FnOnce() -> R) -> R {
-        let outer = self.admission.replace(Admission::Returning);
+    pub(crate) fn as_a_put_back<R>(&self, call: impl FnOnce() -> R) -> R {
+        let outer = self.admission.replace(Admission::PutBack);
         let result = call();
         self.admission.set(outer);
         result
