@@ -145,6 +145,15 @@ impl Shard {
         self.account.as_ref().is_some_and(|account| account.budget().bounds_memory())
     }
 
+    /// Whether it has a bound, for which eviction is sure to make room whatever is written.
+    #[inline]
+    pub(super) fn admits_everything(&self) -> bool {
+        let budget = self.account.as_ref().map(|account| account.budget());
+        // Eviction may have to wait for a listener.
+        !self.observers.has_listener
+            && budget.is_some_and(|budget| budget.counts_only_keys() && budget.limit.keys > 0)
+    }
+
     /// What the shard counts against the bounds.
     pub(super) fn usage(&self) -> Usage {
         let policy = Usage {

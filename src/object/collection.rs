@@ -6,6 +6,13 @@ use crate::kind::Kind;
 /// Gets the names of some elements.
 pub(crate) type Names<'a> = &'a mut dyn FnMut(&[u8]);
 
+/// A key's value where it lies, for an edit that need not move it.
+pub(crate) enum InPlace<'a, C> {
+    /// The bytes in its entry, which may be of another type.
+    Packed(Form, &'a mut [u8]),
+    Spilled(&'a mut C),
+}
+
 /// A list, hash, set, sorted set or stream.
 ///
 /// A small collection is *packed*: one self-contained run of bytes. While that is short, the

@@ -18,7 +18,7 @@ pub(crate) mod stream;
 mod variants;
 pub(crate) mod zset;
 
-pub(crate) use self::collection::Collection;
+pub(crate) use self::collection::{Collection, InPlace};
 pub(crate) use self::deadline::NewDeadline;
 pub use self::form::Encoding;
 pub(crate) use self::form::Form;

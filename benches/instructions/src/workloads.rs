@@ -167,6 +167,10 @@ fn other_types(keys: &[&[u8]]) {
         keep(store.list("jobs").push_back(value));
         keep(store.list("jobs").pop_front());
     });
+    count("queue: push_back and pop_front of 8", &offsets[..400], |_| {
+        (0..8).for_each(|_| keep(store.list("jobs").push_back(value)));
+        (0..8).for_each(|_| keep(store.list("jobs").pop_front()));
+    });
 }
 
 /// Counts `execute` of `template` for each element, with its words in braces filled in.

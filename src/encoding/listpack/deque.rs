@@ -40,6 +40,18 @@ enum Cursor {
 pub(crate) struct Deque<'a>(&'a [u8]);
 
 impl<'a> Deque<'a> {
+    /// The bytes of an empty deque, with all its room at `end`.
+    #[inline]
+    pub(crate) fn empty(end: End) -> [u8; SMALLEST] {
+        let (start, first) = match end {
+            End::Front => (FIRST_SPLIT, SMALLEST - CURSORS),
+            End::Back => (0, FIRST_SPLIT),
+        };
+        let mut bytes = [0; SMALLEST];
+        DequeMut(&mut bytes).set_all(start..start, FIRST_SPLIT, first..first);
+        bytes
+    }
+
     #[inline]
     pub(crate) fn new(bytes: &'a [u8]) -> Self {
         Self(bytes)
@@ -209,15 +221,8 @@ impl DequeBuf {
 
     /// Reuses a listpack's allocation, for elements of about `bytes` to be pushed at `end`.
     pub(crate) fn from_listpack(pack: ListpackBuf<0>, end: End, bytes: usize) -> Self {
-        // A queue that keeps up starts afresh with every element.
         if pack.size() == 0 && pack.heap_bytes() >= SMALLEST {
-            let mut deque = Self(Buffer::new(pack.into_buffer(), SMALLEST));
-            let (start, first) = match end {
-                End::Front => (FIRST_SPLIT, SMALLEST - CURSORS),
-                End::Back => (0, FIRST_SPLIT),
-            };
-            deque.edit().set_all(start..start, FIRST_SPLIT, first..first);
-            return deque;
+            return Self::copy_of(&Deque::empty(end), pack.into_buffer());
         }
         let (all, offset) = (pack.view().iter(), pack.0.span().start);
         let (elements, len) = (offset..offset + all.end, all.len());

@@ -23,6 +23,7 @@ use std::ops::Range;
 use self::node::Node;
 use super::listpack::{Iter, stored_size};
 use crate::end::End;
+use crate::value::Value;
 
 /// The longest element. Its node, with a little room, must fit 32-bit offsets.
 pub(crate) const MAX_ELEMENT: usize = u32::MAX as usize - (1 << 20) + 1;
@@ -186,8 +187,25 @@ impl Quicklist {
         self.edit(number, |node| node.reserve(end, count, bytes));
     }
 
+    /// Takes the element at `end`, if it is short, no node has to go or shrink, and `accept` agrees.
+    #[inline]
+    pub(crate) fn try_pop(
+        &mut self,
+        end: End,
+        accept: impl FnOnce(&[u8]) -> bool,
+    ) -> Option<Value> {
+        if self.is_sparse() {
+            return None;
+        }
+        let node = if end == End::Front { self.nodes.front_mut() } else { self.nodes.back_mut() }?;
+        let (start, len) = node.try_remove_end(end, accept)?;
+        self.len -= 1;
+        self.weight -= len + 1;
+        Some(Value::copy_at(node.allocation(), start, len))
+    }
+
     /// Drops the element at `end`, which must exist.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn remove_end(&mut self, end: End) {
         let node = self.node_at(end).expect("the list is not empty");
         let removed = node.remove_end(end);

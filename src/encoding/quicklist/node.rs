@@ -118,6 +118,31 @@ impl Node {
         bytes
     }
 
+    /// Drops the element at `end` if it is short, is not the only one, and `accept` agrees. Returns
+    /// its offset in [`Node::allocation`], where it still lies, and its length.
+    #[inline]
+    pub(super) fn try_remove_end(
+        &mut self,
+        end: End,
+        accept: impl FnOnce(&[u8]) -> bool,
+    ) -> Option<(usize, usize)> {
+        let &[first, .., last] = self.sizes.as_slice() else { return None };
+        let len = usize::from(
+            Some(if end == End::Front { first } else { last }).filter(|&size| size != LONG)?,
+        );
+        let span = self.elements.span();
+        let start = if end == End::Front { span.start } else { span.end - len };
+        accept(&self.allocation()[start..start + len]).then(|| {
+            self.release(end, 1, len);
+            (start, len)
+        })
+    }
+
+    #[inline]
+    pub(super) fn allocation(&self) -> &[u8] {
+        self.elements.allocation()
+    }
+
     /// Drops `count` elements from `end`.
     pub(super) fn discard(&mut self, end: End, count: usize) {
         self.release(end, count, self.bytes_at(end, count));

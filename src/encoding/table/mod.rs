@@ -196,7 +196,7 @@ impl<T> Table<T> {
 
     /// Like [`Table::find_where`], but quicker if the likeliest entry is the one. `accept` may see
     /// that entry twice.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn find_expected(
         &self,
         hash: u64,

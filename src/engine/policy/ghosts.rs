@@ -22,12 +22,20 @@ const MAIN: u32 = 1 << 16;
 struct Bucket([u32; WAYS]);
 
 impl Bucket {
-    /// It compares every place, with no branch, so that the compiler can do so at once.
     #[inline]
     fn find(&self, hash: u64) -> Option<usize> {
-        let is_match = |ghost: &u32| ghost >> FINGERPRINT_SHIFT == fingerprint(hash);
-        let has_match = self.0.iter().fold(false, |any, ghost| any | is_match(ghost));
-        if has_match { self.0.iter().position(is_match) } else { None }
+        let wanted = fingerprint(hash);
+        let is_match = |ghost: &u32| ghost >> FINGERPRINT_SHIFT == wanted;
+        if self.contains(wanted) { self.0.iter().position(is_match) } else { None }
+    }
+
+    /// It compares every place, with no branch, so that the compiler can do so at once. Inlined, it
+    /// would share its loads with the caller, and take them one by one.
+    #[inline(never)]
+    fn contains(&self, fingerprint: u32) -> bool {
+        // Taking 1 from a difference sets the top bit only if it was 0.
+        let less_one = |ghost: &u32| (ghost >> FINGERPRINT_SHIFT ^ fingerprint).wrapping_sub(1);
+        self.0.iter().fold(0, |any, ghost| any | less_one(ghost)) >> 31 == 1
     }
 }
 

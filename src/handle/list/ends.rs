@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::handle::codec::{decode_found, decode_removed, with_encoded};
 use crate::handle::{Access, Codec, Encode, Locked, Source};
 use crate::keyspace::{Edit, Event, KeyId, RawKey, Slot};
-use crate::object::Rules;
+use crate::object::InPlace;
 use crate::object::list::List;
 use crate::value::Value;
 
@@ -313,19 +313,20 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
 }
 
 fn push_one(key: &mut RawKey<'_>, end: End, element: &[u8]) -> Result<usize> {
+    let pushed =
+        key.edit_fast(|list: InPlace<'_, List>, rules| list.push(end, element, &rules.limits));
+    pushed.map_or_else(|| push_one_slow(key, end, element), Ok)
+}
+
+#[inline(never)]
+fn push_one_slow(key: &mut RawKey<'_>, end: End, element: &[u8]) -> Result<usize> {
+    if let Some(len) = key.restart_queue_fast(end, |list: InPlace<'_, List>, rules| {
+        list.push(end, element, &rules.limits)
+    }) {
+        return Ok(len);
+    }
     let elements = &[element];
-    let overwrite = |form, bytes: &mut [u8], rules: &Rules| {
-        check_len(&rules.limits, element).ok()?;
-        List::push_in_place((form, bytes), end, element, rules.limits.list)
-    };
-    key.overwrite_or_write_to(growth(elements), overwrite, |list: &mut List, edit| {
-        check_len(&edit.rules.limits, element)?;
-        let Some(len) = list.try_push(end, element, edit.rules.limits.list) else {
-            return push_all(list, edit, end, elements);
-        };
-        announce_push(edit, end);
-        Ok(len)
-    })
+    key.write_to_inlined(growth(elements), |list, edit| push_all(list, edit, end, elements))
 }
 
 fn push(slot: &mut Slot<'_>, end: End, elements: &[&[u8]]) -> Result<usize> {
@@ -337,7 +338,7 @@ fn growth(elements: &[&[u8]]) -> usize {
     elements.iter().map(|element| element.len() + 1).sum()
 }
 
-#[inline(never)]
+#[inline(always)]
 fn push_all(list: &mut List, edit: &mut Edit<'_>, end: End, elements: &[&[u8]]) -> Result<usize> {
     for element in elements {
         check_len(&edit.rules.limits, element)?;
@@ -354,16 +355,26 @@ fn push_all(list: &mut List, edit: &mut Edit<'_>, end: End, elements: &[&[u8]]) 
 
 fn pop_one(key: &mut RawKey<'_>, end: End) -> Result<Option<Value>> {
     let mut is_emptied = false;
-    let overwrite =
-        |form, bytes: &mut [u8], _: &Rules| List::pop_in_place((form, bytes), end, &mut is_emptied);
-    let popped = key.overwrite_or_edit(overwrite, |list: &mut List, edit| {
+    let popped = key.edit_fast(|list: InPlace<'_, List>, rules| {
+        list.pop(end, rules.limits.list, &mut is_emptied)
+    });
+    match popped {
+        Some(value) if !is_emptied => Ok(Some(value)),
+        popped => pop_one_slow(key, end, popped),
+    }
+}
+
+/// Pops, unless the last element has been `popped` already and only the key is left to go.
+#[inline(never)]
+fn pop_one_slow(key: &mut RawKey<'_>, end: End, popped: Option<Value>) -> Result<Option<Value>> {
+    if popped.is_some() {
+        key.open().delete();
+        return Ok(popped);
+    }
+    key.edit_inlined(|list: &mut List, edit| {
         announce_pop(edit, end);
         Ok(list.pop(end, edit.rules.limits.list))
-    });
-    if is_emptied {
-        key.open().delete();
-    }
-    popped
+    })
 }
 
 fn pop_many(slot: &mut Slot<'_>, end: End, count: usize) -> Result<Option<Vec<Value>>> {

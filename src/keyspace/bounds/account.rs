@@ -89,10 +89,10 @@ impl Account {
 
     #[inline]
     pub(in crate::keyspace) fn tally(&self, databases: &[Database]) -> Tally {
-        if !self.budget.counts_only_keys() {
+        let ([database], true) = (databases, self.budget.counts_only_keys()) else {
             return self.tally_all(databases);
-        }
-        let keys = databases.iter().map(|database| database.table().len()).sum();
+        };
+        let keys = database.table().len();
         Tally { usage: Usage { keys, bytes: 0 }, expiring: Usage::default(), candidates: keys }
     }
 

@@ -139,15 +139,7 @@ impl Slot<'_> {
 
     #[inline(never)]
     fn admit_within_bounds(&mut self, bytes: usize, replaces: bool) -> Result<()> {
-        let shard = self.shard();
-        if let Some(account) = &shard.account {
-            let budget = account.budget();
-            // Eviction can always make room for one key, unless a listener must hear of it.
-            if budget.counts_only_keys() && budget.limit.keys > 0 && !shard.observers.has_listener {
-                return Ok(());
-            }
-        }
-        self.request_room(bytes, replaces)
+        if self.shard().admits_everything() { Ok(()) } else { self.request_room(bytes, replaces) }
     }
 
     #[inline(never)]

@@ -7,17 +7,26 @@
 use super::RawKey;
 use crate::bytes;
 use crate::clock::Now;
+use crate::encoding::listpack::Deque;
 use crate::encoding::table::{Entry, FastLookup, MAX_INLINE, Meta, Position};
+use crate::end::End;
 use crate::hint::cold_path;
 use crate::keyspace::database::{Database, Editable, EditableValue, marks};
 use crate::keyspace::key::KeyId;
 use crate::keyspace::shard::Shard;
-use crate::object::{Form, Object};
+use crate::object::list::List;
+use crate::object::{Form, InPlace, Object, Rules, Variant};
 
 impl Shard {
     #[inline]
     pub(super) fn is_plain(&self) -> bool {
-        self.account.is_none() && !self.observers.is_active() && !self.tracks_idle_time
+        self.account.is_none() && self.is_quiet()
+    }
+
+    /// Whether it is plain but for any bounds.
+    #[inline]
+    fn is_quiet(&self) -> bool {
+        !self.observers.is_active() && !self.tracks_idle_time
     }
 }
 
@@ -54,9 +63,17 @@ impl RawKey<'_> {
     #[inline(always)]
     pub(crate) fn set_string_fast(&mut self, value: &[u8], deadline_ms: Option<i64>) -> bool {
         let (shard, key, form) = (&mut *self.0.shard, self.0.key, Form::String as u8);
-        if !shard.is_plain() || value.len() > MAX_INLINE.min(shard.rules.limits.max_string_bytes) {
+        if !shard.is_quiet() || value.len() > MAX_INLINE.min(shard.rules.limits.max_string_bytes) {
             cold_path();
             return false;
+        }
+        // A bound on keys alone is no obstacle, since eviction comes after the write.
+        if let Some(account) = &shard.account {
+            cold_path();
+            if !shard.admits_everything() {
+                return false;
+            }
+            account.prefetch_ghosts(key.hash);
         }
         match find_ready(&mut shard.databases, key, self.0.now) {
             FastLookup::Found((at, mut entry)) => {
@@ -79,15 +96,23 @@ impl RawKey<'_> {
                     }
                     _ => {
                         let database = &mut shard.databases[usize::from(key.db)];
-                        if database.replace_inline(at, form, value).is_none() {
+                        let Some(at) = database.replace_inline(at, form, value) else {
                             return false;
-                        }
+                        };
+                        self.0.at = Some(at);
                     }
                 }
             }
             FastLookup::Absent => {
                 let meta = Meta { form, marks: marks::USES, deadline_ms, stamp: None };
-                shard.databases[usize::from(key.db)].insert_inline(*key, meta, value);
+                let database = &mut shard.databases[usize::from(key.db)];
+                let at = database.insert_inline(*key, meta, value);
+                if shard.account.is_some() {
+                    cold_path();
+                    // Eviction queues it from here, with no uses yet.
+                    database.entry_mut(at).set_marks(0);
+                    self.0.at = Some(at);
+                }
             }
             FastLookup::Unsure => return false,
         }
@@ -117,6 +142,50 @@ impl RawKey<'_> {
             _ => return None,
         };
         (bytes.len() <= longest).then_some(bytes)
+    }
+
+    /// Offers a collection to `edit`, which returns `None` if it has changed nothing. It must not
+    /// empty a spilled collection, nor make it short enough to lie inline.
+    #[inline]
+    pub(crate) fn edit_fast<C: Variant, R>(
+        &mut self,
+        edit: impl FnOnce(InPlace<'_, C>, &Rules) -> Option<R>,
+    ) -> Option<R> {
+        let (shard, key, now) = (&mut *self.0.shard, self.0.key, self.0.now);
+        if !shard.is_plain() {
+            return None;
+        }
+        let FastLookup::Found((at, entry)) = find_ready(&mut shard.databases, key, now) else {
+            return None;
+        };
+        self.0.at = Some(at);
+        let (form, mut counted) = (entry.as_entry().form(), None);
+        let value = match entry.value() {
+            EditableValue::Inline(bytes) => InPlace::Packed(Form::from_bits(form), bytes),
+            EditableValue::Spilled(spilled) => {
+                InPlace::Spilled(&mut **counted.insert(spilled.collection().ok()?))
+            }
+        };
+        edit(value, &shard.rules)
+    }
+
+    /// If the key is a queue that has run empty, offers `push` a new one, with its room at `end`.
+    #[inline]
+    pub(crate) fn restart_queue_fast<R>(
+        &mut self,
+        end: End,
+        push: impl FnOnce(InPlace<'_, List>, &Rules) -> Option<R>,
+    ) -> Option<R> {
+        let (shard, key, now) = (&mut *self.0.shard, self.0.key, self.0.now);
+        if !(self.0.at.is_none() && shard.queues.contains(key.hash) && shard.is_plain()) {
+            return None;
+        }
+        let FastLookup::Absent = find_ready(&mut shard.databases, key, now) else { return None };
+        let mut bytes = Deque::empty(end);
+        let result = push(InPlace::Packed(Form::Deque, &mut bytes), &shard.rules)?;
+        let meta = Meta { form: Form::Deque as u8, marks: marks::USES, ..Meta::default() };
+        shard.databases[usize::from(key.db)].insert_inline(*key, meta, &bytes);
+        Some(result)
     }
 
     /// Deletes a key whose value lies in its entry, and returns whether it could.

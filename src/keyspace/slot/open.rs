@@ -53,25 +53,15 @@ impl<'a> RawKey<'a> {
         self.0.write_to(growth, edit)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn edit_inlined<C: Variant, R>(
         &mut self,
         edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
     ) -> Result<Option<R>> {
-        self.overwrite_or_edit(|_, _, _| None, edit)
+        self.0.apply(None, |_, _, _| None, edit)
     }
 
-    /// Like [`RawKey::edit_inlined`], with the `overwrite` of [`RawKey::overwrite_or_write_to`].
-    #[inline(always)]
-    pub(crate) fn overwrite_or_edit<C: Variant, R>(
-        &mut self,
-        overwrite: impl FnOnce(Form, &mut [u8], &Rules) -> Option<R>,
-        edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
-    ) -> Result<Option<R>> {
-        self.0.apply(None, overwrite, edit)
-    }
-
-    #[inline(always)]
+    #[inline]
     pub(crate) fn write_to_inlined<C: Variant, R>(
         &mut self,
         growth: usize,
@@ -82,7 +72,7 @@ impl<'a> RawKey<'a> {
 
     /// Like [`RawKey::write_to_inlined`]. In a plain shard, `overwrite` first gets the bytes of an
     /// inline value, and returns the result if it could make the whole edit in them.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn overwrite_or_write_to<C: Variant, R>(
         &mut self,
         growth: usize,

@@ -7,6 +7,7 @@
 //! The encoding that a list reports is a separate matter. As in Redis, it turns `quicklist` when
 //! Redis's own listpack would outgrow the limit, and goes back at half of that.
 
+mod in_place;
 mod search;
 mod size;
 
@@ -16,7 +17,7 @@ use std::ops::Range;
 pub use self::search::ListSearch;
 use self::size::{Capacity, EMPTY_SIZE, entry_size};
 use super::{Collection, Encoding, Form, ListLimit};
-use crate::encoding::listpack::{Deque, DequeBuf, DequeMut, Iter, Listpack, ListpackBuf};
+use crate::encoding::listpack::{Deque, DequeBuf, Iter, Listpack, ListpackBuf};
 use crate::encoding::quicklist::Quicklist;
 use crate::encoding::table::MAX_INLINE;
 use crate::end::End;
@@ -139,7 +140,7 @@ impl List {
     }
 
     /// Pushes `elements` one after another.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, end: End, elements: &[&[u8]], limit: ListLimit) {
         self.expect(elements, limit);
         for &element in elements {
@@ -177,49 +178,6 @@ impl List {
             }
             Self::Chained(chain) => Middle::Chained(chain),
         }
-    }
-
-    /// Pushes an element, if that takes no allocation and no change of encoding, and returns how
-    /// many there then are.
-    #[inline]
-    pub(crate) fn try_push(&mut self, end: End, element: &[u8], limit: ListLimit) -> Option<usize> {
-        match self {
-            Self::Packed(_) => None,
-            Self::Deque(deque) => push_to_deque(deque.edit(), end, element, limit),
-            Self::Chained(chain) => {
-                let len = chain.elements.len();
-                let keeps_encoding = chain.is_upgraded
-                    || chain.size.is_some_and(|size| fits((len, size), (1, element.len()), limit));
-                (keeps_encoding && chain.elements.try_push(end, element)).then(|| {
-                    chain.count_in(element);
-                    len + 1
-                })
-            }
-        }
-    }
-
-    /// Like [`List::try_push`], for a list that is packed in `bytes`.
-    #[inline]
-    pub(crate) fn push_in_place(
-        (form, bytes): (Form, &mut [u8]),
-        end: End,
-        element: &[u8],
-        limit: ListLimit,
-    ) -> Option<usize> {
-        push_to_deque((form == Form::Deque).then(|| DequeMut::new(bytes))?, end, element, limit)
-    }
-
-    /// Pops from a list that is packed in `bytes`, if those can keep their length. It sets
-    /// `is_emptied` if that was the last element.
-    #[inline]
-    pub(crate) fn pop_in_place(
-        (form, bytes): (Form, &mut [u8]),
-        end: End,
-        is_emptied: &mut bool,
-    ) -> Option<Value> {
-        let mut deque = (form == Form::Deque).then(|| DequeMut::new(bytes))?;
-        *is_emptied = deque.view().len() == 1;
-        Some(deque.pop(end))
     }
 
     pub(crate) fn insert(&mut self, index: usize, element: &[u8]) {
@@ -382,18 +340,6 @@ impl List {
     fn pack(&mut self) {
         *self = Self::Packed(self.view().iter().collect());
     }
-}
-
-#[inline(always)]
-fn push_to_deque(
-    mut deque: DequeMut<'_>,
-    end: End,
-    element: &[u8],
-    limit: ListLimit,
-) -> Option<usize> {
-    let (len, weight) = (deque.view().len(), deque.view().weight());
-    let fits = stays_packed((len, weight), (1, element.len()), limit);
-    (fits && deque.try_push(end, element)).then_some(len + 1)
 }
 
 /// Whether Redis's listpack of `len` elements and `size` bytes may take `count` more, of `bytes` in all.
