@@ -11,7 +11,7 @@ use super::source::Access;
 use super::store::database_number;
 use crate::error::{Error, Result};
 use crate::hint::cold_path;
-use crate::keyspace::{KeyId, Keyspace, RawKey, ReadKey, Scope, Shards};
+use crate::keyspace::{KeyId, Keyspace, RawKey, ReadKey, Scope, Shards, Slot};
 
 /// A store with some keys locked, as [`Store::with_locked`] lends it.
 ///
@@ -277,6 +277,12 @@ impl Access for Locked<'_> {
     ) -> Result<R> {
         self.check_named(key)?;
         self.scope.hold_to_read(key, work)
+    }
+
+    #[inline]
+    fn inspect<R>(&self, key: KeyId<'_>, look: impl FnOnce(&mut Slot<'_>) -> R) -> Result<R> {
+        self.check_named(key)?;
+        self.scope.inspect(key, look)
     }
 
     #[inline(always)]

@@ -42,6 +42,9 @@ pub(crate) trait Access: Clone {
         self.hold_to_read(key, |key| key.read_string())
     }
 
+    /// See [`Keyspace::inspect`].
+    fn inspect<R>(&self, key: KeyId<'_>, look: impl FnOnce(&mut Slot<'_>) -> R) -> Result<R>;
+
     /// See [`Keyspace::hold_to_write`].
     fn hold_to_write<R>(
         &self,

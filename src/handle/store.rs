@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use super::source::Access;
 use super::{Builder, Locked};
 use crate::error::{Error, Result};
-use crate::keyspace::{DATABASES, KeyId, Keyspace, RawKey, ReadKey, Shards, or_panic};
+use crate::keyspace::{DATABASES, KeyId, Keyspace, RawKey, ReadKey, Shards, Slot, or_panic};
 use crate::value::Value;
 
 /// Redis's data structures, in this process.
@@ -170,6 +170,11 @@ impl Access for Store {
     #[inline]
     fn read_string(&self, key: KeyId<'_>) -> Result<Option<Value>> {
         self.keyspace.read_string(key.name, key.hash, key.db)
+    }
+
+    #[inline]
+    fn inspect<R>(&self, key: KeyId<'_>, look: impl FnOnce(&mut Slot<'_>) -> R) -> Result<R> {
+        self.keyspace.inspect(key, look)
     }
 
     #[inline(always)]

@@ -221,3 +221,39 @@ fn a_load_leaves_out_an_oversize_key_and_keeps_the_small_ones() -> Result<()> {
     store.validate();
     Ok(())
 }
+
+#[test]
+fn what_is_deleted_or_expires_in_a_large_full_store_makes_room_at_once() -> Result<()> {
+    let (store, clock) = unswept(builder().max_memory(64 << 20).eviction(Eviction::Never));
+    store.string("expiring").set_with_ttl([0; 1000], MINUTE)?;
+    store.string("large").set(vec![0; 63 << 20])?;
+    let add = |key: usize| store.string(key.to_string()).set([0; 1000]);
+    let full = (0..).take_while(|&key| add(key).is_ok()).count();
+    for key in 0..full / 2 {
+        store.delete_many([key, key + 1].map(|key| key.to_string()))?;
+        assert_eq!((add(key), store.stats().bytes <= 64 << 20), (Ok(()), true), "key {key}");
+        _ = add(key + 1);
+    }
+    (full..).take_while(|&key| add(key).is_ok()).for_each(drop);
+    clock.advance(MINUTE);
+    assert_eq!(store.string("new").set([0; 700]), Ok(()));
+    Ok(())
+}
+
+#[test]
+fn a_write_to_a_full_store_does_not_wait_for_other_shards_after_its_bound_was_lowered() -> Result<()>
+{
+    let store = builder().max_memory(16 << 20).build();
+    let add = |key: usize| store.string(key.to_string()).set([0; 200]);
+    (0..70_000).try_for_each(add)?;
+    assert!(!store.connect().execute(["CONFIG", "SET", "maxmemory", "15mb"]).is_error());
+    // Keys are listed shard by shard.
+    let keys = store.keys("*")?;
+    let (sender, written) = std::sync::mpsc::channel();
+    std::thread::scope(|threads| {
+        store.with_locked(keys.last(), |_| {
+            threads.spawn(|| sender.send(store.string(&keys[0]).set([1; 200])));
+            written.recv_timeout(MINUTE).expect("the write takes one lock")
+        })
+    })
+}

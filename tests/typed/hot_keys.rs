@@ -43,6 +43,7 @@ fn a_hot_string_is_read_without_the_lock_and_each_hit_counts() -> Result<()> {
         let key = store.string("key");
         key.set_with_ttl(&value, 10 * MINUTE)?;
         heat_key(&store, "key");
+        assert!(key.exists()? && key.ttl().is_ok());
         let before = store.stats().hits;
         let load = || Ok::<_, Error>(Some("unused"));
         let got = without_lock(&store, || {

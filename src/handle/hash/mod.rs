@@ -212,7 +212,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     pub fn is_empty(&self) -> Result<bool> {
-        Ok(self.len()? == 0)
+        Ok(self.view::<Hash, _>(|_| ())?.is_none())
     }
 
     /// Returns every field with its value. Takes O(N) time, under one lock; for a large hash,

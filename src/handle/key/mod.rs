@@ -153,9 +153,9 @@ impl<'a, S: Source> KeyRef<'a, S> {
     /// Looks at the key, counting a hit or a miss but not a use.
     #[inline]
     pub(crate) fn inspect<R>(&self, look: impl FnOnce(&Slot<'_>) -> R) -> Result<R> {
-        self.open(|slot| {
+        self.source.inspect(self.id(), |slot| {
             slot.count_lookup();
-            Ok(look(slot))
+            look(slot)
         })
     }
 
@@ -163,9 +163,9 @@ impl<'a, S: Source> KeyRef<'a, S> {
     // Redis: `OBJECT` counts a miss, but raises no `keymiss`.
     #[inline]
     pub(crate) fn inspect_object<R>(&self, look: impl FnOnce(&Slot<'_>) -> R) -> Result<R> {
-        self.open(|slot| {
+        self.source.inspect(self.id(), |slot| {
             slot.count_hit_or_miss();
-            Ok(look(slot))
+            look(slot)
         })
     }
 
@@ -259,7 +259,7 @@ impl<S: Source> KeyRef<'_, S> {
     #[doc(alias = "MEMORY USAGE")]
     #[inline]
     pub fn memory_usage(&self) -> Result<Option<usize>> {
-        self.open(|slot| Ok(slot.stored().map(Stored::bytes)))
+        self.source.inspect(self.id(), |slot| slot.stored().map(Stored::bytes))
     }
 
     /// Returns the whole seconds since the key was last read or written, or `None` if it is

@@ -1,6 +1,7 @@
 //! Reading many keys, one after another, with their cache misses overlapped.
 
 use super::scope::Scope;
+use crate::engine::lock::bits;
 use crate::error::Result;
 use crate::keyspace::key::{KeyId, Shards};
 use crate::object::Stored;
@@ -16,7 +17,8 @@ impl Scope<'_> {
         keys: &[KeyId<'_>],
         read: impl Fn(Option<Stored<'_>>) -> R,
     ) -> Result<Vec<R>> {
-        self.check(Shards::of(keys.iter().copied()))?;
+        let shards = Shards::of(keys.iter().copied());
+        self.check(shards)?;
         let mut results = Vec::with_capacity(keys.len());
         for batch in keys.chunks(BATCH) {
             self.prefetch(batch);
@@ -27,6 +29,7 @@ impl Scope<'_> {
                     Some(stored) => stored,
                     None => {
                         let at = shard.count_use(key, &self.now);
+                        // What has expired is heard of in the order of the keys.
                         if shard.observers.outbox.is_some() {
                             self.gather(&mut shard);
                         }
@@ -35,6 +38,11 @@ impl Scope<'_> {
                 };
                 read(stored)
             }));
+        }
+        for shard in bits(shards.0).filter_map(|index| self.guards.get(index)) {
+            if shard.borrow().observers.outbox.is_some() {
+                self.gather(&mut shard.borrow_mut());
+            }
         }
         Ok(results)
     }

@@ -93,6 +93,18 @@ impl Keyspace {
         work(&mut Evicting(RawKey::new(held.shard(), &key, &now, self)).0)
     }
 
+    /// Locks the key's shard for `look`, which may count the lookup, and must change nothing.
+    #[inline]
+    pub(crate) fn inspect<R>(
+        &self,
+        key: KeyId<'_>,
+        look: impl FnOnce(&mut Slot<'_>) -> R,
+    ) -> Result<R> {
+        self.check_reentry()?;
+        let (now, mut held) = (Now::new(&self.clock), Held::new(self));
+        Ok(look(&mut held.lock(&key).find_to_inspect(&key, &now)))
+    }
+
     /// See [`RawKey::open`].
     pub(crate) fn open<R>(
         &self,
@@ -251,6 +263,17 @@ impl Scope<'_> {
         read: impl FnOnce(Option<Stored<'_>>) -> Result<R>,
     ) -> Result<R> {
         self.hold_to_read(key, |raw| raw.read(read))
+    }
+
+    /// Like [`Keyspace::inspect`], with a shard that the scope holds.
+    #[inline]
+    pub(crate) fn inspect<R>(
+        &self,
+        key: KeyId<'_>,
+        look: impl FnOnce(&mut Slot<'_>) -> R,
+    ) -> Result<R> {
+        let mut borrowed = Borrowed { scope: self, shard: self.shard_mut(key.shard())? };
+        Ok(look(&mut borrowed.shard.find_to_inspect(&key, &self.now)))
     }
 
     /// See [`RawKey::open`].

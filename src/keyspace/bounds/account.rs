@@ -135,10 +135,10 @@ impl Account {
         }
         let Self { budget, reported, reported_expiring, .. } = self;
         let mut usage = tally.usage;
-        if reported.bytes.wrapping_sub(usage.bytes) <= budget.credit {
+        if reported.bytes.wrapping_sub(usage.bytes) <= budget.credit && !budget.exceeds_memory() {
             usage.bytes = reported.bytes;
         } else {
-            // Credit is taken only where there is room for it.
+            // Credit is taken, and kept, only where there is room for it.
             let room = budget.limit.less(budget.used.get().less(*reported) + usage).bytes;
             usage.bytes += room.min(budget.credit / 2);
         }

@@ -62,7 +62,11 @@ impl Budget {
             limit: Usage { keys: or_none(bounds.max_keys), bytes: or_none(bounds.max_bytes) },
             eviction: bounds.eviction(),
             shards,
-            credit: (bounds.max_bytes.unwrap_or(0) / shards / 256).min(1 << 20),
+            // Where writes can be refused, every byte that is freed must count at once.
+            credit: match bounds.eviction() {
+                Eviction::AnyKey => (bounds.max_bytes.unwrap_or(0) / shards / 256).min(1 << 20),
+                Eviction::WithDeadline | Eviction::Never => 0,
+            },
             written_between_trims: bounds
                 .max_bytes
                 .map_or(usize::MAX, |bytes| Trimmer::interval(bytes) / shards),
@@ -88,6 +92,7 @@ impl Budget {
         self.used.get().exceeds(self.limit)
     }
 
+    #[inline]
     pub(in crate::keyspace) fn exceeds_memory(&self) -> bool {
         self.used.get().bytes > self.limit.bytes
     }

@@ -27,7 +27,7 @@ impl<'a> RawKey<'a> {
         Self(Slot { shard, key, now, siblings, at: None })
     }
 
-    /// Opens the key, to change it or to look at it without using it.
+    /// Opens the key, to change it.
     #[inline]
     pub(crate) fn open(&mut self) -> &mut Slot<'a> {
         self.0.find_unless_found();
@@ -115,6 +115,18 @@ impl<'a> RawKey<'a> {
 }
 
 impl Shard {
+    /// The key's slot, which must not be written through. A hot copy and a save need not know of it.
+    #[inline]
+    pub(in crate::keyspace) fn find_to_inspect<'a>(
+        &'a mut self,
+        key: &'a KeyId<'a>,
+        now: &'a Now<'a>,
+    ) -> Slot<'a> {
+        let mut slot = Slot { shard: self, key, now, siblings: &NoSiblings, at: None };
+        slot.find_to_read();
+        slot
+    }
+
     /// The slow path of a read, which has more to search, or something to expire, stamp or notify
     /// of. Returns where the key is afterwards, if it exists.
     #[cold]
@@ -124,8 +136,7 @@ impl Shard {
         key: &KeyId<'_>,
         now: &Now<'_>,
     ) -> Option<Position> {
-        let mut slot = Slot { shard: self, key, now, siblings: &NoSiblings, at: None };
-        slot.find_to_read();
+        let mut slot = self.find_to_inspect(key, now);
         slot.count_lookup();
         slot.touch();
         slot.position().inspect(|&at| self.vote(key, at))
