@@ -251,7 +251,7 @@ impl<K, V: Clone, P: Deref<Target = Shared<K, V>>> Call<K, V, P> {
     }
 
     /// Ends its load with what the loader returned, and returns what the caller is to get.
-    #[inline(always)]
+    #[inline]
     pub(super) fn finish<Q, E: Send + Sync + 'static>(
         &mut self,
         loaded: Result<Option<V>, Arc<E>>,

@@ -298,7 +298,7 @@ impl<K, V> Owned<K, V> {
     /// # Safety
     ///
     /// [`Owned::can_hold`] must have accepted the draft.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn reuse(
         self,
         id: Id,

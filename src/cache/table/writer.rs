@@ -199,7 +199,7 @@ impl<K, V> Writer<K, V> {
         (id, leftover)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(in crate::cache) fn remove(&mut self, place: Place) {
         let code = self.get(place).id().code();
         let (mut at, bucket) = (code.home(self.buckets.len()), &self.buckets[place.bucket]);
