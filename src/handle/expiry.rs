@@ -64,7 +64,7 @@ impl Expiry {
     }
 
     /// Like [`Expiry::resolve`], for the calls that take a TTL of zero to be a mistake.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn resolve_positive(self, now: &Now<'_>) -> Result<NewDeadline> {
         match self {
             Self::After(Duration::ZERO) => Err(Error::InvalidExpiry),

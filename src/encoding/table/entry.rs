@@ -56,7 +56,7 @@ pub(crate) struct Meta {
 pub(super) struct Header(u32);
 
 /// An entry's header, and the offset of its value.
-pub(super) type Layout = (Header, u16);
+pub(super) type Layout = (Header, u32);
 
 impl Header {
     /// A length of `None` stands for a spilled part.
@@ -98,7 +98,7 @@ impl Header {
         };
         let value_offset = key_offset + key.len();
         match entry.get(key_offset..value_offset) {
-            Some(stored) if bytes::equal(stored, key) => Some((header, value_offset as u16)),
+            Some(stored) if bytes::equal(stored, key) => Some((header, value_offset as u32)),
             _ => {
                 cold_path();
                 None
@@ -200,7 +200,8 @@ pub(crate) struct Entry<'a, T> {
     /// From the entry's start to the arena's end.
     bytes: &'a [u8],
     /// The header has this too, but a lookup knows it without waiting for the header to load.
-    value_offset: u16,
+    /// It leaves no padding. Reading a field together with padding stalls behind the write.
+    value_offset: u32,
     spills: &'a Spills<T>,
 }
 
@@ -216,7 +217,7 @@ impl<'a, T> Entry<'a, T> {
     #[inline]
     pub(super) fn new(bytes: &'a [u8], spills: &'a Spills<T>) -> Self {
         let header = Header::read(bytes);
-        Self { header, bytes, value_offset: header.value_offset() as u16, spills }
+        Self { header, bytes, value_offset: header.value_offset() as u32, spills }
     }
 
     #[inline]
@@ -274,7 +275,7 @@ impl<'a, T> Entry<'a, T> {
 
     #[inline]
     pub(crate) fn payload(self) -> Payload<'a, &'a T> {
-        let start = usize::from(self.value_offset);
+        let start = self.value_offset as usize;
         if self.is_inline() {
             Payload::Inline(&self.bytes[start..start + self.header.value_len()])
         } else {
@@ -285,7 +286,7 @@ impl<'a, T> Entry<'a, T> {
     /// An owned copy of the value, which must be inline.
     #[inline(always)]
     pub(crate) fn copy_inline(self) -> Value {
-        Value::copy_at(self.bytes, self.value_offset.into(), self.header.value_len())
+        Value::copy_at(self.bytes, self.value_offset as usize, self.header.value_len())
     }
 
     /// The bytes that the entry takes in its arena.
@@ -350,7 +351,7 @@ impl<'a, T> Entry<'a, T> {
 pub(crate) struct EntryMut<'a, T> {
     header: Header,
     bytes: &'a mut [u8],
-    value_offset: u16,
+    value_offset: u32,
     spills: &'a mut Spills<T>,
 }
 
@@ -358,7 +359,7 @@ impl<'a, T> EntryMut<'a, T> {
     #[inline]
     pub(super) fn new(bytes: &'a mut [u8], spills: &'a mut Spills<T>) -> Self {
         let header = Header::read(bytes);
-        Self { header, bytes, value_offset: header.value_offset() as u16, spills }
+        Self { header, bytes, value_offset: header.value_offset() as u32, spills }
     }
 
     /// See [`Entry::found`].
@@ -385,7 +386,7 @@ impl<'a, T> EntryMut<'a, T> {
 
     #[inline(always)]
     pub(crate) fn payload(self) -> PayloadMut<'a, T> {
-        let (start, len) = (usize::from(self.value_offset), self.header.value_len());
+        let (start, len) = ((self.value_offset as usize), self.header.value_len());
         if self.as_entry().is_inline() {
             PayloadMut::Inline(&mut self.bytes[start..start + len])
         } else {

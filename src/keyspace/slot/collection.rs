@@ -151,19 +151,22 @@ impl Slot<'_> {
         edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
     ) -> Result<Option<R>> {
         let (key, now) = (self.key, self.now);
-        let lookup = match self.at.is_none() && self.shard.is_plain() {
+        let lookup = match !self.is_looked_up && self.shard.is_plain() {
             true => find_ready(&mut self.shard.databases, key, now),
             false => FastLookup::unsure(),
         };
         let is_plain = matches!(lookup, FastLookup::Found(_));
         let entry = match lookup {
             FastLookup::Found((at, entry)) => {
-                self.at = Some(at);
+                (self.at, self.is_looked_up) = (Some(at), true);
                 Some(entry)
             }
-            FastLookup::Absent => None,
+            FastLookup::Absent => {
+                self.is_looked_up = true;
+                None
+            }
             FastLookup::Unsure => {
-                self.find_unless_found();
+                self.look_up();
                 if let Some(growth) = growth {
                     self.admit(growth)?;
                 }

@@ -2,7 +2,7 @@
 //!
 //! There a write has nothing to do but change the entry, so it can use the one that the lookup has
 //! just found. Where a method does not apply, its caller takes the general
-//! path. `benches/instructions` shows what they save: a fifth to a third of a call.
+//! path. `benches/instructions` shows what they save.
 
 use super::RawKey;
 use crate::bytes;
@@ -20,12 +20,12 @@ use crate::object::{Form, InPlace, Object, Rules, Variant};
 impl Shard {
     #[inline]
     pub(super) fn is_plain(&self) -> bool {
-        self.account.is_none() && self.is_quiet()
+        self.account.is_none() && self.is_untracked()
     }
 
     /// Whether it is plain but for any bounds.
     #[inline]
-    fn is_quiet(&self) -> bool {
+    fn is_untracked(&self) -> bool {
         !self.observers.is_active() && !self.tracks_idle_time
     }
 }
@@ -63,7 +63,9 @@ impl RawKey<'_> {
     #[inline(always)]
     pub(crate) fn set_string_fast(&mut self, value: &[u8], deadline_ms: Option<i64>) -> bool {
         let (shard, key, form) = (&mut *self.0.shard, self.0.key, Form::String as u8);
-        if !shard.is_quiet() || value.len() > MAX_INLINE.min(shard.rules.limits.max_string_bytes) {
+        if !shard.is_untracked()
+            || value.len() > MAX_INLINE.min(shard.rules.limits.max_string_bytes)
+        {
             cold_path();
             return false;
         }
@@ -77,7 +79,7 @@ impl RawKey<'_> {
         }
         match find_ready(&mut shard.databases, key, self.0.now) {
             FastLookup::Found((at, mut entry)) => {
-                self.0.at = Some(at);
+                (self.0.at, self.0.is_looked_up) = (Some(at), true);
                 let (old_form, old_ms) = (entry.as_entry().form(), entry.as_entry().deadline_ms());
                 if !entry.as_entry().is_inline()
                     || old_ms.is_some() != deadline_ms.is_some()
@@ -131,9 +133,9 @@ impl RawKey<'_> {
             cold_path();
             return None;
         }
-        let FastLookup::Found((at, entry)) = find_ready(&mut shard.databases, key, now) else {
-            return None;
-        };
+        let lookup = find_ready(&mut shard.databases, key, now);
+        self.0.is_looked_up = !matches!(lookup, FastLookup::Unsure);
+        let FastLookup::Found((at, entry)) = lookup else { return None };
         self.0.at = Some(at);
         let is_in_form = entry.as_entry().form() == form as u8;
         let bytes = match entry.value() {
@@ -158,7 +160,7 @@ impl RawKey<'_> {
         let FastLookup::Found((at, entry)) = find_ready(&mut shard.databases, key, now) else {
             return None;
         };
-        self.0.at = Some(at);
+        (self.0.at, self.0.is_looked_up) = (Some(at), true);
         let (form, mut counted) = (entry.as_entry().form(), None);
         let value = match entry.value() {
             EditableValue::Inline(bytes) => InPlace::Packed(Form::from_bits(form), bytes),

@@ -42,12 +42,15 @@ pub(crate) struct Slot<'a> {
     now: &'a Now<'a>,
     siblings: &'a dyn Siblings,
     at: Option<Position>,
+    /// Whether `at` is known. Only inside a [`RawKey`] is it not.
+    is_looked_up: bool,
 }
 
 impl<'a> Slot<'a> {
+    /// Finds the key for a write, unless that has been done.
     #[inline]
-    fn find_unless_found(&mut self) {
-        if self.at.is_none() {
+    fn look_up(&mut self) {
+        if !self.is_looked_up {
             if let Some(account) = &self.shard.account {
                 account.prefetch_ghosts(self.key.hash);
             }
@@ -59,6 +62,7 @@ impl<'a> Slot<'a> {
     /// Finds the key, and expires it if it is due.
     #[inline(never)]
     fn find_to_read(&mut self) {
+        self.is_looked_up = true;
         let (key, now) = (self.key, self.now);
         let Some(table) = self.shard.table(key.db) else { return };
         let Some((at, entry)) = table.find(key.hash, key.name) else { return };
@@ -80,7 +84,8 @@ impl<'a> Slot<'a> {
         at: Position,
     ) -> Self {
         shard.hot.invalidate(key.hash);
-        let mut slot = Self { shard, key, now, siblings: &NoSiblings, at: Some(at) };
+        let mut slot =
+            Self { shard, key, now, siblings: &NoSiblings, at: Some(at), is_looked_up: true };
         slot.preserve();
         slot
     }

@@ -24,13 +24,13 @@ impl<'a> RawKey<'a> {
         siblings: &'a dyn Siblings,
     ) -> Self {
         shard.hot.invalidate(key.hash);
-        Self(Slot { shard, key, now, siblings, at: None })
+        Self(Slot { shard, key, now, siblings, at: None, is_looked_up: false })
     }
 
     /// Opens the key, to change it.
     #[inline]
     pub(crate) fn open(&mut self) -> &mut Slot<'a> {
-        self.0.find_unless_found();
+        self.0.look_up();
         &mut self.0
     }
 
@@ -122,7 +122,8 @@ impl Shard {
         key: &'a KeyId<'a>,
         now: &'a Now<'a>,
     ) -> Slot<'a> {
-        let mut slot = Slot { shard: self, key, now, siblings: &NoSiblings, at: None };
+        let mut slot =
+            Slot { shard: self, key, now, siblings: &NoSiblings, at: None, is_looked_up: false };
         slot.find_to_read();
         slot
     }
