@@ -119,6 +119,7 @@ impl<S: Source> Bitmap<'_, S> {
         self.count_in(bits, Unit::Bit)
     }
 
+    #[inline]
     pub(crate) fn count_in(&self, range: impl IndexRange, unit: Unit) -> Result<u64> {
         self.lookup(|stored| {
             let bytes = Stored::string_or_empty(stored)?;
@@ -237,6 +238,7 @@ impl<S: Source> Bitmap<'_, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "BITFIELD_RO")]
+    #[inline]
     pub fn field(&self, field: BitField) -> Result<i64> {
         field.check_width()?;
         self.lookup(|stored| Ok(field.read(Stored::string_or_empty(stored)?)))

@@ -401,6 +401,7 @@ impl<T: Codec, S: Source> GeoRef<'_, T, S> {
     }
 
     /// Fails as a search around each of `centers` would, but counts no lookup.
+    #[inline]
     pub(crate) fn check_centers(&self, centers: &[&[u8]]) -> Result<()> {
         self.open(|slot| match slot.view::<ZSet>()? {
             Some(set) if centers.iter().any(|it| set.score(it).is_none()) => {

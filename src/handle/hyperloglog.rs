@@ -66,6 +66,7 @@ impl<T: Codec, S: Source> HyperLogLogRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "PFADD")]
+    #[inline]
     pub fn insert_many(&self, elements: impl IntoIterator<Item: Encode<T>>) -> Result<bool> {
         let mut observations = SmallVec::<[Observation; 32]>::new();
         for element in elements {
@@ -86,6 +87,7 @@ impl<T: Codec, S: Source> HyperLogLogRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "PFCOUNT")]
+    #[inline]
     pub fn count(&self) -> Result<u64> {
         self.writing(count)
     }

@@ -45,7 +45,7 @@ impl<'a> Stored<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn wrong_type(self, expected: Kind) -> Error {
         let found = match self.0.payload() {
             Payload::Inline(_) => self.form().kind_for_error(),

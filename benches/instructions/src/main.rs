@@ -108,7 +108,10 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let profiles = env::current_exe()?.with_file_name("profiles");
     let rows = measure(&profiles)?;
     let failures = compare(&rows, &fs::read_to_string(BUDGETS)?);
-    println!("To see where a row's count goes: callgrind_annotate {}/row.N", profiles.display());
+    println!(
+        "To see where a row's count goes: callgrind_annotate --threshold=100 {}/row.N",
+        profiles.display()
+    );
     if record {
         let lines = rows.iter().map(|(name, count)| format!("{count:>8.1} {name}\n"));
         fs::write(BUDGETS, lines.collect::<String>())?;

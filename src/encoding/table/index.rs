@@ -30,7 +30,7 @@ impl Bucket {
         U8x16::new(std::array::from_fn(|at| self.0[at]))
     }
 
-    #[inline(always)]
+    #[inline]
     fn lanes_for(&self, probe: Probe) -> Lanes {
         Lanes::of(self.tags().equal_lanes(U8x16::splat(probe.tag).max(U8x16::splat(1))))
     }

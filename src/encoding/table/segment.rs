@@ -134,7 +134,7 @@ impl<T> Segment<T> {
 
     /// Starts fetching an entry's further cache lines. Reading them depends on its header, so they
     /// would otherwise miss only after that has.
-    #[inline(always)]
+    #[inline]
     fn prefetch_rest(&self, at: Address) {
         let usual_size = usize::from(self.usual_size);
         self.arena.prefetch(at, usual_size);

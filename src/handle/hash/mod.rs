@@ -194,6 +194,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "HLEN")]
+    #[inline]
     pub fn len(&self) -> Result<usize> {
         Ok(self.view::<Hash, _>(|hash| hash.len())?.unwrap_or(0))
     }
@@ -232,6 +233,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "HGETALL")]
+    #[inline]
     pub fn entries(&self) -> Result<Vec<(Value, T::Item)>> {
         T::decode_pairs(self.view::<Hash, _>(|hash| hash.pairs())?.unwrap_or_default())
     }

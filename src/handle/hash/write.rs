@@ -170,6 +170,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
         with_pairs(entries, |pairs| self.insert_pairs_if(pairs, condition, expiry.into()))
     }
 
+    #[inline]
     pub(crate) fn insert_pairs_if(
         &self,
         pairs: &[Pair<'_>],
@@ -196,6 +197,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "HINCRBY")]
+    #[inline]
     pub fn incr_by(&self, field: impl AsRef<[u8]>, amount: i64) -> Result<i64> {
         let name = field.as_ref();
         self.writing(|key| incr_by(key, name, amount))
@@ -227,6 +229,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     }
 
     /// Returns the sum as it is stored.
+    #[inline]
     pub(crate) fn incr_by_long_double(&self, name: &[u8], amount: LongDouble) -> Result<Value> {
         self.writing(|key| incr_by_long_double(key, name, amount))
     }
@@ -290,6 +293,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "HGETDEL")]
+    #[inline]
     pub fn take(&self, field: impl AsRef<[u8]>) -> Result<Option<T::Item>> {
         let (name, mut taken) = (field.as_ref(), None);
         self.writing(|key| remove_many(key, &[name], Some(&mut |value| taken = value)))?;
@@ -320,6 +324,7 @@ impl<T: Codec, S: Source> HashRef<'_, T, S> {
         decode_taken::<T>(with_names(fields, |names| self.take_each(names))?)
     }
 
+    #[inline]
     pub(crate) fn take_each<R: From<Option<Value>>>(&self, names: &[&[u8]]) -> Result<Vec<R>> {
         let mut taken = Vec::with_capacity(names.len());
         self.writing(|key| remove_many(key, names, Some(&mut |value| taken.push(value.into()))))?;

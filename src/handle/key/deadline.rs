@@ -50,6 +50,7 @@ impl<S: Source> KeyRef<'_, S> {
     /// assert!(!calls.expire_if(Duration::from_secs(60), ExpireIf::Unset)?);
     /// # Ok::<(), keyloft::Error>(())
     /// ```
+    #[inline]
     pub fn expire_if(&self, when: impl Into<Expiry>, condition: ExpireIf) -> Result<bool> {
         let when = when.into();
         self.writing(|key| expire_if(key, when, condition))

@@ -125,6 +125,7 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
         with_encoded(elements, |elements| self.push_bytes_if_exists(end, elements))
     }
 
+    #[inline]
     pub(crate) fn push_bytes_if_exists(
         &self,
         end: End,
@@ -237,6 +238,7 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     }
 
     /// Returns `None` if the key is absent.
+    #[inline]
     pub(crate) fn pop_values(&self, end: End, count: usize) -> Result<Option<Vec<Value>>> {
         self.open(|slot| pop_many(slot, end, count))
     }

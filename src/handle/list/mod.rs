@@ -130,6 +130,7 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "LRANGE")]
+    #[inline]
     pub fn range(&self, range: impl IndexRange) -> Result<Vec<T::Item>> {
         let found = self.view::<List, _>(|list| list.range(range.resolve(list.len())))?;
         T::decode_all(found.unwrap_or_default())
@@ -174,6 +175,7 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "LPOS")]
+    #[inline]
     pub fn position_with(
         &self,
         element: impl Encode<T>,
@@ -200,6 +202,7 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "LPOS")]
+    #[inline]
     pub fn positions(&self, element: impl Encode<T>, search: ListSearch) -> Result<Vec<usize>> {
         let element = element.encode()?;
         let found = self.view::<List, _>(|list| list.positions(&element, search))?;
@@ -225,6 +228,7 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "LSET")]
+    #[inline]
     pub fn set(&self, index: impl Index, element: impl Encode<T>) -> Result<()> {
         let element = &*element.encode()?;
         self.writing(|key| set(key, index.signed(), element))
@@ -320,6 +324,7 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "LREM")]
+    #[inline]
     pub fn remove_with(&self, element: impl Encode<T>, search: ListSearch) -> Result<usize> {
         let element = &*element.encode()?;
         self.writing(|key| remove(key, element, search))
@@ -343,11 +348,13 @@ impl<T: Codec, S: Source> ListRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "LTRIM")]
+    #[inline]
     pub fn trim(&self, range: impl IndexRange) -> Result<()> {
         self.writing(|key| trim(key, range.bounds()))
     }
 
     /// Whether the key holds a list. This counts as neither a hit nor a miss.
+    #[inline]
     pub(crate) fn is_present(&self) -> Result<bool> {
         self.open(|slot| Ok(slot.view::<List>()?.is_some()))
     }

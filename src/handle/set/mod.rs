@@ -112,6 +112,7 @@ impl<T: Codec, S: Source> SetRef<'_, T, S> {
         with_encoded(members, |members| self.contains_bytes(members))
     }
 
+    #[inline]
     pub(crate) fn contains_bytes<R: From<bool>>(&self, members: &[&[u8]]) -> Result<Vec<R>> {
         self.lookup(|stored| {
             let set = stored.map(|stored| stored.view::<Set>()).transpose()?.unwrap_or_default();
@@ -136,6 +137,7 @@ impl<T: Codec, S: Source> SetRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "SMEMBERS")]
+    #[inline]
     pub fn members(&self) -> Result<Vec<T::Item>> {
         T::decode_all(self.view::<Set, _>(|set| set.members())?.unwrap_or_default())
     }
@@ -276,6 +278,7 @@ impl<T: Codec, S: Source> SetRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "SRANDMEMBER")]
+    #[inline]
     pub fn random(&self) -> Result<Option<T::Item>> {
         decode_found::<T>(self.open(|slot| pick(slot, |set, rng| Ok(set.random(rng))))?)
     }
@@ -297,6 +300,7 @@ impl<T: Codec, S: Source> SetRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "SRANDMEMBER")]
+    #[inline]
     pub fn random_many(&self, count: usize) -> Result<Vec<T::Item>> {
         T::decode_all(self.open(|slot| pick(slot, |set, rng| Ok(set.random_many(count, rng))))?)
     }
@@ -318,6 +322,7 @@ impl<T: Codec, S: Source> SetRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "SRANDMEMBER")]
+    #[inline]
     pub fn random_with_repeats(&self, count: usize) -> Result<Vec<T::Item>> {
         T::decode_all(self.open(|slot| {
             let limits = slot.rules().limits;
@@ -343,6 +348,7 @@ impl<T: Codec, S: Source> SetRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "SPOP")]
+    #[inline]
     pub fn pop(&self) -> Result<Option<T::Item>> {
         decode_found::<T>(self.edit(|set: &mut Set, edit| {
             edit.announce(Event::set("spop"));
@@ -420,6 +426,7 @@ impl<T: Codec, S: Source> SetRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "SSCAN")]
+    #[inline]
     pub fn scan_page(&self, cursor: Cursor, options: ScanOptions<'_>) -> Result<Page<T::Item>> {
         let found = self.view::<Set, _>(|set| set.scan(cursor.0, options.count))?;
         let ((mut members, next), glob) = (found.unwrap_or_default(), options.glob());

@@ -194,6 +194,7 @@ impl<S: Source, T: Codec> ConsumerRef<'_, S, T> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "DELCONSUMER")]
+    #[inline]
     pub fn destroy(&self) -> Result<Option<usize>> {
         self.group.edit(|group, _, edit| {
             let dropped = group.pending.remove_consumer(&self.name)?;

@@ -112,6 +112,7 @@ impl<S: Source, T: Codec> GroupRef<'_, S, T> {
     }
 
     /// Like [`GroupRef::check`], but counts no hit or miss.
+    #[inline]
     pub(crate) fn check_uncounted(&self) -> Result<()> {
         self.edit(|_, _, _| ())
     }
@@ -313,6 +314,7 @@ impl<S: Source, T: Codec> GroupRef<'_, S, T> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "ENTRIESREAD")]
+    #[inline]
     pub fn seek_with(&self, start: impl Into<Start>, entries_read: Option<u64>) -> Result<()> {
         let start = start.into();
         self.edit(|group, history, edit| {
@@ -368,6 +370,7 @@ impl<S: Source, T: Codec> GroupRef<'_, S, T> {
         self.ack_all(&ids.into_iter().collect::<Ids>())
     }
 
+    #[inline]
     pub(crate) fn ack_all(&self, ids: &[StreamId]) -> Result<usize> {
         self.stream.open(|slot| {
             slot.count_lookup();

@@ -362,6 +362,7 @@ impl<S: Source, T> StreamRef<'_, S, T> {
     }
 
     /// Like [`set_last_id`](Self::set_last_id), but says which rule the arguments break.
+    #[inline]
     pub(crate) fn try_set_last_id(
         &self,
         id: StreamId,

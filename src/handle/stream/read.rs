@@ -17,6 +17,7 @@ impl<S: Source, T: Codec> StreamRef<'_, S, T> {
     }
 
     /// Returns whether there is a stream, as a write would find out: this is no hit or miss.
+    #[inline]
     pub(crate) fn is_present(&self) -> Result<bool> {
         self.key.open(|slot| Ok(slot.view::<Box<Stream>>()?.is_some()))
     }

@@ -177,6 +177,7 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
         Ok((written, decode_found::<T>(old)?))
     }
 
+    #[inline]
     pub(crate) fn replace_when(
         &self,
         value: &[u8],
@@ -206,6 +207,7 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "GETDEL")]
+    #[inline]
     pub fn take(&self) -> Result<Option<T::Item>> {
         decode_found::<T>(self.open(|slot| read(slot).inspect(|_| _ = slot.delete()))?)
     }
@@ -229,6 +231,7 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "GETEX")]
+    #[inline]
     pub fn get_and_expire(&self, expiry: impl Into<Expiry>) -> Result<Option<T::Item>> {
         let expiry = expiry.into();
         T::decode_result(self.writing(|key| get_and_expire(key, expiry)))
@@ -258,6 +261,7 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
         self.delete_when(condition)
     }
 
+    #[inline]
     pub(crate) fn delete_when(&self, condition: impl Condition) -> Result<bool> {
         self.open(|slot| {
             slot.count_lookup();
@@ -283,6 +287,7 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "DIGEST")]
+    #[inline]
     pub fn digest(&self) -> Result<Option<u64>> {
         self.lookup(|stored| Ok(stored.map(Stored::string).transpose()?.map(xxh3_64)))
     }

@@ -266,6 +266,7 @@ impl<T, S: Source> StringRef<'_, T, S> {
 
     /// Returns the text of the sum. An `amount` of `None` was not a number, which is reported
     /// after a wrong type.
+    #[inline]
     pub(crate) fn incr_by_long_double(&self, amount: Option<LongDouble>) -> Result<Value> {
         self.writing(|key| incr_by_long_double(key, amount))
     }
@@ -328,6 +329,7 @@ impl<T, S: Source> StringRef<'_, T, S> {
         Ok(Incremented { value: value.format().parse()?, applied: applied.format().parse()? })
     }
 
+    #[inline]
     pub(crate) fn incr_counter<N: Counter>(
         &self,
         amount: N,

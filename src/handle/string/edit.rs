@@ -91,6 +91,7 @@ impl<T, S: Source> StringRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "GETRANGE", alias = "SUBSTR")]
+    #[inline]
     pub fn range(&self, range: impl IndexRange) -> Result<Value> {
         self.lookup(|stored| {
             let string = Stored::string_or_empty(stored)?;
@@ -116,6 +117,7 @@ impl<T, S: Source> StringRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "APPEND")]
+    #[inline]
     pub fn append(&self, bytes: impl AsRef<[u8]>) -> Result<usize> {
         let tail = bytes.as_ref();
         self.writing(|key| append(key, tail))
@@ -141,6 +143,7 @@ impl<T, S: Source> StringRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "SETRANGE")]
+    #[inline]
     pub fn write_at(&self, offset: usize, bytes: impl AsRef<[u8]>) -> Result<usize> {
         let part = bytes.as_ref();
         self.writing(|key| write_at(key, offset, part))

@@ -331,6 +331,7 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     }
 
     /// Fails unless the key can take part in a union, an intersection or a difference.
+    #[inline]
     pub(crate) fn check_operand(&self) -> Result<()> {
         self.lookup(|stored| operand(stored).map(drop))
     }

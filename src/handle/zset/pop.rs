@@ -145,6 +145,7 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
         }
     }
 
+    #[inline]
     pub(crate) fn pop_many(&self, end: End, count: usize) -> Result<Vec<(T::Item, f64)>> {
         let popped = self.edit(|set, edit| Ok(take(set, edit, end, count)))?;
         decode_taken::<T>(popped.unwrap_or_default())

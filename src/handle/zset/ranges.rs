@@ -190,6 +190,7 @@ impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     #[doc(alias = "ZREMRANGEBYRANK", alias = "ZREMRANGEBYSCORE", alias = "ZREMRANGEBYLEX")]
+    #[inline]
     pub fn remove_range(&self, selection: Selection<'_>) -> Result<usize> {
         self.writing(|key| remove_range(key, &selection))
     }

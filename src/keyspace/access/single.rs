@@ -277,7 +277,7 @@ impl Scope<'_> {
     }
 
     /// See [`RawKey::open`].
-    #[inline(always)]
+    #[inline]
     pub(crate) fn open<R>(
         &self,
         key: KeyId<'_>,

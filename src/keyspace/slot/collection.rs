@@ -114,7 +114,7 @@ impl Slot<'_> {
     }
 
     /// Does [`Slot::apply`] with the one copy of it that all edits of a `C` share.
-    #[inline(always)]
+    #[inline]
     pub(super) fn apply_shared<C: Variant, R>(
         &mut self,
         growth: Option<usize>,

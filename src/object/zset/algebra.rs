@@ -103,7 +103,7 @@ impl Operand<'_> {
     #[inline]
     fn score(self, member: &[u8]) -> Option<f64> {
         match self {
-            Self::Scored(set) => set.score(member),
+            Self::Scored(set) => set.score_inlined(member),
             Self::Plain(set) => set.contains(member).then_some(1.0),
         }
     }

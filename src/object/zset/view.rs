@@ -233,7 +233,7 @@ impl<'a> ZSetView<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn next_pair<'a, const REVERSE: bool>(
     elements: &mut listpack::Iter<'a>,
 ) -> Option<(&'a [u8], f64)> {
@@ -273,7 +273,7 @@ impl<const REVERSE: bool> Iter<'_, REVERSE> {
 impl<'a, const REVERSE: bool> Iterator for Iter<'a, REVERSE> {
     type Item = (&'a [u8], f64);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         match self {
             Self::Packed(elements) => next_pair::<REVERSE>(elements),
