@@ -292,7 +292,7 @@ impl<T> Arena<T> {
     }
 
     /// Moves an entry here from `source`, which is about to be dropped. There must be room.
-    #[inline(always)]
+    #[inline]
     pub(super) fn adopt(&mut self, source: &mut Self, at: Address) -> Address {
         let (from, start) = (at.offset(), self.end as usize);
         // What a fixed-size copy writes past the entry is spare, or the next entry's to overwrite.

@@ -240,7 +240,7 @@ impl<'a, T> Entry<'a, T> {
 
     /// The bytes up to the value, and the value, if no part of the entry is spilled.
     pub(crate) fn split_at_value(self) -> Option<(&'a [u8], &'a [u8])> {
-        let (start, rest) = self.bytes.split_at(self.value_offset.into());
+        let (start, rest) = self.bytes.split_at(self.value_offset as usize);
         (!self.header.has_spills()).then(|| (start, &rest[..self.header.value_len()]))
     }
 
@@ -253,7 +253,7 @@ impl<'a, T> Entry<'a, T> {
         Self {
             header: Header::read(bytes),
             bytes,
-            value_offset: value_offset as u16,
+            value_offset: value_offset as u32,
             spills: Spills::NONE,
         }
     }

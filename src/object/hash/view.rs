@@ -41,7 +41,7 @@ impl Field<'_> {
 }
 
 impl<'a> From<Entry<'a, Long>> for Field<'a> {
-    #[inline(always)]
+    #[inline]
     fn from(entry: Entry<'a, Long>) -> Self {
         let (value, shared) = match entry.payload() {
             Payload::Inline(value) => (value, None),
