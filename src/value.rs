@@ -33,15 +33,33 @@ pub struct Value(Repr);
 /// The length takes a whole word, so that the bytes are aligned and move in wide loads.
 #[derive(Clone)]
 enum Repr {
-    Inline { len: u32, bytes: Window },
+    Inline { len: Len, bytes: Window },
     Copied(Box<[u8]>),
     Shared(Arc<[u8]>),
 }
+
+macro_rules! lens {
+    ($($name:ident)*) => {
+        /// An inline length. It fills a word, whose other values are the tags of [`Repr`] and of any
+        /// `Option` or `Result` around it. With a narrower tag, a move copies the rest in unaligned
+        /// pieces, and each of those stalls behind the last move's writes.
+        #[derive(Clone, Copy)]
+        #[repr(u64)]
+        enum Len { $($name),* }
+
+        const LENS: [Len; INLINE + 1] = [$(Len::$name),*];
+    };
+}
+
+lens!(L0 L1 L2 L3 L4 L5 L6 L7 L8 L9 L10 L11 L12 L13 L14 L15 L16 L17 L18 L19 L20 L21 L22 L23 L24
+    L25 L26 L27 L28 L29 L30 L31 L32);
 
 /// Only the first `len` bytes mean anything; the rest may be whatever followed them.
 #[derive(Clone, Copy)]
 #[repr(align(8))]
 struct Window([u8; INLINE]);
+
+const _: () = assert!(size_of::<Option<Value>>() == 8 + INLINE);
 
 impl Value {
     #[inline(always)]
@@ -96,7 +114,7 @@ impl Value {
 
     #[inline]
     fn inline(window: [u8; INLINE], len: usize) -> Self {
-        Self(Repr::Inline { len: len as u32, bytes: Window(window) })
+        Self(Repr::Inline { len: LENS[len], bytes: Window(window) })
     }
 
     /// Returns the bytes.
@@ -110,7 +128,7 @@ impl Value {
     #[must_use]
     pub fn as_bytes(&self) -> &[u8] {
         match &self.0 {
-            Repr::Inline { len, bytes } => &bytes.0[..INLINE.min(*len as usize)],
+            Repr::Inline { len, bytes } => &bytes.0[..*len as usize],
             Repr::Copied(bytes) => bytes,
             Repr::Shared(bytes) => bytes,
         }

@@ -45,7 +45,8 @@ impl<'a> Stored<'a> {
         }
     }
 
-    #[inline]
+    /// It is inlined so that the entry, which it takes, need not be in memory for its sake.
+    #[inline(always)]
     pub(crate) fn wrong_type(self, expected: Kind) -> Error {
         let found = match self.0.payload() {
             Payload::Inline(_) => self.form().kind_for_error(),
@@ -56,16 +57,17 @@ impl<'a> Stored<'a> {
 
     #[inline(always)]
     pub(crate) fn view<C: Variant>(self) -> Result<C::View<'a>> {
-        match self.0.payload() {
+        let found = match self.0.payload() {
             Payload::Inline(bytes) if self.form().kind() == C::KIND => {
-                Ok(C::view_packed(self.form(), bytes))
+                return Ok(C::view_packed(self.form(), bytes));
             }
-            Payload::Inline(_) => Err(self.wrong_type(C::KIND)),
+            Payload::Inline(_) => self.form().kind_for_error(),
             Payload::Spilled(object) => match C::of(object) {
-                Some(collection) => Ok(collection.view()),
-                None => Err(self.wrong_type(C::KIND)),
+                Some(collection) => return Ok(collection.view()),
+                None => object.kind_for_error(),
             },
-        }
+        };
+        Err(Error::WrongType { expected: C::KIND, found })
     }
 
     #[inline(always)]

@@ -129,7 +129,7 @@ impl<'a, const ROW: usize> Listpack<'a, ROW> {
         self.rest(self.shape(), index).start
     }
 
-    #[inline]
+    #[inline(always)]
     fn rest(self, Shape { len, end }: Shape, index: usize) -> Iter<'a> {
         // A window of sizes may start among the elements.
         let (through_sizes, after) = (&self.0[..end + len], len - index);

@@ -386,7 +386,7 @@ impl<'a, T> EntryMut<'a, T> {
 
     #[inline(always)]
     pub(crate) fn payload(self) -> PayloadMut<'a, T> {
-        let (start, len) = ((self.value_offset as usize), self.header.value_len());
+        let (start, len) = (self.value_offset as usize, self.header.value_len());
         if self.as_entry().is_inline() {
             PayloadMut::Inline(&mut self.bytes[start..start + len])
         } else {
