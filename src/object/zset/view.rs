@@ -47,7 +47,7 @@ impl<'a> ZSetView<'a> {
     }
 
     /// The member's rank and score.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn rank(self, member: &[u8]) -> Option<(usize, f64)> {
         match self {
             Self::Packed(pack) => {
