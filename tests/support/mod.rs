@@ -1,6 +1,7 @@
 //! What the tests that compare keyloft with Redis have in common.
 
 pub mod client;
+pub mod cluster;
 pub mod frame;
 pub mod local;
 pub mod redis;

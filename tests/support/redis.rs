@@ -15,6 +15,9 @@ use super::words::{Words, parse};
 
 const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 
+/// More flags for the server that is to listen on a port.
+type Flags<'a> = &'a dyn Fn(u16) -> Vec<String>;
+
 /// A running `redis-server`, which stops when this is dropped.
 #[derive(Debug)]
 pub struct Redis {
@@ -28,7 +31,7 @@ pub struct Redis {
 impl Redis {
     /// Starts the program that `KEYLOFT_REDIS_SERVER` names, or `redis-server` from the path.
     pub fn start() -> Redis {
-        let (redis, info) = Redis::start_with(frozen_clock());
+        let (redis, info) = Redis::start_with(frozen_clock(), &|_| Vec::new());
         let frozen = format!("server_time_usec:{START_MS}000");
         assert!(info.contains(&frozen), "redis-server must be dynamically linked, for LD_PRELOAD");
         redis
@@ -36,14 +39,14 @@ impl Redis {
 
     /// Like [`Redis::start`], but time passes, so that Redis can time its commands.
     pub fn start_with_real_clock() -> Redis {
-        Redis::start_with(Path::new("")).0
+        Redis::start_with(Path::new(""), &|_| Vec::new()).0
     }
 
-    /// Returns the server and its `INFO server`.
-    fn start_with(preload: &Path) -> (Redis, String) {
+    /// Returns the server and its `INFO server`. `flags` is given the port.
+    pub(super) fn start_with(preload: &Path, flags: Flags<'_>) -> (Redis, String) {
         // Another program may take the port between our finding it free and Redis binding it.
         let (process, port) =
-            (0..5).find_map(|_| launch(preload)).expect("redis-server does not start");
+            (0..5).find_map(|_| launch(preload, flags)).expect("redis-server does not start");
         let control = Client::connect(port).expect("a connection to Redis");
         let mut redis = Redis { control, port, process };
         let info = redis.control.call("INFO server").text();
@@ -105,14 +108,21 @@ pub fn snapshot_path(port: u16) -> PathBuf {
     Path::new(SCRATCH).join(format!("redis-{}-{port}.rdb", process::id()))
 }
 
-fn launch(preload: &Path) -> Option<(Child, u16)> {
-    let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).ok()?.local_addr().ok()?.port();
+/// A port of 127.0.0.1 that was free a moment ago.
+pub fn free_port() -> u16 {
+    let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a free port");
+    socket.local_addr().expect("a bound socket").port()
+}
+
+fn launch(preload: &Path, flags: Flags<'_>) -> Option<(Child, u16)> {
+    let port = free_port();
     let program = env::var_os("KEYLOFT_REDIS_SERVER").unwrap_or_else(|| "redis-server".into());
     let mut process = Command::new(&program)
         .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", "", "--dir", SCRATCH])
         .arg("--dbfilename")
         .arg(snapshot_path(port).file_name()?)
         .args(["--enable-debug-command", "yes", "--crash-log-enabled", "no"])
+        .args(flags(port))
         .env("LD_PRELOAD", preload)
         .env("LC_ALL", "C")
         .stdout(Stdio::piped())
@@ -128,7 +138,7 @@ fn launch(preload: &Path) -> Option<(Child, u16)> {
 }
 
 /// Compiles `frozen_clock.c`, once a run.
-fn frozen_clock() -> &'static Path {
+pub(super) fn frozen_clock() -> &'static Path {
     static LIBRARY: OnceLock<PathBuf> = OnceLock::new();
     LIBRARY.get_or_init(|| {
         let library = Path::new(SCRATCH).join("frozen_clock.so");
