@@ -24,19 +24,37 @@ pub(super) fn write(out: &mut Vec<u8>, number: f64, digits: usize) {
     if size >= 1e-4 && shortest.len() <= digits + 1 && !shortest.contains('e') {
         return out.extend(shortest.bytes());
     }
-    let scientific = format!("{size:.*e}", digits - 1);
-    let (mantissa, exponent) = scientific.split_once('e').unwrap_or_default();
-    let exponent: i32 = exponent.parse().unwrap_or_default();
+    out.extend(general(size, digits, Zeros::Trim).bytes());
+}
+
+/// What becomes of the zeros at the end of a fraction.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Zeros {
+    Keep,
+    Trim,
+}
+
+/// What `%.*g` prints for a finite `size` with no sign, and at least one digit.
+pub(super) fn general(size: f64, digits: usize, zeros: Zeros) -> String {
+    let (mantissa, exponent) = scientific(size, digits - 1);
+    let finish = |mut text: String| {
+        if zeros == Zeros::Trim && text.contains('.') {
+            text.truncate(text.trim_end_matches('0').trim_end_matches('.').len());
+        }
+        text
+    };
     if (-4..digits as i32).contains(&exponent) {
-        let decimals = (digits as i32 - 1 - exponent) as usize;
-        out.extend(without_trailing_zeros(&format!("{size:.decimals$}")).bytes());
+        finish(format!("{size:.*}", (digits as i32 - 1 - exponent) as usize))
     } else {
-        out.extend(format!("{}e{exponent:+03}", without_trailing_zeros(mantissa)).bytes());
+        format!("{}e{exponent:+03}", finish(mantissa))
     }
 }
 
-fn without_trailing_zeros(text: &str) -> &str {
-    if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text }
+/// The mantissa of a finite `size`, with so many decimals, and its power of ten.
+pub(super) fn scientific(size: f64, decimals: usize) -> (String, i32) {
+    let text = format!("{size:.decimals$e}");
+    let (mantissa, exponent) = text.split_once('e').unwrap_or_default();
+    (mantissa.into(), exponent.parse().unwrap_or_default())
 }
 
 pub(super) fn starts_with_word(text: &[u8], word: &str) -> bool {
@@ -48,7 +66,8 @@ pub(super) fn read(text: &[u8]) -> Option<(f64, usize)> {
     let sign = usize::from(matches!(text.first(), Some(b'+' | b'-')));
     let rest = &text[sign..];
     if starts_with_word(rest, "nan") {
-        return Some((f64::NAN.copysign(if text[0] == b'-' { -1.0 } else { 1.0 }), sign + 3));
+        let nan = f64::NAN.copysign(if text[0] == b'-' { -1.0 } else { 1.0 });
+        return Some((nan, sign + 3 + payload_len(&rest[3..]).unwrap_or(0)));
     }
     let word = ["infinity", "inf"].into_iter().find(|word| starts_with_word(rest, word));
     let hex = || {
@@ -58,6 +77,13 @@ pub(super) fn read(text: &[u8]) -> Option<(f64, usize)> {
     let decimal = || numeral_len(rest, u8::is_ascii_digit, "e");
     let len = sign + word.map(str::len).or_else(hex).or_else(decimal)?;
     Some((number::parse_score_bound(&text[..len])?, len))
+}
+
+/// The length of the word in parentheses that may follow `nan`.
+fn payload_len(text: &[u8]) -> Option<usize> {
+    let inner = text.strip_prefix(b"(")?;
+    let len = inner.iter().position(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_')?;
+    (inner[len] == b')').then_some(len + 2)
 }
 
 /// The length of some digits, with a point and an exponent if they have them.

@@ -1,4 +1,5 @@
-//! The functions of `string` that can run long. These count their work, so the limits hold in them.
+//! The functions of `string` that can run long, or differ by platform. These count their work, so
+//! the limits hold in them.
 
 use std::ops::Range;
 
@@ -9,6 +10,7 @@ use crate::lua::vm::{Index, Item, Native, Raise, Result, Stack, to_text};
 
 const FUNCTIONS: &[(&str, Native)] = &[
     ("find", find),
+    ("format", super::format::format),
     ("match", first_match),
     ("gmatch", gmatch),
     ("gfind", gmatch),

@@ -1,7 +1,7 @@
 //! `struct`: numbers and strings in binary layouts, with the sizes of x86-64 Linux.
 
 use crate::c_string::until_nul;
-use crate::lua::vm::{Index, Raise, Result, Stack, to_i64};
+use crate::lua::vm::{Index, Raise, Result, Stack, to_u64};
 
 const MAX_INTEGER_BYTES: usize = 32;
 const NATURAL_ALIGNMENT: usize = 8;
@@ -112,12 +112,6 @@ impl<'a> Format<'a> {
     }
 }
 
-/// Converts as C does on x86-64.
-fn integer_bits(number: f64) -> u64 {
-    const HALF: f64 = (1_u64 << 63) as f64;
-    if number >= HALF { to_i64(number - HALF) as u64 ^ 1 << 63 } else { to_i64(number) as u64 }
-}
-
 fn pack(stack: &mut Stack<'_>) -> Result {
     let text = stack.string_argument(1)?;
     let (mut format, mut out, mut at) = (Format::new(&text), Vec::new(), 1);
@@ -129,7 +123,7 @@ fn pack(stack: &mut Stack<'_>) -> Result {
         at += Index::from(!matches!(kind, Kind::Padding | Kind::Other(_)));
         match kind {
             Kind::Signed | Kind::Unsigned => {
-                format.write(&mut out, integer_bits(stack.number_argument(at)?), size);
+                format.write(&mut out, to_u64(stack.number_argument(at)?), size);
             }
             Kind::Float => {
                 let number = stack.number_argument(at)?;
@@ -158,13 +152,13 @@ fn too_short(stack: &mut Stack<'_>) -> Raise {
 fn unpack(stack: &mut Stack<'_>) -> Result {
     let (text, data) = (stack.string_argument(1)?, stack.string_argument(2)?);
     let mut format = Format::new(&text);
-    let Some(mut offset) = (stack.integer_argument_or(3, 1)? as usize).checked_sub(1) else {
+    let Some(mut offset) = (stack.integer_argument_or(3, 1)? as u64).checked_sub(1) else {
         return Err(stack.argument_error(3, "offset must be 1 or greater"));
     };
     while let Some((kind, mut size)) = format.next(stack)? {
-        offset = offset.wrapping_add(format.padding(offset, kind, size));
-        let rest = data.get(offset..).filter(|rest| size <= rest.len());
-        let rest = rest.ok_or_else(|| too_short(stack))?;
+        offset = offset.wrapping_add(format.padding(offset as usize, kind, size) as u64);
+        let rest = usize::try_from(offset).ok().and_then(|offset| data.get(offset..));
+        let rest = rest.filter(|rest| size <= rest.len()).ok_or_else(|| too_short(stack))?;
         let bits = if kind == Kind::Bytes { 0 } else { format.read(&rest[..size]) };
         match kind {
             Kind::Unsigned => _ = stack.push_number(bits as f64)?,
@@ -190,21 +184,21 @@ fn unpack(stack: &mut Stack<'_>) -> Result {
             }
             Kind::Other(setting) => format.apply(stack, setting)?,
         }
-        offset += size;
+        offset += size as u64;
     }
-    stack.push_number(offset.wrapping_add(1) as isize as f64).map(drop)
+    stack.push_number(offset.wrapping_add(1) as i64 as f64).map(drop)
 }
 
 fn take_previous_size(stack: &mut Stack<'_>) -> Result<usize> {
     let size = stack.to_number(stack.top()).filter(|_| stack.top() > stack.argument_count());
     let size = size.ok_or_else(|| stack.error("format 'c0' needs a previous size"))?;
     stack.pop();
-    Ok(integer_bits(size).try_into().unwrap_or(usize::MAX))
+    Ok(to_u64(size).try_into().unwrap_or(usize::MAX))
 }
 
 fn size(stack: &mut Stack<'_>) -> Result {
     let text = stack.string_argument(1)?;
-    let (mut format, mut total) = (Format::new(&text), 0_usize);
+    let (mut format, mut total) = (Format::new(&text), 0_u64);
     while let Some((kind, size)) = format.next(stack)? {
         match (kind, size) {
             (Kind::Terminated, _) => {
@@ -217,7 +211,10 @@ fn size(stack: &mut Stack<'_>) -> Result {
             (Kind::Other(setting), _) if !setting.is_ascii_alphanumeric() => {
                 format.apply(stack, setting)?;
             }
-            _ => total = total.wrapping_add(format.padding(total, kind, size) + size),
+            _ => {
+                total =
+                    total.wrapping_add((format.padding(total as usize, kind, size) + size) as u64)
+            }
         }
     }
     stack.push_number(total as f64).map(drop)

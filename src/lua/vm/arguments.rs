@@ -13,6 +13,12 @@ pub(crate) fn to_i64(number: f64) -> i64 {
     if number < -(i64::MIN as f64) { number as i64 } else { i64::MIN }
 }
 
+/// Converts to an unsigned integer as C does on x86-64.
+pub(crate) fn to_u64(number: f64) -> u64 {
+    const HALF: f64 = (1_u64 << 63) as f64;
+    if number >= HALF { to_i64(number - HALF) as u64 ^ 1 << 63 } else { to_i64(number) as u64 }
+}
+
 /// A string, or a number as Lua prints it.
 #[inline]
 pub(crate) fn to_text(item: Item<'_>) -> Option<Cow<'_, [u8]>> {

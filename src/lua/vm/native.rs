@@ -4,8 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::panic::{self, AssertUnwindSafe};
 use std::{mem, ptr};
 
-use mlua::ffi::{self, lua_State};
-
+use super::ffi::{self, lua_State};
 use super::{Index, Shared, Stack, Stop};
 
 /// A function for Lua to call. Its results are all that it leaves above its arguments.
@@ -150,11 +149,11 @@ pub(super) unsafe extern "C-unwind" fn pcall(state: *mut lua_State) -> c_int {
         }
         ffi::lua_pushboolean(state, 0);
         if ffi::lua_type(state, 2) == ffi::LUA_TTABLE {
-            ffi::lua_getfield_(state, 2, c"err".as_ptr());
+            ffi::lua_getfield(state, 2, c"err".as_ptr());
             if ffi::lua_isstring(state, -1) != 0 {
                 return 2;
             }
-            ffi::lua_pop(state, 1);
+            ffi::lua_settop(state, -2);
         }
         ffi::lua_pushvalue(state, 2);
         2

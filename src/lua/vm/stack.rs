@@ -12,9 +12,8 @@ use std::cell::RefMut;
 use std::ffi::{CString, c_int, c_void};
 use std::{mem, ptr, slice};
 
-use mlua::ffi::{self, lua_State};
-
 use super::Shared;
+use super::ffi::{self, lua_State};
 use super::native::{self, Frame, Native, Position, Raise, Result};
 use super::state::State;
 use crate::c_string::until_nul;
@@ -356,7 +355,7 @@ impl Stack<'_> {
         self.assert_table(table);
         self.assert_working_values(1);
         // SAFETY: A table and a key are there.
-        unsafe { ffi::lua_rawget_(self.state, table) };
+        unsafe { ffi::lua_rawget(self.state, table) };
         self.top
     }
 
@@ -370,7 +369,7 @@ impl Stack<'_> {
     pub(crate) fn push_element(&mut self, table: Index, index: c_int) -> Result<Index> {
         self.assert_table(table);
         // SAFETY: There is room, and a table.
-        self.push_with(|state| unsafe { ffi::lua_rawgeti_(state, table, index) })
+        self.push_with(|state| unsafe { ffi::lua_rawgeti(state, table, index) })
     }
 
     /// Pops a value and the key below it into `table`.
@@ -409,7 +408,7 @@ impl Stack<'_> {
         self.assert_working_values(1);
         self.assert_no_traversal();
         // SAFETY: A table and a value are there.
-        unsafe { ffi::lua_rawseti_(self.state, table, index) };
+        unsafe { ffi::lua_rawseti(self.state, table, index) };
         self.top -= 1;
         self.proceed()
     }
@@ -481,7 +480,7 @@ impl Stack<'_> {
     #[inline]
     pub(crate) fn push_kept(&mut self, kept: &Ref) -> Result<Index> {
         // SAFETY: There is room.
-        self.push_with(|state| unsafe { ffi::lua_rawgeti_(state, ffi::LUA_REGISTRYINDEX, kept.0) })
+        self.push_with(|state| unsafe { ffi::lua_rawgeti(state, ffi::LUA_REGISTRYINDEX, kept.0) })
     }
 
     pub(crate) fn release(&mut self, kept: Ref) {
@@ -508,7 +507,7 @@ impl Stack<'_> {
         // SAFETY: There is room, and the slot exists.
         self.push_with(|state| unsafe {
             ffi::lua_pushvalue(state, table);
-            ffi::lua_rawget_(state, ffi::LUA_REGISTRYINDEX);
+            ffi::lua_rawget(state, ffi::LUA_REGISTRYINDEX);
         })
     }
 }

@@ -21,6 +21,8 @@ const LAYOUTS: &str =
 const PATTERNS: &str = r"a a b c 1 . . %a %d %s %w %p %A %S %z %% %. % [ab] [^a] [a-c] [%d_] []] [a-] [^]
     [ ] ( ( ) ) () (a) (.) (%a+) * * + + - - ? ? ^ $ %b() %bab %b %f[%w] %f[^a] %f %1 %2 %0 \32 \0";
 const TEXTS: &str = r"a a a b b c ab 1 23 ( ) \32 . - ] _ % A ^ $ \0";
+const FORMAT_OPTIONS: &str = r"- + \32 # 0 1 7 20 . .0 .3 .17";
+const CONVERSIONS: &str = "c d i o u x X e E f g G q s % y";
 const TEMPLATES: &str = r"x %0 %1 %2 %% % %a -";
 
 /// Lays a value out as text that shows its type.
@@ -176,7 +178,7 @@ impl Generator<'_> {
 
     fn lua_search(&mut self, small: &str) -> String {
         let (text, pattern) = (self.jumble(TEXTS, 9), self.jumble(PATTERNS, 5));
-        match self.rng.u8(..6) {
+        match self.rng.u8(..8) {
             0 => format!("string.find({text}, {pattern}, {small}, {})", self.chance(20)),
             1 => format!("{text}:match({pattern}, {small})"),
             2 => format!(
@@ -193,6 +195,11 @@ impl Generator<'_> {
                     "true",
                 ]);
                 format!("string.gsub({text}, {pattern}, {with})")
+            }
+            5 | 6 => {
+                let (options, conversion) =
+                    (self.jumble(FORMAT_OPTIONS, 3), self.word(CONVERSIONS));
+                format!("string.format('%'..{options}..'{conversion}', {})", self.lua_scalar())
             }
             _ => format!("string.rep({}, {small})", self.lua_scalar()),
         }
