@@ -156,7 +156,7 @@ mod command;
 mod adapter;
 
 #[cfg(feature = "fake")]
-mod fake;
+pub mod fake;
 
 #[cfg(all(doctest, feature = "commands"))]
 mod guides;
@@ -174,6 +174,7 @@ pub use self::error::IoError;
 #[cfg(feature = "store")]
 pub use self::error::{DecodeError, Error, Result};
 #[cfg(feature = "fake")]
+#[doc(inline)]
 pub use self::fake::{CommandLog, FakeBuilder, FakeRedis, Fault, FaultGuard, Outage, Received};
 #[cfg(feature = "store")]
 pub use self::handle::*;

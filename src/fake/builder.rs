@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 use super::listener::{self, Listener};
 use super::log::Recorder;
 use super::outage::Availability;
-use super::{FakeRedis, Service};
+use super::{FakeRedis, Service, Version};
 use crate::clock::{Clock, ManualClock};
-use crate::command::session::Login;
+use crate::command::session::{Login, Server};
 use crate::handle::{Builder, Store};
 
 /// The settings for a new [`FakeRedis`]. [`FakeRedis::builder`] makes one.
@@ -24,11 +24,19 @@ pub struct FakeBuilder {
     port: u16,
     login: Option<Login>,
     log_capacity: usize,
+    version: Version,
 }
 
 impl Default for FakeBuilder {
     fn default() -> Self {
-        Self { settings: None, store: None, port: 0, login: None, log_capacity: 10_000 }
+        Self {
+            settings: None,
+            store: None,
+            port: 0,
+            login: None,
+            log_capacity: 10_000,
+            version: Version::default(),
+        }
     }
 }
 
@@ -133,6 +141,22 @@ impl FakeBuilder {
         Self { login: Some(Login { user: user.into(), password: password.into() }), ..self }
     }
 
+    /// Acts as this release of Redis or Valkey, in place of Redis 8.8.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use keyloft::fake::{FakeRedis, Version};
+    ///
+    /// let fake = FakeRedis::builder().version(Version::Redis7_2).start();
+    /// let mut redis = redis::Client::open(fake.url())?.get_connection()?;
+    /// assert!(redis::cmd("INFO").query::<String>(&mut redis)?.contains("redis_version:7.2."));
+    /// # Ok::<(), redis::RedisError>(())
+    /// ```
+    pub fn version(self, version: Version) -> Self {
+        Self { version, ..self }
+    }
+
     /// Keeps the latest `commands` for [`FakeRedis::commands`], in place of 10,000. Whatever the
     /// number, the log holds at most 16 MiB of requests.
     ///
@@ -187,6 +211,7 @@ impl FakeBuilder {
                 return Err(io::Error::new(io::ErrorKind::InvalidInput, why));
             }
         };
+        *Server::of(&store).version.lock() = self.version;
         let service = Arc::new(Service {
             store,
             login: self.login.map(Arc::new),

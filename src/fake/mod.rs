@@ -24,6 +24,7 @@ pub use self::log::{CommandLog, Received};
 use self::outage::Availability;
 pub use self::outage::Outage;
 use crate::clock::ManualClock;
+pub use crate::command::protocol::{UnknownVersion, Version};
 use crate::command::session::{Login, Session};
 use crate::handle::Store;
 

@@ -7,7 +7,9 @@ use super::block::{Block, Response};
 use super::server::Server;
 use super::state::Session;
 use super::stats::MAX_COMMANDS;
-use crate::command::protocol::{Args, Command, CommandError, Commands, KeySpec, Outcome, Protocol};
+use crate::command::protocol::{
+    Args, Command, CommandError, Commands, KeySpec, Outcome, Protocol, Version,
+};
 use crate::handle::{Access, Locked};
 use crate::keyspace::{Scope, Shards, Terms};
 use crate::kind::Kind;
@@ -124,6 +126,11 @@ impl Context<'_> {
         let reply = error.into_reply_to(self.command.name, self.argv);
         self.server.stats.note_reply(self.command, &reply);
         reply
+    }
+
+    /// What the server acts as.
+    pub(crate) fn version(&self) -> Version {
+        self.session.shared.version
     }
 
     /// The instant that this command, or its transaction or script, sees.

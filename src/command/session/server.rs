@@ -13,11 +13,14 @@ use super::scripts::Scripts;
 use super::shared::{SharedSession, Socket};
 use super::stats::{Stats, Totals};
 use super::tracking::Tracking;
+use crate::command::protocol::Version;
 use crate::handle::Store;
 
 /// The store owns this, so it must not own the store.
 pub(crate) struct Server {
     clients: Mutex<Clients>,
+    /// What it acts as, for the clients that connect from now on.
+    pub(crate) version: Mutex<Version>,
     pub(crate) stats: Stats,
     pub(crate) scripts: Scripts,
     pub(crate) monitors: Monitors,
@@ -41,6 +44,7 @@ impl Server {
     pub(crate) fn of(store: &Store) -> Arc<Self> {
         store.keyspace.extension(|| Self {
             clients: Mutex::default(),
+            version: Mutex::default(),
             stats: Stats::default(),
             scripts: Scripts::default(),
             monitors: Monitors::default(),
@@ -82,9 +86,9 @@ impl Server {
 
     pub(crate) fn register(&self, socket: Option<Socket>, now_ms: i64) -> Arc<SharedSession> {
         self.stats.connections.fetch_add(1, Relaxed);
-        let mut clients = self.clients();
+        let (version, mut clients) = (*self.version.lock(), self.clients());
         clients.last_id += 1;
-        let shared = Arc::new(SharedSession::new(clients.last_id, socket, now_ms));
+        let shared = Arc::new(SharedSession::new(clients.last_id, socket, version, now_ms));
         clients.by_id.insert(shared.id, Arc::clone(&shared));
         shared
     }

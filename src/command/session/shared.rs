@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use super::push::Push;
 use super::stats::Calls;
 use super::status::Status;
+use crate::command::protocol::Version;
 use crate::error::Result;
 use crate::keyspace::{Mailbox, Membership, Subscriber, Topic};
 use crate::keyspace::{Message, Scope, WaitHandle};
@@ -23,6 +24,8 @@ pub(crate) struct SharedSession {
     pub(crate) id: u64,
     /// `None` for a client in this process.
     pub(crate) socket: Option<Socket>,
+    /// What the server acts as.
+    pub(crate) version: Version,
     pub(crate) labels: Mutex<Labels>,
     /// On the store's clock.
     pub(crate) connected_ms: i64,
@@ -38,10 +41,16 @@ pub(crate) struct SharedSession {
 }
 
 impl SharedSession {
-    pub(super) fn new(id: u64, socket: Option<Socket>, connected_ms: i64) -> Self {
+    pub(super) fn new(
+        id: u64,
+        socket: Option<Socket>,
+        version: Version,
+        connected_ms: i64,
+    ) -> Self {
         Self {
             id,
             socket,
+            version,
             labels: Mutex::default(),
             connected_ms,
             status: Status::default(),

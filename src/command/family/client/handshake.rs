@@ -1,7 +1,7 @@
 //! `HELLO` and `AUTH`.
 
 use super::arguments::client_name;
-use crate::command::protocol::{Args, CommandError, Keyword, Outcome, Protocol, REDIS_VERSION};
+use crate::command::protocol::{Args, CommandError, Keyword, Outcome, Protocol};
 use crate::command::session::{Context, Login};
 use crate::number;
 use crate::reply::Reply;
@@ -80,8 +80,8 @@ pub(super) fn hello(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         cx.session.publish_status();
     }
     Ok(cx.map([
-        ("server", Reply::from("redis")),
-        ("version", REDIS_VERSION.into()),
+        ("server", Reply::from(cx.version().server())),
+        ("version", cx.version().number().into()),
         ("proto", if cx.is_resp3() { 3 } else { 2 }.into()),
         ("id", cx.session.shared.id.into()),
         ("mode", "standalone".into()),

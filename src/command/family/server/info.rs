@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::UNIX_EPOCH;
 use std::{env, process};
 
-use crate::command::protocol::{Args, Outcome, REDIS_VERSION};
+use crate::command::protocol::{Args, Outcome};
 use crate::command::session::{CommandStats, Context, SharedSession};
 use crate::error::Result;
 use crate::keyspace::DATABASES;
@@ -65,9 +65,9 @@ fn server(cx: &Context<'_>, report: &mut Report) -> Result<()> {
     let now = cx.db.now();
     let uptime = now.duration_since(cx.server.started).unwrap_or_default().as_secs();
     let socket = cx.session.shared.socket.as_ref();
-    report.field("redis_version", REDIS_VERSION);
+    cx.version().info_fields().for_each(|(name, value)| report.field(name, value));
     report.field("keyloft_version", env!("CARGO_PKG_VERSION"));
-    report.field("redis_mode", "standalone");
+    report.field(cx.version().mode_field(), "standalone");
     report.field("os", format_args!("{} {}", env::consts::OS, env::consts::ARCH));
     report.field("arch_bits", usize::BITS);
     report.field("process_id", process::id());

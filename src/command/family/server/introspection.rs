@@ -1,8 +1,6 @@
 //! `COMMAND` and its subcommands, which describe the table.
 
-use crate::command::protocol::{
-    Args, Command, CommandError, Flag, KeySpec, Outcome, REDIS_VERSION, Run, Start,
-};
+use crate::command::protocol::{Args, Command, CommandError, Flag, KeySpec, Outcome, Run, Start};
 use crate::command::session::Context;
 use crate::glob::Glob;
 use crate::reply::{Reply, replies};
@@ -204,7 +202,7 @@ fn describe_spec(cx: &Context<'_>, spec: &KeySpec) -> Reply {
 /// Redis's prose and argument grammar are not ours to copy, so this gives the outline alone.
 fn docs(cx: &Context<'_>, commands: &mut dyn Iterator<Item = &'static Command>) -> Reply {
     cx.map(commands.map(|command| {
-        let summary = format!("As in Redis {REDIS_VERSION}.");
+        let summary = format!("As in {}.", cx.version());
         let mut fields = vec![("summary", Reply::bulk(summary)), ("group", command.group.into())];
         if cx.table.commands.subcommands(command.name).next().is_some() {
             fields

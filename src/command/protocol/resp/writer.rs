@@ -1,6 +1,6 @@
 //! Replies as bytes.
 
-use crate::command::protocol::version::Protocol;
+use crate::command::protocol::wire::Protocol;
 use crate::number;
 use crate::reply::Reply;
 
