@@ -20,6 +20,10 @@ const FAMILIES: &[(&str, &[Row])] = &[
     ("pubsub", family::pubsub::COMMANDS),
     ("scripting", family::script::COMMANDS),
     ("server", family::server::COMMANDS),
+    #[cfg(feature = "fake")]
+    ("server", family::server::served::COMMANDS),
+    #[cfg(feature = "fake")]
+    ("generic", family::server::served::GENERIC_COMMANDS),
     ("stream", family::stream::COMMANDS),
     ("set", family::set::COMMANDS),
     ("sorted-set", family::zset::COMMANDS),

@@ -17,6 +17,7 @@ struct Backlog {
     values: VecDeque<(Box<dyn Send>, usize)>,
     /// Of those, and of the one that is being freed.
     bytes: usize,
+    freed: u64,
 }
 
 impl Garbage {
@@ -26,10 +27,19 @@ impl Garbage {
         let task = Task::new(move || {
             let (value, bytes) = shared.lock().values.pop_front()?;
             drop(value);
-            shared.lock().bytes -= bytes;
+            let mut backlog = shared.lock();
+            backlog.bytes -= bytes;
+            backlog.freed += 1;
             Some(Instant::now())
         });
         Self { backlog, task }
+    }
+
+    /// How many values are waiting, and how many have been freed.
+    #[cfg(feature = "fake")]
+    pub(crate) fn counts(&self) -> (usize, u64) {
+        let backlog = self.backlog.lock();
+        (backlog.values.len(), backlog.freed)
     }
 
     /// Has a value of `bytes` freed in the background. If others are waiting there, and with this

@@ -31,6 +31,13 @@ impl Trimmer {
         (bound / 16).max(LEAST_GROWTH)
     }
 
+    /// Trims the heap at once, whatever its size.
+    #[cfg(feature = "fake")]
+    pub(crate) fn trim_now() {
+        #[cfg(all(target_os = "linux", target_env = "gnu", not(miri)))]
+        glibc::trim_if_grown_by(0);
+    }
+
     pub(crate) fn check(&self) {
         if cfg!(all(target_os = "linux", target_env = "gnu")) {
             self.0.run_now();

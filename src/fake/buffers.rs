@@ -55,6 +55,8 @@ pub(super) struct Output {
     /// To be appended to.
     pub(super) bytes: Vec<u8>,
     sent: usize,
+    /// How many bytes have been sent since the owner last took this.
+    pub(super) uncounted: usize,
 }
 
 impl Output {
@@ -68,7 +70,7 @@ impl Output {
         while self.unsent() > 0 {
             match sink.write(&self.bytes[self.sent..]) {
                 Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
-                Ok(len) => self.sent += len,
+                Ok(len) => (self.sent, self.uncounted) = (self.sent + len, self.uncounted + len),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),

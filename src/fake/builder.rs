@@ -1,15 +1,17 @@
 //! [`FakeBuilder`]: a fake's settings.
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fmt, io};
 
 use parking_lot::Mutex;
 
+use super::cron::Cron;
 use super::listener::{self, Listener};
 use super::log::Recorder;
 use super::outage::Availability;
-use super::{FakeRedis, Service, Version};
+use super::{FakeRedis, Service, Version, disk};
 use crate::clock::{Clock, ManualClock};
 use crate::command::session::{Login, Server};
 use crate::handle::{Builder, Store};
@@ -24,6 +26,7 @@ pub struct FakeBuilder {
     port: u16,
     login: Option<Login>,
     log_capacity: usize,
+    pub(super) snapshot_file: Option<PathBuf>,
     version: Version,
 }
 
@@ -35,6 +38,7 @@ impl Default for FakeBuilder {
             port: 0,
             login: None,
             log_capacity: 10_000,
+            snapshot_file: None,
             version: Version::default(),
         }
     }
@@ -193,7 +197,8 @@ impl FakeBuilder {
     ///
     /// # Errors
     ///
-    /// The system's, if the port is taken or no socket or thread is to be had.
+    /// The system's, if the port is taken or no socket or thread is to be had. A
+    /// [snapshot file](FakeBuilder::snapshot_file)'s, if it cannot be loaded.
     /// [`InvalidInput`](io::ErrorKind::InvalidInput) if a store was given, and a clock or seed too.
     ///
     /// # Examples
@@ -212,7 +217,9 @@ impl FakeBuilder {
             }
         };
         *Server::of(&store).version.lock() = self.version;
+        disk::attach(&store, self.snapshot_file.as_deref())?;
         let service = Arc::new(Service {
+            _cron: Cron::start(&store),
             store,
             login: self.login.map(Arc::new),
             faults: Arc::default(),

@@ -2,6 +2,8 @@
 
 mod buffers;
 mod builder;
+mod cron;
+mod disk;
 mod faults;
 mod listener;
 mod log;
@@ -61,6 +63,7 @@ struct Service {
     login: Option<Arc<Login>>,
     faults: Arc<Faults>,
     log: Mutex<Recorder>,
+    _cron: Arc<cron::Cron>,
 }
 
 impl Service {

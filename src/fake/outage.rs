@@ -26,7 +26,7 @@ pub(super) enum Availability {
 /// Ending it panics if the port cannot be opened again. On Linux the port stays reserved meanwhile.
 #[derive(Debug)]
 #[must_use = "the fake comes back when this is dropped; bind it to a name"]
-pub struct Outage<'a>(&'a FakeRedis);
+pub struct Outage<'a>(pub(super) &'a FakeRedis);
 
 impl FakeRedis {
     /// Closes every connection and refuses new ones, until the [`Outage`] ends.

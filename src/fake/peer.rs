@@ -18,9 +18,6 @@ use crate::command::protocol::resp::{Parser, write_reply};
 use crate::command::session::{Blocked, SharedSession, Socket, Step};
 use crate::reply::Reply;
 
-/// A client with more than this of requests waiting is cut off, as by Redis.
-const INPUT_LIMIT: usize = 1 << 30;
-
 /// A client with more than this of replies unread has no command run until it reads some.
 const OUTPUT_LIMIT: usize = 256 << 20;
 
@@ -63,6 +60,8 @@ pub(super) struct Peer {
     parser: Parser,
     /// Once the connection has ended: how much is unsent, and when to give up unless that shrinks.
     lingering: Option<(usize, Instant)>,
+    /// Since when its unread output has been above the soft limit, on the store's clock.
+    behind_since_ms: Option<i64>,
 }
 
 /// The part of a connection that deals in whole requests.
@@ -86,7 +85,7 @@ impl Peer {
             login: service.login.clone(),
             active_ms: service.store.keyspace.now_ms().into(),
         };
-        let dispatcher = Dispatcher {
+        let mut dispatcher = Dispatcher {
             blocked: None,
             client: Client::new(&service.store, Some(socket)),
             service: Arc::clone(service),
@@ -94,8 +93,22 @@ impl Peer {
             output: Output::default(),
             delayed: None,
         };
-        let (readiness, input, parser, lingering) = Default::default();
-        Ok(Self { dispatcher, stream, readiness, has_sent_all: false, input, parser, lingering })
+        if let Err(refusal) = dispatcher.client.server.welcome(&dispatcher.client.session.shared) {
+            dispatcher.write(&refusal.into_reply());
+            dispatcher.hang_up();
+        }
+        let (readiness, has_sent_all, input, parser, lingering, behind_since_ms) =
+            Default::default();
+        Ok(Self {
+            dispatcher,
+            stream,
+            readiness,
+            has_sent_all,
+            input,
+            parser,
+            lingering,
+            behind_since_ms,
+        })
     }
 
     pub(super) fn session(&self) -> Arc<SharedSession> {
@@ -112,8 +125,10 @@ impl Peer {
         if self.input.unread().len() > unread {
             self.dispatcher.note_activity();
         }
-        self.dispatcher.client.server.tracking.broadcast();
-        if self.input.unread().len() > INPUT_LIMIT {
+        let server = &self.dispatcher.client.server;
+        server.served.traffic.input.count(self.input.unread().len() - unread);
+        server.tracking.broadcast();
+        if server.has_too_much_input(self.input.unread().len()) {
             return None;
         }
         let next = self.run_requests();
@@ -122,8 +137,19 @@ impl Peer {
         }
         let Dispatcher { client, output, delayed, .. } = &mut self.dispatcher;
         output.flush(&mut self.stream).ok()?;
+        client.server.served.traffic.output.count(std::mem::take(&mut output.uncounted));
         if client.session.shared.is_closed() {
             return self.linger();
+        }
+        if output.unsent() == 0 {
+            self.behind_since_ms = None;
+        } else if client.server.has_too_much_output(
+            &client.session.shared,
+            output.unsent(),
+            &mut self.behind_since_ms,
+            &client.store.keyspace,
+        ) {
+            return None;
         }
         let is_idle = next != Next::Again && output.unsent() == 0 && delayed.is_none();
         match next {
@@ -169,6 +195,7 @@ impl Peer {
     fn run_requests(&mut self) -> Next {
         let Self { dispatcher, input, parser, stream, .. } = self;
         let mut flush_at = dispatcher.output.unsent() + BATCH;
+        let limit = dispatcher.client.server.served.settings.input_limit_bytes.count();
         loop {
             // Dropping the command first puts back what it took before the client counts as gone.
             if self.has_sent_all && dispatcher.blocked.take().is_some() {
@@ -180,7 +207,8 @@ impl Peer {
                 }
                 flush_at = dispatcher.output.unsent() + BATCH;
             }
-            if let Some(next) = dispatcher.reason_to_wait(|| has_disconnected(stream, input)) {
+            if let Some(next) = dispatcher.reason_to_wait(|| has_disconnected(stream, input, limit))
+            {
                 return dispatcher.end_turn(stream, next);
             }
             let taken = match parser.parse(input.unread(), &dispatcher.client) {
@@ -333,8 +361,8 @@ impl Dispatcher {
 
 /// Reads all that has come, to learn whether the connection ends after it.
 #[cold]
-fn has_disconnected(stream: &mut TcpStream, input: &mut Input) -> bool {
-    while input.unread().len() <= INPUT_LIMIT {
+fn has_disconnected(stream: &mut TcpStream, input: &mut Input, limit: usize) -> bool {
+    while input.unread().len() <= limit {
         match input.fill(stream).map_err(|error| error.kind()) {
             Ok((1.., _)) | Err(ErrorKind::Interrupted) => {}
             Err(ErrorKind::WouldBlock) => return false,

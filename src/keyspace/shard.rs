@@ -74,6 +74,8 @@ pub(crate) struct Shard {
     pub(super) hot: HotKeys,
     pub(super) index: usize,
     pub(super) tracks_idle_time: bool,
+    /// Whether a call that finds its key expired removes it. Otherwise it sees the key.
+    pub(super) expires_lazily: bool,
     /// What `deadlines` has for this shard.
     earliest_ms: i64,
     pub(super) deadlines: Arc<Deadlines>,
@@ -103,6 +105,7 @@ impl Shard {
             hot: HotKeys::new(Arc::clone(copies)),
             index,
             tracks_idle_time: false,
+            expires_lazily: true,
             earliest_ms: i64::MAX,
             deadlines: Arc::clone(deadlines),
             rules,

@@ -10,6 +10,25 @@ use crate::value::Value;
 /// Whoever gets a reply walks it recursively, perhaps on a small stack.
 const MAX_NESTING: usize = 256;
 
+/// Redis: the field that marks an error as a command's, which the statistics have counted already.
+const COUNTED: &str = "ignore_error_stats_update";
+
+/// The errors in a script's reply, at any depth.
+#[derive(Default)]
+pub(crate) struct Errors {
+    pub(crate) any: bool,
+    /// The lines of those that the script made itself, and did not get from a command.
+    pub(crate) own: Vec<Value>,
+}
+
+/// Whether the value is an error that a command gave.
+pub(super) fn is_from_command(stack: &mut Stack<'_>, at: Index) -> bool {
+    matches!(stack.get(at), Item::Table)
+        && stack
+            .push_field(at, COUNTED)
+            .is_ok_and(|mark| matches!(stack.get(mark), Item::Boolean(true)))
+}
+
 /// Pushes a table with one field, such as `{ok = "PONG"}`.
 pub(super) fn push_tagged<'a>(
     stack: &mut Stack<'a>,
@@ -47,8 +66,7 @@ pub(super) fn push_reply(stack: &mut Stack<'_>, reply: &Reply) -> Result<Index> 
         Reply::Status(line) => push_tagged(stack, "ok", |stack| stack.push_string(line)),
         Reply::Error(line) => {
             let table = push_tagged(stack, "err", |stack| stack.push_string(line))?;
-            stack
-                .set_field(table, "ignore_error_stats_update", |stack| stack.push_boolean(true))?;
+            stack.set_field(table, COUNTED, |stack| stack.push_boolean(true))?;
             Ok(table)
         }
         Reply::Double(number) => push_tagged(stack, "double", |stack| stack.push_number(*number)),
@@ -113,11 +131,12 @@ pub(super) struct Returned {
     script_speaks_resp3: bool,
     /// The size of the reply so far. A few tables that share their parts can make a huge one.
     bytes: usize,
+    pub(super) errors: Errors,
 }
 
 impl Returned {
     pub(super) fn new(client_speaks_resp3: bool, script_speaks_resp3: bool) -> Self {
-        Self { client_speaks_resp3, script_speaks_resp3, bytes: 0 }
+        Self { client_speaks_resp3, script_speaks_resp3, bytes: 0, errors: Errors::default() }
     }
 
     pub(super) fn reply(
@@ -165,7 +184,12 @@ impl Returned {
             let at = stack.push_field(table, tag)?;
             let scalar = match (stack.get(at), tag) {
                 (Item::Nil, _) => None,
-                (Item::String(line), "err") => Some(Reply::Error(error_line(self.copy(line)))),
+                (Item::String(line), "err") => {
+                    let line = error_line(self.copy(line));
+                    self.errors.any = true;
+                    self.errors.own.extend((!is_from_command(stack, table)).then(|| line.clone()));
+                    Some(Reply::Error(line))
+                }
                 (Item::String(line), "ok") => {
                     Some(Reply::Status(one_line(until_nul(self.copy(line)))))
                 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::api::redis::Flavor;
-use super::convert::{Returned, error_line, push_list};
+use super::convert::{Errors, Returned, error_line, is_from_command, push_list};
 use super::host::{Host, NoHost};
 use super::sandbox::{self, Sandbox};
 use super::vm::{
@@ -123,7 +123,7 @@ impl Engine {
     }
 
     /// Runs a script or a function. If it fails, the reply is an error.
-    pub(crate) fn run(&mut self, host: &mut dyn Host, call: Invocation<'_>) -> Reply {
+    pub(crate) fn run(&mut self, host: &mut dyn Host, call: Invocation<'_>) -> (Reply, Errors) {
         let Invocation { code, name, keys, args, in_resp3, started } = call;
         let ended = self.vm.enter(host, started.checked_add(self.limits.time), |stack| {
             let run = |stack: &mut Stack<'_>| {
@@ -133,23 +133,37 @@ impl Engine {
                 pass_arguments(stack, globals, keys, args)?;
                 stack.call(function, Some(handler))?;
                 let script_speaks_resp3 = stack.run_state().speaks_resp3;
-                Returned::new(in_resp3, script_speaks_resp3).reply(stack, function, 0)
+                let mut returned = Returned::new(in_resp3, script_speaks_resp3);
+                Ok((returned.reply(stack, function, 0)?, returned.errors))
             };
             let outcome = run(stack);
             if stack.run_state().has_tuned_collector {
                 stack.reset_collector();
             }
             outcome.map_err(|raise| match raise {
-                Raise::Stopped => (Vec::new(), None),
-                _ => (describe(stack, raise), stack.take_position()),
+                Raise::Stopped => (Vec::new(), None, true),
+                _ => {
+                    let (error, why) = (stack.top(), describe(stack, raise));
+                    let is_own = !(matches!(raise, Raise::Top) && is_from_command(stack, error));
+                    (why, stack.take_position(), is_own)
+                }
             })
         });
-        let (why, position) = match ended {
+        let (why, position, is_own) = match ended {
             Ok(Ok(reply)) => return reply,
             Ok(Err(failure)) => failure,
-            Err(Stopped { why, position }) => (stop_reason(why, self.limits).into(), position),
+            Err(Stopped { why, position }) => {
+                (stop_reason(why, self.limits).into(), position, true)
+            }
         };
-        Reply::Error(error_line(&with_position(why, name, position)))
+        let line = error_line(&with_position(why, name, position));
+        let own = Vec::from_iter(is_own.then(|| line.clone()));
+        (Reply::Error(line), Errors { any: true, own })
+    }
+
+    #[cfg(feature = "fake")]
+    pub(crate) fn memory_bytes(&self) -> usize {
+        self.vm.memory_bytes()
     }
 }
 

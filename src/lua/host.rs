@@ -8,6 +8,9 @@ pub(crate) trait Host {
 
     /// Checks that the arguments are a command, without running it.
     fn check(&self, argv: &[&[u8]]) -> Result<(), BadCommand>;
+
+    /// Writes to the server's log, if it has one, at a level from 0 (debug) to 3 (warning).
+    fn log(&self, _level: usize, _words: &[&[u8]]) {}
 }
 
 #[derive(Clone, Copy)]

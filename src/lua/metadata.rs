@@ -22,6 +22,10 @@ impl Flags {
         self.0 & 2 != 0
     }
 
+    pub(crate) fn need_memory(self) -> bool {
+        !self.forbid_writes() && !self.allow_oom()
+    }
+
     pub(crate) fn names(self) -> impl Iterator<Item = &'static str> {
         (0..).zip(Self::NAMES).filter(move |(bit, _)| self.0 & 1 << bit != 0).map(|(_, name)| name)
     }

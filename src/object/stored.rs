@@ -137,6 +137,20 @@ impl<'a> Stored<'a> {
         }
     }
 
+    /// The bytes of a string, or the elements of anything else.
+    #[cfg(feature = "fake")]
+    pub(crate) fn len(self) -> usize {
+        let len = match self.kind() {
+            Kind::String => self.string().map(<[u8]>::len),
+            Kind::Hash => self.view::<Hash>().map(|hash| hash.len()),
+            Kind::List => self.view::<List>().map(|list| list.len()),
+            Kind::Set => self.view::<Set>().map(|set| set.len()),
+            Kind::ZSet => self.view::<ZSet>().map(|zset| zset.len()),
+            Kind::Stream => self.view::<Box<Stream>>().map(|stream| stream.len()),
+        };
+        len.expect("its kind was looked at")
+    }
+
     fn string_encoding(self) -> Encoding {
         let bytes = self.string().unwrap_or_default();
         match self.form() {

@@ -45,7 +45,7 @@ use transcript::{Case, Server, Transcript};
 
 #[test]
 fn keyloft_gives_the_recorded_replies() {
-    check_stores(|case| !case.needs("lua") && !case.needs("snapshot"));
+    check_stores(|case| !case.needs("lua") && !case.needs("snapshot") && !case.needs("fake"));
 }
 
 #[test]
@@ -58,6 +58,12 @@ fn keyloft_gives_the_recorded_replies_to_scripts() {
 #[cfg_attr(not(all(feature = "lua", feature = "snapshot")), ignore = "needs lua and snapshot")]
 fn keyloft_gives_the_recorded_replies_about_payloads() {
     check_stores(|case| case.needs("snapshot"));
+}
+
+#[test]
+#[cfg_attr(not(feature = "fake"), ignore = "needs feature fake")]
+fn keyloft_gives_the_recorded_replies_of_a_server() {
+    check_stores(|case| case.needs("fake"));
 }
 
 #[test]

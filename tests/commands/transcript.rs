@@ -95,6 +95,7 @@ impl Case {
         let commands = match feature {
             "lua" => "EVAL EVAL_RO EVALSHA EVALSHA_RO FCALL FCALL_RO FUNCTION SCRIPT",
             "snapshot" => "DUMP RESTORE FUNCTION|DUMP FUNCTION|RESTORE",
+            "fake" => "BGSAVE LATENCY SLOWLOG WAITAOF",
             _ => panic!("no feature {feature}"),
         };
         self.steps.iter().any(|step| match &step.action {

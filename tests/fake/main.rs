@@ -3,8 +3,10 @@
 mod adapter;
 mod adapter_parity;
 mod clients;
+mod coverage;
 mod faults;
 mod inspection;
+mod operations;
 mod protocol;
 mod pubsub;
 mod server;

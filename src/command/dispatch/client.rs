@@ -8,7 +8,8 @@ use super::locks;
 use crate::command::protocol::resp;
 use crate::command::protocol::{Command, CommandError, Flag, Outcome};
 use crate::command::session::{
-    Blocked, Context, Handler, Response, Server, Session, SimpleHandler, Socket, Step, Table,
+    Blocked, Context, Handler, Response, Server, ServerMode, Session, SimpleHandler, Socket, Step,
+    Table,
 };
 use crate::command::table::TABLE;
 use crate::engine::wake::wake_all;
@@ -171,7 +172,7 @@ impl Client {
             let reason = line.strip_prefix(b"ERR ").unwrap_or(line);
             *line = [b"EXECABORT Transaction discarded because of: ", reason].concat().into();
             // Redis: monitors see this one rejected command, since they may have seen its `MULTI`.
-            if self.server.monitors.any() {
+            if self.server.modes.has(ServerMode::Monitored) {
                 wake_all(session.feed_monitors(&self.server, self.store.now(), exec, argv));
             }
         } else if let Some(transaction) = &mut session.transaction {

@@ -2,6 +2,7 @@
 
 mod client;
 mod locks;
+mod refusals;
 mod slow_path;
 
 pub(crate) use self::client::Client;

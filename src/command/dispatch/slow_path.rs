@@ -1,5 +1,5 @@
 //! The path that can run any command. It is taken by those that are rejected, by clients in a
-//! [`Mode`], and on a server that is paused, monitored or running a script.
+//! [`Mode`], and on a server that is paused, is running a script or has a mode of its own.
 
 use super::client::Client;
 use crate::command::protocol::{Command, CommandError, Flag, Outcome};
@@ -12,7 +12,10 @@ impl Client {
         if self.session.shared.is_closed() {
             return Step::Closed;
         }
-        let admitted = self.admit(argv).and_then(|command| self.admit_in_mode(command));
+        let admitted = self
+            .admit(argv)
+            .and_then(|command| self.admit_in_server_mode(command, argv))
+            .and_then(|command| self.admit_in_mode(command));
         if let Ok(command) = admitted
             && let Some(postponed) = self.postpone(command, argv)
         {

@@ -81,7 +81,7 @@ fn restore(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     Ok(Reply::ok())
 }
 
-/// `DEBUG RELOAD`, which goes through memory: a store has no file of its own.
+/// `DEBUG RELOAD`, which goes through memory. With `NOSAVE` it loads a fake's last save.
 pub(super) fn reload(cx: &Context<'_>, mut args: Args<'_>) -> Outcome {
     let (mut merges, mut flushes, mut saves) = (false, true, true);
     while let Some(word) = args.keyword() {
@@ -96,9 +96,14 @@ pub(super) fn reload(cx: &Context<'_>, mut args: Args<'_>) -> Outcome {
         }
     }
     if !saves {
-        return Err(CommandError::new(
-            "ERR DEBUG RELOAD NOSAVE is not supported: there is no RDB file",
-        ));
+        if !flushes {
+            return Err(CommandError::new("ERR DEBUG RELOAD NOSAVE cannot keep the present keys"));
+        }
+        #[cfg(feature = "fake")]
+        if cx.server.load(cx.db.scope, &cx.table.commands)? {
+            return Ok(Reply::ok());
+        }
+        return Err(CommandError::new("ERR DEBUG RELOAD NOSAVE finds nothing saved"));
     }
     // With both options, each key is replaced by itself, just as with neither.
     if !flushes && !merges && cx.db.scope.usage()?.keys > 0 {

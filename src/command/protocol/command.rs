@@ -132,6 +132,11 @@ impl Command {
         self.flags & 1 << flag as u32 != 0
     }
 
+    /// Whether [`Command::about`] has the word. For one that is asked often, add a [`Flag`].
+    pub(crate) fn says(&self, word: &str) -> bool {
+        has_word(self.about, word)
+    }
+
     /// Whether it may change what other clients see of the one that runs it.
     #[inline]
     pub(crate) fn changes_status(&self) -> bool {

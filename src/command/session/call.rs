@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use super::block::Response;
 use super::context::{Context, Handler, SimpleHandler};
+use super::server_modes::ServerMode;
 use super::stats::Calls;
 use super::status::Mode;
 use super::tracking;
@@ -12,19 +13,20 @@ use crate::handle::{Access, Locked};
 use crate::reply::Reply;
 
 impl Context<'_> {
-    /// Calls the command's handler, for a client with no [`Mode`] on a server with no monitor.
+    /// Calls the command's handler, for a client with no [`Mode`] on a server with no
+    /// [`ServerMode`].
     #[inline(always)]
     pub(crate) fn call_simple(&mut self, handler: &dyn SimpleHandler) -> Reply {
-        self.counted(move |cx, args| handler.reply(cx, args))
+        self.counted(Calls::weight, move |cx, args| handler.reply(cx, args))
     }
 
-    /// Calls the command's handler, with all that the client's modes and the monitors add to that.
+    /// Calls the command's handler, with all that the client's and the server's modes add to that.
     #[inline]
     pub(crate) fn call(&mut self) -> Response {
         if self.session.takes_slow_path(self.server) {
             self.call_monitored()
         } else {
-            self.counted(Self::call_handler)
+            self.counted(Calls::weight, Self::call_handler)
         }
     }
 
@@ -33,7 +35,15 @@ impl Context<'_> {
         if self.command.runs_script() {
             self.feed_monitors();
         }
-        let response = self.in_modes(|cx| cx.counted(Self::call_handler));
+        // Redis: a command that has been admitted runs to its end, however far past `maxmemory`.
+        if self.server.modes.has(ServerMode::MemoryLimit) {
+            self.db.scope.waive_memory_bound();
+        }
+        let response = self.in_modes(|cx| {
+            let times_all = cx.server.modes.has(ServerMode::TimesEveryCall);
+            let weight = |calls| if times_all { Some(1) } else { Calls::weight(calls) };
+            cx.counted(weight, Self::call_handler)
+        });
         if !self.command.runs_script() && !self.command.is(Flag::Admin) {
             self.feed_monitors();
         }
@@ -72,13 +82,17 @@ impl Context<'_> {
         }
     }
 
-    /// Counts a call of the handler, and now and then times it.
+    /// Counts a call of the handler, and times it if `weight` says so. See [`Calls::weight`].
     #[inline(always)]
-    fn counted<R>(&mut self, call: impl FnOnce(&mut Self, Args<'_>) -> R) -> R {
+    fn counted<R>(
+        &mut self,
+        weight: impl FnOnce(u64) -> Option<u64>,
+        call: impl FnOnce(&mut Self, Args<'_>) -> R,
+    ) -> R {
         let args = Args(&self.argv[self.command.name_words..]);
         let earlier_calls = self.session.shared.calls.of(self.command);
         let count = CountOnDrop { cx: self, calls: earlier_calls + 1 };
-        match Calls::weight(earlier_calls) {
+        match weight(earlier_calls) {
             Some(weight) => count.cx.timed(weight, args, call),
             None => call(count.cx, args),
         }
@@ -93,7 +107,17 @@ impl Context<'_> {
     ) -> R {
         let start = Instant::now();
         let result = call(self, args);
-        self.server.stats.add_time(self.command, start.elapsed(), weight);
+        let time = start.elapsed();
+        self.server.stats.add_time(self.command, time, weight);
+        #[cfg(feature = "fake")]
+        self.server.served.note_call(&super::served::TimedCall {
+            command: self.command,
+            argv: self.argv,
+            client: (!self.session.in_script).then_some(&self.session.shared),
+            now: self.db.scope.now(),
+            time,
+            weight,
+        });
         result
     }
 
@@ -135,7 +159,7 @@ impl Context<'_> {
     }
 
     fn feed_monitors(&self) {
-        if self.server.monitors.any() {
+        if self.server.modes.has(ServerMode::Monitored) {
             let Self { server, command, argv, .. } = self;
             self.db.scope.wake_later(self.session.feed_monitors(
                 server,

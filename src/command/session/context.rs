@@ -1,7 +1,8 @@
 //! [`Context`]: what a handler works with. [`Table`]: the handlers.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, SystemTime};
 
 use super::block::{Block, Response};
 use super::server::Server;
@@ -10,6 +11,7 @@ use super::stats::MAX_COMMANDS;
 use crate::command::protocol::{
     Args, Command, CommandError, Commands, KeySpec, Outcome, Protocol, Version,
 };
+use crate::error::Error;
 use crate::handle::{Access, Locked};
 use crate::keyspace::{Scope, Shards, Terms};
 use crate::kind::Kind;
@@ -136,6 +138,22 @@ impl Context<'_> {
     /// The instant that this command, or its transaction or script, sees.
     pub(crate) fn now_ms(&self) -> i64 {
         self.db.scope.now().unix_ms()
+    }
+
+    /// The time that the server says it is. Redis: that stands still during a script, as deadlines
+    /// do, but only until the script is overdue.
+    pub(crate) fn server_time(&self) -> SystemTime {
+        let keyspace = self.db.scope.keyspace();
+        match self.session.in_script && self.server.scripts.is_overdue(keyspace) {
+            true => keyspace.time(),
+            false => self.db.now(),
+        }
+    }
+
+    /// Checks the number of a database against the setting `databases`.
+    pub(crate) fn database(&self, number: usize) -> Outcome<usize> {
+        let exists = number < self.server.databases.load(Relaxed);
+        if exists { Ok(number) } else { Err(Error::InvalidDatabase.into()) }
     }
 
     /// Runs `work` with every shard held, for a command with the flag `+maybe_all`.

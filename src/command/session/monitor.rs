@@ -2,37 +2,30 @@
 
 use std::fmt::Write;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 
 use super::push::Push;
+use super::secrets::redacted;
+use super::server_modes::{ServerMode, ServerModes};
 use super::shared::SharedSession;
 use super::status::{Mode, Modes};
-use crate::command::protocol::{Command, Keyword};
+use crate::command::protocol::Command;
 use crate::reply::Reply;
 
 #[derive(Default)]
 pub(crate) struct Monitors {
-    /// Whether there are any, for every command to check without the lock.
-    any: AtomicBool,
     clients: Mutex<Vec<Arc<SharedSession>>>,
 }
 
 impl Monitors {
-    #[inline]
-    pub(crate) fn any(&self) -> bool {
-        self.any.load(Relaxed)
-    }
-
-    pub(crate) fn set(&self, client: &Arc<SharedSession>, on: bool) {
+    pub(crate) fn set(&self, client: &Arc<SharedSession>, on: bool, modes: &ServerModes) {
         let mut clients = self.clients.lock();
         clients.retain(|other| other.id != client.id);
         clients.extend(on.then(|| Arc::clone(client)));
-        self.any.store(!clients.is_empty(), Relaxed);
+        modes.set(ServerMode::Monitored, !clients.is_empty());
     }
 
     /// Sends each monitor the line for a command of the client `sender`, which is in these modes.
@@ -61,14 +54,7 @@ pub(super) fn line(
 ) -> String {
     let now = now.duration_since(UNIX_EPOCH).unwrap_or_default();
     let mut line = format!("{}.{:06} [{db} {sender}]", now.as_secs(), now.subsec_micros());
-    let mut secrets = if command.name == "auth" { 1..argv.len() } else { 0..0 };
-    for (at, &word) in argv.iter().enumerate() {
-        let is_secret = secrets.contains(&at);
-        quote(&mut line, if is_secret { b"(redacted)" } else { word });
-        if !is_secret && command.name == "hello" && Keyword::new(word).bytes() == b"AUTH" {
-            secrets = at + 1..at + 3;
-        }
-    }
+    redacted(command, argv).for_each(|word| quote(&mut line, word));
     line
 }
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::SystemTime;
 
 use parking_lot::{Mutex, MutexGuard};
@@ -10,17 +11,22 @@ use parking_lot::{Mutex, MutexGuard};
 use super::monitor::Monitors;
 use super::pause::Pause;
 use super::scripts::Scripts;
+#[cfg(feature = "fake")]
+use super::served::Served;
+use super::server_modes::ServerModes;
 use super::shared::{SharedSession, Socket};
 use super::stats::{Stats, Totals};
 use super::tracking::Tracking;
 use crate::command::protocol::Version;
 use crate::handle::Store;
+use crate::keyspace::DATABASES;
 
 /// The store owns this, so it must not own the store.
 pub(crate) struct Server {
     clients: Mutex<Clients>,
     /// What it acts as, for the clients that connect from now on.
     pub(crate) version: Mutex<Version>,
+    pub(crate) modes: ServerModes,
     pub(crate) stats: Stats,
     pub(crate) scripts: Scripts,
     pub(crate) monitors: Monitors,
@@ -32,6 +38,12 @@ pub(crate) struct Server {
     pub(crate) run_id: String,
     /// What `list-max-listpack-size` was last set to, since several numbers mean one limit.
     pub(crate) list_size: Mutex<Option<i64>>,
+    /// How many of the store's databases its clients may use.
+    pub(crate) databases: AtomicUsize,
+    /// Scripts may call the commands that have the flag `noscript`.
+    pub(crate) trusts_scripts: AtomicBool,
+    #[cfg(feature = "fake")]
+    pub(crate) served: Served,
 }
 
 #[derive(Default)]
@@ -45,12 +57,17 @@ impl Server {
         store.keyspace.extension(|| Self {
             clients: Mutex::default(),
             version: Mutex::default(),
+            modes: ServerModes::default(),
             stats: Stats::default(),
             scripts: Scripts::default(),
             monitors: Monitors::default(),
             pause: Pause::default(),
             tracking: Arc::default(),
             list_size: Mutex::default(),
+            databases: DATABASES.into(),
+            trusts_scripts: false.into(),
+            #[cfg(feature = "fake")]
+            served: Served::default(),
             started: store.now(),
             run_id: format!("{:032x}{:08x}", fastrand::u128(..), fastrand::u32(..)),
         })
@@ -59,6 +76,12 @@ impl Server {
     /// The clients that are connected. Take no shard's lock while holding this.
     fn clients(&self) -> MutexGuard<'_, Clients> {
         self.clients.lock()
+    }
+
+    /// How many clients there are, with those whose connections have just ended.
+    #[cfg(feature = "fake")]
+    pub(super) fn client_count(&self) -> usize {
+        self.clients().by_id.len()
     }
 
     /// The clients whose connections have not ended, oldest first.

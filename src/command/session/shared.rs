@@ -75,6 +75,11 @@ impl SharedSession {
         self.waits.lock().values().any(WaitHandle::is_waiting)
     }
 
+    #[cfg(feature = "fake")]
+    pub(crate) fn is_blocked_with_timeout(&self) -> bool {
+        self.waits.lock().values().any(|wait| wait.is_waiting() && wait.has_timeout())
+    }
+
     pub(crate) fn is_subscribed(&self) -> bool {
         !self.membership.lock().is_empty()
     }

@@ -27,6 +27,8 @@ pub(crate) struct Session {
     /// Its commands come from a transaction.
     pub(crate) in_exec: bool,
     pub(crate) modes: Modes,
+    /// The server was past `maxmemory` when it admitted the script or transaction that is running.
+    pub(crate) found_memory_full: bool,
 }
 
 impl Session {
@@ -41,6 +43,7 @@ impl Session {
             in_script: false,
             in_exec: false,
             modes: Modes::default(),
+            found_memory_full: false,
         }
     }
 
@@ -51,10 +54,10 @@ impl Session {
         Self { protocol: self.protocol, modes: self.modes, needs_auth: false, ..fresh }
     }
 
-    /// Whether a mode of its own, a monitor or a pause adds something to each of its commands.
+    /// Whether a mode of its own or the server's, or a pause, adds something to each of its commands.
     #[inline]
     pub(crate) fn takes_slow_path(&self, server: &Server) -> bool {
-        !self.modes.is_empty() | server.monitors.any() | server.pause.is_on()
+        !self.modes.is_empty() | !server.modes.is_empty() | server.pause.is_on()
     }
 
     /// Lets other clients see the state as it is now.
@@ -115,7 +118,7 @@ impl Session {
     pub(crate) fn leave_modes(&mut self, server: &Server, keyspace: &Keyspace) {
         self.stop_tracking(&server.tracking);
         if self.modes.has(Mode::Monitor) {
-            server.monitors.set(&self.shared, false);
+            server.monitors.set(&self.shared, false, &server.modes);
         }
         if self.modes.has(Mode::Subscribed) {
             self.shared.membership.lock().clear(&keyspace.registry);

@@ -4,6 +4,7 @@
 //! calls of a command are all timed, and after that one in every [`SAMPLE`] stands for the rest.
 
 use std::collections::BTreeMap;
+use std::slice;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -116,10 +117,16 @@ impl Stats {
     /// Counts the reply of a command that ran, if it is an error. A handler that returns an error
     /// reply as `Ok` calls this itself.
     pub(crate) fn note_reply(&self, command: &Command, reply: &Reply) {
-        let Reply::Error(line) = reply else { return };
+        if let Reply::Error(line) = reply {
+            self.note_failure(command, slice::from_ref(line));
+        }
+    }
+
+    /// Counts one failed call, and those of its errors that no nested call has counted.
+    pub(crate) fn note_failure(&self, command: &Command, lines: &[Value]) {
         let mut totals = self.totals.lock();
         totals.all()[command.index].failed += 1;
-        totals.count_error(line);
+        lines.iter().for_each(|line| totals.count_error(line));
     }
 
     /// Counts the error of a command that did not run, or that does not exist.

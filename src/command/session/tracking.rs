@@ -22,7 +22,7 @@ use crate::reply::{Reply, replies};
 use crate::value::Value;
 
 /// Redis: past this many keys, some are invalidated though they have not changed.
-const MAX_TRACKED_KEYS: usize = 1_000_000;
+const DEFAULT_MAX_KEYS: usize = 1_000_000;
 
 /// A prefix's changed keys go out at once when their names come to this.
 const BATCH_BYTES: usize = 64 << 10;
@@ -151,9 +151,21 @@ struct Table {
     /// Each key's readers, in order of id.
     keys: HashMap<Value, Readers, ahash::RandomState>,
     prefixes: BTreeMap<Value, Prefix>,
+    /// In place of [`DEFAULT_MAX_KEYS`]. Zero means no limit.
+    max_keys: Option<usize>,
 }
 
 impl Table {
+    fn invalidate_excess(&mut self, wakers: &mut Vec<Waker>) {
+        let most = self.max_keys.unwrap_or(DEFAULT_MAX_KEYS);
+        if most > 0 && self.keys.len() > most {
+            let excess = self.keys.len() - most + most / 1000;
+            for name in self.keys.keys().take(excess).cloned().collect::<Vec<_>>() {
+                self.invalidate(&name, None, wakers);
+            }
+        }
+    }
+
     fn invalidate(&mut self, name: &[u8], writer: Option<u64>, wakers: &mut Vec<Waker>) {
         for id in self.keys.remove(name).into_iter().flatten() {
             match self.clients.get_mut(&id) {
@@ -248,12 +260,25 @@ impl Tracking {
                 readers.insert(at, id);
             }
         }
-        if table.keys.len() > MAX_TRACKED_KEYS {
-            let excess = table.keys.len() - MAX_TRACKED_KEYS + MAX_TRACKED_KEYS / 1000;
-            for name in table.keys.keys().take(excess).cloned().collect::<Vec<_>>() {
-                table.invalidate(&name, None, wakers);
-            }
-        }
+        table.invalidate_excess(wakers);
+    }
+
+    pub(crate) fn max_keys(&self) -> usize {
+        self.table.lock().max_keys.unwrap_or(DEFAULT_MAX_KEYS)
+    }
+
+    /// Returns the wakers that the caller must wake.
+    pub(crate) fn set_max_keys(&self, max_keys: usize) -> Vec<Waker> {
+        let (mut table, mut wakers) = (self.table.lock(), Vec::new());
+        table.max_keys = Some(max_keys);
+        table.invalidate_excess(&mut wakers);
+        wakers
+    }
+
+    /// How many pairs of a key and its reader are on record.
+    #[cfg(feature = "fake")]
+    pub(crate) fn items(&self) -> usize {
+        self.table.lock().keys.values().map(Readers::len).sum()
     }
 
     /// Sends a client the invalidations that its own command has caused.

@@ -43,7 +43,7 @@ pub use crate::object::stream::reports::{
     Claimed, ConsumerInfo, Delivery, Entry, EntryRemoval, GroupInfo, IdempotencyInfo, PendingEntry,
     PendingSummary, StreamInfo,
 };
-use crate::object::stream::{Added, BadLastId, Fields, Stream};
+use crate::object::stream::{Added, BadLastId, BadRecord, Fields, Stream};
 use crate::stream_id::StreamId;
 use crate::value::Value;
 
@@ -412,6 +412,26 @@ impl<S: Source, T> StreamRef<'_, S, T> {
                 stream.producers.get_or_insert_default().configure(seconds, max_keys);
                 Ok(())
             })
+        })
+    }
+
+    /// Remembers an entry that is there, as if it had been added with this producer and key.
+    pub(crate) fn try_record(
+        &self,
+        (producer, key): (&[u8], &[u8]),
+        id: StreamId,
+    ) -> Result<Result<(), BadRecord>> {
+        self.key.open(|slot| {
+            let now_ms = slot.now().unix_ms();
+            let stream = slot.view::<Box<Stream>>()?.ok_or(Error::NoSuchKey)?;
+            let growth = stream.growth_by_limits() + Stream::growth_by_record(producer, key);
+            match stream.lacks_record((producer, key), id, now_ms) {
+                Ok(true) => slot.write_to(growth, |stream: &mut Box<Stream>, _| {
+                    stream.record(producer, key.into(), id, now_ms);
+                    Ok(Ok(()))
+                }),
+                other => Ok(other.map(drop)),
+            }
         })
     }
 }

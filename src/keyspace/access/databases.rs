@@ -32,6 +32,11 @@ impl Scope<'_> {
         self.each_shard(|shard| shard.rules.limits = limits)
     }
 
+    /// With `false`, calls see the keys and fields that have expired, until a sweep removes them.
+    pub(crate) fn set_lazy_expiry(&self, is_on: bool) -> Result<()> {
+        self.each_shard(|shard| shard.expires_lazily = is_on)
+    }
+
     /// Which events are published. The first shard must be held.
     pub(crate) fn notifications(&self) -> Result<Notifications> {
         Ok(self.shard(0)?.observers.notifier().map_or(Notifications::NONE, Notifier::chosen))

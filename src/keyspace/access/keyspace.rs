@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::cell::RefCell;
 use std::sync::{Arc, OnceLock, Weak};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use super::chores::Chores;
 use super::listening::Listening;
@@ -198,6 +198,10 @@ impl Keyspace {
 
     pub(crate) fn now_ms(&self) -> i64 {
         Now::new(&self.clock).unix_ms()
+    }
+
+    pub(crate) fn time(&self) -> SystemTime {
+        Now::new(&self.clock).time()
     }
 
     pub(crate) fn bounds(&self) -> Bounds {

@@ -78,6 +78,8 @@ pub(crate) struct Scope<'a> {
     /// The shards' outboxes, gathered in the order of the writes.
     pub(in crate::keyspace) outbox: RefCell<Option<Box<Outbox>>>,
     pub(in crate::keyspace) admission: Cell<Admission>,
+    /// See [`Scope::waive_memory_bound`].
+    pub(in crate::keyspace) waives_memory: Cell<bool>,
     /// The id of the waiter that is trying again, if its try may have to be undone.
     pub(in crate::keyspace) undoable_waiter: Cell<Option<u64>>,
     /// A user's closure is running, with a value borrowed.
@@ -109,6 +111,7 @@ impl<'a> Scope<'a> {
             now,
             outbox,
             admission,
+            waives_memory: Cell::new(false),
             undoable_waiter: Cell::new(None),
             lent: Cell::new(false),
             locks_for_each_read: false,

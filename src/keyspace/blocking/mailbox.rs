@@ -48,6 +48,7 @@ pub(crate) struct Mailbox<L> {
 struct Contents<L> {
     letters: VecDeque<L>,
     bytes: usize,
+    most_bytes: usize,
     taken: u64,
     /// The reader that polls by itself. Any letter wakes it.
     watcher: Option<Waker>,
@@ -70,6 +71,7 @@ impl<L> Default for Mailbox<L> {
         let contents = Contents {
             letters: VecDeque::new(),
             bytes: 0,
+            most_bytes: MAX_UNREAD_BYTES,
             taken: 0,
             watcher: None,
             waiters: BTreeMap::new(),
@@ -95,7 +97,7 @@ impl<L: Letter> Mailbox<L> {
             return false;
         }
         contents.bytes += ENVELOPE_BYTES + letter.text_len();
-        if contents.bytes > MAX_UNREAD_BYTES {
+        if contents.bytes > contents.most_bytes {
             (contents.letters, contents.bytes) = (farewell().into_iter().collect(), 0);
             self.has_mail.store(true, Ordering::Release);
             self.closed.store(true, Ordering::Release);
@@ -107,6 +109,17 @@ impl<L: Letter> Mailbox<L> {
             wakers.extend(contents.take_first_waiter());
         }
         true
+    }
+
+    /// Replaces [`MAX_UNREAD_BYTES`].
+    #[cfg(feature = "fake")]
+    pub(crate) fn set_limit(&self, most_bytes: usize) {
+        self.contents.lock().most_bytes = most_bytes;
+    }
+
+    #[cfg(feature = "fake")]
+    pub(crate) fn unread_bytes(&self) -> usize {
+        if self.has_mail.load(Ordering::Acquire) { self.contents.lock().bytes } else { 0 }
     }
 
     /// Has the reader look again, with nothing posted.

@@ -177,6 +177,11 @@ impl<R: Send + 'static> WaitHandle<R> {
         !self.0.state.lock().ended
     }
 
+    #[cfg(feature = "fake")]
+    pub(crate) fn has_timeout(&self) -> bool {
+        self.0.timeout.is_some()
+    }
+
     /// Ends a call that is still waiting, with this answer or as if it had timed out.
     pub(crate) fn interrupt(&self, scope: &Scope<'_>, answer: Option<R>) -> Result<()> {
         scope.check(self.0.terms.shards)?;

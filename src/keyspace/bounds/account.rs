@@ -47,6 +47,8 @@ pub(in crate::keyspace) struct Account {
     reported_expiring: Usage,
     /// Of the call that has a key of this shard open.
     pub(in crate::keyspace) admission: Admission,
+    /// That call is not to be refused for its bytes.
+    pub(in crate::keyspace) waives_memory: bool,
     /// What the shard takes besides its databases and the policy.
     pub(in crate::keyspace) other_bytes: usize,
     policy: Policy<Ticket>,
@@ -62,6 +64,7 @@ impl Account {
             reported: Usage::default(),
             reported_expiring: Usage::default(),
             admission: Admission::EachWrite,
+            waives_memory: false,
             policy: Policy::default(),
             last_serial: 0,
             other_bytes: 0,

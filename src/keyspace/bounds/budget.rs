@@ -110,6 +110,15 @@ impl Budget {
         !(keys + tables).exceeds(self.limit)
     }
 
+    /// Whether the store is past its bound on memory, and would be after evicting all that it may.
+    pub(in crate::keyspace) fn is_out_of_memory(&self) -> bool {
+        let kept = match self.eviction {
+            Eviction::AnyKey => Usage::default(),
+            _ => self.used.get().less(self.evictable_besides(Usage::default())),
+        };
+        kept.bytes > self.limit.bytes || !self.could_hold(Usage::default())
+    }
+
     /// What eviction could take away: nothing, or the keys with deadlines but for `kept`.
     #[inline]
     pub(in crate::keyspace) fn evictable_besides(&self, kept: Usage) -> Usage {

@@ -33,16 +33,23 @@ struct Request<'a> {
 impl Shard {
     /// Entries may move unless this returns `Ok(false)`.
     #[inline]
-    fn admit(&mut self, request: Request<'_>) -> Result<bool> {
+    fn admit(&mut self, mut request: Request<'_>) -> Result<bool> {
         let Some(account) = &mut self.account else { return Ok(false) };
         if account.admission == Admission::PutBack {
             return Ok(false);
         }
-        if !account.budget().could_hold(request.total) {
+        let could_hold = match account.waives_memory {
+            true => request.total.keys <= account.budget().limit.keys,
+            false => account.budget().could_hold(request.total),
+        };
+        if !could_hold {
             return Err(Error::OutOfMemory);
         }
         if account.count_written(request.growth.bytes) {
             self.observers.outbox().wants_trim = true;
+        }
+        if account.waives_memory {
+            request.growth.bytes = 0;
         }
         let may_evict = !(self.observers.has_listener && listener::is_chain_too_long());
         let is_sure = may_evict && account.budget().eviction == Eviction::AnyKey;
@@ -94,6 +101,7 @@ impl Shard {
     pub(in crate::keyspace) fn enter_scoped(&mut self, scope: &Scope<'_>) {
         if let Some(account) = &mut self.account {
             account.admission = scope.admission.get();
+            account.waives_memory = scope.waives_memory.get();
         }
     }
 
@@ -102,6 +110,7 @@ impl Shard {
     pub(in crate::keyspace) fn leave_scoped(&mut self, scope: &Scope<'_>, key: KeyId<'_>) {
         let Some(account) = &mut self.account else { return };
         let admission = mem::replace(&mut account.admission, Admission::EachWrite);
+        account.waives_memory = false;
         if scope.admission.get() == Admission::Pending {
             scope.admission.set(admission);
         }
@@ -186,13 +195,30 @@ impl Scope<'_> {
         self.admission.set(Admission::Granted);
     }
 
+    /// Lets all that follows pass the bound on memory. What may be evicted for it still is.
+    pub(crate) fn waive_memory_bound(&self) {
+        self.waives_memory.set(true);
+    }
+
+    /// Whether the store is past its bound on memory, and eviction cannot mend that. Any one shard
+    /// must be held.
+    pub(crate) fn is_out_of_memory(&self) -> Result<bool> {
+        let shard = self.any_shard()?;
+        Ok(shard.account.as_ref().is_some_and(|account| account.budget().is_out_of_memory()))
+    }
+
     /// Refuses writes to several keys that will take `total` and add `growth`, unless all fit.
     pub(crate) fn admit_together(&self, total: Usage, growth: Usage) -> Result<()> {
         let Some(index) = self.held().next() else { return Ok(()) };
         self.with_shard(index, |shard| {
+            if let Some(account) = &mut shard.account {
+                account.waives_memory = self.waives_memory.get();
+            }
             let verdict =
                 shard.admit(Request { growth, total, own: None, now: &self.now, siblings: self });
-            shard.account.iter_mut().for_each(|account| account.admission = Admission::EachWrite);
+            if let Some(account) = &mut shard.account {
+                (account.admission, account.waives_memory) = (Admission::EachWrite, false);
+            }
             shard.report(0);
             verdict
         })?;

@@ -19,6 +19,7 @@ const LONGEST_REST: Duration = Duration::from_millis(600);
 /// What reclaims expired keys in the background.
 struct Sampler {
     is_on: AtomicBool,
+    is_paused: AtomicBool,
     /// One that the task has left unfinished, to let other tasks run.
     pass: Mutex<Option<Box<Pass>>>,
     task: Task,
@@ -27,7 +28,7 @@ struct Sampler {
 impl Sampler {
     fn new(keyspace: &Weak<Keyspace>) -> Self {
         let task = Keyspace::task(keyspace, |keyspace| keyspace.sample());
-        Self { is_on: true.into(), pass: Mutex::default(), task }
+        Self { is_on: true.into(), is_paused: false.into(), pass: Mutex::default(), task }
     }
 }
 
@@ -121,7 +122,19 @@ impl Keyspace {
         }
     }
 
+    /// Stops or resumes the sampler, and leaves [`Keyspace::set_active_expiry`] as it is.
+    pub(crate) fn pause_periodic_work(&self, is_paused: bool) {
+        self.sampler().is_paused.store(is_paused, Ordering::Relaxed);
+        if !is_paused {
+            self.start_sampling();
+        }
+    }
+
+    pub(crate) fn is_periodic_work_paused(&self) -> bool {
+        self.sampler().is_paused.load(Ordering::Relaxed)
+    }
+
     pub(in crate::keyspace) fn has_active_expiry(&self) -> bool {
-        self.sampler().is_on.load(Ordering::Relaxed)
+        self.sampler().is_on.load(Ordering::Relaxed) && !self.is_periodic_work_paused()
     }
 }

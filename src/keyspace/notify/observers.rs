@@ -84,6 +84,16 @@ struct Observed {
     waiters: BTreeSet<(Queue, u64)>,
 }
 
+/// How many keys have each kind of observer.
+#[cfg(feature = "fake")]
+#[derive(Default)]
+pub(crate) struct ObservedKeys {
+    pub(crate) watched: usize,
+    pub(crate) waited_for: usize,
+    /// Those with a waiter that their deletion wakes.
+    pub(crate) waited_for_until_deleted: usize,
+}
+
 /// The flags on one key that are not yet raised. A lone one needs no allocation.
 #[derive(Default)]
 struct Watches {
@@ -280,6 +290,16 @@ impl Observers {
     /// The keys of a database that are watched or waited for.
     pub(in crate::keyspace) fn keys_in(&self, db: u8) -> Vec<OwnedKey> {
         self.keys.iter().map(|observed| &observed.key).filter(|key| key.db == db).cloned().collect()
+    }
+
+    #[cfg(feature = "fake")]
+    pub(in crate::keyspace) fn count_keys(&self, counts: &mut ObservedKeys) {
+        for Observed { watches, waiters, .. } in &self.keys {
+            counts.watched += usize::from(!watches.is_empty());
+            counts.waited_for += usize::from(!waiters.is_empty());
+            counts.waited_for_until_deleted +=
+                usize::from(waiters.iter().any(|(queue, _)| queue.wakes_on_delete));
+        }
     }
 
     /// Changes a key's observers, and forgets the key if it is left with none.

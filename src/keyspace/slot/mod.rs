@@ -101,6 +101,9 @@ impl<'a> Slot<'a> {
     /// Expires the key, or those of its fields that are due.
     #[cold]
     fn remove_what_is_due(&mut self) {
+        if !self.shard.expires_lazily {
+            return;
+        }
         self.shard.hot.invalidate(self.key.hash);
         self.preserve();
         let deadline_ms = self.stored().and_then(Stored::deadline_ms);

@@ -187,12 +187,18 @@ fn set_repl(stack: &mut Stack<'_>) -> Result {
     if let 0..=3 = only_integer(stack, "set_repl")? { Ok(()) } else { Err(raise_error(stack, why)) }
 }
 
-/// There is no server log, so the message goes nowhere.
 fn log(stack: &mut Stack<'_>) -> Result {
     let why = match stack.to_number(1).map(to_i64) {
         _ if stack.argument_count() < 2 => "redis.log() requires two arguments or more.",
         None => "First argument must be a number (log level).",
-        Some(0..=3) => return Ok(()),
+        Some(level @ 0..=3) => {
+            let texts = (2..=stack.argument_count()).filter_map(|at| to_text(stack.argument(at)));
+            let texts: Vec<_> = texts.collect();
+            let words: Vec<&[u8]> = texts.iter().map(|text| &**text).collect();
+            stack.spend(words.iter().map(|word| word.len()).sum())?;
+            stack.host().log(level as usize, &words);
+            return Ok(());
+        }
         Some(_) => "Invalid log level.",
     };
     Err(raise_error(stack, why))

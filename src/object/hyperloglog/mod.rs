@@ -137,6 +137,23 @@ pub(crate) fn recount(sketch: &mut [u8]) -> Result<u64> {
     Ok(count)
 }
 
+/// Spells out the runs of a sketch, unless it is dense.
+pub(crate) fn describe_runs(sketch: &[u8]) -> Result<Option<String>> {
+    Ok((!is_dense(sketch)?).then(|| sparse::describe(sketch)))
+}
+
+/// The dense form of a sketch, with the same cached count, unless it is dense already.
+pub(crate) fn to_dense(sketch: &[u8]) -> Result<Option<Vec<u8>>> {
+    if is_dense(sketch)? {
+        return Ok(None);
+    }
+    let mut registers = Union::new();
+    registers.include(sketch)?;
+    let mut dense = registers.to_dense(sketch);
+    dense[COUNT_AT..HEADER].copy_from_slice(&sketch[COUNT_AT..HEADER]);
+    Ok(Some(dense))
+}
+
 /// The registers of several sketches together, one byte each.
 #[repr(align(64))]
 pub(crate) struct Union {
@@ -157,6 +174,10 @@ impl Union {
             return Ok(());
         }
         sparse::merge_into(&mut self.registers, sketch)
+    }
+
+    pub(crate) fn registers(&self) -> &[u8] {
+        &self.registers
     }
 
     pub(crate) fn count(&self) -> u64 {

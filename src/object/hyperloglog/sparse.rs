@@ -225,6 +225,20 @@ fn for_each_run(sketch: &[u8], mut visit: impl FnMut(usize, Run)) -> Result<()> 
     if rest.is_empty() && first == REGISTERS { Ok(()) } else { Err(Error::CorruptHyperLogLog) }
 }
 
+/// Spells out the runs, as far as they can be read.
+pub(super) fn describe(sketch: &[u8]) -> String {
+    let (mut rest, mut words) = (&sketch[HEADER..], Vec::new());
+    while let Some((Run { value, len }, size)) = Run::read(rest) {
+        words.push(match (value, size) {
+            (0, 1) => format!("z:{len}"),
+            (0, _) => format!("Z:{len}"),
+            _ => format!("v:{value},{len}"),
+        });
+        rest = &rest[size..];
+    }
+    words.join(" ")
+}
+
 pub(super) fn histogram(sketch: &[u8]) -> Result<Histogram> {
     let mut histogram = [0; 64];
     for_each_run(sketch, |_, run| {

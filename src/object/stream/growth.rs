@@ -57,10 +57,16 @@ impl Stream {
         groups: usize,
     ) -> usize {
         let idempotency = options.idempotency.map_or(0, |idempotency| match idempotency {
-            Idempotency::Key { producer, key } => PRODUCER_BYTES + producer.len() + 2 * key.len(),
+            Idempotency::Key { producer, key } => Self::growth_by_record(producer, key),
             Idempotency::Content { producer } => PRODUCER_BYTES + producer.len(),
         });
         size_of_fields(fields) + 2 * fields.len() + 8 + idempotency + reserve(groups)
+    }
+
+    /// What [`Stream::record`] may add.
+    #[inline]
+    pub(crate) fn growth_by_record(producer: &[u8], key: &[u8]) -> usize {
+        PRODUCER_BYTES + producer.len() + 2 * key.len()
     }
 
     /// What one more group adds to a stream that has `groups`.

@@ -41,6 +41,7 @@ pub(crate) use crate::encoding::log::{Fields, Packed};
 use crate::error::{Error, Result};
 use crate::kind::Kind;
 use crate::stream_id::StreamId;
+use crate::value::Value;
 
 /// Why a stream's last id cannot be set.
 #[derive(Clone, Copy)]
@@ -60,6 +61,12 @@ impl From<BadLastId> for Error {
             BadLastId::FewerAddedThanLen => "the count of added entries is below the length",
         })
     }
+}
+
+/// Why an entry cannot be given an idempotency key.
+pub(crate) enum BadRecord {
+    NoSuchEntry,
+    KeyTaken,
 }
 
 #[derive(Clone, Default)]
@@ -174,14 +181,35 @@ impl Stream {
         let id = self.history.next_id(options.id, now_ms)?;
         self.history.push(id, fields, limits.stream_block_entries);
         if let Some((producer, key)) = key {
-            let producers = self.producers.get_or_insert_default();
-            producers.record(producer, key, id, now_ms);
-            producers.added = producers.added.wrapping_add(1);
+            self.record(producer, key, id, now_ms);
         }
         if let Some(producers) = &mut self.producers {
             producers.sweep(now_ms);
         }
         Ok(Added::New { id, trimmed: options.trim.map_or(0, |trim| self.trim(trim, limits)) })
+    }
+
+    /// Whether an entry has yet to be remembered under a producer's key.
+    pub(crate) fn lacks_record(
+        &self,
+        (producer, key): (&[u8], &[u8]),
+        id: StreamId,
+        now_ms: i64,
+    ) -> Result<bool, BadRecord> {
+        self.history.log.get(id).ok_or(BadRecord::NoSuchEntry)?;
+        match self.producers.as_ref().and_then(|all| all.recall(producer, key, now_ms)) {
+            Some(other) if other != id => Err(BadRecord::KeyTaken),
+            known => Ok(known.is_none()),
+        }
+    }
+
+    /// Remembers an entry under a key that [`Producers::recall`] does not know.
+    pub(crate) fn record(&mut self, producer: &[u8], key: Value, id: StreamId, now_ms: i64) {
+        let producers = self.producers.get_or_insert_default();
+        if id.ms >= producers.horizon_ms(now_ms) {
+            producers.record(producer, key, id, now_ms);
+        }
+        producers.added = producers.added.wrapping_add(1);
     }
 
     pub(crate) fn range<R: FromPacked>(

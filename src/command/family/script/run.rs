@@ -1,10 +1,12 @@
 //! One run of a script or a function, as the [`Host`] of its commands.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use crate::command::protocol::{Command, CommandError, Flag, Outcome, Protocol};
-use crate::command::session::Context;
 use crate::command::session::scripts::{FunctionCall, Running};
+use crate::command::session::{Context, ServerMode};
+use crate::error::Error;
 use crate::lua::{BadCommand, Engine, Flags, Host, Invocation, KILLED, Ref};
 use crate::reply::Reply;
 
@@ -36,16 +38,26 @@ pub(super) fn run(cx: &mut Context<'_>, engine: &mut Engine, call: Call<'_>) -> 
         let line = "ERR Can not execute a script with write flag using *_ro command.";
         return Err(CommandError::new(line));
     }
+    let is_full = cx.session.found_memory_full && cx.server.modes.has(ServerMode::MemoryLimit);
+    if is_full && flags.is_some_and(Flags::need_memory) {
+        return Err(CommandError::new(
+            "OOM allow-oom flag is not set on the script, can not run it when used memory > \
+             'maxmemory'",
+        ));
+    }
     let (scope, in_resp3, started) = (cx.db.scope, cx.is_resp3(), Instant::now());
     // Redis: a full store refuses a script's first write or none, so that it never stops halfway.
-    let reply = scope.as_one_call(|| {
+    let (reply, errors) = scope.as_one_call(|| {
         if flags.is_some_and(Flags::allow_oom) {
             scope.admit_everything();
         }
         let mut host = ScriptHost::begin(cx, forbids_writes, Running { started, function });
+        host.is_out_of_memory = is_full && flags.is_none();
         engine.run(&mut host, Invocation { code, name, keys, args, in_resp3, started })
     });
-    cx.server.stats.note_reply(cx.command, &reply);
+    if errors.any {
+        cx.server.stats.note_failure(cx.command, &errors.own);
+    }
     Ok(reply)
 }
 
@@ -53,6 +65,8 @@ pub(super) fn run(cx: &mut Context<'_>, engine: &mut Engine, call: Call<'_>) -> 
 struct ScriptHost<'a, 'cx> {
     cx: &'a mut Context<'cx>,
     is_read_only: bool,
+    /// A first write that may need memory is to be refused.
+    is_out_of_memory: bool,
     client_db: u8,
     client_protocol: Protocol,
 }
@@ -63,6 +77,7 @@ impl<'a, 'cx> ScriptHost<'a, 'cx> {
         cx.session.in_script = true;
         Self {
             is_read_only: forbids_writes || cx.command.is(Flag::ReadOnly),
+            is_out_of_memory: false,
             client_db: cx.session.db,
             client_protocol: cx.session.protocol,
             cx,
@@ -75,22 +90,45 @@ impl<'a, 'cx> ScriptHost<'a, 'cx> {
     }
 
     /// Finds the command, unless the script may not run it.
-    fn admit(&self, argv: &[&[u8]]) -> Result<&'static Command, &'static str> {
-        let command = self.resolve(argv).map_err(|why| match why {
-            BadCommand::Unknown => "ERR Unknown Redis command called from script",
-            BadCommand::WrongArity => "ERR Wrong number of args calling Redis command from script",
-        })?;
-        let writes = command.is(Flag::Write);
-        if command.is(Flag::NoScript) {
-            Err("ERR This Redis command is not allowed from script")
-        } else if self.is_read_only && (writes || command.counts_as_write()) {
-            Err("ERR Write commands are not allowed from read-only scripts.")
-        } else if writes && !self.cx.server.scripts.activity.may_write() {
-            Err(KILLED)
-        } else {
-            Ok(command)
+    fn admit(&self, argv: &[&[u8]]) -> Outcome<&'static Command> {
+        let refuse = |line| Err(CommandError::new(line));
+        let command = match self.resolve(argv) {
+            Ok(command) => command,
+            Err(BadCommand::Unknown) => {
+                return refuse("ERR Unknown Redis command called from script");
+            }
+            Err(BadCommand::WrongArity) => {
+                return refuse("ERR Wrong number of args calling Redis command from script");
+            }
+        };
+        let (server, writes) = (self.cx.server, command.is(Flag::Write));
+        let activity = &server.scripts.activity;
+        if command.is(Flag::NoScript) && !(server.trusts_scripts.load(Relaxed) && can_nest(command))
+        {
+            return refuse("ERR This Redis command is not allowed from script");
         }
+        if self.is_read_only && (writes || command.counts_as_write()) {
+            return refuse("ERR Write commands are not allowed from read-only scripts.");
+        }
+        if writes && !activity.has_written() {
+            #[cfg(feature = "fake")]
+            server.check_saving()?;
+            if self.is_out_of_memory && command.is(Flag::DenyOom) {
+                return Err(Error::OutOfMemory.into());
+            }
+        }
+        if writes && !activity.may_write() { refuse(KILLED) } else { Ok(command) }
     }
+}
+
+/// Whether the command can work inside a script at all. The rest need the interpreter, or change
+/// what the script's own client is in the middle of.
+fn can_nest(command: &Command) -> bool {
+    !matches!(command.group, "scripting" | "transactions" | "pubsub")
+        && !matches!(
+            command.name,
+            "auth" | "client|reply" | "hello" | "monitor" | "quit" | "reset" | "shutdown"
+        )
 }
 
 impl Host for ScriptHost<'_, '_> {
@@ -98,12 +136,23 @@ impl Host for ScriptHost<'_, '_> {
         self.cx.session.protocol = if in_resp3 { Protocol::Resp3 } else { Protocol::Resp2 };
         match self.admit(argv) {
             Ok(command) => self.cx.call_nested(command, argv).into_reply(),
-            Err(line) => Reply::Error(line.into()),
+            Err(error) => {
+                let reply = error.into_reply();
+                self.cx.server.stats.note_rejection(self.cx.table.commands.find(argv), &reply);
+                reply
+            }
         }
     }
 
     fn check(&self, argv: &[&[u8]]) -> Result<(), BadCommand> {
         self.resolve(argv).map(drop)
+    }
+
+    #[cfg(feature = "fake")]
+    fn log(&self, level: usize, words: &[&[u8]]) {
+        use crate::command::session::served::Level;
+
+        self.cx.server.served.log.write(Level::ALL[level], words.join(&b' '));
     }
 }
 

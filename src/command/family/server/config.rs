@@ -1,6 +1,8 @@
-//! `CONFIG GET` and `CONFIG SET`, over the table of [`SETTINGS`].
+//! `CONFIG`, over the tables of settings.
 
-use super::setting::Setting;
+#[cfg(feature = "fake")]
+use super::served;
+use super::setting::AnySetting;
 use super::settings::SETTINGS;
 use crate::command::protocol::{Args, CommandError, Outcome};
 use crate::command::session::Context;
@@ -10,8 +12,11 @@ use crate::reply::Reply;
 use crate::value::Value;
 
 /// Every name, with its setting.
-fn names() -> impl Iterator<Item = (&'static str, &'static Setting)> {
-    SETTINGS.iter().flat_map(|setting| setting.names.iter().map(move |&name| (name, setting)))
+fn names() -> impl Iterator<Item = (&'static str, &'static dyn AnySetting)> {
+    let settings = SETTINGS.iter().map(|setting| setting as &dyn AnySetting);
+    #[cfg(feature = "fake")]
+    let settings = settings.chain(served::settings());
+    settings.flat_map(|setting| setting.names().iter().map(move |&name| (name, setting)))
 }
 
 pub(super) fn config_get(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
@@ -27,43 +32,58 @@ pub(super) fn config_get(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
             if is_match && !found.iter().any(|(seen, _)| seen.eq_ignore_ascii_case(name)) {
                 // Redis: a plain name comes back in the letter case that it was asked in.
                 let name = if is_pattern { name } else { pattern };
-                found.push((name.into(), setting.syntax.format((setting.get)(cx)?)));
+                found.push((name.into(), setting.text(cx)?));
             }
         }
     }
     Ok(cx.map(found))
 }
 
+fn failed(name: &[u8], why: &str) -> CommandError {
+    let lead = "ERR CONFIG SET failed (possibly related to argument '";
+    CommandError::quoting(lead, name, &format!("') - {why}"))
+}
+
+fn unknown(name: &[u8]) -> CommandError {
+    #[cfg(feature = "fake")]
+    if let Some(why) = served::why_absent(name) {
+        return failed(name, why);
+    }
+    CommandError::quoting("ERR Unknown option or number of arguments for CONFIG SET - '", name, "'")
+}
+
 pub(super) fn config_set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (pairs, []) = args.rest().as_chunks() else { return Err(CommandError::SYNTAX) };
-    let failed = |name: &[u8], why: &str| {
-        let lead = "ERR CONFIG SET failed (possibly related to argument '";
-        CommandError::quoting(lead, name, &format!("') - {why}"))
-    };
-    let mut changes: Vec<(&str, _, _)> = Vec::new();
+    let mut changes: Vec<(&str, _)> = Vec::new();
     for &[given, text] in pairs {
         let known = names().find(|(name, _)| given.eq_ignore_ascii_case(name.as_bytes()));
-        let (name, setting) = known.ok_or_else(|| {
-            let lead = "ERR Unknown option or number of arguments for CONFIG SET - '";
-            CommandError::quoting(lead, given, "'")
-        })?;
-        let set = setting.set.ok_or_else(|| failed(given, "can't set immutable config"))?;
-        if changes.iter().any(|&(seen, ..)| seen == name) {
+        let (name, setting) = known.ok_or_else(|| unknown(given))?;
+        let change = setting.change(cx, text).map_err(|why| failed(given, why))?;
+        if changes.iter().any(|&(seen, _)| seen == name) {
             return Err(failed(given, "duplicate parameter"));
         }
-        changes.push((name, set, setting.syntax.parse(text)));
+        changes.push((name, change));
     }
-    let checked = changes.into_iter().map(|(name, set, value)| {
-        value.map(|value| (set, value)).map_err(|why| failed(name.as_bytes(), &why))
-    });
-    for (set, value) in checked.collect::<Outcome<Vec<_>>>()? {
-        set(cx, value)?;
+    let checked = changes
+        .into_iter()
+        .map(|(name, change)| change.map_err(|why| failed(name.as_bytes(), &why)));
+    for change in checked.collect::<Outcome<Vec<_>>>()? {
+        change(cx)?;
     }
+    // The rest of a transaction meets the new limit.
+    cx.session.found_memory_full = cx.db.scope.is_out_of_memory()?;
+    Ok(Reply::ok())
+}
+
+pub(super) fn config_resetstat(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    cx.db.scope.reset_counts()?;
+    #[cfg(feature = "fake")]
+    served::reset_stats(cx);
+    cx.server.reset_stats();
     Ok(Reply::ok())
 }
 
 /// The text of one setting, if there is such a setting.
 pub(super) fn value_of(cx: &Context<'_>, name: &str) -> Result<Option<Value>> {
-    let found = names().find(|&(known, _)| known == name);
-    found.map(|(_, setting)| Ok(setting.syntax.format((setting.get)(cx)?))).transpose()
+    names().find(|&(known, _)| known == name).map(|(_, setting)| setting.text(cx)).transpose()
 }

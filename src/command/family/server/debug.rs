@@ -1,5 +1,6 @@
 //! The parts of `DEBUG` that test suites rely on.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Duration;
 
@@ -12,25 +13,35 @@ use crate::reply::Reply;
 
 const SUBCOMMANDS: &[&str] = &[
     "OBJECT <key>",
+    "PAUSE-CRON <0|1>",
     "PROTOCOL <type>",
     #[cfg(feature = "snapshot")]
     "RELOAD",
     "SET-ACTIVE-EXPIRE <0|1>",
+    "SET-ALLOW-ACCESS-EXPIRED <0|1>",
+    "SET-DISABLE-DENY-SCRIPTS <0|1>",
     "SLEEP <seconds>",
     "HELP",
 ];
 
 pub(super) fn debug(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    #[cfg(feature = "fake")]
+    if !cx.server.served.settings.allows_debug.is_on() {
+        return Err(super::served::DEBUG_IS_OFF);
+    }
+    // Redis: what is no number counts as zero.
+    let is_on = |text| number::parse_i64(text).unwrap_or(0) != 0;
+    let keyspace = cx.db.scope.keyspace();
     match (Keyword::new(args.bytes()?).bytes(), args.rest()) {
         (b"HELP", []) => return Ok(help_text("DEBUG", SUBCOMMANDS.iter().copied())),
         (b"OBJECT", [key]) => return object(cx, key),
+        (b"PAUSE-CRON", [on]) => keyspace.pause_periodic_work(is_on(on)),
         (b"PROTOCOL", [kind]) => return protocol(cx, kind),
         #[cfg(feature = "snapshot")]
         (b"RELOAD", _) => return crate::command::family::dump::reload(cx, args),
-        // Redis: what is no number counts as zero.
-        (b"SET-ACTIVE-EXPIRE", [on]) => {
-            cx.db.scope.keyspace().set_active_expiry(number::parse_i64(on).unwrap_or(0) != 0);
-        }
+        (b"SET-ACTIVE-EXPIRE", [on]) => keyspace.set_active_expiry(is_on(on)),
+        (b"SET-ALLOW-ACCESS-EXPIRED", [on]) => cx.db.scope.set_lazy_expiry(!is_on(on))?,
+        (b"SET-DISABLE-DENY-SCRIPTS", [on]) => cx.server.trusts_scripts.store(is_on(on), Relaxed),
         (b"SLEEP", [seconds]) => {
             let seconds = number::parse_f64(seconds).unwrap_or(0.0);
             thread::sleep(Duration::try_from_secs_f64(seconds).unwrap_or_default());

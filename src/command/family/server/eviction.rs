@@ -1,6 +1,6 @@
 //! Redis's `maxmemory` and its policies, as the store's bounds.
 
-use crate::command::session::Context;
+use crate::command::session::{Context, ServerMode};
 use crate::error::Result;
 use crate::keyspace::{Bounds, Eviction};
 
@@ -28,6 +28,7 @@ pub(super) fn max_memory(cx: &Context<'_>) -> Result<i64> {
 
 pub(super) fn set_max_memory(cx: &Context<'_>, bytes: i64) -> Result<()> {
     let (old, max_bytes) = (bounds(cx), usize::try_from(bytes).ok().filter(|&bytes| bytes > 0));
+    cx.server.modes.set(ServerMode::MemoryLimit, max_bytes.is_some());
     cx.db.scope.set_bounds(Bounds { max_bytes, eviction: Some(old.eviction()), ..old })
 }
 

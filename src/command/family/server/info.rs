@@ -1,10 +1,12 @@
 //! `INFO`. It has only the fields for which there is a true figure.
 
-use std::fmt::{Display, Write};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::UNIX_EPOCH;
 use std::{env, process};
 
+use super::report::Report;
+#[cfg(feature = "fake")]
+use super::served;
 use crate::command::protocol::{Args, Outcome};
 use crate::command::session::{CommandStats, Context, SharedSession};
 use crate::error::Result;
@@ -14,55 +16,47 @@ use crate::keyspace::Topic;
 /// Writes one section. Every shard is locked.
 type Section = fn(&Context<'_>, &mut Report) -> Result<()>;
 
-const SECTIONS: [(&str, Section); 11] = [
+const SECTIONS: &[(&str, Section)] = &[
     ("Server", server),
     ("Clients", clients),
     ("Memory", memory),
     ("Persistence", persistence),
     ("Stats", stats),
     ("Replication", replication),
+    #[cfg(feature = "fake")]
+    ("CPU", served::info::cpu),
     ("Modules", |_, _| Ok(())),
     ("Commandstats", commandstats),
     ("Errorstats", errorstats),
+    #[cfg(feature = "fake")]
+    ("Latencystats", served::info::latencystats),
     ("Cluster", cluster),
     ("Keyspace", keyspace),
+    #[cfg(feature = "fake")]
+    ("Keysizes", served::info::keysizes),
 ];
 
-#[derive(Default)]
-struct Report(String);
-
-impl Report {
-    fn field(&mut self, name: impl Display, value: impl Display) {
-        self.line(&name, &value);
-    }
-
-    fn line(&mut self, name: &dyn Display, value: &dyn Display) {
-        _ = write!(self.0, "{name}:{value}\r\n");
-    }
-
-    fn size(&mut self, name: &str, bytes: usize) {
-        self.field(name, bytes);
-        self.field(format_args!("{name}_human"), human(bytes));
-    }
-}
+/// The sections that are left out unless they are asked for.
+const UNUSUAL: [&str; 3] = ["Commandstats", "Latencystats", "Keysizes"];
 
 pub(super) fn info(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let asks = |name: &str| args.rest().iter().any(|arg| arg.eq_ignore_ascii_case(name.as_bytes()));
     let (wants_all, wants_usual) =
         (asks("all") || asks("everything"), args.is_empty() || asks("default"));
     let mut report = Report::default();
-    for (title, write) in SECTIONS {
-        if wants_all || asks(title) || wants_usual && title != "Commandstats" {
-            let gap = if report.0.is_empty() { "" } else { "\r\n" };
-            _ = write!(report.0, "{gap}# {title}\r\n");
+    for &(title, write) in SECTIONS {
+        if wants_all || asks(title) || wants_usual && !UNUSUAL.contains(&title) {
+            report.heading(title);
             write(cx, &mut report)?;
+            #[cfg(feature = "fake")]
+            served::info::extend(title, cx, &mut report)?;
         }
     }
     Ok(cx.verbatim(report.0))
 }
 
 fn server(cx: &Context<'_>, report: &mut Report) -> Result<()> {
-    let now = cx.db.now();
+    let now = cx.server_time();
     let uptime = now.duration_since(cx.server.started).unwrap_or_default().as_secs();
     let socket = cx.session.shared.socket.as_ref();
     cx.version().info_fields().for_each(|(name, value)| report.field(name, value));
@@ -92,7 +86,7 @@ fn clients(cx: &Context<'_>, report: &mut Report) -> Result<()> {
 }
 
 fn memory(cx: &Context<'_>, report: &mut Report) -> Result<()> {
-    report.size("used_memory", cx.db.scope.usage()?.bytes);
+    report.size("used_memory", cx.db.scope.usage()?.bytes as u64);
     for name in ["maxmemory", "maxmemory-policy"] {
         if let Some(value) = super::config::value_of(cx, name)? {
             match value.parse() {
@@ -102,16 +96,6 @@ fn memory(cx: &Context<'_>, report: &mut Report) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn human(bytes: usize) -> String {
-    match (bytes.checked_ilog2().unwrap_or(0) / 10).min(5) {
-        0 => format!("{bytes}B"),
-        power => {
-            let unit = ["K", "M", "G", "T", "P"][power as usize - 1];
-            format!("{:.2}{unit}", bytes as f64 / 1024_f64.powi(power as i32))
-        }
-    }
 }
 
 fn persistence(_: &Context<'_>, report: &mut Report) -> Result<()> {
@@ -156,11 +140,15 @@ fn commandstats(cx: &Context<'_>, report: &mut Report) -> Result<()> {
     for (command, stats) in used.filter(|(_, stats)| *stats != CommandStats::default()) {
         let CommandStats { calls, nanos, rejected, failed } = stats;
         let (usec, each) = (nanos / 1000, nanos as f64 / 1000.0 / calls.max(1) as f64);
+        #[cfg(feature = "fake")]
+        let slow = served::info::slow_calls(cx, command);
+        #[cfg(not(feature = "fake"))]
+        let slow = "";
         report.field(
             format_args!("cmdstat_{}", command.name),
             format_args!(
                 "calls={calls},usec={usec},usec_per_call={each:.2},\
-                 rejected_calls={rejected},failed_calls={failed}"
+                 rejected_calls={rejected},failed_calls={failed}{slow}"
             ),
         );
     }

@@ -73,7 +73,7 @@ fn keys(cx: &Context<'_>, argv: &[&[u8]]) -> Outcome<Vec<(usize, &'static str)>>
         return Err(CommandError::new("ERR Invalid number of arguments specified for command"));
     }
     match command.find_keys(argv).unwrap_or_default() {
-        keys if keys.is_empty() && !says(command, "no_mandatory_keys") => {
+        keys if keys.is_empty() && !command.says("no_mandatory_keys") => {
             Err(CommandError::new("ERR Invalid arguments specified for command"))
         }
         keys => Ok(keys),
@@ -91,10 +91,6 @@ fn named(cx: &Context<'_>, name: &[u8]) -> Option<&'static Command> {
 
 fn words(text: &'static str) -> impl Iterator<Item = &'static str> {
     text.split_ascii_whitespace()
-}
-
-fn says(command: &Command, word: &str) -> bool {
-    words(command.about).any(|said| said == word)
 }
 
 fn statuses<'a>(cx: &Context<'_>, words: impl IntoIterator<Item = &'a str>) -> Reply {

@@ -8,8 +8,8 @@ use crate::command::protocol::{Args, CommandError, Keyword, Outcome};
 use crate::command::session::Context;
 use crate::error::Error;
 use crate::handle::stream::{AddOptions, EntryRemoval, Idempotency, NewId, References, Trim};
-use crate::object::stream::BadLastId;
 use crate::object::stream::producers::{MAX_KEYS, WINDOW_SECONDS};
+use crate::object::stream::{BadLastId, BadRecord};
 use crate::reply::Reply;
 use crate::stream_id::StreamId;
 
@@ -200,6 +200,23 @@ fn setid_error(error: BadLastId) -> CommandError {
         BadLastId::BelowLastEntry => ("ID", "the target stream top item"),
     };
     format!("ERR The {what} specified in XSETID is smaller than {bound}").into()
+}
+
+pub(super) fn xidmprecord(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let [name, producer, key, id] = args.take()?;
+    let id = ids::exact(id)?;
+    let why = match (producer, key) {
+        ([], _) => "ERR producer ID must be non-empty",
+        (_, []) => "ERR idempotent ID must be non-empty",
+        _ => match cx.db.stream(name).try_record((producer, key), id)? {
+            Ok(()) => return Ok(Reply::ok()),
+            Err(BadRecord::NoSuchEntry) => "ERR No such message in stream",
+            Err(BadRecord::KeyTaken) => {
+                "ERR IID already exists for this producer with a different stream ID"
+            }
+        },
+    };
+    Err(CommandError::new(why))
 }
 
 pub(super) fn xcfgset(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {

@@ -15,6 +15,14 @@ impl Scripts {
         Ok(())
     }
 
+    pub(crate) fn is_overdue(&self, _: &Keyspace) -> bool {
+        false
+    }
+
+    pub(crate) fn needs_memory(&self, _: &Command, _: &[&[u8]]) -> bool {
+        false
+    }
+
     pub(crate) fn only_reads(&self, _: &Command, _: &[&[u8]]) -> bool {
         false
     }

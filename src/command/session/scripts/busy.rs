@@ -88,6 +88,10 @@ impl Activity {
         self.phase.load(Relaxed) == KILLED
     }
 
+    pub(crate) fn has_written(&self) -> bool {
+        self.phase.load(Relaxed) == HAS_WRITTEN
+    }
+
     /// Makes the script unkillable, unless it has just been killed.
     pub(crate) fn may_write(&self) -> bool {
         self.phase.load(Relaxed) == HAS_WRITTEN

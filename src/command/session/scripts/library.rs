@@ -46,6 +46,11 @@ impl Libraries {
         Arc::ptr_eq(&self.sources, sources)
     }
 
+    #[cfg(feature = "fake")]
+    pub(crate) fn memory_bytes(&self) -> usize {
+        self.engine.memory_bytes()
+    }
+
     pub(crate) fn all(&self) -> &[Library] {
         &self.libraries
     }

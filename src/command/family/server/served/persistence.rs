@@ -1,0 +1,55 @@
+//! `SAVE`, `BGSAVE`, `LASTSAVE` and `WAITAOF`.
+
+use crate::command::protocol::{Args, CommandError, Outcome};
+use crate::command::session::served::Disk;
+use crate::command::session::{Context, Response};
+use crate::reply::{Reply, replies};
+
+pub(super) const NO_DISK: &str = "only a FakeRedis has somewhere to save; call Store::save";
+
+pub(super) fn has_disk(cx: &Context<'_>) -> bool {
+    !matches!(cx.server.served.persistence.lock().disk, Disk::None)
+}
+
+fn check_disk(cx: &Context<'_>) -> Outcome<()> {
+    if has_disk(cx) { Ok(()) } else { Err(format!("ERR {NO_DISK}").into()) }
+}
+
+pub(super) fn save(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    check_disk(cx)?;
+    cx.server.save(cx.db.scope, &cx.table.commands)?;
+    Ok(Reply::ok())
+}
+
+/// The save is over by the time of the reply, so that no test has to poll for it.
+pub(super) fn bgsave(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    args.eat("SCHEDULE");
+    args.end()?;
+    check_disk(cx)?;
+    // Redis: a failure shows in `INFO` and in the log, and not in the reply.
+    _ = cx.server.save(cx.db.scope, &cx.table.commands);
+    Ok(Reply::status(match cx.session.in_exec {
+        true => "Background saving scheduled",
+        false => "Background saving started",
+    }))
+}
+
+pub(super) fn lastsave(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+    Ok(cx.server.last_save_unix_seconds().into())
+}
+
+/// No server has an append-only log, so a wait for any replica's lasts until its timeout.
+pub(super) fn waitaof(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome<Response> {
+    let local @ (0 | 1) = args.integer()? else {
+        return Err(CommandError::new("ERR value is out of range, value must between 0 and 1"));
+    };
+    let replicas = args.count(0, "ERR value is out of range, must be positive")?;
+    let timeout = cx.timeout_ms(args.bytes()?)?;
+    match (local, replicas) {
+        (0, 0) => Ok(replies![0, 0].into()),
+        (0, _) => Ok(cx.block_until(timeout, replies![0, 0]).into()),
+        _ => Err(CommandError::new(
+            "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.",
+        )),
+    }
+}
