@@ -37,6 +37,12 @@ pub(crate) fn prefetch_address(address: *const i8) {
 /// Starts taking the cache line where `target` begins away from the other cores, to write to it.
 #[inline]
 pub(crate) fn prefetch_to_write<T>(target: &T) {
+    prefetch_address_to_write(std::ptr::from_ref(target).cast());
+}
+
+/// The same for any address, valid or not.
+#[inline]
+pub(crate) fn prefetch_address_to_write(target: *const i8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: PREFETCHW changes no memory, flags or stack, and faults on no address. Every x86-64
     // processor since 2006 runs it, or takes it as doing nothing.
@@ -45,5 +51,48 @@ pub(crate) fn prefetch_to_write<T>(target: &T) {
     }
 
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = target;
+    prefetch_address(target);
+}
+
+/// Takes each of the first words of `target` for a pointer to the heap, and starts fetching what
+/// freeing that would touch. A word that is something else only wastes the fetch.
+#[inline]
+pub(crate) fn prefetch_pointees<T>(target: &mut T) {
+    /// Lower numbers are lengths.
+    const LOWEST_ADDRESS: usize = 1 << 20;
+    const WORD: usize = size_of::<usize>();
+
+    let words = if align_of::<T>() < WORD { 0 } else { size_of::<T>() / WORD };
+    for at in 0..words.min(4) {
+        // SAFETY: The word is aligned and inside `target`, which no other thread can be writing.
+        let word =
+            unsafe { read_any_word(std::ptr::from_mut(target).cast::<usize>().wrapping_add(at)) };
+        if word >= LOWEST_ADDRESS {
+            // Allocators keep a block's size just before it.
+            prefetch_address_to_write(std::ptr::without_provenance(word - WORD));
+            prefetch_address_to_write(std::ptr::without_provenance(word));
+        }
+    }
+}
+
+/// Reads a word that may be padding, which only assembly may do. Where there is none, returns 0.
+///
+/// # Safety
+///
+/// `address` must be valid for reading a word.
+#[inline]
+#[allow(unused_assignments, unused_mut, unused_variables)]
+unsafe fn read_any_word(address: *const usize) -> usize {
+    let mut word = 0;
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    // SAFETY: The caller vouches for the address, and the load changes no memory, flags or stack.
+    unsafe {
+        std::arch::asm!("mov {}, [{}]", lateout(reg) word, in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    #[cfg(all(target_arch = "aarch64", not(miri)))]
+    // SAFETY: The same.
+    unsafe {
+        std::arch::asm!("ldr {}, [{}]", lateout(reg) word, in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    word
 }

@@ -91,6 +91,15 @@ impl<T> Lock<T> {
         Some(Guard { lock: self, unshared: PhantomData })
     }
 
+    /// Starts taking so many bytes at the start of the value from the other cores, all at once.
+    #[inline]
+    pub(crate) fn prefetch(&self, bytes: usize) {
+        let (start, end) = (std::ptr::from_ref(self), mem::offset_of!(Self, value) + bytes);
+        for line in 1..end.div_ceil(64) {
+            crate::prefetch::prefetch_address_to_write(start.cast::<i8>().wrapping_add(64 * line));
+        }
+    }
+
     fn try_acquire(&self) -> bool {
         !self.locked.load(Relaxed)
             && self.locked.compare_exchange(false, true, Acquire, Relaxed).is_ok()

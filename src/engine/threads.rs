@@ -23,13 +23,13 @@ impl Numbers {
 }
 
 /// A number that nobody else has until this is dropped.
-pub(crate) struct Lease {
+struct Lease {
     numbers: &'static Numbers,
     number: u32,
 }
 
 impl Lease {
-    pub(crate) fn new() -> Self {
+    fn new() -> Self {
         static NUMBERS: Numbers = Numbers::new();
         let (mut numbers, mut first) = (&NUMBERS, 0);
         loop {
@@ -42,7 +42,7 @@ impl Lease {
         }
     }
 
-    pub(crate) fn number(&self) -> usize {
+    fn number(&self) -> usize {
         self.number as usize
     }
 }

@@ -14,12 +14,15 @@ mod pauses;
 mod report;
 mod speed;
 
-use std::env;
 use std::process::{Command, Stdio};
+use std::{env, iter};
 
 use self::contenders::{Contender, Keyloft, KeyloftWithTtl, Moka, QuickCache, Scc, TinyUfo};
 use self::keys::{Integers, Kind, Texts};
 use self::report::Figure;
+
+/// The machine's speed drifts, so all contenders are timed in turn, so many times over.
+const SPEED_RUNS: usize = 3;
 
 /// All that one process measures: one contender, on one fixture.
 struct Job {
@@ -76,12 +79,14 @@ fn main() {
         })
     };
     let mut figures = Vec::new();
-    for (number, job) in jobs.iter().enumerate().filter(|(_, job)| is_chosen(job)) {
+    let chosen = jobs.iter().enumerate().filter(|(_, job)| is_chosen(job));
+    let again = chosen.clone().filter(|(_, job)| job.section == "speed");
+    for (number, job) in chosen.chain(iter::repeat_n(again, SPEED_RUNS - 1).flatten()) {
         let mut child = Command::new(env::current_exe().expect("the program has a path"));
         let output = child.args(["--job", &number.to_string()]).stderr(Stdio::inherit()).output();
         let output = output.ok().filter(|output| output.status.success()).expect("a job succeeds");
         let lines = String::from_utf8_lossy(&output.stdout).into_owned();
         figures.extend(lines.lines().map(|line| Figure::parse(job, line)));
     }
-    report::print(&figures);
+    report::print(&report::medians(figures));
 }

@@ -37,6 +37,18 @@ impl Figure {
     }
 }
 
+/// Keeps the median of each cell's figures.
+pub fn medians(mut figures: Vec<Figure>) -> Vec<Figure> {
+    let cell = |of: &Figure| (of.section, of.contender, of.row.clone(), of.threads);
+    let mut medians = Vec::new();
+    while let Some(first) = figures.first().map(cell) {
+        let mut runs: Vec<_> = figures.extract_if(.., |figure| cell(figure) == first).collect();
+        runs.sort_by(|a, b| a.figure.total_cmp(&b.figure));
+        medians.push(runs.swap_remove(runs.len() / 2));
+    }
+    medians
+}
+
 pub fn print(figures: &[Figure]) {
     let tables = [
         ("One thread, ns a call", "speed", 1),

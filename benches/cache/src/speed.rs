@@ -1,10 +1,12 @@
 //! Nanoseconds a call, on one thread and on two.
 
-use std::hint::{black_box, spin_loop};
+use std::hint::black_box;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
+use core_affinity::CoreId;
 use fastrand::Rng;
 
 use crate::contenders::Contender;
@@ -20,6 +22,9 @@ const CHUNK: usize = 1024;
 /// A round ends early if a thread has made so many calls. No request is used twice, since a cache
 /// would learn them.
 const REQUESTS: usize = 1 << 18;
+
+static CORES: LazyLock<Vec<CoreId>> =
+    LazyLock::new(|| core_affinity::get_core_ids().expect("the system lists its cores"));
 
 fn requests<K: Kind>(count: usize, rng: &mut Rng, draw: impl Fn(&mut Rng) -> u64) -> K::Requests {
     K::requests((0..count).map(|_| draw(rng)))
@@ -37,11 +42,12 @@ fn time<K: Kind>(
             let inputs: Vec<_> =
                 (0..threads).map(|_| requests::<K>(REQUESTS, rng, &draw)).collect();
             let (ready, is_over) = (AtomicUsize::new(0), AtomicBool::new(false));
-            let run = |input| {
-                // A thread that slept here would start late.
+            let run = |input, core: usize| {
+                // Left to itself, the scheduler may keep both threads of so short a round on one core.
+                assert!(core_affinity::set_for_current(CORES[core]), "the thread is pinned");
                 ready.fetch_add(1, Relaxed);
                 while ready.load(Relaxed) < threads {
-                    spin_loop();
+                    thread::yield_now();
                 }
                 let (began, mut calls) = (Instant::now(), 0);
                 while calls < REQUESTS && began.elapsed() < ROUND && !is_over.load(Relaxed) {
@@ -52,8 +58,8 @@ fn time<K: Kind>(
                 (began, Instant::now(), calls)
             };
             let runs: Vec<_> = thread::scope(|scope| {
-                let second = inputs.get(1).map(|input| scope.spawn(move || run(input)));
-                [run(&inputs[0])].into_iter().chain(second.map(|s| s.join().unwrap())).collect()
+                let second = inputs.get(1).map(|input| scope.spawn(move || run(input, 1)));
+                [run(&inputs[0], 0)].into_iter().chain(second.map(|s| s.join().unwrap())).collect()
             });
             let wall = runs.iter().map(|run| run.1).max().unwrap()
                 - runs.iter().map(|run| run.0).min().unwrap();

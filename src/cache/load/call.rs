@@ -170,7 +170,7 @@ impl<K, V: Clone, P: Deref<Target = Shared<K, V>>> Call<K, V, P> {
             drop((locked, owned));
             return Step::Done(node.get().value().cloned());
         }
-        locked.prefetch(hash);
+        locked.prefetch_for_write();
         let (removals, timed) = (locked.removals.count(), sample(&locked.counts, &shared.settings));
         let pending = || Pending { key: owned.take(), removals };
         let role = locked.loads.join(hash.bits(), |load| load.is(is_key), pending, Loader::Future);

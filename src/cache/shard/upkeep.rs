@@ -1,10 +1,10 @@
-//! Resizing a shard, and taking out and freeing what has had its time.
+//! Resizing a shard, removing its expired entries, and freeing the nodes of removed ones.
 
 use std::mem;
 
-use super::{Deadlines, Shard, Tags, notify};
+use super::{Batches, Deadlines, Shard, Tags, notify};
 use crate::cache::settings::{self, NEVER, Settings};
-use crate::cache::table::Id;
+use crate::cache::table::Handle;
 use crate::cause::Cause;
 use crate::engine::policy::Policy;
 
@@ -12,7 +12,7 @@ use crate::engine::policy::Policy;
 pub(super) const GARBAGE_SHARE: u64 = 16;
 /// It is reclaimed sooner if there are this many nodes, and a few more for each reader.
 const BATCH: usize = 48;
-/// The buckets, and the handles of each queue, that one slice of tidying looks at.
+/// The buckets, and the handles of each queue, that one slice of a sweep looks at.
 const SLICE: usize = 256;
 const STALE_SLICE: usize = 2048;
 
@@ -28,25 +28,21 @@ impl<K, V> Shard<K, V> {
 
     fn resize(&mut self, capacity: usize, settings: &Settings) {
         let mut deadlines = Deadlines::default();
-        self.table.resize(capacity, |bucket, buckets, node| {
+        let moves = self.table.resize(capacity, |bucket, buckets, node| {
             if node.is_timed() {
                 deadlines.add(bucket, buckets, settings.leaves_at(node));
             }
         });
+        self.rename_handles(&moves);
         self.deadlines = deadlines;
         self.reclaim_at = 0;
     }
 
-    #[inline(never)]
-    pub(super) fn drop_stale(&mut self, steps: usize) {
-        self.policy.drop_stale(steps, &mut &self.table);
-    }
-
     /// Empties the shard in O(1) time. Returns its queues and indexes, which take longer to drop.
-    pub(in crate::cache) fn clear(&mut self) -> (Policy<Id>, Tags, Deadlines) {
+    pub(in crate::cache) fn clear(&mut self) -> (Policy<Handle>, Tags, Deadlines) {
         self.cancel_all_loads();
         self.table.clear();
-        (self.weight, self.reclaim_at) = (0, 0);
+        (self.weight, self.reclaim_at, self.batches) = (0, 0, Batches::default());
         (mem::take(&mut self.policy), mem::take(&mut self.tags), mem::take(&mut self.deadlines))
     }
 
@@ -120,16 +116,16 @@ impl<K, V> Shard<K, V> {
     }
 
     /// Does a slice of what no call has to do. Returns `true` if there is more.
-    pub(in crate::cache) fn tidy(&mut self, now_ms: i64, settings: &Settings) -> bool {
+    pub(in crate::cache) fn sweep(&mut self, now_ms: i64, settings: &Settings) -> bool {
         let mut has_more = (0..SLICE).all(|_| self.expire_step(now_ms, settings));
         self.retire_cleared(SLICE, settings);
         has_more |= self.table.has_cleared();
         let len = self.table.len();
         if len == 0 {
-            self.policy = Default::default();
+            (self.policy, self.batches) = Default::default();
         } else if !has_more && self.policy.has_many_stale(len) {
             // Handles that share an id may never be found stale, so the slices are counted.
-            self.drop_stale(STALE_SLICE);
+            self.policy.drop_stale(STALE_SLICE, &mut &self.table);
             self.stale_slices += 1;
             has_more = self.stale_slices <= 2 * self.policy.len() / STALE_SLICE + 1;
         }
@@ -151,12 +147,13 @@ impl<K, V> Shard<K, V> {
     pub(in crate::cache) fn validate(&self, settings: &Settings) {
         let buckets = 0..self.table.bucket_count();
         let nodes: Vec<_> = buckets.flat_map(|at| self.table.in_bucket(at)).collect();
-        let mut handles: Vec<_> = self.policy.handles().collect();
+        let mut handles: Vec<_> = self.policy.handles().chain(self.batches.handles()).collect();
         handles.sort_unstable();
         let mut weight = 0_u64;
-        for &(_, node) in &nodes {
+        for &(place, node) in &nodes {
+            let handle = self.table.handle(place, node.id());
             assert!(self.find_node(node.id(), node.address()).is_some(), "a probe finds each node");
-            assert!(handles.binary_search(&node.id()).is_ok(), "each node is queued");
+            assert!(handles.binary_search(&handle).is_ok(), "each node is queued");
             assert!(self.deadlines.earliest() <= settings.leaves_at(node), "no deadline is missed");
             weight = weight.wrapping_add(settings::weight(node));
         }

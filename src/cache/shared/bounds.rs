@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use super::{Locked, Padded, Shared};
 use crate::cache::settings::Settings;
 use crate::cache::shard::Usage;
-use crate::cache::table::{Code, Id, MOST_SHARDS};
+use crate::cache::table::{Id, MOST_SHARDS};
 
 /// A shard is meant to hold no fewer keys than this, or no fewer bytes.
 const KEYS_FOR_A_SHARD: usize = 1024;
@@ -157,6 +157,13 @@ impl<K, V> Locked<'_, K, V> {
         if self.shared.may_have_expired() {
             return self.expire_for_room();
         }
+        if !self.evict_victim(Some(written)) || self.is_over() {
+            self.evict_for(written);
+        }
+    }
+
+    #[inline(never)]
+    fn evict_for(&mut self, written: Id) {
         let can_choose = self.table.len() >= FEWEST_TO_CHOOSE_FROM || self.shared.slots.len() == 1;
         if can_choose && self.has_its_share() {
             self.evict(MOST_STEPS, Some(written));
@@ -171,26 +178,19 @@ impl<K, V> Locked<'_, K, V> {
     }
 
     /// Takes up to so many steps, until the cache fits or the shard is short of its share.
-    #[inline]
-    fn evict(&mut self, steps: usize, pinned: Option<Id>) {
-        for place in &self.slot().missed {
-            let code = Code(place.load(Relaxed));
-            if code.0 != 0 {
-                place.store(0, Relaxed);
-                if Some(code) != pinned.map(Id::code) {
-                    self.note_miss(code);
+    fn evict(&mut self, mut steps: usize, pinned: Option<Id>) {
+        while steps > 0 {
+            steps -= match self.has_victims() {
+                true => 1,
+                false => {
+                    let missed = &self.slot().missed;
+                    self.choose_victims(steps, pinned, missed)
                 }
+            };
+            if self.evict_victim(pinned) && !(self.is_over() && self.has_its_share()) {
+                return;
             }
         }
-        let mut len = self.table.len();
-        for _ in 0..steps {
-            self.evict_step(pinned);
-            if self.table.len() < len && !(self.is_over() && self.has_its_share()) {
-                break;
-            }
-            len = self.table.len();
-        }
-        self.prefetch_victims();
     }
 }
 

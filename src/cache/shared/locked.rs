@@ -33,6 +33,7 @@ impl<K, V> Shared<K, V> {
     pub(in crate::cache) fn lock(&self, shard: usize) -> Locked<'_, K, V> {
         let (slot, address) = (self.slot(shard), ptr::from_ref(self).addr());
         assert!(HELD.get() != address, "a key's `Eq` or a clock called the cache that called it");
+        slot.shard.prefetch(Shard::<K, V>::WRITTEN_BYTES);
         let mut shard = slot.shard.lock();
         shard.held_before = HELD.replace(address);
         Locked { shard, shared: self }
@@ -133,15 +134,15 @@ impl<'a, K, V> Locked<'a, K, V> {
             self.reclaim();
         }
         let usage = self.usage();
-        let is_newly_untidy =
-            !self.is_untidy && (self.table.has_garbage() || usage.keys < self.reported.keys);
+        let newly_needs_sweep =
+            !self.needs_sweep && (self.table.has_garbage() || usage.keys < self.reported.keys);
         if usage != self.reported {
             self.shared.budget.report(self.reported, usage);
             self.reported = usage;
         }
         let is_due_moved = self.deadlines.earliest() != self.reported_due;
-        if is_due_moved || self.outbox.is_some() || is_newly_untidy {
-            let (shared, chores) = (self.shared, self.release(is_newly_untidy));
+        if is_due_moved || self.outbox.is_some() || newly_needs_sweep {
+            let (shared, chores) = (self.shared, self.release(newly_needs_sweep));
             first();
             shared.finish(chores, false);
         } else {
@@ -152,21 +153,21 @@ impl<'a, K, V> Locked<'a, K, V> {
     }
 
     /// Unlocks for the background task, which leaves notices to the listener's own task.
-    pub(super) fn unlock_after_tidying(mut self, is_untidy: bool) {
+    pub(super) fn unlock_after_sweep(mut self, needs_sweep: bool) {
         let usage = self.usage();
         self.shared.budget.report(self.reported, usage);
         self.reported = usage;
-        self.is_untidy = is_untidy;
-        self.slot().is_untidy.store(self.is_untidy, SeqCst);
+        self.needs_sweep = needs_sweep;
+        self.slot().needs_sweep.store(self.needs_sweep, SeqCst);
         let (shared, chores) = (self.shared, self.release(false));
         shared.finish(chores, true);
     }
 
     #[inline(never)]
-    fn release(mut self, is_newly_untidy: bool) -> Chores<K, V> {
-        if is_newly_untidy {
-            self.is_untidy = true;
-            self.slot().is_untidy.store(true, SeqCst);
+    fn release(mut self, newly_needs_sweep: bool) -> Chores<K, V> {
+        if newly_needs_sweep {
+            self.needs_sweep = true;
+            self.slot().needs_sweep.store(true, SeqCst);
         }
         let due = self.deadlines.earliest();
         let is_sooner = due != mem::replace(&mut self.reported_due, due)
@@ -182,7 +183,7 @@ impl<'a, K, V> Locked<'a, K, V> {
             });
             Some(self.shared.listening.as_ref()?.notices.push(sized, true))
         });
-        Chores { outbox, receipt, is_sooner, is_newly_untidy }
+        Chores { outbox, receipt, is_sooner, newly_needs_sweep }
     }
 }
 
@@ -192,13 +193,13 @@ struct Chores<K, V> {
     receipt: Option<Receipt>,
     /// The cache's earliest deadline is earlier than it was.
     is_sooner: bool,
-    is_newly_untidy: bool,
+    newly_needs_sweep: bool,
 }
 
 impl<K, V> Shared<K, V> {
     #[inline(never)]
     fn finish(&self, chores: Chores<K, V>, is_sweep: bool) {
-        if chores.is_sooner || chores.is_newly_untidy {
+        if chores.is_sooner || chores.newly_needs_sweep {
             self.schedule_sweep(chores.is_sooner);
         }
         let Some(outbox) = chores.outbox else { return };

@@ -1,4 +1,4 @@
-//! The work that no call waits for: removing what has expired, and freeing what has left.
+//! The background work of a cache: removing expired entries, and freeing the nodes of removed ones.
 //!
 //! A cache that has no deadlines and is not being written to has nothing scheduled.
 
@@ -35,7 +35,7 @@ pub(super) struct Sweeper {
     earliest: AtomicI64,
     /// Held while `earliest` is being corrected.
     correcting: Mutex<()>,
-    /// Some shard has become untidy since the task last began a round.
+    /// Some shard has asked for upkeep since the task last began a round.
     is_wanted: AtomicBool,
     /// Some shard has more to do than its slice in this round.
     is_behind: AtomicBool,
@@ -120,16 +120,16 @@ impl<K, V> Shared<K, V> {
         background::next_look(Duration::from_millis(wait_ms.max(LEAST_PAUSE_MS) as u64))
     }
 
-    /// Does a slice of a shard's tidying, if it needs any. Returns `true` if there is more.
-    fn tidy(&self, shard: usize, now_ms: i64) -> bool {
+    /// Does a slice of a shard's sweep, if it needs any. Returns `true` if there is more.
+    fn sweep(&self, shard: usize, now_ms: i64) -> bool {
         let Some(slot) = self.slots[shard].get() else { return false };
-        if !slot.is_untidy.load(SeqCst) && slot.due.load(SeqCst) > now_ms {
+        if !slot.needs_sweep.load(SeqCst) && slot.due.load(SeqCst) > now_ms {
             return false;
         }
         let mut locked = self.lock(shard);
-        let has_more = locked.tidy(now_ms, &self.settings);
+        let has_more = locked.sweep(now_ms, &self.settings);
         let is_held_by_reader = !has_more && locked.table.has_garbage();
-        locked.unlock_after_tidying(has_more || is_held_by_reader);
+        locked.unlock_after_sweep(has_more || is_held_by_reader);
         if is_held_by_reader {
             self.schedule_sweep(false);
         }
@@ -145,7 +145,7 @@ impl<K, V> Shared<K, V> {
             sweeper.runs.store(sweeper.runs.load(Relaxed) | 1, SeqCst);
             while shard < self.slots.len() && started.elapsed() < TIME_SLICE {
                 // A shard that has more to do has its next slice in the next round, which is soon.
-                if self.tidy(shard, now_ms) {
+                if self.sweep(shard, now_ms) {
                     sweeper.is_behind.store(true, Relaxed);
                 }
                 shard += 1;
@@ -170,7 +170,7 @@ impl<K, V> Shared<K, V> {
     pub(in crate::cache) fn reclaim(&self) {
         let now_ms = self.settings.now().unix_ms();
         for shard in self.shards() {
-            while self.tidy(shard, now_ms) {}
+            while self.sweep(shard, now_ms) {}
         }
         self.correct_earliest();
         self.wait_for_sweeper();
@@ -210,7 +210,7 @@ impl<K, V> Shared<K, V> {
         for shard in self.shards() {
             let mut locked = self.lock(shard);
             locked.close(&self.settings);
-            locked.unlock_after_tidying(true);
+            locked.unlock_after_sweep(true);
         }
         self.reclaim();
         #[cfg(feature = "metrics")]

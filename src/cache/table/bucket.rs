@@ -13,10 +13,13 @@ pub(super) const LANES: usize = 7;
 const LOW_BITS: u64 = 0x0001_0101_0101_0101;
 const HIGH_BITS: u64 = LOW_BITS << 7;
 const OVERFLOW_SHIFT: usize = 8 * LANES;
-const MOST_OVERFLOWS: u64 = 0xf;
+/// Set in the tag of a key that is not in its home bucket.
+const DISPLACED: u8 = 0x80;
+/// The bits of a tag that say which overflow bit is its key's.
+const CLASS: u8 = 0x07;
 
 /// The numbers of buckets that a table may have. Each is about a third more than the last.
-pub(super) static SIZES: [u32; 64] = {
+pub(super) const SIZES: [u32; 64] = {
     let (mut sizes, mut at) = ([1; 64], 1);
     while at < sizes.len() {
         sizes[at] = sizes[at - 1] + sizes[at - 1] / 3 + 1;
@@ -31,21 +34,42 @@ pub(super) fn after(at: usize, buckets: usize) -> usize {
     if at + 1 == buckets { 0 } else { at + 1 }
 }
 
-/// A byte for each lane, which is 0 if the lane is empty, and then two overflow counts of four bits.
-/// Each is for half of the codes, so that fewer probes go on.
+/// What a bucket knows of a key: seven bits of its code, and whether this is not its home.
+#[derive(Clone, Copy)]
+pub(super) struct Tag(u8);
+
+impl Tag {
+    #[inline]
+    pub(super) fn at_home(code: Code) -> Self {
+        Self((code.0 as u8 & !DISPLACED).max(1))
+    }
+
+    #[inline]
+    pub(super) fn displaced(self) -> Self {
+        Self(self.0 | DISPLACED)
+    }
+
+    #[inline]
+    pub(super) fn is_displaced(self) -> bool {
+        self.0 & DISPLACED != 0
+    }
+
+    #[inline]
+    fn overflow_bit(self) -> u64 {
+        1 << (OVERFLOW_SHIFT + usize::from(self.0 & CLASS))
+    }
+}
+
+/// A tag for each lane, which is 0 if the lane is empty, and then eight overflow bits. Each is for
+/// an eighth of the tags, and is set if a key with one of those may have gone past the bucket.
 #[derive(Clone, Copy)]
 pub(super) struct Tags(u64);
 
 impl Tags {
-    /// The lanes that may hold this code.
+    /// The lanes that may have this tag.
     #[inline]
-    pub(super) fn matching(self, code: Code) -> impl Iterator<Item = usize> {
-        lanes(zero_bytes(self.0 ^ (LOW_BITS * u64::from(code.tag()))))
-    }
-
-    #[inline]
-    pub(super) fn full(self) -> impl Iterator<Item = usize> {
-        lanes(zero_bytes(self.0) ^ HIGH_BITS)
+    pub(super) fn matching(self, tag: Tag) -> impl Iterator<Item = usize> {
+        lanes(zero_bytes(self.0 ^ (LOW_BITS * u64::from(tag.0))))
     }
 
     #[inline]
@@ -54,25 +78,32 @@ impl Tags {
     }
 
     #[inline]
-    pub(super) fn has_overflowed(self, code: Code) -> bool {
-        self.0 & MOST_OVERFLOWS << overflow_shift(code) != 0
+    pub(super) fn full(self) -> impl Iterator<Item = usize> {
+        let others = HIGH_BITS - LOW_BITS;
+        lanes((((self.0 & others) + others) | self.0) & HIGH_BITS)
+    }
+
+    #[inline]
+    pub(super) fn has_overflowed(self, tag: Tag) -> bool {
+        self.0 & tag.overflow_bit() != 0
     }
 
     pub(super) fn has_any_overflowed(self) -> bool {
         self.0 >> OVERFLOW_SHIFT != 0
     }
+
+    /// Whether the bucket before this one still needs the tag's overflow bit.
+    pub(super) fn needs_overflow_before(self, tag: Tag) -> bool {
+        let differences = self.0 ^ (LOW_BITS * u64::from(tag.displaced().0));
+        zero_bytes(differences & (LOW_BITS * u64::from(DISPLACED | CLASS))) != 0
+            || self.has_overflowed(tag)
+    }
 }
 
-#[inline]
-fn overflow_shift(code: Code) -> usize {
-    OVERFLOW_SHIFT + 4 * code.half()
-}
-
-/// The high bit of each lane's byte that is 0.
+/// The high bit of each lane's byte that is 0. After the first, it may take a 1 for a 0.
 #[inline]
 fn zero_bytes(word: u64) -> u64 {
-    let others = HIGH_BITS - LOW_BITS;
-    !(((word & others) + others) | word) & HIGH_BITS
+    word.wrapping_sub(LOW_BITS) & !word & HIGH_BITS
 }
 
 #[inline]
@@ -109,8 +140,8 @@ impl<K, V> Bucket<K, V> {
 
     /// The tag comes first, so that once one reader has seen the node, all do.
     #[inline]
-    pub(super) fn fill(&self, lane: usize, code: Code, node: NonNull<Node<K, V>>) {
-        self.change_tags(|tags| tags | u64::from(code.tag()) << (8 * lane));
+    pub(super) fn fill(&self, lane: usize, tag: Tag, node: NonNull<Node<K, V>>) {
+        self.change_tags(|tags| tags | u64::from(tag.0) << (8 * lane));
         self.replace(lane, node);
     }
 
@@ -119,19 +150,22 @@ impl<K, V> Bucket<K, V> {
         self.nodes[lane].store(node.as_ptr(), Release);
     }
 
+    /// Empties a lane, and returns the tag that it had.
     #[inline]
-    pub(super) fn vacate(&self, lane: usize) {
+    pub(super) fn vacate(&self, lane: usize) -> Tag {
+        let tag = Tag((self.tags.load(Relaxed) >> (8 * lane)) as u8);
         self.nodes[lane].store(ptr::null_mut(), Release);
-        self.change_tags(|tags| tags & !(0xff << (8 * lane)));
+        self.change_tags(|tags| tags ^ u64::from(tag.0) << (8 * lane));
+        tag
     }
 
-    /// Counts a key that goes past, or with -1 one that has left. A count that fills up stays for good.
     #[inline]
-    pub(super) fn count_overflow(&self, code: Code, change: i64) {
-        self.change_tags(|tags| match tags >> overflow_shift(code) & MOST_OVERFLOWS {
-            MOST_OVERFLOWS => tags,
-            _ => tags.wrapping_add_signed(change << overflow_shift(code)),
-        });
+    pub(super) fn set_overflow(&self, tag: Tag) {
+        self.change_tags(|tags| tags | tag.overflow_bit());
+    }
+
+    pub(super) fn clear_overflow(&self, tag: Tag) {
+        self.change_tags(|tags| tags & !tag.overflow_bit());
     }
 
     #[inline]

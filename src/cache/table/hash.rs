@@ -40,7 +40,7 @@ impl KeyHash {
 }
 
 /// The part of a hash that places a key within its shard.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::cache) struct Code(pub(in crate::cache) u32);
 
 impl Code {
@@ -53,18 +53,6 @@ impl Code {
         ((u64::from(self.0) * buckets as u64) >> CODE_BITS) as usize
     }
 
-    /// Never 0.
-    #[inline]
-    pub(super) fn tag(self) -> u8 {
-        (self.0 as u8).max(1)
-    }
-
-    /// 0 or 1, by a bit that is not in the tag.
-    #[inline]
-    pub(super) fn half(self) -> usize {
-        (self.0 >> u8::BITS) as usize % 2
-    }
-
     /// The code at both ends of a word, which is where the policy looks.
     #[inline]
     pub(in crate::cache) fn for_policy(self) -> u64 {
@@ -72,12 +60,12 @@ impl Code {
     }
 }
 
-/// What the eviction queues hold for an entry. It outlasts overwrites and the table's growth.
+/// Names an entry, through overwrites and the table's growth.
 ///
 /// The ticket tells an entry from an earlier one with its key. Ids need not be unique: entries
 /// that share one are only evicted in each other's turn.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::cache) struct Id(u32);
+pub(in crate::cache) struct Id(pub(super) u32);
 
 impl Id {
     #[inline]

@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicI64, AtomicU8, AtomicU16};
 
 use super::hash::Id;
 use crate::engine::wake::contain_panic;
-use crate::prefetch::prefetch_address;
+use crate::prefetch::{prefetch_address_to_write, prefetch_pointees};
 
 /// A number that an entry may have. Times are milliseconds since 1970.
 #[derive(Clone, Copy)]
@@ -233,6 +233,12 @@ impl<'a, K, V> Ref<'a, K, V> {
         self.get().shape & ALL_FIELDS & !(1 << Field::Weight as u8) != 0
     }
 
+    /// When its TTL ends, if it has one and no idle limit.
+    #[inline]
+    pub(in crate::cache) fn fixed_deadline(self) -> Option<i64> {
+        self.load(Field::Expires).filter(|_| self.field(Field::Idle).is_none())
+    }
+
     #[inline]
     pub(in crate::cache) fn field(self, field: Field) -> Option<&'a AtomicI64> {
         let (shape, bit) = (self.get().shape, 1 << field as u8);
@@ -285,7 +291,18 @@ impl<K, V> Owned<K, V> {
 
     #[inline]
     pub(super) fn prefetch(&self) {
-        prefetch_address(self.node.as_ptr().cast());
+        prefetch_address_to_write(self.node.as_ptr().cast());
+    }
+
+    /// Starts fetching what the key and the value point at, if dropping them is likely to go there.
+    #[inline]
+    pub(super) fn prefetch_contents(&mut self) {
+        if mem::needs_drop::<(K, V)>() && self.get().get().owners.load(Acquire) == 1 {
+            // SAFETY: `self` is the only owner, and no reader can see a node that is `Owned` alone.
+            let node = unsafe { self.node.as_mut() };
+            prefetch_pointees(&mut node.key);
+            prefetch_pointees(&mut node.value);
+        }
     }
 
     /// Whether [`Owned::reuse`] can put the draft in this node's memory.

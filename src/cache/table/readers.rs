@@ -1,19 +1,20 @@
 //! Each thread's record in one cache: its hazard pointer, and its counts of hits and misses.
 //!
-//! A thread leases the lowest free number until it ends, and has the record with that number in
-//! every cache. So short-lived threads take no more records than ever ran at once. A read inside
-//! another read of the same cache leases a second number while it lasts.
+//! A thread has the record with its number in every cache. A read that cannot use that one, as when
+//! it is inside another read of the same cache, borrows a spare record while it lasts.
 
-use std::cell::{Cell, RefCell};
+use std::iter;
+use std::ops::Deref;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{self, AtomicU64};
 
 use crate::engine::sync::{self, AtomicUsize};
+use crate::engine::threads;
 
-/// The records on the first page. Each page has twice as many as the last.
-const FIRST_PAGE: usize = 4;
-const PAGES: usize = 24;
+/// The records on a page. Threads whose numbers are past the last page use spare records.
+const PAGE: usize = 8;
+const PAGES: usize = 64;
 
 const IDLE: usize = 0;
 /// Marks a hazard as the address of a bucket, and not of a node.
@@ -23,131 +24,84 @@ const NOTHING: usize = 2;
 /// How often a writer looks again at a reader that is probing, which takes it nanoseconds.
 const LOOKS: usize = 4;
 
-/// Which numbers are leased: a word of bits, and then the next.
-struct Numbers {
-    taken: atomic::AtomicU32,
-    next: OnceLock<Box<Numbers>>,
-}
-
-impl Numbers {
-    const fn new() -> Self {
-        Self { taken: atomic::AtomicU32::new(0), next: OnceLock::new() }
-    }
-}
-
-struct Lease {
-    numbers: &'static Numbers,
-    number: u32,
-}
-
-impl Lease {
-    fn new() -> Self {
-        static NUMBERS: Numbers = Numbers::new();
-        let (mut numbers, mut first) = (&NUMBERS, 0);
-        loop {
-            let take_lowest = |taken: u32| Some(taken | taken.checked_add(1)?);
-            if let Ok(taken) = numbers.taken.fetch_update(Acquire, Relaxed, take_lowest) {
-                return Self { numbers, number: first + taken.trailing_ones() };
-            }
-            numbers = numbers.next.get_or_init(|| Box::new(Numbers::new()));
-            first += u32::BITS;
-        }
-    }
-
-    /// The record's page, and its place there.
-    fn position(&self) -> (usize, usize) {
-        let number = self.number as usize + FIRST_PAGE;
-        let page = (number / FIRST_PAGE).ilog2() as usize;
-        (page, number - (FIRST_PAGE << page))
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        self.numbers.taken.fetch_and(!(1 << (self.number % u32::BITS)), Release);
-    }
-}
-
-/// The lease that a thread keeps.
-struct ThreadLease(Lease);
-
-impl Drop for ThreadLease {
-    fn drop(&mut self) {
-        _ = POSITION.try_with(|position| position.set(NOWHERE));
-    }
-}
-
-const NOWHERE: (usize, usize) = (PAGES, 0);
-
-sync::thread_local! {
-    /// Apart from the lease, since a thread-local with no destructor is quicker to reach.
-    static POSITION: Cell<(usize, usize)> = const { Cell::new(NOWHERE) };
-    static LEASE: RefCell<Option<ThreadLease>> = const { RefCell::new(None) };
-}
-
-/// Only the thread that has leased its number writes to it.
+/// One thread at a time writes to it.
 #[derive(Default)]
 #[repr(align(128))]
-struct Record {
+pub(super) struct Record {
     hazard: AtomicUsize,
     /// Misses, and hits.
     counts: [AtomicU64; 2],
 }
 
+/// There are as many as were ever in use at once.
 #[derive(Default)]
+struct Spare {
+    record: Record,
+    next: OnceLock<Box<Spare>>,
+}
+
 pub(super) struct Readers {
-    pages: [OnceLock<Box<[Record]>>; PAGES],
+    pages: [OnceLock<Box<[Record; PAGE]>>; PAGES],
     /// No page from this one on exists.
     page_count: atomic::AtomicUsize,
+    spares: OnceLock<Box<Spare>>,
 }
 
 impl Readers {
+    pub(super) fn new() -> Self {
+        let pages = [const { OnceLock::new() }; PAGES];
+        Self { pages, page_count: 0.into(), spares: OnceLock::new() }
+    }
+
     /// Returns a hazard that nothing else is using. It must be set before the next is asked for.
-    #[inline(always)]
+    #[inline]
     pub(super) fn hazard(&self) -> Hazard<'_> {
-        let (page, at) = POSITION.get();
-        match self.pages.get(page).and_then(|page| page.get()?.get(at)) {
-            Some(record) if record.hazard.load(Relaxed) == IDLE => Hazard { record, _lease: None },
-            _ => {
-                let (record, lease) = self.find_record();
-                Hazard { record, _lease: lease }
-            }
+        let number = threads::known_number();
+        let page = self.pages.get(number / PAGE).and_then(OnceLock::get);
+        match page.map(|page| &page[number % PAGE]) {
+            Some(record) if record.hazard.load(Relaxed) == IDLE => Hazard { record },
+            _ => Hazard { record: self.find_record() },
         }
     }
 
     /// For a thread's first read, a nested read, and one from a thread-local's destructor.
     #[cold]
-    fn find_record(&self) -> (&Record, Option<Box<Lease>>) {
-        let own = LEASE.try_with(|lease| {
-            let position =
-                lease.borrow_mut().get_or_insert_with(|| ThreadLease(Lease::new())).0.position();
-            POSITION.set(position);
-            self.record(position)
+    fn find_record(&self) -> &Record {
+        let number = threads::number();
+        let own = self.pages.get(number / PAGE).map(|page| {
+            let records = page.get_or_init(|| {
+                self.page_count.fetch_max(number / PAGE + 1, SeqCst);
+                Box::default()
+            });
+            &records[number % PAGE]
         });
-        if let Some(record) = own.ok().filter(|record| record.hazard.load(Relaxed) == IDLE) {
-            return (record, None);
-        }
-        let lease = Box::new(Lease::new());
-        (self.record(lease.position()), Some(lease))
+        let own = own.filter(|record| record.hazard.load(Relaxed) == IDLE);
+        let record = own.unwrap_or_else(|| self.borrow_spare());
+        // A writer that misses a new record has unlinked its nodes before this thread looks for any.
+        sync::fence(SeqCst);
+        record
     }
 
-    fn record(&self, (page, at): (usize, usize)) -> &Record {
-        let records = self.pages[page].get_or_init(|| {
-            self.page_count.fetch_max(page + 1, SeqCst);
-            (0..FIRST_PAGE << page).map(|_| Record::default()).collect()
-        });
-        // A writer that misses the page has unlinked its nodes before this thread looks for any.
-        sync::fence(SeqCst);
-        &records[at]
+    fn borrow_spare(&self) -> &Record {
+        let mut link = &self.spares;
+        loop {
+            let Spare { record, next } = &**link.get_or_init(Box::default);
+            if record.hazard.compare_exchange(IDLE, NOTHING, Acquire, Relaxed).is_ok() {
+                return record;
+            }
+            link = next;
+        }
     }
 
     fn records(&self) -> impl Iterator<Item = &Record> {
-        self.pages[..self.page_count.load(SeqCst)].iter().filter_map(OnceLock::get).flatten()
+        let pages = self.pages[..self.page_count.load(SeqCst)].iter().filter_map(OnceLock::get);
+        let spares = iter::successors(self.spares.get(), |spare| spare.next.get());
+        pages.flat_map(|page| &**page).chain(spares.map(|spare| &spare.record))
     }
 
     /// About how many records a scan reads.
     pub(super) fn len(&self) -> usize {
-        FIRST_PAGE << self.page_count.load(Relaxed)
+        PAGE * self.page_count.load(Relaxed).max(1)
     }
 
     /// Finds the addresses that readers may be using, of all that was unlinked before this call.
@@ -155,7 +109,7 @@ impl Readers {
         addresses.clear();
         // Pairs with `cover_bucket`: either the reader sees the unlinking, or this sees its hazard.
         sync::fence(SeqCst);
-        for record in self.records() {
+        self.records().for_each(|record| {
             let mut hazard = record.hazard.load(Acquire);
             // Otherwise many readers of one key would keep its bucket covered between them.
             for _ in 0..LOOKS {
@@ -166,7 +120,7 @@ impl Readers {
             if hazard != IDLE {
                 addresses.push(hazard & !BUCKET);
             }
-        }
+        });
         addresses.sort_unstable();
     }
 
@@ -180,20 +134,28 @@ impl Readers {
 /// One reader's hazard pointer.
 pub(super) struct Hazard<'a> {
     record: &'a Record,
-    _lease: Option<Box<Lease>>,
 }
 
-impl Hazard<'_> {
+impl Deref for Hazard<'_> {
+    type Target = Record;
+
+    #[inline]
+    fn deref(&self) -> &Record {
+        self.record
+    }
+}
+
+impl Record {
     /// Covers a bucket, its table, and each node that a `SeqCst` load finds in it from now on.
     #[inline]
     pub(super) fn cover_bucket(&self, address: usize) {
-        self.record.hazard.swap(address | BUCKET, SeqCst);
+        self.hazard.swap(address | BUCKET, SeqCst);
     }
 
     /// Covers only this node, which must be covered already.
     #[inline]
     pub(super) fn narrow_to(&self, address: usize) {
-        self.record.hazard.store(address, Release);
+        self.hazard.store(address, Release);
     }
 
     #[inline]
@@ -203,7 +165,7 @@ impl Hazard<'_> {
 
     #[inline]
     pub(super) fn count(&self, is_hit: bool) {
-        let count = &self.record.counts[usize::from(is_hit)];
+        let count = &self.counts[usize::from(is_hit)];
         count.store(count.load(Relaxed) + 1, Relaxed);
     }
 }

@@ -7,21 +7,71 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::{iter, mem};
 
 use super::Index;
-use super::bucket::{self, Bucket, SIZES};
+use super::bucket::{self, Bucket, SIZES, Tag};
 use super::hash::{Code, Id};
 use super::node::{Draft, Leftover, Node, Owned, Ref};
-use crate::prefetch::{prefetch_address, prefetch_past};
+use crate::prefetch::{prefetch_address, prefetch_address_to_write};
 
 /// The entries for each bucket at which a table is full. With more, probes for absent keys get long.
 const LOAD: usize = 5;
 /// How many buckets ahead a walk asks for the nodes.
 const AHEAD: usize = 4;
 
-/// Where a node is linked, until the table is next resized.
+/// Where a node is linked, until the table is next resized: a bucket, and a lane in the low bits.
 #[derive(Clone, Copy)]
-pub(in crate::cache) struct Place {
-    pub(in crate::cache) bucket: usize,
-    lane: usize,
+pub(in crate::cache) struct Place(u32);
+
+impl Place {
+    #[inline]
+    fn new(bucket: usize, lane: usize) -> Self {
+        Self((8 * bucket + lane) as u32)
+    }
+
+    #[inline]
+    pub(in crate::cache) fn bucket(self) -> usize {
+        self.0 as usize / 8
+    }
+
+    #[inline]
+    fn lane(self) -> usize {
+        self.0 as usize % 8
+    }
+}
+
+/// What the eviction queues hold for an entry: its place, and above that as much of its id as fits,
+/// to tell it from a later entry there.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::cache) struct Handle(u32);
+
+/// The bits that places take in a table of so many buckets.
+fn place_bits(buckets: usize) -> u32 {
+    (8 * buckets).next_power_of_two().ilog2()
+}
+
+impl Handle {
+    #[inline]
+    fn new(place: Place, id: Id, place_bits: u32) -> Self {
+        Self((u64::from(id.0) << place_bits) as u32 | place.0)
+    }
+
+    #[inline]
+    fn place(self, place_bits: u32) -> Place {
+        Place(self.0 & ((1_u64 << place_bits) - 1) as u32)
+    }
+}
+
+/// The old and the new handle of the entry at each place that a resize has emptied.
+pub(in crate::cache) struct Moves {
+    handles: Vec<Option<(Handle, Handle)>>,
+    place_bits: u32,
+}
+
+impl Moves {
+    /// Returns `None` if the handle was stale.
+    pub(in crate::cache) fn new_handle(&self, handle: Handle) -> Option<Handle> {
+        let (old, new) = (*self.handles.get(handle.place(self.place_bits).0 as usize)?)?;
+        (old == handle).then_some(new)
+    }
 }
 
 /// A node that readers may still see, and the address of the bucket that it was in.
@@ -33,6 +83,7 @@ struct Retired<K, V>(NonNull<Node<K, V>>, usize);
 #[repr(C)] // What every write uses comes first.
 pub(in crate::cache) struct Writer<K, V> {
     buckets: Vec<Bucket<K, V>>,
+    place_bits: u32,
     len: usize,
     retired: Vec<Retired<K, V>>,
     /// Nodes that no reader can see. An insert takes one's memory, and passes on what it held.
@@ -50,10 +101,14 @@ pub(in crate::cache) struct Writer<K, V> {
 unsafe impl<K: Send + Sync, V: Send + Sync> Send for Writer<K, V> {}
 
 impl<K, V> Writer<K, V> {
+    /// How much of its start most writes change.
+    pub(in crate::cache) const WRITTEN_BYTES: usize = mem::offset_of!(Self, cleared);
+
     pub(in crate::cache) fn new(index: Arc<Index<K, V>>, shard: usize) -> Self {
         assert!(!index.has_writer[shard].swap(true, Relaxed), "a shard has one writer");
         Self {
             buckets: Vec::new(),
+            place_bits: 0,
             len: 0,
             retired: Vec::new(),
             spare: Vec::new(),
@@ -89,7 +144,20 @@ impl<K, V> Writer<K, V> {
 
     #[inline]
     pub(in crate::cache) fn get(&self, place: Place) -> Ref<'_, K, V> {
-        self.node_in(&self.buckets[place.bucket], place.lane).expect("the place is full")
+        self.node_in(&self.buckets[place.bucket()], place.lane()).expect("the place is full")
+    }
+
+    #[inline]
+    pub(in crate::cache) fn handle(&self, place: Place, id: Id) -> Handle {
+        Handle::new(place, id, self.place_bits)
+    }
+
+    /// Returns `None` if the handle's entry has gone.
+    #[inline]
+    pub(in crate::cache) fn follow(&self, handle: Handle) -> Option<(Place, Ref<'_, K, V>)> {
+        let place = handle.place(self.place_bits);
+        let node = self.node_in(self.buckets.get(place.bucket())?, place.lane())?;
+        (self.handle(place, node.id()) == handle).then_some((place, node))
     }
 
     /// Finds a node that `is_it` accepts, among those that may have this code.
@@ -100,17 +168,17 @@ impl<K, V> Writer<K, V> {
         is_it: impl Fn(Ref<'_, K, V>) -> bool,
     ) -> Option<(Place, Ref<'_, K, V>)> {
         let home = code.home(self.buckets.len());
-        let mut at = home;
+        let (mut at, mut tag) = (home, Tag::at_home(code));
         loop {
             let bucket = self.buckets.get(at)?;
             let tags = bucket.tags();
-            for lane in tags.matching(code) {
+            for lane in tags.matching(tag) {
                 if let Some(node) = self.node_in(bucket, lane).filter(|&node| is_it(node)) {
-                    return Some((Place { bucket: at, lane }, node));
+                    return Some((Place::new(at, lane), node));
                 }
             }
-            at = bucket::after(at, self.buckets.len());
-            if !tags.has_overflowed(code) || at == home {
+            (at, tag) = (bucket::after(at, self.buckets.len()), tag.displaced());
+            if !tags.has_overflowed(tag) || at == home {
                 return None;
             }
         }
@@ -121,7 +189,7 @@ impl<K, V> Writer<K, V> {
         at: usize,
     ) -> impl Iterator<Item = (Place, Ref<'_, K, V>)> {
         let bucket = &self.buckets[at];
-        let entry = move |lane| Some((Place { bucket: at, lane }, self.node_in(bucket, lane)?));
+        let entry = move |lane| Some((Place::new(at, lane), self.node_in(bucket, lane)?));
         bucket.tags().full().filter_map(entry)
     }
 
@@ -141,16 +209,34 @@ impl<K, V> Writer<K, V> {
     }
 
     #[inline]
-    pub(in crate::cache) fn prefetch_bucket(&self, code: Code) {
-        prefetch_past(&*self.buckets, code.home(self.buckets.len()) * size_of::<Bucket<K, V>>());
+    pub(in crate::cache) fn prefetch_bucket(&self, handle: Handle) {
+        let at = handle.place(self.place_bits).bucket();
+        prefetch_address(self.buckets.as_ptr().wrapping_add(at).cast());
     }
 
-    /// Asks for the node that most likely has this code. Its bucket should be cached by now.
+    /// The bucket should be cached by now.
     #[inline]
-    pub(in crate::cache) fn prefetch_node(&self, code: Code) {
-        if let Some(bucket) = self.buckets.get(code.home(self.buckets.len())) {
-            // A wrong guess costs less than a branch would.
-            prefetch_lane(bucket, bucket.tags().matching(code).next().unwrap_or(0));
+    pub(in crate::cache) fn prefetch_node(&self, handle: Handle) {
+        let place = handle.place(self.place_bits);
+        self.buckets.get(place.bucket()).inspect(|bucket| prefetch_lane(bucket, place.lane()));
+    }
+
+    /// Starts fetching the ends of the lists of nodes, and a node that is about to be removed.
+    #[inline]
+    pub(in crate::cache) fn prefetch_for_write(&self, victim: Option<Handle>) {
+        prefetch_address_to_write(self.retired.as_ptr_range().end.cast());
+        self.spare.last().inspect(|next| next.prefetch());
+        if let Some(place) = victim.map(|handle| handle.place(self.place_bits)) {
+            prefetch_address_to_write(self.buckets.as_ptr().wrapping_add(place.bucket()).cast());
+        }
+    }
+
+    /// Starts fetching what dropping the contents of the spare node after the next will touch.
+    #[inline]
+    pub(in crate::cache) fn prefetch_leftover(&mut self) {
+        if let [.., far, near, _] = &mut self.spare[..] {
+            far.prefetch();
+            near.prefetch_contents();
         }
     }
 
@@ -193,23 +279,21 @@ impl<K, V> Writer<K, V> {
         let old = self.get(place);
         let id = old.id();
         let (node, leftover) = self.make(id, uses(old), draft);
-        let bucket = &self.buckets[place.bucket];
-        self.retired.push(retire(bucket, place.lane));
-        bucket.replace(place.lane, node);
+        let bucket = &self.buckets[place.bucket()];
+        self.retired.push(retire(bucket, place.lane()));
+        bucket.replace(place.lane(), node);
         (id, leftover)
     }
 
     #[inline]
     pub(in crate::cache) fn remove(&mut self, place: Place) {
-        let code = self.get(place).id().code();
-        let (mut at, bucket) = (code.home(self.buckets.len()), &self.buckets[place.bucket]);
-        self.retired.push(retire(bucket, place.lane));
-        bucket.vacate(place.lane);
-        self.len -= 1;
-        while at != place.bucket {
-            self.buckets[at].count_overflow(code, -1);
-            at = bucket::after(at, self.buckets.len());
+        let bucket = &self.buckets[place.bucket()];
+        let (retired, tag) = (retire(bucket, place.lane()), bucket.vacate(place.lane()));
+        if tag.is_displaced() {
+            clear_overflows(&self.buckets, place.bucket(), tag);
         }
+        self.len -= 1;
+        self.retired.push(retired);
     }
 
     /// Moves to the smallest table for `capacity` entries, and says which bucket each node is in.
@@ -217,21 +301,28 @@ impl<K, V> Writer<K, V> {
         &mut self,
         capacity: usize,
         mut placed: impl FnMut(usize, usize, Ref<'_, K, V>),
-    ) {
+    ) -> Moves {
         let wanted = capacity.max(self.len).div_ceil(LOAD);
         let size = SIZES.partition_point(|&size| (size as usize) < wanted);
         let count = if wanted == 0 { 0 } else { SIZES[size] as usize };
         let new: Vec<_> = iter::repeat_with(Bucket::empty).take(count).collect();
+        let (mut handles, new_bits) = (vec![None; 8 * self.buckets.len()], place_bits(count));
         for (at, bucket) in self.buckets.iter().enumerate() {
             self.buckets.get(at + AHEAD).inspect(|ahead| prefetch_nodes(ahead));
             for lane in bucket.tags().full() {
                 if let Some((node, raw)) = self.node_in(bucket, lane).zip(bucket.node(lane)) {
-                    placed(link(&new, node.id().code(), raw).bucket, count, node);
+                    let (from, to, id) =
+                        (Place::new(at, lane), link(&new, node.id().code(), raw), node.id());
+                    handles[from.0 as usize] =
+                        Some((self.handle(from, id), Handle::new(to, id, new_bits)));
+                    placed(to.bucket(), count, node);
                 }
             }
         }
+        let moves = Moves { handles, place_bits: self.place_bits };
         let old = self.publish(new, size);
         self.replaced.push(old);
+        moves
     }
 
     fn publish(&mut self, new: Vec<Bucket<K, V>>, size: usize) -> Vec<Bucket<K, V>> {
@@ -240,6 +331,7 @@ impl<K, V> Writer<K, V> {
             false => new.as_ptr().cast_mut().map_addr(|address| address | size),
         };
         self.index.roots[self.shard].store(root, Release);
+        self.place_bits = place_bits(new.len());
         mem::replace(&mut self.buckets, new)
     }
 
@@ -350,15 +442,30 @@ fn retire<K, V>(bucket: &Bucket<K, V>, lane: usize) -> Retired<K, V> {
 /// There must be an empty lane somewhere.
 #[inline]
 fn link<K, V>(buckets: &[Bucket<K, V>], code: Code, node: NonNull<Node<K, V>>) -> Place {
-    let mut at = code.home(buckets.len());
+    let (mut at, mut tag) = (code.home(buckets.len()), Tag::at_home(code));
     loop {
         let bucket = &buckets[at];
         if let Some(lane) = bucket.tags().first_empty() {
-            bucket.fill(lane, code, node);
-            return Place { bucket: at, lane };
+            bucket.fill(lane, tag, node);
+            return Place::new(at, lane);
         }
-        bucket.count_overflow(code, 1);
-        at = bucket::after(at, buckets.len());
+        bucket.set_overflow(tag);
+        (at, tag) = (bucket::after(at, buckets.len()), tag.displaced());
+    }
+}
+
+/// Clears the overflow bits that only a key which has left the bucket `at` needed.
+#[inline(never)]
+fn clear_overflows<K, V>(buckets: &[Bucket<K, V>], mut at: usize, tag: Tag) {
+    loop {
+        let before = at.checked_sub(1).unwrap_or(buckets.len() - 1);
+        if buckets[at].tags().needs_overflow_before(tag)
+            || !buckets[before].tags().has_overflowed(tag)
+        {
+            return;
+        }
+        buckets[before].clear_overflow(tag);
+        at = before;
     }
 }
 

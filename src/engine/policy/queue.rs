@@ -5,7 +5,11 @@
 //! ```
 
 use std::collections::VecDeque;
-use std::mem;
+use std::iter::Copied;
+use std::{mem, slice};
+
+/// Items that lie together.
+pub(crate) type Run<'a, H> = Copied<slice::Iter<'a, H>>;
 
 pub(super) struct Queue<H> {
     /// The front part, which [`Queue::retain_some`] has been through.
@@ -31,11 +35,13 @@ impl<H: Copy> Queue<H> {
         slots.max(self.len() + self.len() / 8) * size_of::<H>()
     }
 
+    #[inline]
     pub(super) fn iter(&self) -> impl Iterator<Item = H> {
         self.filtered.iter().chain(&self.rest).copied()
     }
 
     /// The item with `ahead` others in front of it.
+    #[cfg(feature = "store")]
     #[inline]
     pub(super) fn nth(&self, ahead: usize) -> Option<H> {
         match ahead.checked_sub(self.filtered.len()) {
@@ -44,10 +50,17 @@ impl<H: Copy> Queue<H> {
         }
     }
 
+    /// Up to `most` items from the one with `ahead` others in front of it, as far as they lie together.
     #[inline]
-    pub(super) fn first_two(&self) -> Option<[H; 2]> {
-        let items = if self.filtered.is_empty() { &self.rest } else { &self.filtered };
-        Some([*items.front()?, *items.get(1)?])
+    pub(super) fn run(&self, mut ahead: usize, most: usize) -> Run<'_, H> {
+        let ((first, second), (third, fourth)) = (self.filtered.as_slices(), self.rest.as_slices());
+        for part in [first, second, third, fourth] {
+            match ahead.checked_sub(part.len()) {
+                Some(further) => ahead = further,
+                None => return part[ahead..part.len().min(ahead + most)].iter().copied(),
+            }
+        }
+        Run::default()
     }
 
     /// The item with `behind` others behind it, unless it is being filtered.
@@ -64,6 +77,13 @@ impl<H: Copy> Queue<H> {
     #[inline]
     pub(super) fn pop(&mut self) -> Option<H> {
         pop(if self.filtered.is_empty() { &mut self.rest } else { &mut self.filtered })
+    }
+
+    /// Replaces each item with what `keep` makes of it, if anything.
+    pub(super) fn retain_all(&mut self, keep: impl Fn(H) -> Option<H>) {
+        for items in [&mut self.filtered, &mut self.rest] {
+            items.retain_mut(|item| keep(*item).map(|kept| *item = kept).is_some());
+        }
     }
 
     /// Replaces each of the next `steps` items with what `keep` makes of it, if anything.

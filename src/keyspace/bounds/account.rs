@@ -273,7 +273,7 @@ impl Account {
     /// Starts fetching what a later enrolment will look at.
     #[inline(never)]
     fn prefetch_settling(&self, databases: &[Database]) {
-        Ticket::prefetch(self.policy.settling_in([1, 2]), databases);
+        Ticket::prefetch([1, 2].map(|ahead| self.policy.settling_in(ahead)), databases);
     }
 
     /// Takes one step towards an eviction. Returns `None` if there is nothing but pinned keys.
