@@ -1,14 +1,16 @@
 //! The families of workloads, and what the report says of each.
 
-use crate::report::{Family, Mean, Peers, Row, Unit};
+use crate::report::{Family, LRU, Mean, Peers, Row, Unit};
 use crate::{cache, hot_keys, memory, strings, structures};
 
-const ALL: Peers = Peers { title: "Best peer", includes: |_| true };
+const ALL: Peers = Peers { title: "Best peer", includes: |name| name != cache::OUR_CACHE };
+const OUR_CACHE: Peers = Peers { title: "Our own", includes: |name| name == cache::OUR_CACHE };
 const BOXED: Peers = Peers { title: "Best with boxed values", includes: |name| !is_inline(name) };
 const INLINE: Peers = Peers { title: "Best with inline strings", includes: is_inline };
 const INLINE_DASHMAP: Peers =
     Peers { title: "dashmap (inline)", includes: |name| name == "dashmap (inline)" };
-const NOT_MOKA: Peers = Peers { title: "quick_cache or LRU", includes: |name| name != "moka" };
+const NOT_MOKA: Peers =
+    Peers { title: "quick_cache or LRU", includes: |name| ["quick_cache", LRU].contains(&name) };
 
 fn is_inline(contender: &str) -> bool {
     contender.ends_with("(inline)")
@@ -67,7 +69,7 @@ pub const FAMILIES: &[Family] = &[
         name: "misses",
         unit: Unit::Percent,
         jobs: cache::miss_jobs,
-        columns: &[ALL],
+        columns: &[ALL, OUR_CACHE],
         means: &[
             Mean { title: "Misses on made-up patterns", peers: ALL, includes: |row| !is_real(row) },
             Mean { title: "Misses on real traces", peers: ALL, includes: is_real },

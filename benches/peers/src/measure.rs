@@ -56,7 +56,8 @@ pub fn time_threads<I: Sync>(workload: &str, calls: usize, inputs: &[I], work: i
     for _ in 0..3 {
         let hop = (inputs.len() > 1).then(hop::measure);
         let start = Barrier::new(inputs.len());
-        let run = |input| {
+        let run = |(thread, input)| {
+            hop::pin(thread);
             start.wait();
             let began = Instant::now();
             work(input);
@@ -64,7 +65,7 @@ pub fn time_threads<I: Sync>(workload: &str, calls: usize, inputs: &[I], work: i
         };
         let (began, ended): (Vec<_>, Vec<_>) = thread::scope(|scope| {
             let threads: Vec<_> =
-                inputs.iter().map(|input| scope.spawn(move || run(input))).collect();
+                inputs.iter().enumerate().map(|input| scope.spawn(move || run(input))).collect();
             threads.into_iter().map(|thread| thread.join().unwrap()).unzip()
         });
         let wall = *ended.iter().max().unwrap() - *began.iter().min().unwrap();
