@@ -40,8 +40,9 @@ pub enum Problem {
     /// The file does not start as an RDB file does.
     #[error("this is not an RDB file")]
     NotRdb,
-    /// The data is of this RDB version, which is newer than those that can be read.
-    #[error("RDB version {0} is not supported: only Redis's 1 to 14 and Valkey's 80 are")]
+    /// A payload is of this RDB version, which is past Redis's 14 and is not Valkey's 80. Or a file
+    /// has a version that its server never writes.
+    #[error("RDB version {0} is not supported")]
     Version(u16),
     /// The data ends in the middle of something.
     #[error("the data ends too soon")]

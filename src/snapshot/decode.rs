@@ -49,6 +49,18 @@ impl Decoded<'_> {
     }
 }
 
+/// Where a hash that is not packed has each field's deadline.
+#[derive(Clone, Copy, PartialEq)]
+enum Deadlines {
+    None,
+    /// A number, in which 0 is none and 1 is `first_ms`.
+    Before {
+        first_ms: i64,
+    },
+    /// A time, or -1.
+    After,
+}
+
 /// All that reading a value depends on.
 pub(super) struct Decoder {
     pub(super) rules: Rules,
@@ -71,14 +83,26 @@ impl Decoder {
     }
 
     fn collection(&self, kind: u8, reader: &mut Reader<'_>) -> Outcome<Option<Owned>> {
-        let is_valkey = self.version == Version::VALKEY_9;
         Ok(Some(match kind {
-            kind::VALKEY_TIMED_HASH if is_valkey => return self.plain_hash(kind, reader),
-            kind::VALKEY_TIMED_HASH.. if is_valkey => return Err(Problem::UnknownType(kind)),
-            kind::HASH | kind::TIMED_HASH => return self.plain_hash(kind, reader),
+            _ if !self.version.has_kind(kind) => return Err(Problem::UnknownType(kind)),
+            kind::HASH => return self.plain_hash(Deadlines::None, reader),
+            kind::VALKEY_TIMED_HASH if self.version.is_valkey() => {
+                return self.plain_hash(Deadlines::After, reader);
+            }
+            kind::OLD_TIMED_HASH => {
+                return self.plain_hash(Deadlines::Before { first_ms: 1 }, reader);
+            }
+            kind::TIMED_HASH => {
+                return self.plain_hash(Deadlines::Before { first_ms: reader.time()? }, reader);
+            }
+            kind::HASH_ZIPMAP => return self.packed_hash(Packing::Zipmap, reader),
             kind::HASH_ZIPLIST => return self.packed_hash(Packing::Ziplist, reader),
             kind::HASH_LISTPACK => return self.packed_hash(Packing::Listpack, reader),
-            kind::TIMED_HASH_LISTPACK => return self.timed_hash(reader),
+            kind::OLD_TIMED_HASH_LISTPACK => return self.timed_hash(reader),
+            kind::TIMED_HASH_LISTPACK => {
+                let _earliest_ms = reader.time()?;
+                return self.timed_hash(reader);
+            }
             kind::LIST | kind::LIST_ZIPLIST | kind::LIST_OF_ZIPLISTS | kind::LIST_OF_LISTPACKS => {
                 self.list(kind, reader)?
             }
@@ -177,40 +201,33 @@ impl Decoder {
             };
             entries.push((member, score));
         }
-        self.zset(entries.iter().map(|(member, score)| (&**member, *score)).collect())
+        let entries = entries.iter().map(|(member, score)| (&**member, *score)).collect();
+        finish(ZSet::from_unique(checked_scores(entries)?, &self.rules))
     }
 
     fn packed_zset(&self, packing: Packing, reader: &mut Reader<'_>) -> Outcome<Owned> {
         let packed = reader.string()?;
         let elements = packing.unpack(&packed)?;
         let entries = rows(&elements)?.iter().map(|[member, text]| Ok((&**member, score(text)?)));
-        self.zset(entries.collect::<Outcome<_>>()?)
+        let entries = checked_scores(entries.collect::<Outcome<_>>()?)?;
+        finish(ZSet::from_listpack(entries, &self.rules))
     }
 
-    fn zset(&self, entries: Vec<(&[u8], f64)>) -> Outcome<Owned> {
-        if entries.iter().any(|(_, score)| score.is_nan()) {
-            return Err(BAD_SCORE);
-        }
-        ensure_distinct(&entries, |(member, _)| member)?;
-        finish(ZSet::from_unique(entries, &self.rules))
-    }
-
-    fn plain_hash(&self, kind: u8, reader: &mut Reader<'_>) -> Outcome<Option<Owned>> {
-        let earliest_ms = if kind == kind::TIMED_HASH { reader.time()? } else { 0 };
+    fn plain_hash(&self, deadlines: Deadlines, reader: &mut Reader<'_>) -> Outcome<Option<Owned>> {
         let count = reader.count()?;
-        if kind == kind::HASH && count <= FEW {
+        if deadlines == Deadlines::None && count <= FEW {
             return self.hash_of(&strings(reader, 2 * count)?);
         }
         let (mut hash, mut spare) = (self.empty_hash(count)?, (None, None));
         for _ in 0..count {
             let mut deadline_ms = None;
-            if kind == kind::TIMED_HASH
+            if let Deadlines::Before { first_ms } = deadlines
                 && let Some(later_ms) = reader.number()?.checked_sub(1)
             {
-                deadline_ms = Some(earliest_ms.checked_add_unsigned(later_ms).ok_or(BAD_DEADLINE)?);
+                deadline_ms = Some(first_ms.checked_add_unsigned(later_ms).ok_or(BAD_DEADLINE)?);
             }
             let (name, value) = (reader.slice(&mut spare.0)?, reader.slice(&mut spare.1)?);
-            if kind == kind::VALKEY_TIMED_HASH {
+            if deadlines == Deadlines::After {
                 deadline_ms = Some(reader.time()?).filter(|&ms| ms != -1);
             }
             self.add_field(&mut hash, name, value, deadline_ms)?;
@@ -240,7 +257,7 @@ impl Decoder {
     }
 
     fn timed_hash(&self, reader: &mut Reader<'_>) -> Outcome<Option<Owned>> {
-        let (_earliest_ms, packed) = (reader.time()?, reader.string()?);
+        let packed = reader.string()?;
         let elements = Packing::Listpack.unpack(&packed)?;
         let mut hash = self.empty_hash(elements.len() / 3)?;
         hash.expect_deadlines();
@@ -297,6 +314,13 @@ fn strings<'a>(reader: &mut Reader<'a>, count: usize) -> Outcome<SmallVec<[Bytes
 #[inline]
 fn slices<'a>(elements: &'a [Bytes<'_>]) -> SmallVec<[&'a [u8]; 2 * FEW]> {
     elements.iter().map(|element| &**element).collect()
+}
+
+fn checked_scores(entries: Vec<(&[u8], f64)>) -> Outcome<Vec<(&[u8], f64)>> {
+    if entries.iter().any(|(_, score)| score.is_nan()) {
+        return Err(BAD_SCORE);
+    }
+    ensure_distinct(&entries, |(member, _)| member).map(|()| entries)
 }
 
 /// Fails if two of the `items` have one name.

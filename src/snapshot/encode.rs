@@ -14,7 +14,7 @@ use crate::object::hash::{Hash, HashView};
 use crate::object::list::List;
 use crate::object::set::Set;
 use crate::object::stream::Stream;
-use crate::object::zset::ZSet;
+use crate::object::zset::{ZSet, ZSetView};
 
 impl Writer {
     /// Writes the value's type, then `name` if there is one, then the value.
@@ -48,20 +48,33 @@ impl Writer {
                 set.for_each(|member| self.string(member));
                 Ok(kind::SET)
             }
-            Kind::ZSet => {
-                let zset = stored.view::<ZSet>()?;
-                self.count(zset.len());
-                // Redis: it loads fastest from the highest score down.
-                for (member, score) in zset.iter::<true>(0..zset.len()) {
-                    self.string(member);
-                    self.raw(&score.to_le_bytes());
-                }
-                Ok(kind::ZSET)
-            }
+            Kind::ZSet => self.zset(stored.view::<ZSet>()?),
             Kind::Hash => self.hash(stored.view::<Hash>()?),
             Kind::Stream | Kind::String => self.stream(stored.view::<Box<Stream>>()?),
         };
         written.map_err(|problem| problem.at(None, Some(stored.key())))
+    }
+
+    fn zset(&mut self, zset: ZSetView<'_>) -> Outcome<u8> {
+        let ascending = || zset.iter::<false>(0..zset.len());
+        // Redis: a small set keeps a negative zero only if it is loaded from a listpack.
+        if matches!(zset, ZSetView::Packed(_))
+            && ascending().any(|(_, score)| score == 0.0 && score.is_sign_negative())
+        {
+            let mut pack = ListpackWriter::new(self.target);
+            for (member, score) in ascending() {
+                pack.string(member);
+                pack.string(&crate::number::format_score(score));
+            }
+            return pack.finish(self).map(|()| kind::ZSET_LISTPACK);
+        }
+        self.count(zset.len());
+        // Redis: it loads fastest from the highest score down.
+        for (member, score) in zset.iter::<true>(0..zset.len()) {
+            self.string(member);
+            self.raw(&score.to_le_bytes());
+        }
+        Ok(kind::ZSET)
     }
 
     fn hash(&mut self, hash: HashView<'_>) -> Outcome<u8> {

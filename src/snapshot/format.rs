@@ -43,24 +43,35 @@ impl Version {
 
     pub(super) const HEADER_BYTES: usize = 9;
 
-    /// Reads the start of a file.
+    /// Reads the start of a file. A later version will do: its records say whether they are known.
     pub(super) fn of_header(header: &[u8]) -> Outcome<Self> {
         let names: [&[u8]; 2] = [b"REDIS", b"VALKEY"];
         let is_begun = |name: &&[u8]| header.iter().zip(*name).all(|(a, b)| a == b);
         let name = names.into_iter().find(is_begun).ok_or(Problem::NotRdb)?;
         let digits = header.get(name.len()..Self::HEADER_BYTES).ok_or(Problem::Truncated)?;
         let number = str::from_utf8(digits).ok().and_then(|digits| digits.parse().ok());
-        let version = Self(number.ok_or(Problem::NotRdb)?).supported()?;
+        let version = Self(number.ok_or(Problem::NotRdb)?);
         if version.header() == header { Ok(version) } else { Err(Problem::Version(version.0)) }
     }
 
     pub(super) fn header(self) -> Vec<u8> {
-        match self {
-            Self::VALKEY_9 => format!("VALKEY{:03}", self.0).into(),
-            _ => format!("REDIS{:04}", self.0).into(),
+        match self.is_valkey() {
+            true => format!("VALKEY{:03}", self.0).into(),
+            false => format!("REDIS{:04}", self.0).into(),
         }
     }
 
+    pub(super) fn is_valkey(self) -> bool {
+        self >= Self::VALKEY_9
+    }
+
+    /// Whether this is a type of key that the server has, as far as is known.
+    pub(super) fn has_kind(self, kind: u8) -> bool {
+        let last = if self.is_valkey() { kind::VALKEY_TIMED_HASH } else { kind::ARRAY };
+        kind <= last && kind != kind::UNUSED
+    }
+
+    /// Redis: `RESTORE` refuses a payload of a later version, whatever is in it.
     pub(super) fn supported(self) -> Outcome<Self> {
         let is_known = self <= Self::REDIS_8_8 || self == Self::VALKEY_9;
         if is_known { Ok(self) } else { Err(Problem::Version(self.0)) }
@@ -81,6 +92,8 @@ pub(super) mod kind {
     pub(crate) const ZSET: u8 = 5;
     pub(crate) const OLD_MODULE: u8 = 6;
     pub(crate) const MODULE: u8 = 7;
+    pub(crate) const UNUSED: u8 = 8;
+    pub(crate) const HASH_ZIPMAP: u8 = 9;
     pub(crate) const LIST_ZIPLIST: u8 = 10;
     pub(crate) const INTSET: u8 = 11;
     pub(crate) const ZSET_ZIPLIST: u8 = 12;
@@ -95,6 +108,9 @@ pub(super) mod kind {
     pub(crate) const SET_LISTPACK: u8 = 20;
     pub(crate) const STREAM_WITH_ACTIVITY: u8 = 21;
     pub(crate) const VALKEY_TIMED_HASH: u8 = 22;
+    /// Previews of Redis 7.4 wrote these two, which do not start with the earliest deadline.
+    pub(crate) const OLD_TIMED_HASH: u8 = 22;
+    pub(crate) const OLD_TIMED_HASH_LISTPACK: u8 = 23;
     pub(crate) const TIMED_HASH: u8 = 24;
     pub(crate) const TIMED_HASH_LISTPACK: u8 = 25;
     pub(crate) const STREAM_WITH_PRODUCERS: u8 = 26;
@@ -119,6 +135,20 @@ pub(super) mod opcode {
     pub(crate) const DATABASE: u8 = 0xfe;
     pub(crate) const END: u8 = 0xff;
 }
+
+/// What comes before each item of a module's data.
+pub(super) mod module_item {
+    pub(crate) const END: u64 = 0;
+    pub(crate) const SIGNED: u64 = 1;
+    pub(crate) const UNSIGNED: u64 = 2;
+    pub(crate) const FLOAT: u64 = 3;
+    pub(crate) const DOUBLE: u64 = 4;
+    pub(crate) const STRING: u64 = 5;
+}
+
+/// The length of the mark, in hexadecimal, that ends a file which was sent to a replica.
+/// `redis-cli --rdb -` leaves it in.
+pub(super) const END_MARK_BYTES: usize = 40;
 
 /// The first byte of a length that has 32 or 64 bits.
 pub(super) const LENGTH_32: u8 = 0x80;

@@ -6,7 +6,7 @@ use std::iter;
 use std::path::Path;
 
 use super::decode::{Decoded, Decoder};
-use super::format::{Version, opcode};
+use super::format::{END_MARK_BYTES, Version, module_item, opcode};
 use super::reader::Reader;
 use super::window::Window;
 use super::{Outcome, Problem};
@@ -26,13 +26,13 @@ impl Store {
     /// Replaces every database and function library with those of an RDB file, and returns how
     /// many keys it gave. Keys and fields that have expired by the store's clock are left out.
     ///
-    /// The file may come from [`save`](Store::save), from Redis up to 8.8 or from Valkey up to 9.
-    /// It is read and checked with no lock held, and then takes effect at one instant. A store
+    /// The file may come from [`save`](Store::save), from Redis up to 8.8 or from Valkey up to 9,
+    /// or from a later one if it has no record that is new. It is read and checked with no lock held, and then takes effect at one instant. A store
     /// with bounds then evicts what does not fit.
     ///
     /// # Errors
     ///
-    /// [`Error::Io`]; [`Error::Snapshot`] for a file that is corrupt, too new, or has a type that
+    /// [`Error::Io`]; [`Error::Snapshot`] for a file that is corrupt, or has a type that
     /// a store lacks; or [`Error::OutOfMemory`] if the store may not evict enough. The store is
     /// then as it was.
     ///
@@ -153,7 +153,8 @@ enum Stop {
     RunningLow(usize),
     /// The record at this offset does not end within the window.
     TooLong(usize),
-    End,
+    /// The file ends at this offset, after its checksum.
+    End(usize),
 }
 
 /// The state of a load in progress.
@@ -186,15 +187,15 @@ impl<'a> Loader<'a> {
             idle_seconds: None,
         };
         window.move_to(Version::HEADER_BYTES)?;
-        loop {
+        let end = loop {
             match loader.read(&window)? {
                 Stop::RunningLow(offset) => window.move_to(offset)?,
                 Stop::TooLong(offset) => window.widen_at(offset)?,
-                Stop::End => break,
+                Stop::End(end) => break end,
             }
-        }
+        };
         if version.has_checksum() {
-            window.verify()?;
+            window.verify(end)?;
         }
         loader.draft.finish()?;
         Ok(loader)
@@ -213,8 +214,8 @@ impl<'a> Loader<'a> {
                 Ok(kind @ ..opcode::FIRST) => self.key(kind, &mut reader, &mut name, &mut waiting),
                 // Unless the file ends within the window, far more than a checksum follows.
                 Ok(opcode::END) => match check_end(self.decoder.version, &mut reader) {
-                    Ok(()) => break Stop::End,
-                    failure => failure,
+                    Ok(end) => break Stop::End(end),
+                    Err(problem) => Err(problem),
                 },
                 Ok(opcode @ (opcode::DATABASE | opcode::DATABASE_SIZES)) => {
                     self.add_all(&mut waiting)?;
@@ -257,7 +258,7 @@ impl<'a> Loader<'a> {
             opcode::FREQUENCY => _ = reader.byte()?,
             opcode::AUX => _ = (reader.string()?, reader.string()?),
             opcode::SLOT_SIZES => _ = (reader.number()?, reader.number()?, reader.number()?),
-            opcode::MODULE_DATA => return Err(Problem::Unsupported("a module's data")),
+            opcode::MODULE_DATA => skip_module_data(reader)?,
             _ => return Err(Problem::UnknownType(opcode)),
         }
         Ok(())
@@ -272,7 +273,12 @@ impl<'a> Loader<'a> {
         culprit: &mut Option<Bytes<'f>>,
         waiting: &mut Vec<Record<'f>>,
     ) -> Outcome {
-        let name = reader.string()?;
+        // What is not a known type may not be a key at all, and so have no name.
+        let name =
+            reader.string().map_err(|problem| match self.decoder.version.has_kind(kind) {
+                true => problem,
+                false => Problem::UnknownType(kind),
+            })?;
         let hash = self.draft.prepare(self.db, &name).hash;
         if let Some(earlier) = waiting.iter().nth_back(FETCH_LAG - 1) {
             self.draft.prefetch(earlier.key(self.db));
@@ -334,10 +340,30 @@ impl<'a> Loader<'a> {
     }
 }
 
-/// Fails unless only the checksum is left.
-fn check_end(version: Version, reader: &mut Reader<'_>) -> Outcome {
+/// Skips what a module has saved apart from its keys: its id, and then items up to an end.
+#[cold]
+fn skip_module_data(reader: &mut Reader<'_>) -> Outcome {
+    reader.number()?;
+    loop {
+        match reader.number()? {
+            module_item::END => return Ok(()),
+            module_item::SIGNED | module_item::UNSIGNED => _ = reader.number()?,
+            module_item::FLOAT => _ = reader.bytes(size_of::<f32>())?,
+            module_item::DOUBLE => _ = reader.bytes(size_of::<f64>())?,
+            module_item::STRING => _ = reader.string()?,
+            _ => return Err(Problem::Corrupt("a module's data has no known form")),
+        }
+    }
+}
+
+/// Returns the offset after the checksum. Fails if more follows than an end mark.
+fn check_end(version: Version, reader: &mut Reader<'_>) -> Outcome<usize> {
     if version.has_checksum() {
         reader.bytes(size_of::<u64>())?;
     }
-    reader.end()
+    let end = reader.offset();
+    if reader.rest().len() == END_MARK_BYTES && reader.rest().iter().all(u8::is_ascii_hexdigit) {
+        return Ok(end);
+    }
+    reader.end().map(|()| end)
 }

@@ -3,6 +3,7 @@
 //! ```text
 //! listpack  | bytes: u32 | count: u16 | form, data, size | ... | 0xff |
 //! ziplist   | bytes: u32 | last: u32 | count: u16 | size of the one before, form, data | ... | 0xff |
+//! zipmap    | pairs: u8 | length, name | length, spare: u8, value, spare bytes | ... | 0xff |
 //! intset    | width: u32 | count: u32 | integer | ... |
 //! ```
 //!
@@ -25,6 +26,7 @@ const LISTPACK_HEADER: usize = 6;
 pub(super) enum Packing {
     Listpack,
     Ziplist,
+    Zipmap,
     Intset,
 }
 
@@ -35,6 +37,7 @@ impl Packing {
         let (outcome, complaint) = match self {
             Self::Listpack => (listpack(&mut reader, &mut elements), "a listpack is malformed"),
             Self::Ziplist => (ziplist(&mut reader, &mut elements), "a ziplist is malformed"),
+            Self::Zipmap => (zipmap(&mut reader, &mut elements), "a zipmap is malformed"),
             Self::Intset => (intset(&mut reader, &mut elements), "an intset is malformed"),
         };
         let is_whole = outcome.is_ok() && reader.is_empty();
@@ -126,6 +129,23 @@ fn ziplist<'a>(reader: &mut Reader<'a>, elements: &mut Vec<Bytes<'a>>) -> Outcom
             form @ 0xf1..=0xfd => text((form - 0xf1).into()),
             _ => return Err(MALFORMED),
         });
+    }
+}
+
+fn zipmap<'a>(reader: &mut Reader<'a>, elements: &mut Vec<Bytes<'a>>) -> Outcome {
+    /// As a count, it means too many to count. As a length, it means that one of 32 bits follows.
+    const LARGE: u8 = 254;
+
+    let pairs = reader.byte()?;
+    loop {
+        let len = match reader.byte()? {
+            END => return ensure(pairs == LARGE || 2 * usize::from(pairs) == elements.len()),
+            LARGE => word(reader)?,
+            len => len.into(),
+        };
+        let spare = if elements.len() % 2 == 1 { reader.byte()? } else { 0 };
+        elements.push(reader.bytes(len)?.into());
+        reader.bytes(spare.into())?;
     }
 }
 

@@ -38,6 +38,10 @@ impl<'a> Reader<'a> {
         self.len - self.rest.len()
     }
 
+    pub(super) fn rest(&self) -> &'a [u8] {
+        self.rest
+    }
+
     pub(super) fn remaining(&self) -> usize {
         self.rest.len()
     }

@@ -66,9 +66,9 @@ impl<'a> Window<'a> {
         if self.is_last() { 0 } else { self.width / 4 }
     }
 
-    /// Checks the checksum at the end of the last window.
-    pub(super) fn verify(self) -> Result<()> {
-        let end = self.offset + self.bytes.len();
-        self.checker.finish().verify(&self.bytes).map_err(|problem| problem.at(Some(end), None))
+    /// Checks the checksum that comes before `end`, in the last window.
+    pub(super) fn verify(self, end: usize) -> Result<()> {
+        let last = &self.bytes[..end - self.offset];
+        self.checker.finish().verify(last).map_err(|problem| problem.at(Some(end), None))
     }
 }

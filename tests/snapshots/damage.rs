@@ -7,7 +7,7 @@ use keyloft::{Error, Expiry, Store};
 use crate::data::{SAMPLES, frozen_store};
 
 /// `bytes`, with the checksum that makes them whole.
-fn sealed(bytes: &[u8]) -> Vec<u8> {
+pub fn sealed(bytes: &[u8]) -> Vec<u8> {
     static CRC: Crc<u64> = Crc::<u64>::new(&CRC_64_REDIS);
     [bytes, &CRC.checksum(bytes).to_le_bytes()].concat()
 }
@@ -94,10 +94,14 @@ fn what_loads_from_a_damaged_payload_with_a_good_checksum_is_usable() {
 #[test]
 fn an_error_names_its_cause_and_its_key() {
     let huge = b"\x81\x3f\xff\xff\xff\xff\xff\xff\xff";
-    let cases: [(&[&[u8]], &str); 15] = [
+    let cases: [(&[&[u8]], &str); 19] = [
         (&[b"\x07\x01k\x00"], "a store cannot hold a module's value, at byte 12, in key \"k\""),
         (&[b"\x1c\x02k\n\x00"], "a store cannot hold an array, at byte 13, in key \"k\\n\""),
-        (&[b"\xf7\x00"], "a store cannot hold a module's data, at byte 10"),
+        (&[b"\xf7\x00\x06"], "a module's data has no known form, at byte 12"),
+        (&[b"\xef\x3f"], "record type 239 is not known"),
+        (&[b"\xf2\x3f"], "record type 242 is not known"),
+        (&[b"\x09\x01k\x07\x02\x01a\x01\0b\xff"], "a zipmap is malformed"),
+        (&[b"\x09\x01k\x04\xfe\x01a\xff"], "a field or member has no value"),
         (&[b"\x63\x01k"], "record type 99 is not known, at byte 12, in key \"k\""),
         (&[b"\xfe\x10"], "a store cannot hold a database above 15, at byte 11"),
         (&[b"\x00\x01k\x01a\x00\x01k\x01b"], "a key occurs twice"),
@@ -117,11 +121,14 @@ fn an_error_names_its_cause_and_its_key() {
         let message = refusal(&store, &file).to_string();
         assert!(message.contains(want), "{message}");
     }
-    assert_eq!(refusal(&store, b"REDIS0015").problem, Problem::Version(15));
     assert_eq!(refusal(&store, b"REDIS0080").problem, Problem::Version(80));
-    assert_eq!(refusal(&store, b"VALKEY081").problem, Problem::Version(81));
-    let with_more = [SAMPLES[0].1, b"*1\r\n"].concat();
-    assert_eq!(refusal(&store, &with_more).problem, Problem::Corrupt("more follows the end"));
+    assert_eq!(refusal(&store, b"VALKEY014").problem, Problem::Version(14));
+    assert_eq!(refusal(&store, b"REDIS0015\x1d\x01k").problem, Problem::UnknownType(29));
+    assert_eq!(refusal(&store, b"VALKEY081\x18\x01k").problem, Problem::UnknownType(24));
+    for more in [&b"*1\r\n"[..], &[b'x'; 40], &[b'a'; 41]] {
+        let with_more = [SAMPLES[0].1, more].concat();
+        assert_eq!(refusal(&store, &with_more).problem, Problem::Corrupt("more follows the end"));
+    }
     assert_eq!(store.keys("*").unwrap(), ["mine"]);
 }
 

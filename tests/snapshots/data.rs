@@ -11,10 +11,12 @@ use crate::call;
 pub const DATABASES: [u8; 3] = [0, 1, 15];
 
 /// The sample, as keyloft and as each server wrote it. These files never change.
-pub const SAMPLES: [(&str, &[u8], Level); 5] = [
+pub const SAMPLES: [(&str, &[u8], Level); 7] = [
     ("keyloft 0.1", include_bytes!("files/keyloft-0.1.rdb"), Level::Redis88),
     ("Redis 6.2", include_bytes!("files/redis-6.2.rdb"), Level::Redis62),
     ("Redis 7.0", include_bytes!("files/redis-7.0.rdb"), Level::Redis70),
+    ("Redis 7.2", include_bytes!("files/redis-7.2.rdb"), Level::Redis70),
+    ("Redis 7.4", include_bytes!("files/redis-7.4.rdb"), Level::Valkey9),
     ("Redis 8.8", include_bytes!("files/redis-8.8.rdb"), Level::Redis88),
     ("Valkey 9", include_bytes!("files/valkey-9.rdb"), Level::Valkey9),
 ];

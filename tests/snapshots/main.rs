@@ -15,6 +15,7 @@ mod damage;
 mod data;
 mod instant;
 mod live;
+mod other_writers;
 mod released;
 mod saving;
 mod servers;

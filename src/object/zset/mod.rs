@@ -67,7 +67,21 @@ pub(crate) fn pass_through_listpack(entries: &mut [Scored], limits: &Limits) {
 
 impl ZSet {
     /// Builds a set from unique members in any order.
-    pub(crate) fn from_unique(mut entries: Vec<(impl AsRef<[u8]>, f64)>, rules: &Rules) -> Self {
+    pub(crate) fn from_unique(entries: Vec<(impl AsRef<[u8]>, f64)>, rules: &Rules) -> Self {
+        Self::build(entries, rules, pack_score)
+    }
+
+    /// Redis: a listpack that it loads is kept as it is, so a negative zero from before 7.0 stays.
+    #[cfg(feature = "snapshot")]
+    pub(crate) fn from_listpack(entries: Vec<(&[u8], f64)>, rules: &Rules) -> Self {
+        Self::build(entries, rules, f64::to_le_bytes)
+    }
+
+    fn build(
+        mut entries: Vec<(impl AsRef<[u8]>, f64)>,
+        rules: &Rules,
+        pack_score: impl Fn(f64) -> [u8; 8],
+    ) -> Self {
         sort(&mut entries);
         let limits = &rules.limits;
         if entries.len() > limits.zset_entries

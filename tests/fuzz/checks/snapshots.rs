@@ -80,5 +80,6 @@ pub fn files() -> Vec<Vec<u8>> {
         store.save_to(&mut file).unwrap();
         unsealed(file)
     };
-    furnished().map(save).into()
+    let old_types = unsealed(include_bytes!("../../snapshots/files/old-types.rdb").into());
+    furnished().map(save).into_iter().chain([old_types]).collect()
 }
