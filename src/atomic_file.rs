@@ -121,13 +121,14 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
     }
 }
 
-/// Creates a temporary file, which stays locked for as long as it is open.
+/// Creates a temporary file, which is in use for as long as it is open.
 fn create_temp_file(folder: &Path) -> io::Result<NamedTempFile> {
     loop {
         let temp =
             tempfile::Builder::new().prefix(TEMP_PREFIX).suffix(TEMP_SUFFIX).tempfile_in(folder)?;
         // Where files cannot be locked, nobody takes this one for abandoned either.
-        _ = temp.as_file().lock();
+        #[cfg(not(windows))]
+        let _ = temp.as_file().lock();
         // Another save may have removed it just before it was locked.
         if temp.path().try_exists()? {
             return Ok(temp);
@@ -135,19 +136,33 @@ fn create_temp_file(folder: &Path) -> io::Result<NamedTempFile> {
     }
 }
 
-/// Removes what killed saves have left: the temporary files that no process has locked.
+/// Removes what killed saves have left: the temporary files that no process is using.
 fn remove_abandoned_temp_files(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         if let Some(name) = entry.file_name().to_str()
             && name.starts_with(TEMP_PREFIX)
             && name.ends_with(TEMP_SUFFIX)
             && entry.file_type().is_ok_and(|kind| kind.is_file())
-            && let Ok(file) = File::open(entry.path())
-            && file.try_lock().is_ok()
+            && let Some(_claim) = claim_if_unused(&entry.path())
         {
             _ = fs::remove_file(entry.path());
         }
     }
+}
+
+#[cfg(not(windows))]
+fn claim_if_unused(path: &Path) -> Option<File> {
+    File::open(path).ok().filter(|file| file.try_lock().is_ok())
+}
+
+/// Here a lock would keep readers from the file just after its rename. But opening it with leave
+/// for others only to delete it fails while a save is writing to it.
+#[cfg(windows)]
+fn claim_if_unused(path: &Path) -> Option<File> {
+    use std::os::windows::fs::OpenOptionsExt;
+
+    const FILE_SHARE_DELETE: u32 = 4;
+    File::options().read(true).share_mode(FILE_SHARE_DELETE).open(path).ok()
 }
 
 /// Gives `new` the owner, group and permissions of the file that it replaces.

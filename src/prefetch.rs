@@ -1,4 +1,6 @@
 //! Asking the processor for memory ahead of its use, so that a batch's cache misses overlap.
+//!
+//! Miri has no caches, and runs no assembly.
 
 #![allow(unsafe_code)]
 
@@ -17,20 +19,19 @@ pub(crate) fn prefetch_past<T: ?Sized>(target: &T, offset: usize) {
 /// Starts loading the cache line of any address, valid or not.
 #[inline]
 pub(crate) fn prefetch_address(address: *const i8) {
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
     // SAFETY: SSE is part of x86-64, and a prefetch neither faults nor changes memory.
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         _mm_prefetch::<_MM_HINT_T0>(address);
     }
 
-    #[cfg(target_arch = "aarch64")]
+    #[cfg(all(target_arch = "aarch64", not(miri)))]
     // SAFETY: PRFM is part of AArch64, and neither faults nor changes memory, flags or the stack.
     unsafe {
         std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
 
-    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let _ = address;
 }
 
@@ -43,14 +44,14 @@ pub(crate) fn prefetch_to_write<T>(target: &T) {
 /// The same for any address, valid or not.
 #[inline]
 pub(crate) fn prefetch_address_to_write(target: *const i8) {
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
     // SAFETY: PREFETCHW changes no memory, flags or stack, and faults on no address. Every x86-64
     // processor since 2006 runs it, or takes it as doing nothing.
     unsafe {
         std::arch::asm!("prefetchw [{}]", in(reg) target, options(nostack, readonly, preserves_flags));
     }
 
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(any(not(target_arch = "x86_64"), miri))]
     prefetch_address(target);
 }
 

@@ -46,7 +46,7 @@ impl ManualClock {
     /// ```
     #[must_use]
     pub fn new() -> Self {
-        let seconds = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let seconds = SystemClock.since_1970().as_secs();
         Self::starting_at(UNIX_EPOCH + Duration::from_secs(seconds))
     }
 
@@ -132,7 +132,7 @@ impl Default for ManualClock {
 
 impl Clock for ManualClock {
     fn now(&self) -> SystemTime {
-        let base = self.0.start.unwrap_or_else(SystemTime::now);
+        let base = self.0.start.unwrap_or_else(|| SystemClock.now());
         base.checked_add(self.advanced()).unwrap_or(base)
     }
 

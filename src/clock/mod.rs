@@ -3,6 +3,7 @@
 mod guarded;
 mod manual;
 mod now;
+mod system;
 
 use std::any::{Any, TypeId};
 use std::fmt;
@@ -12,6 +13,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use self::guarded::Guarded;
 pub use self::manual::ManualClock;
 pub(crate) use self::now::Now;
+pub use self::system::SystemClock;
+pub(crate) use self::system::{Instant, sleep};
 
 /// The source of time of a store or a cache, for deadlines, idle times and stream ids. What is said
 /// of a store here holds for a [`Cache`](crate::Cache) too.
@@ -93,24 +96,6 @@ impl fmt::Debug for Alarm {
     }
 }
 
-/// The system's wall clock, which stores and caches use by default.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct SystemClock;
-
-impl Clock for SystemClock {
-    fn now(&self) -> SystemTime {
-        SystemTime::now()
-    }
-
-    // An exact read waits for the loads before it, so cache misses stop overlapping.
-    #[cfg(any(target_os = "linux", target_os = "android", target_os = "freebsd"))]
-    fn is_distant(&self, unix_ms: i64) -> bool {
-        use rustix::time::{ClockId, clock_gettime};
-        // The coarse clock lags by a few ticks. A margin of a whole second covers that.
-        unix_ms > (clock_gettime(ClockId::RealtimeCoarse).tv_sec + 2) * 1000
-    }
-}
-
 /// The clock as a store keeps it. This crate's own do not panic, and need no guard.
 pub(crate) fn shared<C: Clock>(clock: C) -> Arc<dyn Clock> {
     let is_ours =
@@ -127,12 +112,16 @@ pub(crate) fn to_unix_ms(time: SystemTime) -> Option<i64> {
     }
 }
 
-/// The time `unix_ms` after 1970, or as near as this platform's `SystemTime` comes.
+/// The time `unix_ms` after 1970, or as near as this platform's `SystemTime` comes. On Windows,
+/// that ends in the year 30828.
 pub(crate) fn from_unix_ms(unix_ms: i64) -> SystemTime {
-    let offset = Duration::from_millis(unix_ms.unsigned_abs());
-    let time =
-        if unix_ms < 0 { UNIX_EPOCH.checked_sub(offset) } else { UNIX_EPOCH.checked_add(offset) };
-    time.unwrap_or_else(|| from_unix_ms(unix_ms / 2))
+    let moved = |time: SystemTime, ms| match unix_ms < 0 {
+        true => time.checked_sub(Duration::from_millis(ms)),
+        false => time.checked_add(Duration::from_millis(ms)),
+    };
+    moved(UNIX_EPOCH, unix_ms.unsigned_abs()).unwrap_or_else(|| {
+        (0..u64::BITS).rev().fold(UNIX_EPOCH, |time, bit| moved(time, 1 << bit).unwrap_or(time))
+    })
 }
 
 /// Milliseconds, rounded up so that a TTL is never cut short, or `None` if they do not fit.

@@ -1,10 +1,11 @@
 //! [`Now`]: the one instant that a call, a transaction or a script sees.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::Clock;
+use super::{Clock, SystemClock};
 
 const UNREAD: u64 = u64::MAX;
 
@@ -56,11 +57,8 @@ fn read(clock: &dyn Clock) -> u64 {
 
 #[inline]
 fn since_1970(clock: &dyn Clock) -> Duration {
-    // The way through `SystemTime` takes half as long again as the reading itself.
-    #[cfg(unix)]
-    if (clock as &dyn std::any::Any).is::<super::SystemClock>() {
-        let now = rustix::time::clock_gettime(rustix::time::ClockId::Realtime);
-        return now.try_into().unwrap_or_default();
+    if (clock as &dyn Any).is::<SystemClock>() {
+        return SystemClock.since_1970();
     }
     clock.now().duration_since(UNIX_EPOCH).unwrap_or_default()
 }

@@ -1,8 +1,8 @@
 //! Hashing of keys, fields and members.
 
-use std::hash::{BuildHasher, RandomState};
-
 use rapidhash::v3::{RapidSecrets, rapidhash_v3_inline};
+
+use super::rng::random_seed;
 
 /// A store's hash function. With one seed it is the same on every machine and in every build.
 #[derive(Clone)]
@@ -12,7 +12,7 @@ impl Hasher {
     /// Without a seed, the seed and all of rapidhash's secrets are random. The known ways to make
     /// many keys collide under any seed rely on its default secrets, which are never used.
     pub(crate) fn new(seed: Option<u64>) -> Self {
-        Self(RapidSecrets::seed(seed.unwrap_or_else(|| RandomState::new().hash_one(()))))
+        Self(RapidSecrets::seed(seed.unwrap_or_else(random_seed)))
     }
 
     #[inline(always)]

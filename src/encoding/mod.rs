@@ -8,6 +8,7 @@ pub(crate) mod intset;
 pub(crate) mod listpack;
 pub(crate) mod log;
 pub(crate) mod quicklist;
+pub(crate) mod rng;
 mod search;
 pub(crate) mod simd;
 pub(crate) mod skiplist;

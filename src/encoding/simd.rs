@@ -5,11 +5,16 @@
 
 #![allow(unsafe_code)]
 
-#[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
+#[cfg(all(
+    target_arch = "aarch64",
+    target_feature = "neon",
+    target_endian = "little",
+    not(miri)
+))]
 pub(crate) use self::neon::U8x16;
 #[cfg(not(any(
     all(target_arch = "x86_64", target_feature = "sse2"),
-    all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"),
+    all(target_arch = "aarch64", target_feature = "neon", target_endian = "little", not(miri)),
 )))]
 pub(crate) use self::portable::U8x16;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
@@ -123,7 +128,7 @@ mod sse2 {
     }
 }
 
-#[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
+#[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little", not(miri)))]
 mod neon {
     use std::arch::aarch64::*;
 

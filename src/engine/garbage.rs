@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Instant;
 
-use super::background::Task;
+use super::background::{HAS_THREADS, Task};
 use super::sync::Mutex;
+use crate::clock::Instant;
 
 pub(crate) struct Garbage {
     backlog: Arc<Mutex<Backlog>>,
@@ -46,7 +46,8 @@ impl Garbage {
     /// one would pass `most_bytes`, the caller frees it. So no rate of writes can outrun the freeing.
     pub(crate) fn free(&self, value: Box<dyn Send>, bytes: usize, most_bytes: usize) {
         let mut backlog = self.backlog.lock();
-        if backlog.bytes == 0 || backlog.bytes.saturating_add(bytes) <= most_bytes {
+        let has_room = backlog.bytes == 0 || backlog.bytes.saturating_add(bytes) <= most_bytes;
+        if HAS_THREADS && has_room {
             backlog.bytes += bytes;
             backlog.values.push_back((value, bytes));
             drop(backlog);

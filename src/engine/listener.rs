@@ -108,6 +108,12 @@ pub(crate) struct Delivery<'a, N> {
     pub(crate) most_bytes: usize,
 }
 
+impl<N> Delivery<'_, N> {
+    fn background(&self) -> Option<&dyn Fn()> {
+        self.background.filter(|_| background::HAS_THREADS)
+    }
+}
+
 /// The queue of one listener.
 pub(crate) struct Notices<N> {
     state: Mutex<State<N>>,
@@ -169,7 +175,7 @@ impl<N> Notices<N> {
                     && (receipt.end..receipt.end + MOST_TAKEN_ON).contains(&state.delivered)
         };
         let (mut state, mut waited) = (self.deliver(self.state.lock(), how, &is_own), None);
-        while how.background.is_some()
+        while how.background().is_some()
             && may_wait(how)
             && (1..=receipt.count + SHORT_QUEUE)
                 .contains(&receipt.end.saturating_sub(state.delivered))
@@ -249,7 +255,7 @@ impl<N> Notices<N> {
         while state
             .queue
             .front()
-            .is_some_and(|next| how.background.is_none() || is_wanted(&state, next))
+            .is_some_and(|next| how.background().is_none() || is_wanted(&state, next))
             && let Some(Queued { notice, bytes, chain, .. }) = state.queue.pop_front()
         {
             drop(state);
@@ -262,7 +268,7 @@ impl<N> Notices<N> {
             }
         }
         state.turn = None;
-        match how.background {
+        match how.background() {
             Some(background) if !state.queue.is_empty() => background(),
             _ => state.queue.shrink_to(64),
         }

@@ -5,11 +5,12 @@
 
 use std::mem;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use metrics::{SharedString, counter, gauge};
 
 use super::background::Task;
+use crate::clock::Instant;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
@@ -77,6 +78,11 @@ impl Reporter {
             Some(Instant::now() + INTERVAL)
         });
         Self { report, task }
+    }
+
+    /// See [`Task::owned_by`].
+    pub(crate) fn owned_by<T>(self, owner: &std::sync::Weak<T>) -> Self {
+        Self { task: self.task.owned_by(owner), ..self }
     }
 
     /// Starts reporting in the background.

@@ -1,7 +1,7 @@
 //! What locking and waiting are built on. The model checkers swap this module.
 
 use std::sync::PoisonError;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub(crate) use std::hint::spin_loop;
 pub(crate) use std::sync::atomic::{
@@ -11,6 +11,7 @@ pub(crate) use std::sync::{Condvar, MutexGuard};
 pub(crate) use std::thread::{self, yield_now};
 pub(crate) use std::thread_local;
 
+use crate::clock::Instant;
 pub(super) use crate::prefetch::prefetch_to_write;
 
 /// Rounds of spinning, and then of yielding, before a thread sleeps.

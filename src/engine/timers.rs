@@ -4,9 +4,9 @@
 //! clock cannot hang a test.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::clock::{self, Now};
+use crate::clock::{self, Instant, Now};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Timeout {

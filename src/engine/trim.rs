@@ -68,6 +68,8 @@ mod glibc {
 
     fn resident_bytes() -> Option<usize> {
         let sizes = std::fs::read_to_string("/proc/self/statm").ok()?;
-        Some(sizes.split(' ').nth(1)?.parse::<usize>().ok()? * rustix::param::page_size())
+        // SAFETY: It only returns a number.
+        let page_bytes = usize::try_from(unsafe { libc::sysconf(libc::_SC_PAGESIZE) }).ok()?;
+        Some(sizes.split(' ').nth(1)?.parse::<usize>().ok()? * page_bytes)
     }
 }

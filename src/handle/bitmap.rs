@@ -43,10 +43,10 @@ impl Unit {
     /// Returns the bits of `bytes` that are in `range`.
     fn resolve(self, range: &impl IndexRange, bytes: &[u8]) -> Range<u64> {
         let (range, scale) = match self {
-            Self::Bit => (range.resolve(bytes.len().saturating_mul(8)), 1),
-            Self::Byte => (range.resolve(bytes.len()), 8),
+            Self::Bit => (range.resolve_u64(bytes.len() as u64 * 8), 1),
+            Self::Byte => (range.resolve_u64(bytes.len() as u64), 8),
         };
-        range.start as u64 * scale..range.end as u64 * scale
+        range.start * scale..range.end * scale
     }
 }
 

@@ -127,7 +127,8 @@ pub enum Deadline {
     Missing,
     /// It has no deadline.
     Never,
-    /// It expires at this time on the store's clock.
+    /// It expires at this time on the store's clock. A deadline too far off for this platform's
+    /// `SystemTime` is given as the last time that it holds.
     At(SystemTime),
 }
 

@@ -55,7 +55,7 @@ pub(crate) mod sealed {
         /// The position among `len`, if there is one.
         #[inline]
         fn resolve(self, len: usize) -> Option<usize> {
-            usize::try_from(from_start(self.signed(), len)).ok().filter(|&at| at < len)
+            usize::try_from(from_start(self.signed(), len as u64)).ok().filter(|&at| at < len)
         }
     }
 
@@ -65,8 +65,15 @@ pub(crate) mod sealed {
         /// The positions among `len`. An empty result is `0..0`.
         #[inline]
         fn resolve(&self, len: usize) -> Range<usize> {
+            let Range { start, end } = self.resolve_u64(len as u64);
+            start as usize..end as usize
+        }
+
+        /// The same for a string's bits, of which there may be more than a `usize` counts.
+        #[inline]
+        fn resolve_u64(&self, len: u64) -> Range<u64> {
             let at = |index: i64, past: i64| {
-                from_start(index, len).saturating_add(past).clamp(0, len as i64) as usize
+                from_start(index, len).saturating_add(past).clamp(0, len as i64) as u64
             };
             let (start, end) = self.bounds();
             let start = match start {
@@ -84,7 +91,7 @@ pub(crate) mod sealed {
     }
 
     #[inline]
-    fn from_start(index: i64, len: usize) -> i64 {
+    fn from_start(index: i64, len: u64) -> i64 {
         if index < 0 { index + len as i64 } else { index }
     }
 }

@@ -12,6 +12,7 @@ use super::notify::{Event, Free, Observers, Outbox};
 use super::queues::Queues;
 use crate::cause::Cause;
 use crate::clock::Now;
+use crate::encoding::rng::Rng;
 use crate::encoding::table::{Entry, FastLookup, Position, Table};
 use crate::engine::background;
 use crate::engine::sync::Mutex;
@@ -66,7 +67,7 @@ impl Siblings for NoSiblings {
 #[repr(C)]
 pub(crate) struct Shard {
     pub(super) counts: Counts,
-    pub(super) rng: fastrand::Rng,
+    pub(super) rng: Rng,
     /// By number, up to the highest that has been used.
     pub(super) databases: Vec<Database>,
     pub(super) account: Option<Box<Account>>,
@@ -93,7 +94,7 @@ impl Shard {
     pub(super) fn new(
         index: usize,
         rules: Rules,
-        rng: fastrand::Rng,
+        rng: Rng,
         deadlines: &Arc<Deadlines>,
         copies: &Arc<Copies>,
     ) -> Self {

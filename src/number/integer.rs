@@ -26,6 +26,18 @@ fn magnitude(digits: &[u8]) -> Option<u64> {
     })
 }
 
+/// A count or a position. With 32 bits, one that does not fit is as good as the largest.
+#[inline]
+pub(crate) fn to_count(number: u64) -> usize {
+    number.try_into().unwrap_or(usize::MAX)
+}
+
+/// Reads an integer that is not negative, as [`to_count`] has it.
+#[inline]
+pub(crate) fn parse_count(text: &[u8]) -> Option<usize> {
+    parse_i64(text)?.try_into().ok().map(to_count)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

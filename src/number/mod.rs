@@ -13,6 +13,6 @@ mod score;
 
 pub(crate) use self::float::{parse_f64, parse_score_bound};
 pub(crate) use self::general::format_17_digits;
-pub(crate) use self::integer::parse_i64;
+pub(crate) use self::integer::{parse_count, parse_i64, to_count};
 pub(crate) use self::long_double::{LongDouble, parse_timeout_ms};
 pub(crate) use self::score::format_score;

@@ -1,8 +1,7 @@
 //! Picking several of a collection's elements at random.
 
-use fastrand::Rng;
-
 use super::Limits;
+use crate::encoding::rng::Rng;
 use crate::encoding::table::{Entry, Table};
 use crate::error::{Error, Result};
 
@@ -45,10 +44,10 @@ pub(crate) fn among<T>(
     count: usize,
     rng: &mut Rng,
 ) -> impl Iterator<Item = T> {
-    let (mut left, mut wanted) = (len as u64, count.min(len) as u64);
+    let (mut left, mut wanted) = (len, count.min(len));
     let picks = items.filter(move |_| {
-        let is_picked = wanted == left || rng.u64(..left) < wanted;
-        (left, wanted) = (left - 1, wanted - u64::from(is_picked));
+        let is_picked = wanted == left || rng.below(left) < wanted;
+        (left, wanted) = (left - 1, wanted - usize::from(is_picked));
         is_picked
     });
     picks.take(count)
@@ -80,7 +79,7 @@ mod tests {
 
     #[test]
     fn every_item_has_the_same_chance() {
-        let (mut rng, mut times) = (Rng::with_seed(1), [0; 10]);
+        let (mut rng, mut times) = (Rng::new(Some(1)), [0; 10]);
         for _ in 0..10_000 {
             among(0..10, 10, 3, &mut rng).for_each(|item| times[item] += 1);
         }

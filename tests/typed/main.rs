@@ -21,6 +21,7 @@ mod lists;
 mod loaders;
 mod many_waiters;
 mod mishaps;
+mod platforms;
 mod pubsub;
 mod put_back;
 mod routes;

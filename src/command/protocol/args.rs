@@ -155,7 +155,7 @@ impl<'a> Args<'a> {
     /// An integer of at least `least`. Anything else, a non-number too, gives `message`.
     #[inline]
     pub(crate) fn count(&mut self, least: usize, message: &'static str) -> Outcome<usize> {
-        let count = number::parse_i64(self.bytes()?).and_then(|count| count.try_into().ok());
+        let count = number::parse_count(self.bytes()?);
         count.filter(|&count| count >= least).ok_or_else(|| CommandError::new(message))
     }
 
@@ -188,25 +188,29 @@ impl<'a> Args<'a> {
 
     /// A count whose sign has a meaning of its own: whether it is negative, and its magnitude.
     pub(crate) fn signed_count(&mut self) -> Outcome<(bool, usize)> {
+        self.sign_and_size().map(|(is_negative, size)| (is_negative, number::to_count(size)))
+    }
+
+    fn sign_and_size(&mut self) -> Outcome<(bool, u64)> {
         match self.integer()? {
             i64::MIN => Err(CommandError::new(
                 "ERR value is out of range, value must between -9223372036854775807 and \
                  9223372036854775807",
             )),
-            count => Ok((count < 0, count.unsigned_abs().try_into().unwrap_or(usize::MAX))),
+            count => Ok((count < 0, count.unsigned_abs())),
         }
     }
 
     /// All the arguments of a random pick of pairs: whether picks may repeat, how many there are,
     /// and whether `word` asks for both halves of each.
     pub(crate) fn random_pairs(mut self, word: &str) -> Outcome<(bool, usize, bool)> {
-        let (repeats, count) = self.signed_count()?;
+        let (repeats, count) = self.sign_and_size()?;
         let both_halves = self.eat(word);
         self.end()?;
-        if both_halves && count as u64 >= 1 << 62 {
+        if both_halves && count >= 1 << 62 {
             return Err(CommandError::new("ERR value is out of range"));
         }
-        Ok((repeats, count, both_halves))
+        Ok((repeats, number::to_count(count), both_halves))
     }
 }
 

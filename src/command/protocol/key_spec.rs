@@ -96,7 +96,7 @@ impl KeySpec {
                 (first..first + len, step)
             }
             Run::Counted { step } => {
-                let count = usize::try_from(number::parse_i64(argv.get(first)?)?).ok()?;
+                let count = number::parse_count(argv.get(first)?)?;
                 (first + 1..first + 1 + count.min(argv.len()) * step, step)
             }
             Run::Unknown => return None,

@@ -1,13 +1,12 @@
 //! Calling a command's handler, with its locks held, and counting the call.
 
-use std::time::Instant;
-
 use super::block::Response;
 use super::context::{Context, Handler, SimpleHandler};
 use super::server_modes::ServerMode;
 use super::stats::Calls;
 use super::status::Mode;
 use super::tracking;
+use crate::clock::Instant;
 use crate::command::protocol::{Args, Command, Flag};
 use crate::handle::{Access, Locked};
 use crate::reply::Reply;

@@ -3,10 +3,11 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use crate::clock::Instant;
 use crate::error::Result;
 use crate::keyspace::{Scope, WaitHandle};
 use crate::reply::Reply;

@@ -18,6 +18,7 @@ use super::shared::{SharedSession, Socket};
 use super::stats::{Stats, Totals};
 use super::tracking::Tracking;
 use crate::command::protocol::Version;
+use crate::encoding::rng::random_seed;
 use crate::handle::Store;
 use crate::keyspace::DATABASES;
 
@@ -69,7 +70,7 @@ impl Server {
             #[cfg(feature = "fake")]
             served: Served::default(),
             started: store.now(),
-            run_id: format!("{:032x}{:08x}", fastrand::u128(..), fastrand::u32(..)),
+            run_id: (0..5).map(|_| format!("{:08x}", random_seed() as u32)).collect(),
         })
     }
 

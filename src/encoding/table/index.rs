@@ -12,6 +12,7 @@
 use std::ops::RangeInclusive;
 
 use super::arena::Address;
+use crate::encoding::rng::Rng;
 use crate::encoding::simd::U8x16;
 use crate::hint::cold_path;
 use crate::prefetch::prefetch;
@@ -309,9 +310,9 @@ impl Index {
     }
 
     /// A fair pick. The index must not be empty.
-    pub(super) fn random(&self, rng: &mut fastrand::Rng) -> (Lane, Address) {
+    pub(super) fn random(&self, rng: &mut Rng) -> (Lane, Address) {
         loop {
-            let pick = rng.u32(..(self.buckets.len() * LANES) as u32) as usize;
+            let pick = rng.below(self.buckets.len() * LANES);
             let (at, lane) = (pick / LANES, pick % LANES);
             if self.buckets[at].0[lane] != 0 {
                 return (Lane::new(at, lane), self.buckets[at].address(lane));

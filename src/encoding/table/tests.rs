@@ -136,7 +136,7 @@ fn random_picks_are_fair_across_uneven_segments() {
     let mut map = new_map();
     (0..4100).for_each(|number| put(&mut map, &key(number), b"", None));
     assert_eq!(map.directory.segments().len(), 3);
-    let (mut rng, mut picks) = (Rng::with_seed(2), [0_usize; 3]);
+    let (mut rng, mut picks) = (crate::encoding::rng::Rng::new(Some(2)), [0_usize; 3]);
     for _ in 0..41_000 {
         picks[map.random(&mut rng).unwrap().0.segment()] += 1;
     }

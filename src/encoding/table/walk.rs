@@ -6,6 +6,7 @@ use super::index::Index;
 use super::segment::MAX_ENTRIES;
 use super::{Entry, Position, Table};
 use crate::encoding::directory::top;
+use crate::encoding::rng::Rng;
 
 impl<T> Table<T> {
     /// Every entry, in an order that depends only on the hasher and the table's history.
@@ -83,7 +84,7 @@ impl<T> Table<T> {
     }
 
     /// Picks an entry, each with the same chance, in O(1) expected time.
-    pub(crate) fn random(&self, rng: &mut fastrand::Rng) -> Option<(Position, Entry<'_, T>)> {
+    pub(crate) fn random(&self, rng: &mut Rng) -> Option<(Position, Entry<'_, T>)> {
         if self.is_empty() {
             return None;
         }
@@ -91,8 +92,8 @@ impl<T> Table<T> {
         let mut number = 0;
         // Keeping a segment in proportion to its size evens out the chances of the entries.
         while segments.len() > 1 {
-            number = rng.u32(..segments.len() as u32) as usize;
-            if (rng.u32(..MAX_ENTRIES as u32) as usize) < segments[number].len {
+            number = rng.below(segments.len());
+            if rng.below(MAX_ENTRIES) < segments[number].len {
                 break;
             }
         }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
 
-use super::{FORKS, IS_SUSPENDED};
+use super::{IS_SUSPENDED, Work};
 use crate::engine::wake::contain_panic;
 
 /// A worker is added when a task is due and none has started for this long, times the number that
@@ -15,8 +15,6 @@ use crate::engine::wake::contain_panic;
 const STALL: Duration = Duration::from_millis(2);
 /// A worker ends when it has had nothing to do for this long.
 const LONGEST_IDLE: Duration = Duration::from_secs(10);
-
-pub(super) type Work = Arc<dyn Fn() -> Option<Instant> + Send + Sync>;
 
 struct Entry {
     work: Work,
@@ -187,7 +185,7 @@ impl Pool {
             }
         }
         self.pauses = 0;
-        FORKS.fetch_add(1, Relaxed);
+        super::FORKS.fetch_add(1, Relaxed);
         IS_SUSPENDED.store(true, Relaxed);
     }
 }

@@ -29,6 +29,9 @@ impl Store {
                 Self { keyspace: keyspace.upgrade()?, db: 0 }.stats();
             Some(Figures { hits, misses, expired, evicted, loads: None, keys, bytes })
         };
-        self.keyspace.reporter.get_or_init(|| Reporter::new(name, figures)).start();
+        self.keyspace
+            .reporter
+            .get_or_init(|| Reporter::new(name, figures).owned_by(&Arc::downgrade(&self.keyspace)))
+            .start();
     }
 }

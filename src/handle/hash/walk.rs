@@ -2,9 +2,8 @@
 
 use std::iter::{self, FusedIterator};
 
-use fastrand::Rng;
-
 use super::HashRef;
+use crate::encoding::rng::Rng;
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;

@@ -111,7 +111,13 @@ impl<S: Source> KeyRef<'_, S> {
     #[doc(alias = "EXPIRETIME", alias = "PEXPIRETIME")]
     #[inline]
     pub fn deadline(&self) -> Result<Deadline> {
-        self.inspect(|slot| Deadline::new(slot.stored().map(Stored::deadline_ms)))
+        self.deadline_ms().map(Deadline::new)
+    }
+
+    /// `None` if the key is absent. Not every platform's `SystemTime` holds every deadline.
+    #[inline]
+    pub(crate) fn deadline_ms(&self) -> Result<Option<Option<i64>>> {
+        self.inspect(|slot| slot.stored().map(Stored::deadline_ms))
     }
 }
 

@@ -4,11 +4,10 @@ mod algebra;
 
 use std::iter::FusedIterator;
 
-use fastrand::Rng;
-
 use super::codec::{decode_found, decode_removed, with_encoded};
 use super::define::typed_handle;
 use super::{Access, Codec, Cursor, Encode, Locked, Page, ScanOptions, Source, scan};
+use crate::encoding::rng::Rng;
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;

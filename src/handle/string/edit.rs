@@ -33,8 +33,8 @@ impl sealed::IndexRange for FirstToLast {
     }
 
     #[inline]
-    fn resolve(&self, len: usize) -> Range<usize> {
-        (self.0..=self.1.max(-(len as i64))).resolve(len)
+    fn resolve_u64(&self, len: u64) -> Range<u64> {
+        (self.0..=self.1.max(-(len as i64))).resolve_u64(len)
     }
 }
 

@@ -2,9 +2,8 @@
 
 use std::iter::FusedIterator;
 
-use fastrand::Rng;
-
 use super::{ZSetRef, view_of};
+use crate::encoding::rng::Rng;
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;

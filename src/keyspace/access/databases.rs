@@ -210,7 +210,7 @@ impl Scope<'_> {
         if len == 0 {
             return Ok(None);
         }
-        let mut rank = self.with_shard(0, |shard| Ok(shard.rng.u64(..len as u64) as usize))?;
+        let mut rank = self.with_shard(0, |shard| Ok(shard.rng.below(len)))?;
         let mut name = None;
         self.each_shard(|Shard { databases, rng, .. }| {
             if let Some(database) = databases.get(usize::from(db)) {

@@ -3,14 +3,15 @@
 use std::any::Any;
 use std::cell::RefCell;
 use std::sync::{Arc, OnceLock, Weak};
-use std::time::{Instant, SystemTime};
+use std::time::SystemTime;
 
 use super::chores::Chores;
 use super::listening::Listening;
 use super::reentry::or_panic;
 use crate::cause::Cause;
-use crate::clock::{Alarm, Clock, Now, Sleeper, SystemClock};
+use crate::clock::{Alarm, Clock, Instant, Now, Sleeper, SystemClock};
 use crate::encoding::hasher::Hasher;
+use crate::encoding::rng::Rng;
 use crate::engine::background::Task;
 use crate::engine::garbage::Garbage;
 use crate::engine::lock::Lock;
@@ -119,7 +120,7 @@ impl Keyspace {
         shard_count: usize,
     ) -> Arc<Self> {
         let rules = Rules { limits: settings.limits, hasher };
-        let mut rng = settings.seed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed);
+        let mut rng = Rng::new(settings.seed);
         let budget = Budget::new(settings.bounds, shard_count).map(Arc::new);
         let (deadlines, copies) = (Arc::new(Deadlines::new()), Arc::new(Copies::default()));
         let mut shard = |index| {
@@ -169,8 +170,8 @@ impl Keyspace {
         this: &Weak<Self>,
         work: fn(&Arc<Self>) -> Option<Instant>,
     ) -> Task {
-        let this = Weak::clone(this);
-        Task::new(move || work(&this.upgrade()?))
+        let owner = Weak::clone(this);
+        Task::new(move || work(&owner.upgrade()?)).owned_by(this)
     }
 
     pub(in crate::keyspace) fn to_arc(&self) -> Arc<Self> {

@@ -5,7 +5,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use crate::engine::sync;
+use crate::engine::{background, sync};
 use crate::error::{Error, Result};
 use crate::keyspace::Keyspace;
 
@@ -51,6 +51,14 @@ impl Keyspace {
     #[inline]
     pub(crate) fn check_reentry(&self) -> Result<()> {
         if INNERMOST.get() != 0 && self.is_entered() { Err(Error::Reentrant) } else { Ok(()) }
+    }
+
+    /// What a call does before it takes its first lock.
+    #[inline]
+    pub(super) fn begin_call(&self) -> Result<()> {
+        self.check_reentry()?;
+        background::run_due(self);
+        Ok(())
     }
 
     #[cold]

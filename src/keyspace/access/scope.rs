@@ -47,7 +47,7 @@ impl Keyspace {
         reason: impl Fn() -> Option<E>,
         work: impl FnOnce(&Scope<'_>) -> R,
     ) -> Result<Result<R, E>> {
-        self.check_reentry()?;
+        self.begin_call()?;
         let mut scope = self.empty_scope();
         if !scope.try_lock(shards)
             && let Err(reason) = scope.lock_unless(shards, reason)
@@ -120,7 +120,7 @@ impl<'a> Scope<'a> {
 
     /// Locks these shards, and all that their waiters need. The scope must be empty.
     fn lock(&mut self, shards: Shards) -> Result<()> {
-        self.keyspace.check_reentry()?;
+        self.keyspace.begin_call()?;
         if !self.try_lock(shards) {
             let Ok(()) = self.lock_unless(shards, lock::never);
         }

@@ -37,7 +37,7 @@ impl Keyspace {
         key: KeyId<'_>,
         work: impl FnOnce(&mut ReadKey<'_>) -> Result<R>,
     ) -> Result<R> {
-        self.check_reentry()?;
+        self.begin_call()?;
         let (now, mut held) = (Now::new(&self.clock), Held::new(self));
         let mut buffer;
         work(&mut if self.is_hot(key.hash) {
@@ -55,7 +55,7 @@ impl Keyspace {
     /// These take the key in parts, which stay in registers.
     #[inline(never)]
     pub(crate) fn read_string(&self, name: &[u8], hash: u64, db: u8) -> Result<Option<Value>> {
-        self.check_reentry()?;
+        self.begin_call()?;
         if self.is_hot(hash) {
             return self.read_hot_string(name, hash, db);
         }
@@ -84,7 +84,7 @@ impl Keyspace {
         key: KeyId<'_>,
         work: impl FnOnce(&mut RawKey<'_>) -> Result<R>,
     ) -> Result<R> {
-        self.check_reentry()?;
+        self.begin_call()?;
         let mut held = Held::new(self);
         if held.lock(&key).observers.linked != 0 {
             held.add_shards_for_waiters(&key);
@@ -100,7 +100,7 @@ impl Keyspace {
         key: KeyId<'_>,
         look: impl FnOnce(&mut Slot<'_>) -> R,
     ) -> Result<R> {
-        self.check_reentry()?;
+        self.begin_call()?;
         let (now, mut held) = (Now::new(&self.clock), Held::new(self));
         Ok(look(&mut held.lock(&key).find_to_inspect(&key, &now)))
     }

@@ -2,9 +2,9 @@
 //! stream entry becomes idle enough to claim.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::clock::Now;
+use crate::clock::{Instant, Now};
 use crate::engine::sync::Mutex;
 use crate::keyspace::Keyspace;
 use crate::keyspace::access::{Scope, or_panic};

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::waiters::{Terms, Undo, Waiter};
-use crate::clock::Now;
+use crate::clock::{Instant, Now};
+use crate::engine::background;
 use crate::engine::sync::{Mutex, thread};
 use crate::engine::timers::Timeout;
 use crate::engine::wake::thread_waker;
@@ -86,6 +87,11 @@ impl<R: Send + 'static> Wait<R> {
             self.has_timer = true;
             keyspace.keep_time_until(timeout.instant);
         }
+        // With nothing to wake it at its timeout, the future has to keep looking.
+        if !background::HAS_TIMER && self.has_timer && poll.is_pending() {
+            background::run_due(keyspace);
+            cx.waker().wake_by_ref();
+        }
         poll
     }
 
@@ -116,6 +122,7 @@ impl<R: Send + 'static> Wait<R> {
 
         let waker = thread_waker();
         loop {
+            background::run_due(keyspace);
             if let Poll::Ready(answer) = self.check(&waker) {
                 return answer;
             }

@@ -15,11 +15,10 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::sync::{Arc, Weak};
 use std::task::Waker;
-use std::time::Instant;
 
 use super::ledger::Ledgers;
 use super::reminders::Reminders;
-use crate::clock::Now;
+use crate::clock::{Instant, Now};
 use crate::engine::background::{self, Task};
 use crate::engine::sync::Mutex;
 use crate::engine::timers::{Timeout, Timers};
@@ -117,7 +116,8 @@ struct State {
 
 impl Waiters {
     fn new(keyspace: &Weak<Keyspace>) -> Self {
-        let task = Keyspace::task(keyspace, |keyspace| keyspace.fire_timers().map(next_look));
+        let task =
+            Keyspace::task(keyspace, |keyspace| keyspace.fire_timers().map(next_look)).awaited();
         Self {
             state: Mutex::default(),
             reminders: Reminders::default(),

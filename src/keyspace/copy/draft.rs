@@ -4,6 +4,7 @@ use std::mem;
 use std::sync::Arc;
 
 use crate::clock::Now;
+use crate::encoding::rng::Rng;
 use crate::error::{Error, Result};
 use crate::keyspace::access::Scope;
 use crate::keyspace::bounds::{Bounds, Eviction};
@@ -28,13 +29,8 @@ impl<'a> Draft<'a> {
     fn new(keyspace: &'a Keyspace, model: &Shard) -> Self {
         let (deadlines, copies) = (Arc::new(Deadlines::new()), Arc::default());
         let shard = |index| {
-            let mut shard = Shard::new(
-                index,
-                model.rules.clone(),
-                fastrand::Rng::with_seed(0),
-                &deadlines,
-                &copies,
-            );
+            let mut shard =
+                Shard::new(index, model.rules.clone(), Rng::new(Some(0)), &deadlines, &copies);
             shard.tracks_idle_time = model.tracks_idle_time;
             shard.observers.has_listener = model.observers.has_listener;
             shard

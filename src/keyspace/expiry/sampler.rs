@@ -2,9 +2,10 @@
 
 use std::sync::Weak;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::sweep::Progress;
+use crate::clock::Instant;
 use crate::engine::background::{self, TIME_SLICE, Task};
 use crate::engine::sync::Mutex;
 use crate::error::Result;

@@ -5,6 +5,7 @@ use std::mem::{self, ManuallyDrop};
 use super::fast_path::find_ready;
 use super::{NewDeadline, Slot};
 use crate::clock::Now;
+use crate::encoding::rng::Rng;
 use crate::encoding::table::{FastLookup, MAX_INLINE, Payload};
 use crate::error::{Error, Result};
 use crate::hint::cold_path;
@@ -22,7 +23,7 @@ const INLINE_AGAIN: usize = 224;
 /// What an edit of a collection may use, and how it says what it did.
 pub(crate) struct Edit<'a> {
     pub(crate) rules: &'a Rules,
-    pub(crate) rng: &'a mut fastrand::Rng,
+    pub(crate) rng: &'a mut Rng,
     pub(crate) now: &'a Now<'a>,
     observers: &'a mut Observers,
     queues: &'a mut Queues,

@@ -17,6 +17,7 @@ use super::notify::{Event, Free, LoadOutcome, WatchFlag};
 use super::shard::{NoSiblings, Shard, Siblings};
 use crate::cause::Cause;
 use crate::clock::Now;
+use crate::encoding::rng::Rng;
 use crate::encoding::table::Position;
 use crate::engine::background;
 use crate::engine::loads::Claim;
@@ -258,7 +259,7 @@ impl<'a> Slot<'a> {
     }
 
     /// The value as a read sees it, and the shard's random numbers.
-    pub(crate) fn read_with_rng(&mut self) -> (Option<Stored<'_>>, &mut fastrand::Rng) {
+    pub(crate) fn read_with_rng(&mut self) -> (Option<Stored<'_>>, &mut Rng) {
         self.count_lookup();
         self.touch();
         let (databases, db) = (&self.shard.databases, usize::from(self.key.db));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{NewDeadline, Slot};
 use crate::bytes;
 use crate::encoding::table::MAX_INLINE;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::keyspace::database::{Editable, EditableValue, marks};
 use crate::kind::Kind;
 use crate::object::{Form, Object, Stored};
@@ -69,17 +69,17 @@ impl Slot<'_> {
     }
 
     /// Pads a long string with zeros to `len` bytes, if it has been edited before.
-    fn grow_buffer(&mut self, len: usize) -> bool {
+    fn grow_buffer(&mut self, len: usize) -> Result<bool> {
         let Some(spilled) = self.at.and_then(|at| self.database().entry_mut(at).spilled()) else {
-            return false;
+            return Ok(false);
         };
-        let Object::Buffer(buffer) = &mut *spilled.object() else { return false };
+        let Object::Buffer(buffer) = &mut *spilled.object() else { return Ok(false) };
         if len > buffer.capacity() {
             // Growing by a fraction keeps appends linear without doubling the memory.
-            buffer.reserve_exact(len.max(buffer.len() + buffer.len() / 8) - buffer.len());
+            reserve(buffer, len.max(buffer.len() + buffer.len() / 8))?;
         }
         buffer.resize(len, 0);
-        true
+        Ok(true)
     }
 
     /// Returns a string to edit in place, after creating it or padding it with zeros to `min_len`
@@ -111,7 +111,9 @@ impl Slot<'_> {
             let mut buffer = [0; MAX_INLINE];
             bytes::copy(&mut buffer[..old_len], self.string()?);
             self.write(Form::Edited, &buffer[..len], NewDeadline::Keep);
-        } else if !self.grow_buffer(len) {
+        } else if !self.grow_buffer(len)? {
+            // `vec!` gets zeroed pages for nothing, but has no way to fail.
+            reserve(&mut Vec::new(), len)?;
             let mut buffer = vec![0; len];
             buffer[..old_len].copy_from_slice(self.string()?);
             self.write_object(Form::Edited, Object::Buffer(buffer), NewDeadline::Keep);
@@ -124,6 +126,11 @@ impl Slot<'_> {
     pub(crate) fn string(&self) -> Result<&[u8]> {
         Stored::string_or_empty(self.stored())
     }
+}
+
+/// An offset can ask for more than there is to allocate, most easily with 32 bits.
+fn reserve(buffer: &mut Vec<u8>, capacity: usize) -> Result<()> {
+    buffer.try_reserve_exact(capacity - buffer.len()).map_err(|_| Error::OutOfMemory)
 }
 
 /// The bytes of a string that may be edited in place.

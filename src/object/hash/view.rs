@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use fastrand::Rng;
-
 use super::large::{Large, Long};
 use super::small::Rows;
+use crate::encoding::rng::Rng;
 use crate::encoding::table::{Entry, Payload, Table};
 use crate::object::sample;
 use crate::value::Value;
@@ -164,7 +163,7 @@ impl<'a> HashView<'a> {
     }
 
     pub(crate) fn random(self, rng: &mut Rng) -> Option<Field<'a>> {
-        let mut row = || rng.u64(..self.len().max(1) as u64) as usize;
+        let mut row = || rng.below(self.len());
         match self {
             Self::Pairs(rows) => rows.iter_from(row()).next(),
             Self::Timed(rows) => rows.iter_from(row()).next(),

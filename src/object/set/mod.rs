@@ -7,12 +7,11 @@ mod algebra;
 
 use std::mem;
 
-use fastrand::Rng;
-
 pub(crate) use self::algebra::{Operation, intersection_len};
 use super::{Collection, Encoding, Form, Limits, Rules, sample};
 use crate::encoding::intset::{Intset, IntsetBuf};
 use crate::encoding::listpack::{Listpack, ListpackBuf};
+use crate::encoding::rng::Rng;
 use crate::encoding::table::{Entry, Meta, Table};
 use crate::error::Result;
 use crate::kind::Kind;
@@ -147,7 +146,7 @@ impl<'a> SetView<'a> {
 
     #[inline]
     fn random_index(self, rng: &mut Rng) -> Option<usize> {
-        (self.len() > 0).then(|| rng.u64(..self.len() as u64) as usize)
+        (self.len() > 0).then(|| rng.below(self.len()))
     }
 
     pub(crate) fn random(self, rng: &mut Rng) -> Option<Value> {

@@ -3,14 +3,13 @@
 use std::iter;
 use std::ops::{Bound, Range, RangeBounds};
 
-use ahash::AHashSet;
-use fastrand::Rng;
-
 use super::{Scored, unpack_score};
 use crate::encoding::listpack::{self, Listpack};
+use crate::encoding::rng::Rng;
 use crate::encoding::skiplist::{self, SkipList};
 use crate::error::Result;
 use crate::object::{Limits, sample};
+use ahash::AHashSet;
 
 #[derive(Clone, Copy)]
 pub(crate) enum ZSetView<'a> {
@@ -186,8 +185,7 @@ impl<'a> ZSetView<'a> {
     }
 
     pub(crate) fn random(self, rng: &mut Rng) -> Option<Scored> {
-        let (member, score) =
-            self.at((self.len() > 0).then(|| rng.u64(..self.len() as u64))? as usize);
+        let (member, score) = self.at((self.len() > 0).then(|| rng.below(self.len()))?);
         Some((member.into(), score))
     }
 
@@ -211,8 +209,7 @@ impl<'a> ZSetView<'a> {
             return picks;
         }
         let mut seen = AHashSet::with_capacity(count);
-        let ranks =
-            iter::repeat_with(|| rng.u64(..len as u64) as usize).filter(|&rank| seen.insert(rank));
+        let ranks = iter::repeat_with(|| rng.below(len)).filter(|&rank| seen.insert(rank));
         ranks.take(count).map(|rank| owned(self.at(rank))).collect()
     }
 

@@ -1,11 +1,11 @@
 //! `EXPIRE`, `TTL` and their relatives.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use crate::command::family::expiry::{MISSING, NO_DEADLINE, TimeForm, condition_named};
 use crate::command::protocol::{Args, CommandError, Keyword, Outcome, integer};
 use crate::command::session::Context;
-use crate::handle::{Deadline, ExpireIf, Expiry, Ttl};
+use crate::handle::{ExpireIf, Expiry, Ttl};
 
 pub(super) fn expire(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     set_deadline(cx, args, TimeForm::Seconds)
@@ -94,9 +94,9 @@ fn time_left(cx: &Context<'_>, mut args: Args<'_>, unit: fn(Duration) -> i64) ->
 }
 
 fn unix_time(cx: &Context<'_>, mut args: Args<'_>, unit: fn(Duration) -> i64) -> Outcome {
-    Ok(match cx.db.key(args.bytes()?).deadline()? {
-        Deadline::Missing => MISSING.into(),
-        Deadline::Never => NO_DEADLINE.into(),
-        Deadline::At(time) => unit(time.duration_since(UNIX_EPOCH).unwrap_or_default()).into(),
+    Ok(match cx.db.key(args.bytes()?).deadline_ms()? {
+        None => MISSING.into(),
+        Some(None) => NO_DEADLINE.into(),
+        Some(Some(unix_ms)) => unit(Duration::from_millis(unix_ms.max(0) as u64)).into(),
     })
 }

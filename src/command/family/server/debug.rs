@@ -1,9 +1,9 @@
 //! The parts of `DEBUG` that test suites rely on.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread;
 use std::time::Duration;
 
+use crate::clock;
 use crate::command::family::subcommands::help_text;
 use crate::command::protocol::{Args, CommandError, Keyword, Outcome};
 use crate::command::session::Context;
@@ -44,7 +44,7 @@ pub(super) fn debug(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         (b"SET-DISABLE-DENY-SCRIPTS", [on]) => cx.server.trusts_scripts.store(is_on(on), Relaxed),
         (b"SLEEP", [seconds]) => {
             let seconds = number::parse_f64(seconds).unwrap_or(0.0);
-            thread::sleep(Duration::try_from_secs_f64(seconds).unwrap_or_default());
+            clock::sleep(Duration::try_from_secs_f64(seconds).unwrap_or_default());
         }
         _ => return Err(CommandError::BadSubcommand),
     }

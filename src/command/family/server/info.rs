@@ -1,8 +1,8 @@
 //! `INFO`. It has only the fields for which there is a true figure.
 
+use std::env;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::UNIX_EPOCH;
-use std::{env, process};
 
 use super::report::Report;
 #[cfg(feature = "fake")]
@@ -64,7 +64,8 @@ fn server(cx: &Context<'_>, report: &mut Report) -> Result<()> {
     report.field(cx.version().mode_field(), "standalone");
     report.field("os", format_args!("{} {}", env::consts::OS, env::consts::ARCH));
     report.field("arch_bits", usize::BITS);
-    report.field("process_id", process::id());
+    #[cfg(not(target_family = "wasm"))]
+    report.field("process_id", std::process::id());
     report.field("run_id", &cx.server.run_id);
     report.field("tcp_port", socket.map_or(0, |socket| socket.local.port()));
     report

@@ -148,13 +148,14 @@ pub(super) fn xautoclaim(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let (from, mut count) = (ids::range_start(args.bytes()?)?, 100);
     while let Some(word) = args.keyword() {
         match word.bytes() {
-            b"COUNT" => count = args.count(1, BAD_COUNT)?,
+            b"COUNT" => {
+                // Redis: it must be able to count the bytes of that many ids.
+                let given = crate::number::parse_i64(args.bytes()?);
+                let given = given.filter(|count| (1..=i64::MAX / 16).contains(count));
+                count = to_count(given.ok_or_else(|| CommandError::new(BAD_COUNT))?);
+            }
             b"JUSTID" => options.ids_only = true,
             _ => return Err(CommandError::SYNTAX),
-        }
-        // Redis: it must be able to count the bytes of that many ids.
-        if count > to_count(i64::MAX / 16) {
-            return Err(CommandError::new(BAD_COUNT));
         }
     }
     let step = cx.db.stream(key).group(group).consumer(consumer).auto_claim(from, count, options);

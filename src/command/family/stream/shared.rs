@@ -88,7 +88,7 @@ pub(super) fn at_least_zero(number: i64) -> u64 {
 }
 
 pub(super) fn to_count(number: i64) -> usize {
-    at_least_zero(number).try_into().unwrap_or(usize::MAX)
+    crate::number::to_count(at_least_zero(number))
 }
 
 pub(super) fn to_duration(ms: i64) -> Duration {
