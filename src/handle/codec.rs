@@ -274,7 +274,7 @@ numbers!(|flag| if flag { "1" } else { "0" }; bool);
 
 /// Decodes what a call may have found.
 #[inline]
-pub(super) fn decode_found<C: Codec>(found: Option<Value>) -> Result<Option<C::Item>> {
+pub(crate) fn decode_found<C: Codec>(found: Option<Value>) -> Result<Option<C::Item>> {
     match found {
         Some(bytes) => Ok(Some(C::decode(bytes)?)),
         None => Ok(None),
@@ -282,7 +282,7 @@ pub(super) fn decode_found<C: Codec>(found: Option<Value>) -> Result<Option<C::I
 }
 
 /// Decodes elements that have left the store. If one is bad, the error carries them all.
-pub(super) fn decode_removed<C: Codec>(removed: Vec<Value>) -> Result<Vec<C::Item>> {
+pub(crate) fn decode_removed<C: Codec>(removed: Vec<Value>) -> Result<Vec<C::Item>> {
     let items = removed.iter().cloned().map(C::decode).collect::<Result<_>>();
     items.map_err(|error| error.with_batch(removed))
 }

@@ -21,7 +21,7 @@ enum Repr<'a> {
 }
 
 impl<'a> Bytes<'a> {
-    pub(super) fn into_owned(self) -> Bytes<'static> {
+    pub(crate) fn into_owned(self) -> Bytes<'static> {
         self.into_cow().into_owned().into()
     }
 

@@ -2,19 +2,19 @@
 
 // Rustdoc lists the methods of `Store` in the order of these groups. First, making one.
 mod builder;
-mod store;
+pub(crate) mod store;
 
 // The handles.
 mod bitmap;
 mod geo;
-mod hash;
+pub(crate) mod hash;
 mod hyperloglog;
 mod key;
 pub(crate) mod list;
 mod set;
 pub mod stream;
 mod string;
-mod zset;
+pub(crate) mod zset;
 
 // Calls on more than one key, and on the store as a whole.
 mod cache;
@@ -29,7 +29,7 @@ mod script_limits;
 
 // What those take and give, and what they are made of.
 mod blocking;
-mod codec;
+pub(crate) mod codec;
 mod contents;
 mod define;
 mod expiry;
@@ -39,7 +39,7 @@ mod input;
 mod json;
 #[cfg(feature = "postcard")]
 mod postcard;
-mod range;
+pub(crate) mod range;
 mod scan;
 mod source;
 

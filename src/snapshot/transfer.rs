@@ -323,7 +323,7 @@ fn refused(error: Error) -> RedisError {
 }
 
 /// A key's slot in a cluster, which depends only on its `{tag}` if it has one.
-fn slot(name: &[u8]) -> u16 {
+pub(crate) fn slot(name: &[u8]) -> u16 {
     static CRC: Crc<u16> = Crc::<u16>::new(&CRC_16_XMODEM);
     let after_brace = memchr::memchr(b'{', name).map(|open| &name[open + 1..]);
     let tag = after_brace.and_then(|rest| Some(&rest[..memchr::memchr(b'}', rest)?]));

@@ -323,12 +323,12 @@ fn with_names<R>(
 }
 
 #[inline]
-fn decode_each<T: Codec>(found: Vec<Option<Value>>) -> Result<Vec<Option<T::Item>>> {
+pub(crate) fn decode_each<T: Codec>(found: Vec<Option<Value>>) -> Result<Vec<Option<T::Item>>> {
     found.into_iter().map(decode_found::<T>).collect()
 }
 
 /// Decodes values that may have left the store. If one is bad, the error carries them all.
-fn decode_taken<T: Codec>(taken: Vec<Option<Value>>) -> Result<Vec<Option<T::Item>>> {
+pub(crate) fn decode_taken<T: Codec>(taken: Vec<Option<Value>>) -> Result<Vec<Option<T::Item>>> {
     let items = taken.iter().cloned().map(decode_found::<T>).collect::<Result<_>>();
     items.map_err(|error| error.with_batch(taken.into_iter().flatten().collect()))
 }

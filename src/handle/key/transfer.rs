@@ -11,8 +11,8 @@ use crate::keyspace::{Event, KeyId, Scope, Slot};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct CopyOptions {
-    database: Option<usize>,
-    replaces: bool,
+    pub(crate) database: Option<usize>,
+    pub(crate) replaces: bool,
 }
 
 impl CopyOptions {

@@ -400,7 +400,7 @@ pub(super) fn announce_pop(edit: &mut Edit<'_>, end: End) {
 }
 
 /// A key, and what was popped from it.
-pub(super) type Popped = (Value, Vec<Value>);
+pub(crate) type Popped = (Value, Vec<Value>);
 
 /// Pops from the first of `keys` that exists.
 pub(crate) fn pop_first<'k>(
@@ -421,7 +421,7 @@ pub(crate) fn pop_first<'k>(
     Ok(None)
 }
 
-pub(super) fn decode_popped<T: Codec>(
+pub(crate) fn decode_popped<T: Codec>(
     popped: Option<Popped>,
 ) -> Result<Option<(Value, Vec<T::Item>)>> {
     popped.map(|(key, elements)| Ok((key, decode_removed::<T>(elements)?))).transpose()

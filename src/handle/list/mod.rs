@@ -1,7 +1,7 @@
 //! [`ListRef`]: a key that holds a sequence. This file reads it and edits its middle.
 
 mod blocking;
-mod ends;
+pub(crate) mod ends;
 mod put_back;
 
 use std::ops::Bound;

@@ -29,18 +29,18 @@ impl Entry {
     }
 }
 
-pub(super) fn entries<C: Codec>(entries: Vec<Entry>) -> Result<Vec<Entry<C::Item>>> {
+pub(crate) fn entries<C: Codec>(entries: Vec<Entry>) -> Result<Vec<Entry<C::Item>>> {
     entries.into_iter().map(Entry::decode::<C>).collect()
 }
 
-pub(super) fn deliveries<C: Codec>(batch: Vec<Delivery>) -> Result<Vec<Delivery<C::Item>>> {
+pub(crate) fn deliveries<C: Codec>(batch: Vec<Delivery>) -> Result<Vec<Delivery<C::Item>>> {
     let decode = |Delivery { entry, idle, earlier_deliveries }: Delivery| {
         Ok(Delivery { entry: entry.decode::<C>()?, idle, earlier_deliveries })
     };
     batch.into_iter().map(decode).collect()
 }
 
-pub(super) fn claimed<C: Codec>(claimed: Claimed) -> Result<Claimed<C::Item>> {
+pub(crate) fn claimed<C: Codec>(claimed: Claimed) -> Result<Claimed<C::Item>> {
     let Claimed { next, removed, .. } = claimed;
     Ok(Claimed { next, entries: entries::<C>(claimed.entries)?, removed })
 }

@@ -18,7 +18,7 @@
 
 mod blocking;
 mod consumer;
-mod decode;
+pub(crate) mod decode;
 mod group;
 mod read;
 
@@ -470,7 +470,7 @@ fn announcing_removal<R>(
 }
 
 /// The same ids as `ids`, with both ends included.
-fn inclusive(ids: impl RangeBounds<StreamId>) -> RangeInclusive<StreamId> {
+pub(crate) fn inclusive(ids: impl RangeBounds<StreamId>) -> RangeInclusive<StreamId> {
     let include = |bound: Bound<&StreamId>, step: fn(StreamId) -> _, end| match bound {
         Bound::Included(id) => Some(*id),
         Bound::Excluded(id) => step(*id),

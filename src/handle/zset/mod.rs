@@ -1,10 +1,10 @@
 //! [`ZSetRef`]: a sorted set, and what it does with single members.
 
 mod algebra;
-mod pop;
+pub(crate) mod pop;
 mod put_back;
 mod ranges;
-mod selection;
+pub(crate) mod selection;
 mod walk;
 
 use smallvec::SmallVec;

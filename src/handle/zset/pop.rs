@@ -18,7 +18,7 @@ use crate::object::zset::{Scored, ZSet};
 use crate::value::Value;
 
 /// The key that was popped, and what came out of it.
-type Popped<M> = (Value, Vec<(M, f64)>);
+pub(crate) type Popped<M> = (Value, Vec<(M, f64)>);
 
 impl<T: Codec, S: Source> ZSetRef<'_, T, S> {
     /// Removes and returns the member with the lowest score, or `None` if the key is absent.
@@ -396,11 +396,13 @@ fn batch(entries: &[Scored]) -> Vec<Value> {
 }
 
 /// Decodes members that have left the store. If one is bad, the error carries them all.
-fn decode_taken<C: Codec>(entries: Vec<Scored>) -> Result<Vec<(C::Item, f64)>> {
+pub(crate) fn decode_taken<C: Codec>(entries: Vec<Scored>) -> Result<Vec<(C::Item, f64)>> {
     C::decode_scored(entries.clone()).map_err(|error| error.with_batch(batch(&entries)))
 }
 
-fn decode_popped<C: Codec>(popped: Option<Popped<Value>>) -> Result<Option<Popped<C::Item>>> {
+pub(crate) fn decode_popped<C: Codec>(
+    popped: Option<Popped<Value>>,
+) -> Result<Option<Popped<C::Item>>> {
     popped.map(|(key, entries)| Ok((key, decode_taken::<C>(entries)?))).transpose()
 }
 

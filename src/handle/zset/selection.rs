@@ -27,14 +27,14 @@ use crate::object::zset::ZSetView;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Selection<'a> {
-    by: By<'a>,
-    pub(super) reverse: bool,
-    skip: usize,
-    take: usize,
+    pub(crate) by: By<'a>,
+    pub(crate) reverse: bool,
+    pub(crate) skip: usize,
+    pub(crate) take: usize,
 }
 
 #[derive(Clone, Debug)]
-enum By<'a> {
+pub(crate) enum By<'a> {
     Ranks((Bound<i64>, Bound<i64>)),
     Scores(Bound<f64>, Bound<f64>),
     Bytes(Bound<Bytes<'a>>, Bound<Bytes<'a>>),

@@ -82,7 +82,7 @@ impl Notifications {
         })
     }
 
-    fn spell(self) -> String {
+    pub(crate) fn spell(self) -> String {
         let chosen = LETTERS.iter().enumerate().filter(|(bit, _)| self.0 >> bit & 1 != 0);
         chosen.map(|(_, &letter)| char::from(letter)).collect()
     }

@@ -16,9 +16,9 @@ use crate::error::{Error, Result};
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BitField {
-    signed: bool,
-    width: u32,
-    offset: u64,
+    pub(crate) signed: bool,
+    pub(crate) width: u32,
+    pub(crate) offset: u64,
 }
 
 /// What a write does with a number that does not fit its [`BitField`].

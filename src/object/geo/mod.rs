@@ -5,7 +5,7 @@
 mod cell;
 mod cover;
 mod prefilter;
-mod query;
+pub(crate) mod query;
 mod search;
 #[cfg(test)]
 mod tests;

@@ -19,7 +19,7 @@ pub enum DistanceUnit {
 }
 
 impl DistanceUnit {
-    pub(super) fn in_meters(self) -> f64 {
+    pub(crate) fn in_meters(self) -> f64 {
         match self {
             Self::Meters => 1.0,
             Self::Kilometers => 1000.0,
@@ -31,7 +31,7 @@ impl DistanceUnit {
 
 /// An area around a center, in meters.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Shape {
+pub(crate) enum Shape {
     Circle { radius: f64 },
     Rectangle { width: f64, height: f64 },
 }
@@ -79,7 +79,7 @@ impl Shape {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Order {
+pub(crate) enum Order {
     NearestFirst,
     FarthestFirst,
 }
@@ -105,12 +105,12 @@ pub(super) enum Order {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct GeoSearch {
-    pub(super) shape: Shape,
-    pub(super) unit: DistanceUnit,
-    pub(super) order: Option<Order>,
-    pub(super) limit: Option<usize>,
+    pub(crate) shape: Shape,
+    pub(crate) unit: DistanceUnit,
+    pub(crate) order: Option<Order>,
+    pub(crate) limit: Option<usize>,
     /// Whether the limit keeps the first places found, rather than the first in order.
-    pub(super) any: bool,
+    pub(crate) any: bool,
 }
 
 impl GeoSearch {

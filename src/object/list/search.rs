@@ -19,10 +19,10 @@ use crate::end::End;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct ListSearch {
-    pub(super) from: End,
-    skip: usize,
-    take: usize,
-    within: usize,
+    pub(crate) from: End,
+    pub(crate) skip: usize,
+    pub(crate) take: usize,
+    pub(crate) within: usize,
 }
 
 impl Default for ListSearch {

@@ -1,0 +1,237 @@
+//! [`Link`]: one connection, and the framing of commands on it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use redis::aio::{ConnectionLike, MultiplexedConnection};
+use redis::{
+    AsyncConnectionConfig, ConnectionInfo, ErrorKind, ProtocolVersion, PushInfo, PushKind,
+    RedisError, RedisResult, ServerError,
+};
+use tokio::time::Instant;
+
+use crate::client::protocol::{Command, Fields, FromReply, Raw, error_line};
+use crate::error::{Error, Result};
+use crate::value::Value;
+
+/// A connection. Clones share it, and it closes with the last.
+#[derive(Clone)]
+pub(crate) struct Link {
+    wire: Wire,
+    state: Arc<State>,
+    /// What the server said of itself, unless it is too old to say.
+    pub(super) greeting: Option<Greeting>,
+}
+
+#[derive(Clone)]
+enum Wire {
+    Dialed(MultiplexedConnection),
+    /// Makes a clone of a connection that is the user's, or a store's.
+    Given(Arc<dyn Fn() -> Box<dyn ConnectionLike + Send> + Send + Sync>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Greeting {
+    pub(super) is_cluster: bool,
+    pub(super) is_replica: bool,
+}
+
+struct State {
+    is_broken: AtomicBool,
+    opened_at: Instant,
+    /// When the oldest command was sent that no reply has come after, in milliseconds since
+    /// `opened_at`, plus one. This finds a dead connection even if every caller gives up early.
+    waiting_since: AtomicU64,
+}
+
+impl State {
+    fn new() -> Arc<Self> {
+        let (is_broken, waiting_since) = Default::default();
+        Arc::new(Self { is_broken, opened_at: Instant::now(), waiting_since })
+    }
+
+    fn stamp(&self, now: Instant) -> u64 {
+        now.saturating_duration_since(self.opened_at).as_millis() as u64 + 1
+    }
+}
+
+impl Link {
+    pub(crate) fn given(connection: impl ConnectionLike + Clone + Send + Sync + 'static) -> Self {
+        let wire = Wire::Given(Arc::new(move || Box::new(connection.clone())));
+        Self { wire, state: State::new(), greeting: None }
+    }
+
+    /// Opens a connection.
+    ///
+    /// redis-rs reports that an idle connection has closed only if it began in RESP3. Without that
+    /// report, the first write after a restart would be in doubt. So a link begins in RESP3, and
+    /// then turns to RESP2, in which the user's own commands get the same replies everywhere.
+    pub(super) async fn dial(info: &ConnectionInfo) -> RedisResult<Self> {
+        let state = State::new();
+        let watched = Arc::clone(&state);
+        let on_push = move |push: PushInfo| {
+            watched.is_broken.fetch_or(push.kind == PushKind::Disconnection, Relaxed);
+            Ok::<(), ()>(())
+        };
+        let config =
+            AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        let open = async |protocol, config: AsyncConnectionConfig| {
+            speaking(info, protocol)?.get_multiplexed_async_connection_with_config(&config).await
+        };
+        let (connection, greeting) =
+            match open(ProtocolVersion::RESP3, config.clone().set_push_sender(on_push)).await {
+                Ok(mut connection) => {
+                    let hello = redis::cmd("HELLO").arg(2).query_async(&mut connection).await?;
+                    (connection, Greeting::read(hello).ok())
+                }
+                Err(error) if lacks_hello(&error) => {
+                    (open(ProtocolVersion::RESP2, config).await?, None)
+                }
+                Err(error) => return Err(error),
+            };
+        Ok(Self { wire: Wire::Dialed(connection), state, greeting })
+    }
+
+    /// Whether it is open, and has not left a command unanswered for `patience`.
+    pub(super) fn is_sound(&self, now: Instant, patience: Duration) -> bool {
+        let is_silent = match self.state.waiting_since.load(Relaxed) {
+            0 => false,
+            since => u128::from(self.state.stamp(now).saturating_sub(since)) > patience.as_millis(),
+        };
+        !is_silent && !self.is_broken()
+    }
+
+    pub(super) fn is_broken(&self) -> bool {
+        self.state.is_broken.load(Relaxed)
+    }
+
+    /// Keeps any further command from using it.
+    pub(super) fn retire(&self) {
+        self.state.is_broken.store(true, Relaxed);
+    }
+
+    /// Sends one command, after `ASKING` if `asks`. The server's errors are replies.
+    pub(super) async fn send(
+        &mut self,
+        command: &Command,
+        asks: bool,
+        deadline: Option<Instant>,
+    ) -> Result<Raw> {
+        if asks || command.is_in_multi() {
+            return Box::pin(self.send_all(&[(command, asks)], deadline)).await.remove(0);
+        }
+        let step = &command.steps[0];
+        let sent = match &mut self.wire {
+            Wire::Dialed(wire) => {
+                await_reply(&self.state, deadline, wire.send_packed_command(step)).await
+            }
+            Wire::Given(clone) => clone().req_packed_command(step).await,
+        };
+        sent.or_else(|error| ServerError::try_from(error).map(Raw::ServerError)).map_err(lost)
+    }
+
+    /// Sends commands in one write, each after `ASKING` if it comes with `true`.
+    pub(super) async fn send_all(
+        &mut self,
+        commands: &[(&Command, bool)],
+        deadline: Option<Instant>,
+    ) -> Vec<Result<Raw>> {
+        let mut pipeline = redis::Pipeline::with_capacity(commands.len());
+        for &(command, asks) in commands {
+            let word = |is_due: bool, name| is_due.then(|| redis::cmd(name)).into_iter();
+            let is_in_multi = command.is_in_multi();
+            let opening = word(asks, "ASKING").chain(word(is_in_multi, "MULTI"));
+            for step in opening.chain(command.steps.clone()).chain(word(is_in_multi, "EXEC")) {
+                pipeline.add_command(step);
+            }
+        }
+        let count = pipeline.len();
+        let sent = match &mut self.wire {
+            Wire::Dialed(wire) => {
+                let replies = wire.send_packed_commands(&pipeline, 0, count);
+                await_reply(&self.state, deadline, replies).await
+            }
+            Wire::Given(clone) => clone().req_packed_commands(&pipeline, 0, count).await,
+        };
+        let mut replies = match sent {
+            Ok(replies) if replies.len() == count => replies.into_iter(),
+            Ok(_) => return vec![Err(Error::ReplyLost("too few replies".into())); commands.len()],
+            Err(error) => return vec![Err(lost(error)); commands.len()],
+        };
+        let reply = |&(command, asks): &(&Command, bool)| {
+            let mut own = replies.by_ref().skip(asks.into());
+            match command.is_in_multi() {
+                true => outcome_of_multi(own.take(command.steps.len() + 2).collect(), command),
+                false => Ok(own.next().unwrap_or_default()),
+            }
+        };
+        commands.iter().map(reply).collect()
+    }
+}
+
+/// Waits for a reply, and keeps note of whether the connection still gives any.
+async fn await_reply<R>(
+    state: &State,
+    deadline: Option<Instant>,
+    reply: impl Future<Output = RedisResult<R>>,
+) -> RedisResult<R> {
+    if state.waiting_since.load(Relaxed) == 0 {
+        state.waiting_since.store(state.stamp(Instant::now()), Relaxed);
+    }
+    let reply = match deadline {
+        Some(deadline) => tokio::time::timeout_at(deadline, reply).await.unwrap_or_else(timed_out),
+        None => reply.await,
+    };
+    match reply {
+        Ok(_) => state.waiting_since.store(0, Relaxed),
+        Err(_) => state.is_broken.store(true, Relaxed),
+    }
+    reply
+}
+
+/// `replies` are those to `MULTI`, to each step and to `EXEC`. If a step was refused, none has run,
+/// and its error is the outcome.
+fn outcome_of_multi(mut replies: Vec<Raw>, command: &Command) -> Result<Raw> {
+    let is_error = |reply: &Raw| matches!(reply, Raw::ServerError(_));
+    if let Raw::ServerError(error) = &replies[0]
+        && !replies.iter().all(is_error)
+        && !command.is_read()
+    {
+        let why = format!("MULTI was refused, so its commands ran alone: {}", error_line(error));
+        return Err(Error::ReplyLost(why.into()));
+    }
+    Ok(replies.swap_remove(replies.iter().position(is_error).unwrap_or(replies.len() - 1)))
+}
+
+impl Greeting {
+    fn read(hello: Raw) -> Result<Self> {
+        let mut fields = Fields::from_reply(hello)?;
+        let (mode, role): (Value, Value) = (fields.take("mode")?, fields.take("role")?);
+        Ok(Self { is_cluster: mode == "cluster", is_replica: role == "replica" })
+    }
+}
+
+/// The same server, in another protocol.
+pub(super) fn speaking(
+    info: &ConnectionInfo,
+    protocol: ProtocolVersion,
+) -> RedisResult<redis::Client> {
+    let settings = info.redis_settings().clone().set_protocol(protocol);
+    redis::Client::open(info.clone().set_redis_settings(settings))
+}
+
+/// Servers before Redis 6 lack it, and so do some proxies.
+fn lacks_hello(error: &RedisError) -> bool {
+    error.kind() == ErrorKind::RESP3NotSupported
+        || error.code() == Some("NOPROTO")
+        || error.detail().is_some_and(|detail| detail.starts_with("unknown command"))
+}
+
+pub(super) fn timed_out<R>(_: tokio::time::error::Elapsed) -> RedisResult<R> {
+    Err(std::io::Error::new(std::io::ErrorKind::TimedOut, "no answer in time").into())
+}
+
+fn lost(error: RedisError) -> Error {
+    Error::ReplyLost(error.to_string().into())
+}
