@@ -8,6 +8,7 @@ use std::io::{self, ErrorKind};
 use std::path::{self, Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
@@ -85,7 +86,9 @@ impl AtomicFile {
         if this.is_some_and(|save| save.newest_written > Some(revision)) {
             return Ok(());
         }
-        temp.persist(&self.path)?;
+        // Unlike tempfile's, `std`'s rename can replace a file that is being read on Windows.
+        let (_in_use, temp) = temp.keep()?;
+        rename(&temp, &self.path).inspect_err(|_| _ = fs::remove_file(&temp))?;
         for save in saves.iter_mut().filter(|save| save.path == self.path) {
             save.newest_written = save.newest_written.max(Some(revision));
         }
@@ -96,6 +99,20 @@ impl AtomicFile {
 impl Drop for AtomicFile {
     fn drop(&mut self) {
         in_progress().retain(|save| save.started != self.started);
+    }
+}
+
+/// On Windows, a virus scanner or another reader may keep a file from being replaced for a moment.
+fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    let mut tries_left = if cfg!(windows) { 1000 } else { 0 };
+    loop {
+        match fs::rename(from, to) {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied && tries_left > 0 => {
+                tries_left -= 1;
+                crate::clock::sleep(Duration::from_millis(1));
+            }
+            outcome => return outcome,
+        }
     }
 }
 
@@ -207,6 +224,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("file");
         fs::create_dir(folder.path().join("inner")).unwrap();
+        #[cfg_attr(not(unix), allow(unused_mut))]
         let mut spellings = vec![path.clone(), folder.path().join("inner/.././file")];
         #[cfg(unix)]
         {

@@ -113,8 +113,12 @@ pub(crate) fn to_unix_ms(time: SystemTime) -> Option<i64> {
 }
 
 /// The time `unix_ms` after 1970, or as near as this platform's `SystemTime` comes. On Windows,
-/// that ends in the year 30828.
+/// that runs from the year 1601 to 30828.
 pub(crate) fn from_unix_ms(unix_ms: i64) -> SystemTime {
+    // There, `std` makes earlier times too, but cannot subtract them.
+    const EARLIEST_MS: i64 = if cfg!(windows) { -11_644_473_600_000 } else { i64::MIN };
+
+    let unix_ms = unix_ms.clamp(EARLIEST_MS, i64::MAX);
     let moved = |time: SystemTime, ms| match unix_ms < 0 {
         true => time.checked_sub(Duration::from_millis(ms)),
         false => time.checked_add(Duration::from_millis(ms)),

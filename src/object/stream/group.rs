@@ -125,6 +125,8 @@ impl Group {
         let info = |consumer: &Consumer| ConsumerInfo {
             name: consumer.name.clone(),
             pending: consumer.len(),
+            seen_ms: consumer.seen_ms,
+            active_ms: consumer.active_ms,
             seen_at: clock::from_unix_ms(consumer.seen_ms),
             idle: elapsed(consumer.seen_ms, now_ms),
             active_at: consumer.active_ms.map(clock::from_unix_ms),
@@ -152,6 +154,7 @@ impl Group {
         let report = |(id, pending): (StreamId, Pending)| PendingEntry {
             id,
             consumer: pending.owner.and_then(|key| Some(list.consumer(key)?.name.clone())),
+            delivered_ms: pending.delivered_ms,
             delivered_at: clock::from_unix_ms(pending.delivered_ms),
             idle: elapsed(pending.delivered_ms, now_ms),
             deliveries: pending.deliveries,

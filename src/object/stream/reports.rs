@@ -104,6 +104,8 @@ pub struct PendingEntry {
     pub consumer: Option<Value>,
     /// When it was last delivered, or the Unix epoch if it was released.
     pub delivered_at: SystemTime,
+    /// The same, which not every platform's `SystemTime` can hold.
+    pub(crate) delivered_ms: i64,
     /// How long ago that was.
     pub idle: Duration,
     /// How often it has been delivered.
@@ -201,4 +203,7 @@ pub struct ConsumerInfo {
     pub active_at: Option<SystemTime>,
     /// How long ago that was.
     pub inactive: Option<Duration>,
+    /// `seen_at` and `active_at`, which not every platform's `SystemTime` can hold.
+    pub(crate) seen_ms: i64,
+    pub(crate) active_ms: Option<i64>,
 }

@@ -1,9 +1,6 @@
 //! XINFO: describing a stream, its groups and their consumers.
 
-use std::time::SystemTime;
-
 use super::shared::{entries_reply, entry_reply, millis, no_group, to_count};
-use crate::clock;
 use crate::command::protocol::{Args, CommandError, Outcome};
 use crate::command::session::Context;
 use crate::error::Error;
@@ -75,13 +72,12 @@ fn full_group(
     info: GroupInfo,
     count: Option<usize>,
 ) -> Outcome {
-    let unix_ms = |time: SystemTime| Reply::from(clock::to_unix_ms(time));
     // A consumer's own list does not name it.
     let pending = |consumer: Option<&[u8]>| -> Outcome {
         let entries = group.pending(.., PendingFilter { count, consumer, ..Default::default() })?;
         Ok(Reply::array(entries.into_iter().map(|entry| {
             let owner = consumer.is_none().then(|| entry.consumer.unwrap_or_default().into());
-            let delivery = [unix_ms(entry.delivered_at), entry.deliveries.into()];
+            let delivery = [Reply::Integer(entry.delivered_ms), entry.deliveries.into()];
             Reply::array([entry.id.into()].into_iter().chain(owner).chain(delivery))
         })))
     };
@@ -89,8 +85,8 @@ fn full_group(
     for consumer in group.consumers()? {
         consumers.push(cx.map([
             ("name", consumer.name.clone().into()),
-            ("seen-time", unix_ms(consumer.seen_at)),
-            ("active-time", consumer.active_at.map_or(Reply::Integer(-1), unix_ms)),
+            ("seen-time", consumer.seen_ms.into()),
+            ("active-time", consumer.active_ms.unwrap_or(-1).into()),
             ("pel-count", consumer.pending.into()),
             ("pending", pending(Some(&consumer.name))?),
         ]));
