@@ -25,3 +25,7 @@ struct Snapshots;
 #[cfg(all(feature = "fake", feature = "redis"))]
 #[doc = include_str!("../docs/testing.md")]
 struct Testing;
+
+#[cfg(all(feature = "fake", feature = "redis"))]
+#[doc = include_str!("../docs/versions-and-users.md")]
+struct VersionsAndUsers;

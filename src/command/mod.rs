@@ -8,9 +8,11 @@
 //! table        every family's rows, in one table
 //! family/      each family's rows and handlers
 //! session/     the state of a client and of the server; `Context`, which a handler is given
+//! acl/         users, and what each may do
 //! protocol/    arguments, errors, RESP, and what is known of a command without running it
 //! ```
 
+pub(crate) mod acl;
 mod connection;
 pub(crate) mod dispatch;
 mod family;

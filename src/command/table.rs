@@ -19,9 +19,12 @@ const FAMILIES: &[(&str, &[Row])] = &[
     ("list", family::list::COMMANDS),
     ("pubsub", family::pubsub::COMMANDS),
     ("scripting", family::script::COMMANDS),
+    ("server", family::acl::COMMANDS),
     ("server", family::server::COMMANDS),
     #[cfg(feature = "fake")]
     ("server", family::server::served::COMMANDS),
+    #[cfg(feature = "fake")]
+    ("server", family::server::served::command_log::COMMANDS),
     #[cfg(feature = "fake")]
     ("generic", family::server::served::GENERIC_COMMANDS),
     ("stream", family::stream::COMMANDS),
@@ -36,6 +39,38 @@ pub(crate) static TABLE: LazyLock<Table> = LazyLock::new(|| Table::new(FAMILIES)
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::command::protocol::{Category, Flag, Version};
+
+    #[test]
+    fn every_command_has_its_versions() {
+        for command in TABLE.commands.all() {
+            let name = command.name;
+            assert!(Version::ALL.iter().any(|version| version.knows_command(name)), "{name}");
+            assert_eq!(
+                command.is(Flag::Foreign),
+                !Version::default().knows_command(name),
+                "{name}"
+            );
+        }
+    }
+
+    #[test]
+    fn every_command_that_touches_data_has_a_category_for_it() {
+        const GENERAL: [&str; 5] = ["read", "write", "fast", "slow", "blocking"];
+        for command in TABLE.commands.all() {
+            let name = command.name;
+            for tag in command.about.split(' ').filter_map(|word| word.strip_prefix('@')) {
+                assert!(Category::named(tag.as_bytes(), Version::default()).is_some(), "{name}");
+            }
+            let has_own = Category::of(command).any(|category| !GENERAL.contains(&category.name()));
+            let touches_data = command.is(Flag::Write) || command.is(Flag::ReadOnly);
+            // Redis: these have none.
+            assert!(
+                has_own || !touches_data || matches!(name, "memory|usage" | "lolwut"),
+                "{name}"
+            );
+        }
+    }
 
     #[test]
     fn a_name_is_found_in_any_case_and_with_no_other_change() {

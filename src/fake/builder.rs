@@ -13,7 +13,8 @@ use super::log::Recorder;
 use super::outage::Availability;
 use super::{FakeRedis, Service, Version, disk};
 use crate::clock::{Clock, ManualClock};
-use crate::command::session::{Login, Server};
+use crate::command::acl::{Credentials, DEFAULT_USER, Declared};
+use crate::command::session::Server;
 use crate::handle::{Builder, Store};
 
 /// The settings for a new [`FakeRedis`]. [`FakeRedis::builder`] makes one.
@@ -24,10 +25,9 @@ pub struct FakeBuilder {
     settings: Option<Builder>,
     store: Option<Store>,
     port: u16,
-    login: Option<Login>,
+    declared: Declared,
     log_capacity: usize,
     pub(super) snapshot_file: Option<PathBuf>,
-    version: Version,
 }
 
 impl Default for FakeBuilder {
@@ -36,10 +36,9 @@ impl Default for FakeBuilder {
             settings: None,
             store: None,
             port: 0,
-            login: None,
+            declared: Declared::default(),
             log_capacity: 10_000,
             snapshot_file: None,
-            version: Version::default(),
         }
     }
 }
@@ -130,10 +129,13 @@ impl FakeBuilder {
     /// ```
     #[doc(alias = "requirepass", alias = "AUTH")]
     pub fn password(self, password: impl Into<String>) -> Self {
-        self.login(Login::DEFAULT_USER, password)
+        self.login(DEFAULT_USER, password)
     }
 
-    /// Makes clients log in as this user, with this password. There is no other user.
+    /// Makes clients log in as this user, with this password, and disables `default`.
+    ///
+    /// The user may do everything, unless [`user`](FakeBuilder::user) or an
+    /// [`acl_file`](FakeBuilder::acl_file) gives its rules.
     ///
     /// # Examples
     ///
@@ -141,11 +143,56 @@ impl FakeBuilder {
     /// let fake = keyloft::FakeRedis::builder().login("app", "p@ss").start();
     /// assert!(fake.url().starts_with("redis://app:p%40ss@127.0.0.1:"));
     /// ```
-    pub fn login(self, user: impl Into<String>, password: impl Into<String>) -> Self {
-        Self { login: Some(Login { user: user.into(), password: password.into() }), ..self }
+    pub fn login(mut self, user: impl Into<String>, password: impl Into<String>) -> Self {
+        self.declared.login = Some(Credentials { user: user.into(), password: password.into() });
+        self
     }
 
-    /// Acts as this release of Redis or Valkey, in place of Redis 8.8.
+    /// Adds a user with these rules and no others, as a line `user` of Redis's config file does.
+    ///
+    /// The rules are those of `ACL SETUSER`. A wrong one makes the start fail.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use redis::Commands;
+    ///
+    /// let fake = keyloft::FakeRedis::builder()
+    ///     .user("app", ["on", ">secret", "~app:*", "+@all"])
+    ///     .login("app", "secret")
+    ///     .start();
+    /// let mut redis = redis::Client::open(fake.url())?.get_connection()?;
+    /// assert_eq!(redis.incr("app:visits", 1), Ok(1));
+    /// assert_eq!(redis.del::<_, ()>("billing:7").unwrap_err().code(), Some("NOPERM"));
+    /// # Ok::<(), redis::RedisError>(())
+    /// ```
+    #[doc(alias = "ACL")]
+    pub fn user(
+        mut self,
+        name: impl AsRef<[u8]>,
+        rules: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Self {
+        let rules = rules.into_iter().map(|rule| rule.as_ref().into()).collect();
+        self.declared.users.push((name.as_ref().into(), rules));
+        self
+    }
+
+    /// Takes the users from a file in Redis's format, which `ACL LOAD` reads again and `ACL SAVE`
+    /// replaces. It cannot go with [`user`](FakeBuilder::user).
+    ///
+    /// # Examples
+    ///
+    /// ```no_run
+    /// let fake = keyloft::FakeRedis::builder().acl_file("deploy/users.acl").start();
+    /// ```
+    #[doc(alias = "aclfile")]
+    pub fn acl_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.declared.file = Some(path.into());
+        self
+    }
+
+    /// Acts as this release of Redis or Valkey, in place of Redis 8.8: reports that version, and
+    /// refuses the commands and options that it lacks.
     ///
     /// # Examples
     ///
@@ -157,8 +204,9 @@ impl FakeBuilder {
     /// assert!(redis::cmd("INFO").query::<String>(&mut redis)?.contains("redis_version:7.2."));
     /// # Ok::<(), redis::RedisError>(())
     /// ```
-    pub fn version(self, version: Version) -> Self {
-        Self { version, ..self }
+    pub fn version(mut self, version: Version) -> Self {
+        self.declared.version = version;
+        self
     }
 
     /// Keeps the latest `commands` for [`FakeRedis::commands`], in place of 10,000. Whatever the
@@ -199,7 +247,8 @@ impl FakeBuilder {
     ///
     /// The system's, if the port is taken or no socket or thread is to be had. A
     /// [snapshot file](FakeBuilder::snapshot_file)'s, if it cannot be loaded.
-    /// [`InvalidInput`](io::ErrorKind::InvalidInput) if a store was given, and a clock or seed too.
+    /// [`InvalidInput`](io::ErrorKind::InvalidInput) if a store was given, and a clock or seed too,
+    /// or if a user's rules are wrong. An error that names the ACL file, if that cannot be read.
     ///
     /// # Examples
     ///
@@ -216,12 +265,14 @@ impl FakeBuilder {
                 return Err(io::Error::new(io::ErrorKind::InvalidInput, why));
             }
         };
-        *Server::of(&store).version.lock() = self.version;
+        let acl = Arc::new(self.declared.build()?);
+        Server::of(&store).adopt(&acl);
         disk::attach(&store, self.snapshot_file.as_deref())?;
         let service = Arc::new(Service {
             _cron: Cron::start(&store),
             store,
-            login: self.login.map(Arc::new),
+            acl,
+            login: self.declared.login,
             faults: Arc::default(),
             log: Mutex::new(Recorder::new(self.log_capacity)),
         });

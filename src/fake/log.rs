@@ -87,7 +87,11 @@ impl Received {
     #[must_use]
     pub fn keys(&self) -> Vec<Value> {
         let argv: Vec<_> = self.words().collect();
-        let keys = TABLE.commands.resolve(&argv).ok().and_then(|command| command.find_keys(&argv));
+        let keys = TABLE
+            .commands
+            .find(&argv)
+            .filter(|command| command.accepts(argv.len()))
+            .and_then(|command| command.find_keys(&argv));
         keys.into_iter().flatten().map(|(at, _)| argv[at].into()).collect()
     }
 

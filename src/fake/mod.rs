@@ -26,8 +26,9 @@ pub use self::log::{CommandLog, Received};
 use self::outage::Availability;
 pub use self::outage::Outage;
 use crate::clock::ManualClock;
+use crate::command::acl::{Acl, Credentials, DEFAULT_USER};
 pub use crate::command::protocol::{UnknownVersion, Version};
-use crate::command::session::{Login, Session};
+use crate::command::session::Session;
 use crate::handle::Store;
 
 /// A Redis server for a test, inside the test's own process.
@@ -60,7 +61,9 @@ pub struct FakeRedis {
 /// What a fake's connections share. It outlasts outages.
 struct Service {
     store: Store,
-    login: Option<Arc<Login>>,
+    acl: Arc<Acl>,
+    /// What its URL carries.
+    login: Option<Credentials>,
     faults: Arc<Faults>,
     log: Mutex<Recorder>,
     _cron: Arc<cron::Cron>,
@@ -118,8 +121,8 @@ impl FakeRedis {
     /// ```
     #[must_use]
     pub fn url(&self) -> String {
-        let credentials = self.service.login.as_deref().map(|Login { user, password }| {
-            let user = if user == Login::DEFAULT_USER { "" } else { user };
+        let credentials = self.service.login.as_ref().map(|Credentials { user, password }| {
+            let user = if user == DEFAULT_USER { "" } else { user };
             format!("{}:{}@", percent_encode(user), percent_encode(password))
         });
         format!("redis://{}{}", credentials.unwrap_or_default(), self.address)

@@ -82,7 +82,7 @@ impl Peer {
         let socket = Socket {
             local: stream.local_addr()?,
             peer: stream.peer_addr()?,
-            login: service.login.clone(),
+            acl: Arc::clone(&service.acl),
             active_ms: service.store.keyspace.now_ms().into(),
         };
         let mut dispatcher = Dispatcher {

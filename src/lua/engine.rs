@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::api::redis::Flavor;
 use super::convert::{Errors, Returned, error_line, is_from_command, push_list};
+use super::dialect::Dialect;
 use super::host::{Host, NoHost};
 use super::sandbox::{self, Sandbox};
 use super::vm::{
@@ -55,12 +56,13 @@ impl Engine {
     /// A running script asks `is_killed` now and then, and stops if it is.
     pub(crate) fn new(
         flavor: Flavor,
+        dialect: Dialect,
         limits: ScriptLimits,
         is_killed: Box<dyn Fn() -> bool + Send>,
     ) -> Fallible<Self> {
         let mut vm = Vm::new(limits.memory_bytes, is_killed);
         let made = vm.enter(&mut NoHost, None, |stack| {
-            let sandbox = Sandbox::new(stack, flavor)?;
+            let sandbox = Sandbox::new(stack, flavor, dialect)?;
             stack.push_function(|stack| {
                 stack.note_position();
                 stack.push_copy(1).map(drop)

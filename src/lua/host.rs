@@ -6,8 +6,8 @@ pub(crate) trait Host {
     /// Runs a command for the script, with a reply in RESP3 or else in RESP2.
     fn call(&mut self, argv: &[&[u8]], in_resp3: bool) -> Reply;
 
-    /// Checks that the arguments are a command, without running it.
-    fn check(&self, argv: &[&[u8]]) -> Result<(), BadCommand>;
+    /// Says whether the user may run the command, without running it.
+    fn check(&self, argv: &[&[u8]]) -> Result<bool, BadCommand>;
 
     /// Writes to the server's log, if it has one, at a level from 0 (debug) to 3 (warning).
     fn log(&self, _level: usize, _words: &[&[u8]]) {}
@@ -27,7 +27,7 @@ impl Host for NoHost {
         Reply::Error("ERR redis.call/pcall can only be called inside a script invocation".into())
     }
 
-    fn check(&self, _: &[&[u8]]) -> Result<(), BadCommand> {
+    fn check(&self, _: &[&[u8]]) -> Result<bool, BadCommand> {
         Err(BadCommand::Unknown)
     }
 }

@@ -5,6 +5,7 @@
 
 use super::api;
 use super::api::redis::Flavor;
+use super::dialect::Dialect;
 use super::seal::{READ_ONLY, seal, unseal};
 use super::vm::{Index, Item, Native, Raise, Ref, Result, Stack, to_text};
 use crate::c_string::until_nul;
@@ -21,7 +22,7 @@ pub(super) struct Sandbox {
 }
 
 impl Sandbox {
-    pub(super) fn new(stack: &mut Stack<'_>, flavor: Flavor) -> Result<Self> {
+    pub(super) fn new(stack: &mut Stack<'_>, flavor: Flavor, dialect: Dialect) -> Result<Self> {
         let stock = stack.push_globals()?;
         guard(stack, stock, &GUARDS)?;
         let globals = push_strict_table(stack)?;
@@ -42,17 +43,20 @@ impl Sandbox {
             seal(stack)?;
             stack.set(globals)?;
         }
-        let os = stack.push_field(stock, "os")?;
-        add_library(stack, globals, "os", |stack, library| {
-            stack.set_field(library, "clock", |stack| stack.push_field(os, "clock"))
-        })?;
+        if dialect.has_os {
+            let os = stack.push_field(stock, "os")?;
+            add_library(stack, globals, "os", |stack, library| {
+                stack.set_field(library, "clock", |stack| stack.push_field(os, "clock"))
+            })?;
+        }
         add_library(stack, globals, "bit", api::bit::open)?;
         add_library(stack, globals, "cjson", api::json::open)?;
         add_library(stack, globals, "cmsgpack", api::msgpack::open)?;
         add_library(stack, globals, "struct", api::structs::open)?;
         add_library(stack, globals, "redis", |stack, redis| {
-            api::redis::open(stack, redis, flavor)
+            api::redis::open(stack, redis, flavor, dialect)
         })?;
+        add_alias(stack, globals, dialect)?;
         seal_string_metatable(stack, globals)?;
 
         stack.push_copy(globals)?;
@@ -63,9 +67,10 @@ impl Sandbox {
         let loading = push_strict_table(stack)?;
         stack.set_field(loading, "redis", |stack| {
             let redis = push_strict_table(stack)?;
-            api::redis::open_for_loading(stack, redis)?;
+            api::redis::open_for_loading(stack, redis, dialect)?;
             seal(stack)
         })?;
+        add_alias(stack, loading, dialect)?;
         let loading_globals = stack.keep();
         stack.push_copy(globals)?;
         Ok(Self { globals: stack.keep(), loading_globals })
@@ -92,6 +97,14 @@ fn add_library(
         open(stack, library)?;
         seal(stack)
     })
+}
+
+/// Gives the table `redis` its name in Valkey too.
+fn add_alias(stack: &mut Stack<'_>, globals: Index, dialect: Dialect) -> Result {
+    match dialect.valkey_version {
+        Some(_) => stack.set_field(globals, "server", |stack| stack.push_field(globals, "redis")),
+        None => Ok(()),
+    }
 }
 
 /// Pushes a table in which reading an absent name is an error.

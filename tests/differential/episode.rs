@@ -8,6 +8,17 @@ pub struct Episode {
     pub steps: Vec<Step>,
 }
 
+impl Episode {
+    /// The commands among its steps.
+    pub fn commands(&self) -> Vec<&Words> {
+        let commands = self.steps.iter().map(|step| match step {
+            Step::Command(words) => Some(words),
+            Step::Advance(_) | Step::Audit => None,
+        });
+        commands.flatten().collect()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {
     /// Keys go as soon as they expire.

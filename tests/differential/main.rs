@@ -14,6 +14,7 @@
 //! | Variable | Meaning |
 //! |---|---|
 //! | `KEYLOFT_REDIS_SERVER` | The Redis 8.8 program; `redis-server` by default |
+//! | `KEYLOFT_OTHER_SERVERS` | The programs of the other versions, separated as in `PATH` |
 //! | `KEYLOFT_SEED` | The seed; 1 by default. `.ci/run` takes it from the commit. |
 //! | `KEYLOFT_COMMANDS` | How many commands to draw |
 //! | `KEYLOFT_ONLY` | Groups or commands to draw from, such as `sorted-set,geo,sort,xinfo\|groups` |
@@ -26,6 +27,7 @@ mod episode;
 mod generate;
 mod grammar;
 mod multi;
+mod pair;
 mod relax;
 mod report;
 mod run;
@@ -34,6 +36,8 @@ mod shrink;
 mod single;
 #[path = "../support/mod.rs"]
 pub mod support;
+mod users;
+mod versions;
 
 use settings::Settings;
 
@@ -47,6 +51,18 @@ fn one_connection_cannot_tell_keyloft_from_redis() {
 #[ignore = "needs redis-server 8.8"]
 fn several_connections_cannot_tell_keyloft_from_redis() {
     run("several_connections", 15_000, multi::run);
+}
+
+#[test]
+#[ignore = "needs redis-server 8.8"]
+fn users_are_refused_what_redis_refuses_them() {
+    run("users", 10_000, users::run);
+}
+
+#[test]
+#[ignore = "needs every version's server"]
+fn other_versions_refuse_what_the_real_ones_refuse() {
+    run("other_versions", 4_000, versions::run);
 }
 
 fn run(test: &str, default_commands: usize, compare: fn(&Settings)) {

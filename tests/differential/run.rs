@@ -16,7 +16,7 @@ use crate::support::redis::{Redis, set_clock};
 use crate::support::words::{self, Words, listed, number, parse};
 use crate::words;
 
-const MAY_BLOCK: &str =
+pub const MAY_BLOCK: &str =
     "BLMOVE BLMPOP BLPOP BRPOP BRPOPLPUSH BZMPOP BZPOPMAX BZPOPMIN WAIT XREAD XREADGROUP";
 
 /// The name of the exchange in which the clocks move.

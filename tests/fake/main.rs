@@ -12,4 +12,6 @@ mod pubsub;
 mod server;
 #[path = "../support/mod.rs"]
 pub mod support;
+mod users;
+mod versions;
 mod wire;

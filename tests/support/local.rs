@@ -60,7 +60,13 @@ impl Local {
     /// Serves the store on a free port.
     #[cfg(feature = "fake")]
     pub fn listen(&self) -> keyloft::FakeRedis {
-        keyloft::FakeRedis::builder().store(self.store.clone()).start()
+        self.listen_as(Default::default())
+    }
+
+    /// Serves the store as another version.
+    #[cfg(feature = "fake")]
+    pub fn listen_as(&self, version: keyloft::fake::Version) -> keyloft::FakeRedis {
+        keyloft::FakeRedis::builder().store(self.store.clone()).version(version).start()
     }
 
     /// Moves the clock on.

@@ -5,6 +5,8 @@ pub mod cluster;
 pub mod frame;
 pub mod local;
 pub mod redis;
+#[cfg(feature = "fake")]
+pub mod versions;
 pub mod words;
 
 /// The Unix time, in milliseconds, at which both sides' clocks stand when a test begins.

@@ -44,14 +44,26 @@ impl Redis {
 
     /// Returns the server and its `INFO server`. `flags` is given the port.
     pub(super) fn start_with(preload: &Path, flags: Flags<'_>) -> (Redis, String) {
-        // Another program may take the port between our finding it free and Redis binding it.
-        let (process, port) =
-            (0..5).find_map(|_| launch(preload, flags)).expect("redis-server does not start");
-        let control = Client::connect(port).expect("a connection to Redis");
-        let mut redis = Redis { control, port, process };
+        let program = env::var_os("KEYLOFT_REDIS_SERVER").unwrap_or_else(|| "redis-server".into());
+        let debug = ["--enable-debug-command", "yes"].map(String::from);
+        let flags = |port| [&debug[..], &flags(port)].concat();
+        let mut redis = Redis::start_program(program.as_ref(), preload, &flags);
         let info = redis.control.call("INFO server").text();
         assert!(info.contains("redis_version:8.8."), "these tests need Redis 8.8:\n{info}");
         (redis, info)
+    }
+
+    /// Starts any version of Redis or Valkey, with a clock that stands still.
+    pub fn start_other(program: &Path) -> Redis {
+        Redis::start_program(program, frozen_clock(), &|_| Vec::new())
+    }
+
+    fn start_program(program: &Path, preload: &Path, flags: Flags<'_>) -> Redis {
+        // Another program may take the port between our finding it free and Redis binding it.
+        let (process, port) = (0..5)
+            .find_map(|_| launch(program, preload, flags))
+            .unwrap_or_else(|| panic!("{program:?} does not start"));
+        Redis { control: Client::connect(port).expect("a connection to Redis"), port, process }
     }
 
     /// How often a command such as `config|get` has run since `CONFIG RESETSTAT`, and for how long.
@@ -114,14 +126,13 @@ pub fn free_port() -> u16 {
     socket.local_addr().expect("a bound socket").port()
 }
 
-fn launch(preload: &Path, flags: Flags<'_>) -> Option<(Child, u16)> {
+fn launch(program: &Path, preload: &Path, flags: Flags<'_>) -> Option<(Child, u16)> {
     let port = free_port();
-    let program = env::var_os("KEYLOFT_REDIS_SERVER").unwrap_or_else(|| "redis-server".into());
-    let mut process = Command::new(&program)
+    let mut process = Command::new(program)
         .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", "", "--dir", SCRATCH])
         .arg("--dbfilename")
         .arg(snapshot_path(port).file_name()?)
-        .args(["--enable-debug-command", "yes", "--crash-log-enabled", "no"])
+        .args(["--crash-log-enabled", "no"])
         .args(flags(port))
         .env("LD_PRELOAD", preload)
         .env("LC_ALL", "C")

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::locks;
 #[cfg(any(feature = "fake", feature = "redis"))]
 use crate::command::protocol::resp;
-use crate::command::protocol::{Command, CommandError, Flag, Outcome};
+use crate::command::protocol::{Command, CommandError, CommandSet, Flag, Outcome};
 use crate::command::session::{
     Blocked, Context, Handler, Response, Server, ServerMode, Session, SimpleHandler, Socket, Step,
     Table,
@@ -44,6 +44,11 @@ impl Client {
         }
     }
 
+    /// The commands of the version that its server acts as.
+    pub(super) fn commands(&self) -> CommandSet<'static> {
+        self.table.commands.of(self.session.shared.version)
+    }
+
     /// Runs a command, or queues it if a transaction is open.
     #[inline(never)]
     pub(crate) fn run(&mut self, argv: &[&[u8]]) -> Step {
@@ -61,15 +66,16 @@ impl Client {
     pub(crate) fn fast_path(&self, argv: &[&[u8]]) -> Option<(&'static Command, Handler)> {
         let Self { server, session, table, .. } = self;
         if session.shared.is_closed()
-            | session.needs_auth
+            | session.shared.login.is_limited()
             | session.takes_slow_path(server)
             | server.scripts.is_running()
         {
             return None;
         }
         let command = table.commands.get(argv)?;
-        let has_extra_rule = command.is(Flag::NoMulti) | command.is(Flag::PushesFirst);
-        if !command.accepts(argv.len()) || has_extra_rule && self.may_apply_extra_rule() {
+        let has_extra_rule =
+            command.is(Flag::NoMulti) | command.is(Flag::PushesFirst) | command.is(Flag::Foreign);
+        if !command.accepts(argv.len()) || has_extra_rule && self.may_apply_extra_rule(command) {
             return None;
         }
         Some((command, table.handler(command)))
@@ -77,8 +83,10 @@ impl Client {
 
     /// `no_multi` matters only in a transaction, and `+pushes_first` only on a socket.
     #[cold]
-    fn may_apply_extra_rule(&self) -> bool {
-        self.session.transaction.is_some() || self.session.shared.socket.is_some()
+    fn may_apply_extra_rule(&self, command: &Command) -> bool {
+        command.is(Flag::Foreign)
+            || self.session.transaction.is_some()
+            || self.session.shared.socket.is_some()
     }
 
     /// Runs a command from the [fast path](Client::fast_path) that gives one reply, at once.
@@ -162,7 +170,7 @@ impl Client {
     /// Answers a command that can neither run nor be queued. That aborts an open transaction.
     #[cold]
     pub(crate) fn reject(&mut self, argv: &[&[u8]], error: CommandError) -> Reply {
-        let (command, mut reply) = (self.table.commands.find(argv), error.into_reply());
+        let (command, mut reply) = (self.commands().find(argv), error.into_reply());
         let session = &mut self.session;
         if let Reply::Error(line) = &mut reply
             && let Some(exec) = command.filter(|command| command.name == "exec")
@@ -247,7 +255,7 @@ fn lock_unless_busy(
 impl resp::Bounds for Client {
     #[inline]
     fn needs_auth(&self) -> bool {
-        self.session.needs_auth
+        self.session.shared.login.needs_auth()
     }
 
     /// Redis's `proto-max-bulk-len` is at least 1 MiB, so a shorter string need not take a lock.

@@ -1,5 +1,6 @@
 //! The path that can run any command. It is taken by those that are rejected, by clients in a
-//! [`Mode`], and on a server that is paused, is running a script or has a mode of its own.
+//! [`Mode`] or with a limited user, and on a server that is paused, is running a script, acts as
+//! another version or has a mode of its own.
 
 use super::client::Client;
 use crate::command::protocol::{Command, CommandError, Flag, Outcome};
@@ -51,13 +52,19 @@ impl Client {
     /// Finds the command, and decides whether this client may use it now. [`Client::fast_path`]
     /// must pass up whatever this could reject.
     fn admit(&self, argv: &[&[u8]]) -> Outcome<&'static Command> {
-        let command = self.table.commands.resolve(argv)?;
-        self.session.shared.status.set_last_command(Some(command));
-        if command.is(Flag::NoMulti) && self.session.transaction.is_some() {
+        let command = self.commands().resolve(argv)?;
+        let Self { store, server, session, table, .. } = self;
+        session.shared.status.set_last_command(Some(command));
+        if session.transaction.is_some() && !session.shared.version.allows_in_transaction(command) {
             return Err(CommandError::new("ERR Command not allowed inside a transaction"));
         }
-        if self.session.needs_auth && !command.is(Flag::NoAuth) {
+        if session.shared.login.needs_auth() && !command.is(Flag::NoAuth) {
             return Err(CommandError::new("NOAUTH Authentication required."));
+        }
+        if let Err(denial) = session.check(command, argv) {
+            let error = denial.error();
+            session.log_denial(server, table, denial, store.keyspace.now_ms());
+            return Err(error);
         }
         self.server.scripts.admit(&self.store.keyspace, command)?;
         Ok(command)

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::c_string::until_nul;
+use crate::command::protocol::features::{BIT_UNITS, BITCOUNT_WITHOUT_END, BITOP_DIFFERENCES};
 use crate::command::protocol::{Args, CommandError, Keyword, Outcome, integer, key};
 use crate::command::session::{Context, Row, command};
 use crate::handle::{FirstToLast, Unit};
@@ -48,8 +49,9 @@ fn setbit(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     Ok(cx.db.bitmap(key).set(at, bit == b"1")?.into())
 }
 
-fn unit(word: Option<&&[u8]>) -> Outcome<Unit> {
+fn unit(cx: &Context<'_>, word: Option<&&[u8]>) -> Outcome<Unit> {
     match word.map(|word| Keyword::new(word)).as_ref().map(Keyword::bytes) {
+        Some(_) if !cx.has(BIT_UNITS) => Err(CommandError::SYNTAX),
         None | Some(b"BYTE") => Ok(Unit::Byte),
         Some(b"BIT") => Ok(Unit::Bit),
         Some(_) => Err(CommandError::SYNTAX),
@@ -60,9 +62,12 @@ fn bitcount(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let bitmap = cx.db.bitmap(args.bytes()?);
     let count = match args.rest() {
         [] => bitmap.count_ones(),
+        [first] if cx.has(BITCOUNT_WITHOUT_END) => {
+            bitmap.count_in(FirstToLast(integer(first)?, -1), Unit::Byte)
+        }
         [first, last, rest @ ..] if rest.len() <= 1 => {
             let range = FirstToLast(integer(first)?, integer(last)?).unless_reversed();
-            bitmap.count_in(range, unit(rest.first())?)
+            bitmap.count_in(range, unit(cx, rest.first())?)
         }
         _ => return Err(CommandError::SYNTAX),
     };
@@ -79,7 +84,7 @@ fn bitpos(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         [] => bitmap.position_in(bit, .., Unit::Byte),
         [first] => bitmap.position_in(bit, integer(first)?.., Unit::Byte),
         [first, last, rest @ ..] if rest.len() <= 1 => {
-            let (first, unit) = (integer(first)?, unit(rest.first())?);
+            let (first, unit) = (integer(first)?, unit(cx, rest.first())?);
             bitmap.position_in(bit, FirstToLast(first, integer(last)?), unit)
         }
         _ => return Err(CommandError::SYNTAX),
@@ -94,6 +99,7 @@ fn bitop(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         b"OR" => BitOp::Or,
         b"XOR" => BitOp::Xor,
         b"NOT" => BitOp::Not,
+        _ if !cx.has(BITOP_DIFFERENCES) => return Err(CommandError::SYNTAX),
         b"DIFF" => BitOp::OnlyFirst,
         b"DIFF1" => BitOp::OnlyOthers,
         b"ANDOR" => BitOp::FirstAndAnother,

@@ -14,7 +14,7 @@ pub(super) fn container(_: &mut Context<'_>, _: Args<'_>) -> Outcome {
 pub(super) fn help(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     let (parent, _) = cx.command.name.split_once('|').unwrap_or_default();
     let upper = |sub: &Command| Keyword::new(&sub.name.as_bytes()[parent.len() + 1..]);
-    let names = cx.table.commands.subcommands(parent).map(upper);
+    let names = cx.commands().subcommands(parent).map(upper);
     Ok(help_text(&parent.to_ascii_uppercase(), names))
 }
 

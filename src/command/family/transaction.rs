@@ -1,6 +1,7 @@
 //! `MULTI`, `EXEC` and `WATCH`.
 
-use crate::command::protocol::{Args, CommandError, Outcome, key};
+use crate::command::acl::Denial;
+use crate::command::protocol::{Args, Command, CommandError, Outcome, key};
 use crate::command::session::{Context, Response, Row, Transaction, command, general_command};
 use crate::reply::Reply;
 
@@ -35,7 +36,7 @@ fn exec(cx: &mut Context<'_>, _: Args<'_>) -> Outcome<Response> {
     }
     let mut replies = Vec::with_capacity(transaction.len());
     cx.session.in_exec = true;
-    transaction.for_each(|command, argv| match cx.call_nested(command, argv) {
+    transaction.for_each(|command, argv| match run_queued(cx, command, argv) {
         Response::Many(many) if many.len() > 1 => replies.extend(many),
         response => replies.push(response.into_reply()),
     });
@@ -47,6 +48,19 @@ fn exec(cx: &mut Context<'_>, _: Args<'_>) -> Outcome<Response> {
     // the last ones out after it.
     let extra = replies.split_off(transaction.len());
     Ok(Response::Many([Reply::Array(replies)].into_iter().chain(extra).collect()))
+}
+
+#[inline]
+fn run_queued(cx: &mut Context<'_>, command: &'static Command, argv: &[&[u8]]) -> Response {
+    // The user's rules may have changed since the command was queued.
+    match cx.authorize(command, argv, Denial::error_in_exec) {
+        Ok(()) => cx.call_nested(command, argv),
+        Err(error) => {
+            let reply = error.into_reply();
+            cx.server.stats.note_rejection(None, &reply);
+            reply.into()
+        }
+    }
 }
 
 fn discard(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {

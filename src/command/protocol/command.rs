@@ -73,6 +73,8 @@ flags! {
     LocksSession = "+session",
     /// It reads its one key once, and does nothing else, so a hot key's copy can answer it.
     OneRead = "+one_read",
+    /// Only other versions than Redis 8.8 have it.
+    Foreign = "+foreign",
     /// It runs at once inside `MULTI`.
     Unqueued = "+unqueued",
 }

@@ -38,6 +38,12 @@ impl CommandError {
         format!("ERR wrong number of arguments for '{command}' command").into()
     }
 
+    /// For what the real server has, and keyloft does not.
+    #[cold]
+    pub(crate) fn unsupported(what: &str) -> Self {
+        format!("ERR keyloft does not support {what}").into()
+    }
+
     /// A line that quotes a user's bytes. As in Redis, the quotation stops at a zero byte.
     #[cold]
     pub(crate) fn quoting(before: &str, quoted: &[u8], after: &str) -> Self {

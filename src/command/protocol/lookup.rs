@@ -2,6 +2,7 @@
 
 use super::command::Command;
 use super::error::{CommandError, Outcome};
+use super::version::Version;
 
 /// Every command, and a hash table of their names.
 pub(crate) struct Commands {
@@ -33,7 +34,7 @@ impl Commands {
         self.all
     }
 
-    pub(crate) fn subcommands(&self, parent: &str) -> impl Iterator<Item = &'static Command> {
+    fn subcommands(&self, parent: &str) -> impl Iterator<Item = &'static Command> {
         self.names.get(parent.as_bytes()).map_or(&[][..], |entry| &entry.listed).iter().copied()
     }
 
@@ -52,10 +53,38 @@ impl Commands {
         self.get(argv)
     }
 
+    /// Those that a version has.
+    pub(crate) fn of(&self, version: Version) -> CommandSet<'_> {
+        CommandSet { commands: self, version }
+    }
+}
+
+/// The commands of one version, which are all that its clients can see.
+#[derive(Clone, Copy)]
+pub(crate) struct CommandSet<'a> {
+    commands: &'a Commands,
+    version: Version,
+}
+
+impl CommandSet<'_> {
+    pub(crate) fn all(self) -> impl Iterator<Item = &'static Command> {
+        self.commands.all.iter().filter(move |command| self.version.has_command(command))
+    }
+
+    pub(crate) fn subcommands(self, parent: &str) -> impl Iterator<Item = &'static Command> {
+        self.commands.subcommands(parent).filter(move |command| self.version.has_command(command))
+    }
+
+    /// Finds the command or subcommand that the arguments name, without checking their number.
+    #[inline]
+    pub(crate) fn find(self, argv: &[&[u8]]) -> Option<&'static Command> {
+        self.commands.find(argv).filter(|command| self.version.has_command(command))
+    }
+
     /// Finds the command, and checks the number of its arguments.
-    pub(crate) fn resolve(&self, argv: &[&[u8]]) -> Outcome<&'static Command> {
+    pub(crate) fn resolve(self, argv: &[&[u8]]) -> Outcome<&'static Command> {
         match self.find(argv) {
-            Some(command) if command.accepts(argv.len()) => Ok(command),
+            Some(command) if self.version.accepts(command, argv.len()) => Ok(command),
             Some(command) => Err(CommandError::wrong_arity(command.name)),
             None => Err(match argv.get(..1).and_then(|name| self.find(name)) {
                 Some(parent) => CommandError::unknown_subcommand(parent.name, argv[1]),

@@ -46,6 +46,10 @@ pub enum Version {
     Valkey9_1,
 }
 
+/// The first version of each server that has something. Valkey has all that Redis 7.2 has.
+#[derive(Clone, Copy)]
+pub(crate) struct Since(pub(super) &'static [Version]);
+
 /// What Valkey reports to the clients that ask for a version of Redis.
 const FORK: &str = "7.2.4";
 
@@ -101,6 +105,14 @@ impl Version {
 
     pub(crate) fn is_valkey(self) -> bool {
         matches!(self, Self::Valkey8_0 | Self::Valkey8_1 | Self::Valkey9_0 | Self::Valkey9_1)
+    }
+
+    #[inline]
+    pub(crate) fn has(self, Since(firsts): Since) -> bool {
+        firsts.iter().any(|&first| {
+            let newest = if self.is_valkey() && !first.is_valkey() { Self::Redis7_2 } else { self };
+            first as u8 <= newest as u8
+        })
     }
 
     /// The number for a client that asks which Redis this is.

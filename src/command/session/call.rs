@@ -7,6 +7,7 @@ use super::stats::Calls;
 use super::status::Mode;
 use super::tracking;
 use crate::clock::Instant;
+use crate::command::acl::Denial;
 use crate::command::protocol::{Args, Command, Flag};
 use crate::handle::{Access, Locked};
 use crate::reply::Reply;
@@ -57,6 +58,10 @@ impl Context<'_> {
 
     /// Calls the handler of a blocked command, which has been counted and shown to monitors.
     pub(super) fn call_again(&mut self) -> Response {
+        // The user's rules may have changed meanwhile.
+        if let Err(error) = self.authorize(self.command, self.argv, Denial::error) {
+            return self.fail(error).into();
+        }
         let call = |cx: &mut Self| cx.call_handler(Args(&cx.argv[cx.command.name_words..]));
         // Only a socket has pushes and replies in one order.
         if self.session.modes.is_empty() && self.session.shared.socket.is_none() {

@@ -9,7 +9,7 @@ use super::server::Server;
 use super::state::Session;
 use super::stats::MAX_COMMANDS;
 use crate::command::protocol::{
-    Args, Command, CommandError, Commands, KeySpec, Outcome, Protocol, Version,
+    Args, Command, CommandError, CommandSet, Commands, KeySpec, Outcome, Protocol, Since, Version,
 };
 use crate::error::Error;
 use crate::handle::{Access, Locked};
@@ -133,6 +133,17 @@ impl Context<'_> {
     /// What the server acts as.
     pub(crate) fn version(&self) -> Version {
         self.session.shared.version
+    }
+
+    /// Whether that version has one of [`features`](crate::command::protocol::features).
+    #[inline]
+    pub(crate) fn has(&self, feature: Since) -> bool {
+        self.version().has(feature)
+    }
+
+    /// The commands of that version.
+    pub(crate) fn commands(&self) -> CommandSet<'static> {
+        self.table.commands.of(self.version())
     }
 
     /// The instant that this command, or its transaction or script, sees.

@@ -17,7 +17,7 @@ use super::server_modes::ServerModes;
 use super::shared::{SharedSession, Socket};
 use super::stats::{Stats, Totals};
 use super::tracking::Tracking;
-use crate::command::protocol::Version;
+use crate::command::acl::Acl;
 use crate::encoding::rng::random_seed;
 use crate::handle::Store;
 use crate::keyspace::DATABASES;
@@ -25,8 +25,8 @@ use crate::keyspace::DATABASES;
 /// The store owns this, so it must not own the store.
 pub(crate) struct Server {
     clients: Mutex<Clients>,
-    /// What it acts as, for the clients that connect from now on.
-    pub(crate) version: Mutex<Version>,
+    /// What a new client without a socket gets: that of the latest fake, if any has served it.
+    acl: Mutex<Arc<Acl>>,
     pub(crate) modes: ServerModes,
     pub(crate) stats: Stats,
     pub(crate) scripts: Scripts,
@@ -57,7 +57,7 @@ impl Server {
     pub(crate) fn of(store: &Store) -> Arc<Self> {
         store.keyspace.extension(|| Self {
             clients: Mutex::default(),
-            version: Mutex::default(),
+            acl: Mutex::default(),
             modes: ServerModes::default(),
             stats: Stats::default(),
             scripts: Scripts::default(),
@@ -72,6 +72,13 @@ impl Server {
             started: store.now(),
             run_id: (0..5).map(|_| format!("{:08x}", random_seed() as u32)).collect(),
         })
+    }
+
+    /// Takes on a fake's version and users.
+    #[cfg(feature = "fake")]
+    pub(crate) fn adopt(&self, acl: &Arc<Acl>) {
+        self.scripts.act_as(acl.version);
+        *self.acl.lock() = Arc::clone(acl);
     }
 
     /// The clients that are connected. Take no shard's lock while holding this.
@@ -110,10 +117,14 @@ impl Server {
 
     pub(crate) fn register(&self, socket: Option<Socket>, now_ms: i64) -> Arc<SharedSession> {
         self.stats.connections.fetch_add(1, Relaxed);
-        let (version, mut clients) = (*self.version.lock(), self.clients());
+        let acl =
+            socket.as_ref().map_or_else(|| self.acl.lock().clone(), |socket| socket.acl.clone());
+        let mut clients = self.clients();
         clients.last_id += 1;
-        let shared = Arc::new(SharedSession::new(clients.last_id, socket, version, now_ms));
+        let shared = Arc::new(SharedSession::new(clients.last_id, socket, acl, now_ms));
         clients.by_id.insert(shared.id, Arc::clone(&shared));
+        drop(clients);
+        shared.login.reset();
         shared
     }
 

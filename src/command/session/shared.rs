@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use super::push::Push;
 use super::stats::Calls;
 use super::status::Status;
+use crate::command::acl::{Acl, Login};
 use crate::command::protocol::Version;
 use crate::error::Result;
 use crate::keyspace::{Mailbox, Membership, Subscriber, Topic};
@@ -26,6 +27,7 @@ pub(crate) struct SharedSession {
     pub(crate) socket: Option<Socket>,
     /// What the server acts as.
     pub(crate) version: Version,
+    pub(crate) login: Login,
     pub(crate) labels: Mutex<Labels>,
     /// On the store's clock.
     pub(crate) connected_ms: i64,
@@ -41,16 +43,12 @@ pub(crate) struct SharedSession {
 }
 
 impl SharedSession {
-    pub(super) fn new(
-        id: u64,
-        socket: Option<Socket>,
-        version: Version,
-        connected_ms: i64,
-    ) -> Self {
+    pub(super) fn new(id: u64, socket: Option<Socket>, acl: Arc<Acl>, connected_ms: i64) -> Self {
         Self {
             id,
+            version: acl.version,
+            login: Login::new(acl, socket.is_none()),
             socket,
-            version,
             labels: Mutex::default(),
             connected_ms,
             status: Status::default(),
@@ -60,11 +58,6 @@ impl SharedSession {
             waits: Mutex::default(),
             calls: Calls::default(),
         }
-    }
-
-    /// What the client must log in with, if anything.
-    pub(crate) fn login(&self) -> Option<&Login> {
-        self.socket.as_ref()?.login.as_deref()
     }
 
     pub(crate) fn total_calls(&self) -> u64 {
@@ -99,6 +92,18 @@ impl SharedSession {
         self.socket.as_ref().map_or_else(in_process, |socket| socket.peer.to_string())
     }
 
+    pub(crate) fn local_address(&self) -> String {
+        self.socket.as_ref().map_or("in-process:0".into(), |socket| socket.local.to_string())
+    }
+
+    pub(crate) fn age_seconds(&self, now_ms: i64) -> i64 {
+        seconds_since(self.connected_ms, now_ms)
+    }
+
+    pub(crate) fn idle_seconds(&self, now_ms: i64) -> i64 {
+        self.socket.as_ref().map_or(0, |socket| seconds_since(socket.active_ms(), now_ms))
+    }
+
     /// Ends the client's blocked commands with `reply`, or as if they had timed out. Returns
     /// whether there were any. Every shard must be held.
     pub(crate) fn unblock(&self, scope: &Scope<'_>, reply: Option<&Reply>) -> Result<bool> {
@@ -122,6 +127,10 @@ impl SharedSession {
     }
 }
 
+fn seconds_since(then_ms: i64, now_ms: i64) -> i64 {
+    now_ms.saturating_sub(then_ms).max(0) / 1000
+}
+
 impl Subscriber for SharedSession {
     fn deliver(&self, topic: Topic, message: &Arc<Message>, wakers: &mut Vec<Waker>) -> bool {
         self.post(Push::Message(topic, Arc::clone(message)), wakers)
@@ -132,23 +141,12 @@ impl Subscriber for SharedSession {
     }
 }
 
-/// The one user who may log in.
-#[derive(Clone)]
-pub(crate) struct Login {
-    pub(crate) user: String,
-    pub(crate) password: String,
-}
-
-impl Login {
-    /// Whom a password without a user's name is for.
-    pub(crate) const DEFAULT_USER: &str = "default";
-}
-
 /// How a client reached a listener.
 pub(crate) struct Socket {
     pub(crate) local: SocketAddr,
     pub(crate) peer: SocketAddr,
-    pub(crate) login: Option<Arc<Login>>,
+    /// The version and the users of the fake that listens.
+    pub(crate) acl: Arc<Acl>,
     /// When the client last sent or was sent anything, on the store's clock.
     pub(crate) active_ms: AtomicI64,
 }

@@ -21,7 +21,6 @@ pub(crate) struct Session {
     /// What has been queued since `MULTI`.
     pub(crate) transaction: Option<Transaction>,
     pub(crate) watch: Watch,
-    pub(crate) needs_auth: bool,
     /// Its commands come from a script.
     pub(crate) in_script: bool,
     /// Its commands come from a transaction.
@@ -34,7 +33,6 @@ pub(crate) struct Session {
 impl Session {
     pub(crate) fn new(shared: Arc<SharedSession>, db: u8) -> Self {
         Self {
-            needs_auth: shared.login().is_some(),
             shared,
             db,
             protocol: Protocol::Resp2,
@@ -51,7 +49,7 @@ impl Session {
     /// transaction, and watches nothing.
     pub(super) fn for_retry(&self) -> Self {
         let fresh = Self::new(Arc::clone(&self.shared), self.db);
-        Self { protocol: self.protocol, modes: self.modes, needs_auth: false, ..fresh }
+        Self { protocol: self.protocol, modes: self.modes, ..fresh }
     }
 
     /// Whether a mode of its own or the server's, or a pause, adds something to each of its commands.

@@ -8,6 +8,7 @@ use super::add_functions;
 use super::register::register_function;
 use crate::c_string::until_nul;
 use crate::lua::convert::{number_argument, push_error, push_reply, push_tagged, raise_error};
+use crate::lua::dialect::Dialect;
 use crate::lua::digest::digest;
 use crate::lua::host::BadCommand;
 use crate::lua::vm::{Index, Item, Native, Raise, Result, Stack, to_i64, to_text};
@@ -31,7 +32,6 @@ const FUNCTIONS: &[(&str, Native)] = &[
     ("sha1hex", sha1hex),
     ("setresp", setresp),
     ("set_repl", set_repl),
-    ("acl_check_cmd", acl_check_cmd),
 ];
 
 /// There is no debugger, and every script's effects are its commands.
@@ -46,8 +46,16 @@ const REPLICATION: &[(&str, i32)] =
 const LOG_LEVELS: &[(&str, i32)] =
     &[("LOG_DEBUG", 0), ("LOG_VERBOSE", 1), ("LOG_NOTICE", 2), ("LOG_WARNING", 3)];
 
-pub(crate) fn open(stack: &mut Stack<'_>, redis: Index, flavor: Flavor) -> Result {
-    add_common(stack, redis)?;
+pub(crate) fn open(
+    stack: &mut Stack<'_>,
+    redis: Index,
+    flavor: Flavor,
+    dialect: Dialect,
+) -> Result {
+    add_common(stack, redis, dialect)?;
+    if dialect.redis_version.is_some() {
+        add_functions(stack, redis, &[("acl_check_cmd", acl_check_cmd)])?;
+    }
     add_numbers(stack, redis, REPLICATION)?;
     if flavor == Flavor::Eval {
         add_functions(stack, redis, EVAL_FUNCTIONS)?;
@@ -56,16 +64,31 @@ pub(crate) fn open(stack: &mut Stack<'_>, redis: Index, flavor: Flavor) -> Resul
 }
 
 /// Fills the smaller table that a library sees while it loads.
-pub(crate) fn open_for_loading(stack: &mut Stack<'_>, redis: Index) -> Result {
-    add_common(stack, redis)?;
+pub(crate) fn open_for_loading(stack: &mut Stack<'_>, redis: Index, dialect: Dialect) -> Result {
+    add_common(stack, redis, dialect)?;
     add_functions(stack, redis, &[("register_function", register_function)])
 }
 
-fn add_common(stack: &mut Stack<'_>, redis: Index) -> Result {
+fn add_common(stack: &mut Stack<'_>, redis: Index, dialect: Dialect) -> Result {
     add_numbers(stack, redis, LOG_LEVELS)?;
-    add_numbers(stack, redis, &[("REDIS_VERSION_NUM", 0x08_08_00)])?;
-    super::add_strings(stack, redis, &[("REDIS_VERSION", "8.8.0")])?;
+    if let Some(version) = dialect.redis_version {
+        add_numbers(stack, redis, &[("REDIS_VERSION_NUM", packed(version))])?;
+        super::add_strings(stack, redis, &[("REDIS_VERSION", version)])?;
+    }
+    if let Some(version) = dialect.valkey_version {
+        add_numbers(stack, redis, &[("VALKEY_VERSION_NUM", packed(version))])?;
+        super::add_strings(
+            stack,
+            redis,
+            &[("VALKEY_VERSION", version), ("SERVER_NAME", "valkey")],
+        )?;
+    }
     add_functions(stack, redis, &[("log", log)])
+}
+
+/// A version's number, with a byte for each part.
+fn packed(version: &str) -> i32 {
+    version.split('.').fold(0, |packed, part| packed << 8 | part.parse().unwrap_or(0))
 }
 
 fn add_numbers(stack: &mut Stack<'_>, table: Index, numbers: &[(&str, i32)]) -> Result {
@@ -115,15 +138,14 @@ fn call(stack: &mut Stack<'_>) -> Result {
     if run_command(stack)? { Ok(()) } else { Err(Raise::Top) }
 }
 
-/// There are no users, so any command that exists is allowed.
 fn acl_check_cmd(stack: &mut Stack<'_>) -> Result {
     let checked = with_argv(stack, |stack, argv| match stack.host().check(argv) {
-        Ok(()) => Ok(()),
+        Ok(is_allowed) => Ok(is_allowed),
         Err(BadCommand::WrongArity) => Err("Wrong number of args for redis.acl_check_cmd()"),
         Err(BadCommand::Unknown) => Err("Invalid command passed to redis.acl_check_cmd()"),
     });
-    checked.flatten().map_err(|why| raise_error(stack, why))?;
-    stack.push_boolean(true).map(drop)
+    let is_allowed = checked.flatten().map_err(|why| raise_error(stack, why))?;
+    stack.push_boolean(is_allowed).map(drop)
 }
 
 fn only_string<'a>(stack: &Stack<'a>) -> Option<&'a [u8]> {

@@ -142,6 +142,21 @@ impl<'a> Generator<'a> {
         Episode { mode, steps: self.steps }
     }
 
+    /// An episode of commands as their grammar has them, with no mistakes and no other steps.
+    pub fn well_formed(mut self) -> Episode {
+        let focus = self.focus();
+        for step in 0..60 {
+            if step < 6 || self.chance(10) {
+                self.fill();
+            } else {
+                let command = self.pick(&focus);
+                let words = self.spell(command);
+                self.push(words);
+            }
+        }
+        Episode { mode: Mode::Plain, steps: self.steps }
+    }
+
     /// Picks the episode's groups, and returns their commands.
     fn focus(&mut self) -> Vec<&'a Command> {
         let menu = self.menu;

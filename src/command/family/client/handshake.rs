@@ -1,20 +1,21 @@
 //! `HELLO` and `AUTH`.
 
 use super::arguments::client_name;
+use crate::command::acl::{DEFAULT_USER, Denial, Reason};
 use crate::command::protocol::{Args, CommandError, Keyword, Outcome, Protocol};
-use crate::command::session::{Context, Login};
+use crate::command::session::Context;
 use crate::number;
 use crate::reply::Reply;
 
 pub(super) fn auth(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     match *args.rest() {
-        [_] if cx.session.shared.login().is_none() => {
+        [_] if !cx.acl().users.lock().default_user().needs_password() => {
             return Err(CommandError::new(
                 "ERR AUTH <password> called without any password configured for the default \
                  user. Are you sure your configuration is correct?",
             ));
         }
-        [password] => log_in(cx, [Login::DEFAULT_USER.as_bytes(), password])?,
+        [password] => log_in(cx, [DEFAULT_USER.as_bytes(), password])?,
         [user, password] => log_in(cx, [user, password])?,
         _ => return Err(CommandError::SYNTAX),
     }
@@ -22,17 +23,12 @@ pub(super) fn auth(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 fn log_in(cx: &mut Context<'_>, [user, password]: [&[u8]; 2]) -> Outcome<()> {
-    let is_known = match cx.session.shared.login() {
-        Some(login) => login.user.as_bytes() == user && login.password.as_bytes() == password,
-        None => user == Login::DEFAULT_USER.as_bytes(),
-    };
-    if !is_known {
-        return Err(CommandError::new(
-            "WRONGPASS invalid username-password pair or user is disabled.",
-        ));
+    if cx.session.shared.login.authenticate(user, password) {
+        return Ok(());
     }
-    cx.session.needs_auth = false;
-    Ok(())
+    let denial = Denial { user: user.into(), reason: Reason::Auth, object: cx.argv[0].into() };
+    cx.session.log_denial(cx.server, cx.table, denial, cx.now_ms());
+    Err(CommandError::new("WRONGPASS invalid username-password pair or user is disabled."))
 }
 
 pub(super) fn hello(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
@@ -64,7 +60,7 @@ pub(super) fn hello(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     if let Some(credentials) = credentials {
         log_in(cx, credentials)?;
     }
-    if cx.session.needs_auth {
+    if !cx.session.shared.login.is_authenticated() {
         return Err(CommandError::new(
             "NOAUTH HELLO must be called with the client already authenticated, otherwise the \
              HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and \

@@ -3,7 +3,8 @@
 use smallvec::SmallVec;
 
 use super::units::{coordinates, distance, position, unit};
-use crate::command::protocol::{Args, CommandError, Outcome};
+use crate::command::protocol::features::GEO_POLYGONS;
+use crate::command::protocol::{Args, CommandError, Outcome, Version};
 use crate::command::session::Context;
 use crate::handle::{Center, SEARCH_STORED};
 use crate::keyspace::Event;
@@ -23,6 +24,7 @@ enum Dialect {
 
 #[derive(Default)]
 struct Request<'a> {
+    version: Version,
     center: Option<Center<'a>>,
     /// Every member that was named as the center. Each has to exist, though only the last counts.
     named: SmallVec<[&'a [u8]; 8]>,
@@ -49,7 +51,7 @@ impl<'a> Request<'a> {
         if radius < 0.0 {
             return Err(CommandError::new("ERR radius cannot be negative"));
         }
-        self.circle = Some(GeoSearch::circle(radius, unit(args.bytes()?)?));
+        self.circle = Some(GeoSearch::circle(radius, unit(args.bytes()?, self.version)?));
         Ok(())
     }
 
@@ -59,7 +61,8 @@ impl<'a> Request<'a> {
         if width < 0.0 || height < 0.0 {
             return Err(CommandError::new("ERR height or width cannot be negative"));
         }
-        self.rectangle = Some(GeoSearch::rectangle(width, height, unit(args.bytes()?)?));
+        self.rectangle =
+            Some(GeoSearch::rectangle(width, height, unit(args.bytes()?, self.version)?));
         Ok(())
     }
 
@@ -95,6 +98,9 @@ impl<'a> Request<'a> {
                 }
                 b"BYBOX" if args.len() >= 3 && self.circle.is_none() => {
                     self.read_rectangle(&mut args)?
+                }
+                b"BYPOLYGON" if self.version.has(GEO_POLYGONS) => {
+                    return Err(CommandError::unsupported("BYPOLYGON"));
                 }
                 _ => return Err(CommandError::SYNTAX),
             }
@@ -171,7 +177,8 @@ fn run<'a>(
     dialect: Dialect,
     read_start: &dyn Fn(&mut Request<'a>, &mut Args<'a>) -> Outcome<()>,
 ) -> Outcome {
-    let (set, mut request) = (cx.db.geo(args.bytes()?), Request::default());
+    let (set, mut request) =
+        (cx.db.geo(args.bytes()?), Request { version: cx.version(), ..Request::default() });
     let parsed = read_start(&mut request, &mut args)
         .and_then(|()| request.read_options(args, dialect))
         .and_then(|()| request.search(dialect));

@@ -1,6 +1,7 @@
 //! Coordinates and distances, as arguments and as replies.
 
-use crate::command::protocol::{Args, CommandError, Keyword, Outcome};
+use crate::command::protocol::features::GEO_UPPER_CASE_UNITS;
+use crate::command::protocol::{Args, CommandError, Keyword, Outcome, Version};
 use crate::command::session::Context;
 use crate::reply::{Reply, replies};
 use crate::{Coordinates, DistanceUnit};
@@ -11,8 +12,11 @@ pub(super) fn coordinates(args: &mut Args<'_>) -> Outcome<Coordinates> {
     Ok(Coordinates::new(longitude, latitude).check().map_err(invalid)?)
 }
 
-pub(super) fn unit(name: &[u8]) -> Outcome<DistanceUnit> {
+pub(super) fn unit(name: &[u8], version: Version) -> Outcome<DistanceUnit> {
     match Keyword::new(name).bytes() {
+        _ if !version.has(GEO_UPPER_CASE_UNITS) && name.iter().any(u8::is_ascii_uppercase) => {
+            Err(CommandError::new("ERR unsupported unit provided. please use m, km, ft, mi"))
+        }
         b"M" => Ok(DistanceUnit::Meters),
         b"KM" => Ok(DistanceUnit::Kilometers),
         b"FT" => Ok(DistanceUnit::Feet),

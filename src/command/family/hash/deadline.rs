@@ -1,6 +1,6 @@
 //! The commands on the deadlines of fields.
 
-use super::grammar::{self, Access};
+use super::grammar::{self, Access, Request};
 use super::key::{open, type_first};
 use crate::command::family::expiry::{MISSING, NO_DEADLINE, TimeForm};
 use crate::command::protocol::{Args, Outcome};
@@ -77,12 +77,17 @@ fn read_deadlines(cx: &Context<'_>, mut args: Args<'_>, form: TimeForm) -> Outco
 
 pub(super) fn hgetex(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let hash = open(cx, &mut args)?;
-    let (expiry, _, fields) = type_first(&hash, grammar::access(cx, Access::Get, args))?;
+    let Request { expiry, fields, .. } = type_first(&hash, grammar::access(cx, Access::Get, args))?;
     Ok(Reply::Array(hash.get_and_expire_each(fields, expiry)?))
 }
 
 pub(super) fn hsetex(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let hash = open(cx, &mut args)?;
-    let (expiry, condition, words) = grammar::access(cx, Access::Set, args)?;
-    Ok(hash.insert_pairs_if(words.as_chunks().0, condition, expiry)?.into())
+    let Request { expiry, condition, key_exists, fields } = grammar::access(cx, Access::Set, args)?;
+    if let Some(must_exist) = key_exists
+        && hash.is_empty()? == must_exist
+    {
+        return Ok(false.into());
+    }
+    Ok(hash.insert_pairs_if(fields.as_chunks().0, condition, expiry)?.into())
 }

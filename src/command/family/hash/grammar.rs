@@ -3,6 +3,7 @@
 //! Redis: there are three grammars for this, each with its own errors.
 
 use crate::command::family::expiry::{TimeForm, condition_named};
+use crate::command::protocol::features::{HASH_OPTIONS_AFTER_FIELDS, HSETEX_NX_XX};
 use crate::command::protocol::{Args, CommandError, Keyword, Outcome, integer};
 use crate::command::session::Context;
 use crate::error::Error;
@@ -12,6 +13,8 @@ use crate::object::hash::MAX_DEADLINE_MS;
 type Words<'a> = &'a [&'a [u8]];
 
 const FIELDS_TWICE: CommandError = CommandError::new("ERR FIELDS keyword specified multiple times");
+const MISCOUNTED: CommandError =
+    CommandError::new("ERR The `numfields` parameter must match the number of arguments");
 const NO_FIELDS: CommandError = CommandError::new("ERR missing FIELDS argument");
 
 /// The fields of a command that has no options.
@@ -21,9 +24,7 @@ pub(super) fn only_fields(mut args: Args<'_>) -> Outcome<Words<'_>> {
         return Err(CommandError::new(line));
     }
     if args.count(1, "ERR Number of fields must be a positive integer")? != args.len() {
-        return Err(CommandError::new(
-            "ERR The `numfields` parameter must match the number of arguments",
-        ));
+        return Err(MISCOUNTED);
     }
     Ok(args.rest())
 }
@@ -45,7 +46,7 @@ pub(super) fn expire<'a>(
             }
             b"FIELDS" => {
                 let message = "ERR Parameter `numFields` should be greater than 0";
-                fields = Some(counted(&mut args, 1, message)?);
+                fields = Some(counted(cx, &mut args, 1, message)?);
             }
             word => {
                 let named = condition_named(word).ok_or_else(|| unknown(argument))?;
@@ -68,21 +69,36 @@ pub(super) enum Access {
 }
 
 /// The arguments of `HGETEX` or `HSETEX`, after the key.
+pub(super) struct Request<'a> {
+    pub(super) expiry: Expiry,
+    pub(super) condition: FieldsIf,
+    /// Whether the key must exist or must not, if either.
+    pub(super) key_exists: Option<bool>,
+    pub(super) fields: Words<'a>,
+}
+
 pub(super) fn access<'a>(
     cx: &Context<'_>,
     access: Access,
     mut args: Args<'a>,
-) -> Outcome<(Expiry, FieldsIf, Words<'a>)> {
+) -> Outcome<Request<'a>> {
     let (width, usual, other, other_word) = match access {
         Access::Get => (1, Expiry::Keep, Expiry::Never, "PERSIST"),
         Access::Set => (2, Expiry::Never, Expiry::Keep, "KEEPTTL"),
     };
-    let (mut fields, mut condition, mut expiry) = (None, None, None);
+    let (mut fields, mut condition, mut expiry, mut key_exists) = (None, None, None, None);
     while let Some(argument) = args.optional() {
         match Keyword::new(argument).bytes() {
             b"FIELDS" if fields.is_some() => return Err(FIELDS_TWICE),
             b"FIELDS" if args.is_empty() => return Err(CommandError::WrongArity),
-            b"FIELDS" => fields = Some(counted(&mut args, width, "ERR invalid number of fields")?),
+            b"FIELDS" => {
+                fields = Some(counted(cx, &mut args, width, "ERR invalid number of fields")?)
+            }
+            word @ (b"NX" | b"XX") if access == Access::Set && cx.has(HSETEX_NX_XX) => {
+                if key_exists.replace(word == b"XX").is_some() {
+                    return Err(CommandError::SYNTAX);
+                }
+            }
             word @ (b"FNX" | b"FXX") if access == Access::Set => {
                 let named = if word == b"FNX" { FieldsIf::AllAbsent } else { FieldsIf::AllPresent };
                 if condition.replace(named).is_some() {
@@ -113,14 +129,27 @@ pub(super) fn access<'a>(
             }
         }
     }
-    Ok((expiry.unwrap_or(usual), condition.unwrap_or_default(), fields.ok_or_else(|| NO_FIELDS)?))
+    Ok(Request {
+        expiry: expiry.unwrap_or(usual),
+        condition: condition.unwrap_or_default(),
+        key_exists,
+        fields: fields.ok_or_else(|| NO_FIELDS)?,
+    })
 }
 
 /// A number of fields, and then `width` arguments for each.
-fn counted<'a>(args: &mut Args<'a>, width: usize, message: &'static str) -> Outcome<Words<'a>> {
+fn counted<'a>(
+    cx: &Context<'_>,
+    args: &mut Args<'a>,
+    width: usize,
+    message: &'static str,
+) -> Outcome<Words<'a>> {
     let count = args.count(1, message)?;
     if i32::try_from(count).is_err() {
         return Err(CommandError::new(message));
+    }
+    if args.len() > count * width && !cx.has(HASH_OPTIONS_AFTER_FIELDS) {
+        return Err(MISCOUNTED);
     }
     args.slice(count * width).or(Err(CommandError::new("ERR wrong number of arguments")))
 }

@@ -1,7 +1,10 @@
 //! `SORT`.
 
+use std::cell::LazyCell;
+
 use smallvec::SmallVec;
 
+use crate::c_string::until_nul;
 use crate::command::protocol::{Args, CommandError, Flag, Outcome, integer};
 use crate::command::session::Context;
 use crate::error::Error;
@@ -15,13 +18,33 @@ pub(super) fn sort(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let mut options = SortOptions { repeatable, upgrades_zset: true, ..SortOptions::default() };
     let mut destination = None;
     let mut patterns = SmallVec::<[&[u8]; 8]>::new();
+    // Which keys a pattern leads to is not known before the command runs.
+    let reads_any_key = LazyCell::new(|| {
+        let user = cx.session.shared.login.limiting_user();
+        user.is_none_or(|user| user.may_read_any_key_in(cx.command, cx.argv))
+    });
+    let check_other_keys = |option: &str| match *reads_any_key {
+        true => Ok(()),
+        false => {
+            Err(format!("ERR {option} option of SORT denied due to insufficient ACL permissions."))
+        }
+    };
     while let Some(word) = args.keyword() {
         match word.bytes() {
             b"ASC" => options.descending = false,
             b"DESC" => options.descending = true,
             b"ALPHA" => options.by_bytes = true,
-            b"BY" => options = options.by(args.bytes()?),
-            b"GET" => patterns.push(args.bytes()?),
+            b"BY" => {
+                let pattern = args.bytes()?;
+                if until_nul(pattern).contains(&b'*') {
+                    check_other_keys("BY")?;
+                }
+                options = options.by(pattern);
+            }
+            b"GET" => {
+                patterns.push(args.bytes()?);
+                check_other_keys("GET")?;
+            }
             b"LIMIT" => {
                 let [skip, take] = args.take()?;
                 options.skip = integer(skip)?.max(0).try_into().unwrap_or(usize::MAX);

@@ -54,6 +54,12 @@ pub(super) fn script_exists(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     Ok(Reply::array(args.rest().iter().map(|text| parse_digest(text).is_some_and(exists))))
 }
 
+pub(super) fn script_show(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let digest = args.bytes()?;
+    let source = cx.server.scripts.cache.lock().as_ref().and_then(|cache| cache.source(digest));
+    Ok(source.ok_or(CommandError::new("NOSCRIPT No matching script."))?.into())
+}
+
 pub(super) fn script_flush(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     _ = args.eat("SYNC") || args.eat("ASYNC");
     args.end().or(Err(CommandError::new("ERR SCRIPT FLUSH only support SYNC|ASYNC option")))?;

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
+use crate::command::acl::Denial;
 use crate::command::protocol::{Command, CommandError, Flag, Outcome, Protocol};
 use crate::command::session::scripts::{FunctionCall, Running};
 use crate::command::session::{Context, ServerMode};
@@ -85,8 +86,12 @@ impl<'a, 'cx> ScriptHost<'a, 'cx> {
     }
 
     fn resolve(&self, argv: &[&[u8]]) -> Result<&'static Command, BadCommand> {
-        let command = self.cx.table.commands.find(argv).ok_or(BadCommand::Unknown)?;
-        if command.accepts(argv.len()) { Ok(command) } else { Err(BadCommand::WrongArity) }
+        let command = self.cx.commands().find(argv).ok_or(BadCommand::Unknown)?;
+        if self.cx.version().accepts(command, argv.len()) {
+            Ok(command)
+        } else {
+            Err(BadCommand::WrongArity)
+        }
     }
 
     /// Finds the command, unless the script may not run it.
@@ -103,10 +108,11 @@ impl<'a, 'cx> ScriptHost<'a, 'cx> {
         };
         let (server, writes) = (self.cx.server, command.is(Flag::Write));
         let activity = &server.scripts.activity;
-        if command.is(Flag::NoScript) && !(server.trusts_scripts.load(Relaxed) && can_nest(command))
-        {
+        let is_trusted = || server.trusts_scripts.load(Relaxed) && can_nest(command);
+        if !self.cx.version().allows_in_script(command) && !is_trusted() {
             return refuse("ERR This Redis command is not allowed from script");
         }
+        self.cx.authorize(command, argv, Denial::error_in_script)?;
         if self.is_read_only && (writes || command.counts_as_write()) {
             return refuse("ERR Write commands are not allowed from read-only scripts.");
         }
@@ -138,14 +144,14 @@ impl Host for ScriptHost<'_, '_> {
             Ok(command) => self.cx.call_nested(command, argv).into_reply(),
             Err(error) => {
                 let reply = error.into_reply();
-                self.cx.server.stats.note_rejection(self.cx.table.commands.find(argv), &reply);
+                self.cx.server.stats.note_rejection(self.cx.commands().find(argv), &reply);
                 reply
             }
         }
     }
 
-    fn check(&self, argv: &[&[u8]]) -> Result<(), BadCommand> {
-        self.resolve(argv).map(drop)
+    fn check(&self, argv: &[&[u8]]) -> Result<bool, BadCommand> {
+        Ok(self.cx.session.check(self.resolve(argv)?, argv).is_ok())
     }
 
     #[cfg(feature = "fake")]

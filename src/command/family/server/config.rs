@@ -1,5 +1,6 @@
 //! `CONFIG`, over the tables of settings.
 
+use super::acl_settings;
 #[cfg(feature = "fake")]
 use super::served;
 use super::setting::AnySetting;
@@ -14,6 +15,7 @@ use crate::value::Value;
 /// Every name, with its setting.
 fn names() -> impl Iterator<Item = (&'static str, &'static dyn AnySetting)> {
     let settings = SETTINGS.iter().map(|setting| setting as &dyn AnySetting);
+    let settings = settings.chain(acl_settings::settings());
     #[cfg(feature = "fake")]
     let settings = settings.chain(served::settings());
     settings.flat_map(|setting| setting.names().iter().map(move |&name| (name, setting)))
@@ -24,7 +26,7 @@ pub(super) fn config_get(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     for &pattern in args.rest() {
         let is_pattern = pattern.iter().any(|byte| matches!(byte, b'*' | b'?' | b'['));
         let glob = is_pattern.then(|| Glob::ignoring_case(pattern));
-        for (name, setting) in names() {
+        for (name, setting) in names().filter(|(name, _)| cx.version().has_setting(name)) {
             let name = name.as_bytes();
             let is_match = glob
                 .as_ref()
@@ -57,7 +59,11 @@ pub(super) fn config_set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let mut changes: Vec<(&str, _)> = Vec::new();
     for &[given, text] in pairs {
         let known = names().find(|(name, _)| given.eq_ignore_ascii_case(name.as_bytes()));
+        let known = known.filter(|(name, _)| cx.version().has_setting(name));
         let (name, setting) = known.ok_or_else(|| unknown(given))?;
+        if !cx.version().has_setting_value(name, text) {
+            return Err(failed(given, &format!("{} has no such value", cx.version())));
+        }
         let change = setting.change(cx, text).map_err(|why| failed(given, why))?;
         if changes.iter().any(|&(seen, _)| seen == name) {
             return Err(failed(given, "duplicate parameter"));

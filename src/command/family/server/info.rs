@@ -7,7 +7,8 @@ use std::time::UNIX_EPOCH;
 use super::report::Report;
 #[cfg(feature = "fake")]
 use super::served;
-use crate::command::protocol::{Args, Outcome};
+use crate::command::protocol::features::INFO_SEVERAL_SECTIONS;
+use crate::command::protocol::{Args, CommandError, Outcome};
 use crate::command::session::{CommandStats, Context, SharedSession};
 use crate::error::Result;
 use crate::keyspace::DATABASES;
@@ -40,6 +41,9 @@ const SECTIONS: &[(&str, Section)] = &[
 const UNUSUAL: [&str; 3] = ["Commandstats", "Latencystats", "Keysizes"];
 
 pub(super) fn info(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    if args.len() > 1 && !cx.has(INFO_SEVERAL_SECTIONS) {
+        return Err(CommandError::SYNTAX);
+    }
     let asks = |name: &str| args.rest().iter().any(|arg| arg.eq_ignore_ascii_case(name.as_bytes()));
     let (wants_all, wants_usual) =
         (asks("all") || asks("everything"), args.is_empty() || asks("default"));
@@ -124,6 +128,7 @@ fn stats(cx: &Context<'_>, report: &mut Report) -> Result<()> {
     report.field("tracking_total_keys", keys);
     report.field("tracking_total_prefixes", prefixes);
     report.field("total_error_replies", totals.errors);
+    cx.acl().log.lock().totals().into_iter().for_each(|(name, count)| report.field(name, count));
     Ok(())
 }
 

@@ -1,14 +1,12 @@
 //! `COMMAND` and its subcommands, which describe the table.
 
-use crate::command::protocol::{Args, Command, CommandError, Flag, KeySpec, Outcome, Run, Start};
+use crate::command::protocol::features::COMMAND_DETAILS;
+use crate::command::protocol::{
+    Args, Category, Command, CommandError, KeySpec, Outcome, Run, Start,
+};
 use crate::command::session::Context;
 use crate::glob::Glob;
 use crate::reply::{Reply, replies};
-
-/// Redis's categories, in the order in which it lists them.
-const CATEGORIES: &str = "@keyspace @read @write @set @sortedset @list @hash @string @array @bitmap \
-    @hyperloglog @geo @stream @pubsub @admin @fast @slow @blocking @dangerous @connection \
-    @transaction @scripting";
 
 /// The flags that Redis lists after `movablekeys`.
 const LATE_FLAGS: [&str; 1] = ["allow_busy"];
@@ -38,14 +36,16 @@ pub(super) fn command_docs(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 }
 
 pub(super) fn command_list(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
-    let mut commands: Vec<_> = cx.table.commands.all().iter().collect();
+    let mut commands: Vec<_> = cx.commands().all().collect();
     if args.eat("FILTERBY") {
         let (filter, text) = (args.keyword().ok_or(CommandError::SYNTAX)?, args.bytes()?);
         let glob = Glob::ignoring_case(text);
-        let is_wanted = |category: &str| text.eq_ignore_ascii_case(&category.as_bytes()[1..]);
+        let category = Category::named(text, cx.version());
         match filter.bytes() {
             b"MODULE" => commands.clear(),
-            b"ACLCAT" => commands.retain(|command| categories(command).any(is_wanted)),
+            b"ACLCAT" => {
+                commands.retain(|command| category.is_some_and(|one| one.includes(command)))
+            }
             b"PATTERN" => commands.retain(|command| glob.matches(command.name.as_bytes())),
             _ => return Err(CommandError::SYNTAX),
         }
@@ -65,11 +65,11 @@ pub(super) fn command_getkeysandflags(cx: &mut Context<'_>, Args(argv): Args<'_>
 
 fn keys(cx: &Context<'_>, argv: &[&[u8]]) -> Outcome<Vec<(usize, &'static str)>> {
     let command =
-        cx.table.commands.find(argv).ok_or(CommandError::new("ERR Invalid command specified"))?;
+        cx.commands().find(argv).ok_or(CommandError::new("ERR Invalid command specified"))?;
     if command.true_keys().next().is_none() {
         return Err(CommandError::new("ERR The command has no key arguments"));
     }
-    if !command.accepts(argv.len()) {
+    if !cx.version().accepts(command, argv.len()) {
         return Err(CommandError::new("ERR Invalid number of arguments specified for command"));
     }
     match command.find_keys(argv).unwrap_or_default() {
@@ -81,12 +81,12 @@ fn keys(cx: &Context<'_>, argv: &[&[u8]]) -> Outcome<Vec<(usize, &'static str)>>
 }
 
 fn top_level(cx: &Context<'_>) -> impl Iterator<Item = &'static Command> {
-    cx.table.commands.all().iter().filter(|command| command.name_words == 1)
+    cx.commands().all().filter(|command| command.name_words == 1)
 }
 
 fn named(cx: &Context<'_>, name: &[u8]) -> Option<&'static Command> {
     let words: Vec<_> = name.splitn(3, |&byte| byte == b'|').collect();
-    cx.table.commands.find(&words).filter(|command| command.name_words == words.len())
+    cx.commands().find(&words).filter(|command| command.name_words == words.len())
 }
 
 fn words(text: &'static str) -> impl Iterator<Item = &'static str> {
@@ -103,21 +103,6 @@ fn statuses<'a>(cx: &Context<'_>, words: impl IntoIterator<Item = &'a str>) -> R
     cx.set(Reply::Array(statuses))
 }
 
-/// Those that the row names, and those that follow from its flags.
-fn categories(command: &Command) -> impl Iterator<Item = &'static str> {
-    let mut said = Vec::with_capacity(16);
-    said.extend(words(command.about));
-    words(CATEGORIES).filter(move |&category| {
-        said.contains(&category)
-            || match category {
-                "@read" => command.is(Flag::ReadOnly) && !said.contains(&"@scripting"),
-                "@dangerous" => command.is(Flag::Admin),
-                "@slow" => !said.contains(&"fast"),
-                _ => said.contains(&&category[1..]),
-            }
-    })
-}
-
 fn describe(cx: &Context<'_>, command: &'static Command) -> Reply {
     let specs = || command.keys.iter().filter(|spec| spec.is_shown());
     let (range, is_whole) = key_range(specs());
@@ -128,12 +113,18 @@ fn describe(cx: &Context<'_>, command: &'static Command) -> Reply {
         flags.insert(at, "movablekeys");
     }
     let subcommands: Vec<_> =
-        cx.table.commands.subcommands(command.name).map(|sub| describe(cx, sub)).collect();
-    let mut fields =
-        vec![command.name.into(), i64::from(command.arity).into(), statuses(cx, flags)];
+        cx.commands().subcommands(command.name).map(|sub| describe(cx, sub)).collect();
+    let mut fields = vec![
+        command.name.into(),
+        i64::from(cx.version().arity(command)).into(),
+        statuses(cx, flags),
+    ];
     fields.extend(range.map(Reply::Integer));
+    fields.push(statuses(cx, Category::of(command).map(|Category(tag)| tag)));
+    if !cx.has(COMMAND_DETAILS) {
+        return Reply::Array(fields);
+    }
     fields.extend([
-        statuses(cx, categories(command)),
         cx.set(Reply::array(words(command.about).filter_map(|word| word.strip_prefix('?')))),
         cx.set(Reply::array(specs().map(|spec| describe_spec(cx, spec)))),
         if subcommands.is_empty() {
@@ -200,9 +191,8 @@ fn docs(cx: &Context<'_>, commands: &mut dyn Iterator<Item = &'static Command>) 
     cx.map(commands.map(|command| {
         let summary = format!("As in {}.", cx.version());
         let mut fields = vec![("summary", Reply::bulk(summary)), ("group", command.group.into())];
-        if cx.table.commands.subcommands(command.name).next().is_some() {
-            fields
-                .push(("subcommands", docs(cx, &mut cx.table.commands.subcommands(command.name))));
+        if cx.commands().subcommands(command.name).next().is_some() {
+            fields.push(("subcommands", docs(cx, &mut cx.commands().subcommands(command.name))));
         } else {
             fields.push(("arguments", Reply::Array(Vec::new())));
         }

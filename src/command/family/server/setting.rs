@@ -24,7 +24,6 @@ pub(super) type Change = Box<dyn FnOnce(&Context<'_>) -> Result<()>>;
 pub(super) type Check = fn(&Context<'_>, &[u8]) -> Result<Change, String>;
 
 /// A setting whose value is no number.
-#[cfg_attr(not(feature = "fake"), expect(dead_code, reason = "only a served store has any"))]
 pub(super) struct TextSetting {
     pub(super) names: &'static [&'static str],
     pub(super) get: fn(&Context<'_>) -> Value,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::ids;
 use super::shared::to_count;
+use crate::command::protocol::features::{XADD_AUTO_SEQUENCE, XADD_IDEMPOTENCY, XTRIM_REFERENCES};
 use crate::command::protocol::{Args, CommandError, Keyword, Outcome};
 use crate::command::session::Context;
 use crate::error::Error;
@@ -28,7 +29,7 @@ struct Trimming {
 
 impl Trimming {
     /// Reads the option that `word` starts, or returns `false` if it is none of these.
-    fn read(&mut self, word: &[u8], args: &mut Args<'_>) -> Outcome<bool> {
+    fn read(&mut self, cx: &Context<'_>, word: &[u8], args: &mut Args<'_>) -> Outcome<bool> {
         match word {
             b"MAXLEN" | b"MINID" if !args.is_empty() => {
                 if self.threshold.is_some() {
@@ -50,7 +51,9 @@ impl Trimming {
                 self.limit = Some(not_negative(args, "ERR The LIMIT argument must be >= 0.")?);
             }
             _ => match ids::references(word) {
-                Some(references) if self.references.is_none() => self.references = Some(references),
+                Some(references) if self.references.is_none() && cx.has(XTRIM_REFERENCES) => {
+                    self.references = Some(references)
+                }
                 _ => return Ok(false),
             },
         }
@@ -103,12 +106,15 @@ pub(super) fn xadd(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
             (b"IDMP", 2..) | (b"IDMPAUTO", 1..) if options.idempotency.is_some() => {
                 return syntax_error("IDMP/IDMPAUTO specified multiple times");
             }
-            (word @ b"IDMP", 2..) | (word @ b"IDMPAUTO", 1..) => {
+            (word @ b"IDMP", 2..) | (word @ b"IDMPAUTO", 1..) if cx.has(XADD_IDEMPOTENCY) => {
                 options.idempotency = Some(idempotency(word, &mut args)?);
             }
-            (word, _) if trimming.read(word, &mut args)? => {}
+            (word, _) if trimming.read(cx, word, &mut args)? => {}
             _ => {
-                options.id = ids::for_new_entry(argument)?;
+                options.id = match ids::for_new_entry(argument)? {
+                    NewId::Within(_) if !cx.has(XADD_AUTO_SEQUENCE) => return Err(ids::INVALID),
+                    id => id,
+                };
                 break;
             }
         }
@@ -137,7 +143,7 @@ pub(super) fn xadd(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 pub(super) fn xtrim(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let (key, mut trimming) = (args.bytes()?, Trimming::default());
     while let Some(word) = args.keyword() {
-        if !trimming.read(word.bytes(), &mut args)? {
+        if !trimming.read(cx, word.bytes(), &mut args)? {
             return Err(CommandError::SYNTAX);
         }
     }

@@ -3,6 +3,7 @@
 use super::ids;
 use super::shared::no_group;
 use crate::c_string::until_nul;
+use crate::command::protocol::features::XGROUP_ENTRIESREAD;
 use crate::command::protocol::{Args, CommandError, Outcome};
 use crate::command::session::Context;
 use crate::error::Error;
@@ -28,14 +29,16 @@ fn options(cx: &Context<'_>, mut args: Args<'_>) -> Outcome<(bool, Option<u64>)>
     while let Some(word) = args.keyword() {
         match word.bytes() {
             b"MKSTREAM" if cx.command.name == "xgroup|create" => may_create = true,
-            b"ENTRIESREAD" if !args.is_empty() => match args.integer()? {
-                ..-1 => {
-                    return Err(CommandError::new(
-                        "ERR value for ENTRIESREAD must be positive or -1",
-                    ));
+            b"ENTRIESREAD" if !args.is_empty() && cx.has(XGROUP_ENTRIESREAD) => {
+                match args.integer()? {
+                    ..-1 => {
+                        return Err(CommandError::new(
+                            "ERR value for ENTRIESREAD must be positive or -1",
+                        ));
+                    }
+                    read => entries_read = read.try_into().ok(),
                 }
-                read => entries_read = read.try_into().ok(),
-            },
+            }
             _ => return Err(CommandError::BadSubcommand),
         }
     }

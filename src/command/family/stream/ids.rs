@@ -8,7 +8,7 @@ use crate::handle::stream::{NewId, References};
 use crate::number;
 use crate::stream_id::StreamId;
 
-const INVALID: CommandError =
+pub(super) const INVALID: CommandError =
     CommandError::new("ERR Invalid stream ID specified as stream command argument");
 
 /// Redis: the longest text that it tries to read as an id.

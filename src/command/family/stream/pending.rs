@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::ids;
 use super::shared::{entries_reply, millis, no_key_or_group, to_count, to_duration};
 use crate::clock;
+use crate::command::protocol::features::XAUTOCLAIM_DELETED_IDS;
 use crate::command::protocol::{Args, CommandError, Keyword, Outcome};
 use crate::command::session::Context;
 use crate::error::Error;
@@ -161,7 +162,11 @@ pub(super) fn xautoclaim(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let step = cx.db.stream(key).group(group).consumer(consumer).auto_claim(from, count, options);
     let step = step.map_err(|error| no_key_or_group(error, key, group, ""))?;
     let entries = claimed_reply(cx, step.entries, options);
-    Ok(replies![step.next.unwrap_or_default(), entries, step.removed])
+    let next = step.next.unwrap_or_default();
+    Ok(match cx.has(XAUTOCLAIM_DELETED_IDS) {
+        true => replies![next, entries, step.removed],
+        false => replies![next, entries],
+    })
 }
 
 pub(super) fn xpending(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {

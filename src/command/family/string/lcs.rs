@@ -1,4 +1,4 @@
-//! `LCS`.
+//! `LCS`, and `STRALGO`, which it replaced.
 
 use crate::command::protocol::{Args, CommandError, Outcome};
 use crate::command::session::Context;
@@ -32,6 +32,33 @@ pub(super) fn lcs(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
             _ => Err(NOT_STRINGS),
         })
     })?
+}
+
+pub(super) fn stralgo(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    if !args.eat("LCS") {
+        return Err(CommandError::SYNTAX);
+    }
+    let (mut keys, mut strings, mut options) = (None, None, Vec::new());
+    while !args.is_empty() {
+        if keys.is_none() && args.eat("KEYS") {
+            keys = Some(args.take::<2>()?);
+        } else if args.eat("STRINGS") {
+            strings = Some(args.take::<2>()?);
+        } else {
+            options.push(args.bytes()?);
+        }
+    }
+    match (keys, strings) {
+        (Some(keys), None) => lcs(cx, Args(&[&keys[..], &options].concat())),
+        (None, Some([a, b])) => {
+            let limit = cx.db.scope.limits()?.max_string_bytes;
+            Options::read(Args(&options))?.compare(cx, a, b, limit)
+        }
+        (Some(_), Some(_)) => Err(CommandError::new("ERR Either use STRINGS or KEYS")),
+        (None, None) => Err(CommandError::new(
+            "ERR Please specify two strings: STRINGS or KEYS options are mandatory",
+        )),
+    }
 }
 
 impl Options {

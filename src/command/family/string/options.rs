@@ -3,6 +3,7 @@
 use std::mem::discriminant;
 
 use crate::command::family::expiry::TimeForm;
+use crate::command::protocol::features::{SET_COMPARISONS, SET_IFEQ, SET_NX_GET};
 use crate::command::protocol::{Args, CommandError, Outcome};
 use crate::command::session::Context;
 use crate::error::{Error, Result};
@@ -142,6 +143,16 @@ impl<'a> Options<'a> {
             }
         }
         Ok(options)
+    }
+
+    /// Whether the server's version has these options of `SET`, and lets them go together.
+    pub(super) fn fit_version(&self, cx: &Context<'_>) -> bool {
+        match (self.comparison, self.presence) {
+            (Some(Comparison::Plain(SetIf::Equal(_))), None) => cx.has(SET_IFEQ),
+            (Some(_), _) => cx.has(SET_COMPARISONS),
+            (None, Some(SetIf::Absent)) if self.get => cx.has(SET_NX_GET),
+            (None, _) => true,
+        }
     }
 
     /// Returns the expiry of a write, which has no `PERSIST` because that is its default.

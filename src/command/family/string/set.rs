@@ -17,6 +17,9 @@ pub(super) fn set(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         return Ok(Reply::ok());
     }
     let options = Options::read(args)?;
+    if !options.fit_version(cx) {
+        return Err(CommandError::SYNTAX);
+    }
     let expiry = options.expiry_of_write(cx)?;
     if options.get {
         Ok(string.replace_when(value, &options, expiry).map_err(Comparison::word_error)?.1.into())
@@ -96,6 +99,11 @@ pub(super) fn delex(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         }
         deleted => Ok(deleted.map_err(Comparison::word_error)?.into()),
     }
+}
+
+pub(super) fn delifeq(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    let [key, value] = args.take()?;
+    Ok(cx.db.string(key).delete_if(SetIf::Equal(value))?.into())
 }
 
 pub(super) fn mset(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {

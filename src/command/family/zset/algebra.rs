@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::scores::members;
+use crate::command::protocol::features::ZUNION_AGGREGATE_COUNT;
 use crate::command::protocol::{Args, CommandError, Outcome};
 use crate::command::session::Context;
 use crate::object::zset::Operation;
@@ -25,7 +26,13 @@ struct Options {
 }
 
 impl Options {
-    fn parse(mut args: Args<'_>, sets: usize, verb: Verb, stores: bool) -> Outcome<Self> {
+    fn parse(
+        cx: &Context<'_>,
+        mut args: Args<'_>,
+        sets: usize,
+        verb: Verb,
+        stores: bool,
+    ) -> Outcome<Self> {
         let (mut options, weighs) =
             (Self::default(), matches!(verb, Verb::Union | Verb::Intersection));
         while let Some(word) = args.keyword() {
@@ -42,7 +49,7 @@ impl Options {
                             b"SUM" => Aggregate::Sum,
                             b"MIN" => Aggregate::Min,
                             b"MAX" => Aggregate::Max,
-                            b"COUNT" => Aggregate::Count,
+                            b"COUNT" if cx.has(ZUNION_AGGREGATE_COUNT) => Aggregate::Count,
                             _ => return Err(CommandError::SYNTAX),
                         };
                 }
@@ -76,7 +83,7 @@ fn combine(
         }
     };
     let options =
-        Options::parse(args, keys.len(), verb, destination.is_some()).or_else(|error| {
+        Options::parse(cx, args, keys.len(), verb, destination.is_some()).or_else(|error| {
             // Redis: a key of the wrong type wins over a bad option.
             keys.iter().try_for_each(|key| cx.db.zset(key).check_operand())?;
             Err(error)
