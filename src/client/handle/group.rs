@@ -318,7 +318,8 @@ fn pending_entry(
     let delivered_at = idle.and_then(|idle| now.checked_sub(idle)).unwrap_or(UNIX_EPOCH);
     let (consumer, idle) =
         (idle.map(|_| name), now.duration_since(delivered_at).unwrap_or_default());
-    PendingEntry { id, consumer, delivered_at, idle, deliveries }
+    let delivered_ms = clock::to_unix_ms(delivered_at).unwrap_or(i64::MAX);
+    PendingEntry { id, consumer, delivered_at, delivered_ms, idle, deliveries }
 }
 
 fn consumers(mut stream: Fields, group: &Value, now: SystemTime) -> Result<Vec<ConsumerInfo>> {
@@ -327,12 +328,13 @@ fn consumers(mut stream: Fields, group: &Value, now: SystemTime) -> Result<Vec<C
         groups.iter_mut().position(|it| it.take("name").is_ok_and(|name: Value| name == group));
     let since = |time| now.duration_since(time).unwrap_or_default();
     let describe = |mut consumer: Fields| {
-        let seen_at = clock::from_unix_ms(consumer.take("seen-time")?);
+        let seen_ms = consumer.take("seen-time")?;
+        let seen_at = clock::from_unix_ms(seen_ms);
         let active_ms = consumer.take::<Option<i64>>("active-time")?.filter(|ms| *ms >= 0);
         let active_at = active_ms.map(clock::from_unix_ms);
         let (name, pending) = (consumer.take("name")?, consumer.take("pel-count")?);
         let (idle, inactive) = (since(seen_at), active_at.map(since));
-        Ok(ConsumerInfo { name, pending, seen_at, idle, active_at, inactive })
+        Ok(ConsumerInfo { name, pending, seen_at, idle, active_at, inactive, seen_ms, active_ms })
     };
     let all: Vec<Fields> = groups[at.ok_or(Error::NoSuchGroup)?].take("consumers")?;
     all.into_iter().map(describe).collect()
