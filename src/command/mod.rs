@@ -6,6 +6,7 @@
 //! connection   the public `Connection`
 //! dispatch/    one command's path: find it, take its locks, call its handler
 //! table        every family's rows, in one table
+//! topology/    the nodes of a cluster or a Sentinel group, and what they answer otherwise
 //! family/      each family's rows and handlers
 //! session/     the state of a client and of the server; `Context`, which a handler is given
 //! acl/         users, and what each may do
@@ -19,5 +20,7 @@ mod family;
 pub(crate) mod protocol;
 pub(crate) mod session;
 pub(crate) mod table;
+#[cfg(feature = "fake")]
+pub(crate) mod topology;
 
 pub use self::connection::Connection;

@@ -8,9 +8,10 @@ use super::session::{Row, Table};
 /// Every command, by the group that Redis's documentation puts it in.
 const FAMILIES: &[(&str, &[Row])] = &[
     ("bitmap", family::bitmap::COMMANDS),
+    ("cluster", family::cluster::COMMANDS),
     ("connection", family::client::COMMANDS),
     ("generic", family::key::COMMANDS),
-    ("generic", family::server::GENERIC_COMMANDS),
+    ("generic", family::replication::GENERIC_COMMANDS),
     #[cfg(feature = "snapshot")]
     ("generic", family::dump::COMMANDS),
     ("geo", family::geo::COMMANDS),
@@ -25,8 +26,7 @@ const FAMILIES: &[(&str, &[Row])] = &[
     ("server", family::server::served::COMMANDS),
     #[cfg(feature = "fake")]
     ("server", family::server::served::command_log::COMMANDS),
-    #[cfg(feature = "fake")]
-    ("generic", family::server::served::GENERIC_COMMANDS),
+    ("server", family::replication::COMMANDS),
     ("stream", family::stream::COMMANDS),
     ("set", family::set::COMMANDS),
     ("sorted-set", family::zset::COMMANDS),
@@ -35,6 +35,19 @@ const FAMILIES: &[(&str, &[Row])] = &[
 ];
 
 pub(crate) static TABLE: LazyLock<Table> = LazyLock::new(|| Table::new(FAMILIES));
+
+/// A sentinel has few of those, and one command of its own.
+#[cfg(feature = "fake")]
+pub(crate) static SENTINEL_TABLE: LazyLock<Table> = LazyLock::new(|| {
+    use super::topology::sentinel;
+
+    let keep = |rows: &[Row]| -> Vec<Row> {
+        rows.iter().copied().filter(|row| sentinel::has_command(row.name())).collect()
+    };
+    let kept: Vec<_> = FAMILIES.iter().map(|&(group, rows)| (group, keep(rows))).collect();
+    let kept = kept.iter().map(|(group, rows)| (*group, &rows[..]));
+    Table::new(&Vec::from_iter(kept.chain([("sentinel", sentinel::COMMANDS)])))
+});
 
 #[cfg(test)]
 mod tests {

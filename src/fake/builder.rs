@@ -1,6 +1,5 @@
 //! [`FakeBuilder`]: a fake's settings.
 
-use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fmt, io};
@@ -8,13 +7,16 @@ use std::{fmt, io};
 use parking_lot::Mutex;
 
 use super::cron::Cron;
-use super::listener::{self, Listener};
+use super::listener::Listener;
 use super::log::Recorder;
 use super::outage::Availability;
+use super::port::Reserved;
+use super::setup::{Ports, Setup, invalid};
 use super::{FakeRedis, Service, Version, disk};
 use crate::clock::{Clock, ManualClock};
 use crate::command::acl::{Credentials, DEFAULT_USER, Declared};
 use crate::command::session::Server;
+use crate::command::table::{SENTINEL_TABLE, TABLE};
 use crate::handle::{Builder, Store};
 
 /// The settings for a new [`FakeRedis`]. [`FakeRedis::builder`] makes one.
@@ -24,7 +26,9 @@ pub struct FakeBuilder {
     /// `None` until the clock or the seed is chosen.
     settings: Option<Builder>,
     store: Option<Store>,
-    port: u16,
+    pub(super) setup: Setup,
+    #[cfg(feature = "tls")]
+    pub(super) tls: Option<super::TlsOptions>,
     declared: Declared,
     log_capacity: usize,
     pub(super) snapshot_file: Option<PathBuf>,
@@ -35,7 +39,9 @@ impl Default for FakeBuilder {
         Self {
             settings: None,
             store: None,
-            port: 0,
+            setup: Setup::default(),
+            #[cfg(feature = "tls")]
+            tls: None,
             declared: Declared::default(),
             log_capacity: 10_000,
             snapshot_file: None,
@@ -107,7 +113,8 @@ impl FakeBuilder {
         Self { store: Some(store), ..self }
     }
 
-    /// Listens on this port of 127.0.0.1. The default, 0, takes any that is free.
+    /// Listens on this port of 127.0.0.1. The default, 0, takes any that is free. Further nodes
+    /// count upwards from it, unless [`ports`](FakeBuilder::ports) lists them.
     ///
     /// # Examples
     ///
@@ -115,8 +122,9 @@ impl FakeBuilder {
     /// let first = keyloft::FakeRedis::start();
     /// assert!(keyloft::FakeRedis::builder().port(first.port()).try_start().is_err());
     /// ```
-    pub fn port(self, port: u16) -> Self {
-        Self { port, ..self }
+    pub fn port(mut self, port: u16) -> Self {
+        self.setup.ports = Ports::From(port);
+        self
     }
 
     /// Makes clients log in with this password, as the user `default`.
@@ -247,8 +255,9 @@ impl FakeBuilder {
     ///
     /// The system's, if the port is taken or no socket or thread is to be had. A
     /// [snapshot file](FakeBuilder::snapshot_file)'s, if it cannot be loaded.
-    /// [`InvalidInput`](io::ErrorKind::InvalidInput) if a store was given, and a clock or seed too,
-    /// or if a user's rules are wrong. An error that names the ACL file, if that cannot be read.
+    /// [`InvalidInput`](io::ErrorKind::InvalidInput) for settings that cannot go together, such as
+    /// a store and a clock, or if a user's rules are wrong. An error that names the ACL file, if
+    /// that cannot be read.
     ///
     /// # Examples
     ///
@@ -257,33 +266,82 @@ impl FakeBuilder {
     /// # Ok::<(), std::io::Error>(())
     /// ```
     pub fn try_start(self) -> io::Result<FakeRedis> {
+        let (setup, shape) = (&self.setup, self.setup.shape()?);
         let store = match (self.store, self.settings) {
             (Some(store), None) => store,
             (None, settings) => settings.unwrap_or_else(default_settings).build(),
             (Some(_), Some(_)) => {
                 let why = "a given store has its own clock and seed; set them on its builder";
-                return Err(io::Error::new(io::ErrorKind::InvalidInput, why));
+                return Err(invalid(why));
             }
         };
-        let acl = Arc::new(self.declared.build()?);
-        Server::of(&store).adopt(&acl);
+        if shape.is_cluster && store.db != 0 {
+            return Err(invalid("a cluster has only database 0"));
+        }
+        #[cfg(feature = "tls")]
+        let (tls, certificates) = self.tls.map(|tls| tls.build(setup.ip())).transpose()?.unzip();
+        let (mut endpoints, socket_folder) = setup.endpoints(shape)?;
+        let reserved: Vec<_> =
+            endpoints.iter_mut().map(Reserved::new).collect::<io::Result<_>>()?;
+        let endpoints: Vec<_> = endpoints.into_iter().map(Arc::new).collect();
+        let topology = setup.topology(shape, &endpoints);
+
         disk::attach(&store, self.snapshot_file.as_deref())?;
-        let service = Arc::new(Service {
-            _cron: Cron::start(&store),
-            store,
-            acl,
-            login: self.declared.login,
-            faults: Arc::default(),
-            log: Mutex::new(Recorder::new(self.log_capacity)),
-        });
-        let socket = listener::reserve(SocketAddr::from((Ipv4Addr::LOCALHOST, self.port)))?;
-        let (listener, address) = Listener::start(socket, &service)?;
-        Ok(FakeRedis { availability: Mutex::new(Availability::Up(listener)), service, address })
+
+        let (faults, log) =
+            (Arc::default(), Arc::new(Mutex::new(Recorder::new(self.log_capacity))));
+        let of_sentinels = Declared {
+            version: self.declared.version,
+            login: (setup.sentinel_password.clone())
+                .map(|password| Credentials { user: DEFAULT_USER.into(), password }),
+            ..Declared::default()
+        };
+        let service = |(node, endpoints)| {
+            let server = match &topology {
+                Some(topology) => topology.start_server(&store, node),
+                None => Server::of(&store),
+            };
+            let (declared, table) = match shape.sentinels().contains(&node) {
+                true => (&of_sentinels, &*SENTINEL_TABLE),
+                false => (&self.declared, &*TABLE),
+            };
+            let acl = Arc::new(declared.build()?);
+            server.adopt(&acl);
+            disk::share(&store, &server);
+            Ok(Arc::new(Service {
+                _cron: Cron::start(&store, &server),
+                store: store.clone(),
+                node,
+                server,
+                table,
+                endpoints,
+                #[cfg(feature = "tls")]
+                tls: tls.clone(),
+                acl,
+                login: declared.login.clone(),
+                faults: Arc::clone(&faults),
+                log: Arc::clone(&log),
+            }))
+        };
+        let services =
+            endpoints.into_iter().enumerate().map(service).collect::<io::Result<Vec<_>>>()?;
+        Server::of(&store).adopt(&services[0].acl);
+        let listeners = reserved.into_iter().zip(&services);
+        let up =
+            listeners.map(|(ports, service)| Listener::start(ports, service).map(Availability::Up));
+        Ok(FakeRedis {
+            availability: Mutex::new(up.collect::<io::Result<_>>()?),
+            services,
+            topology,
+            #[cfg(feature = "tls")]
+            certificates,
+            _socket_folder: socket_folder,
+        })
     }
 }
 
 impl fmt::Debug for FakeBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("FakeBuilder").field("port", &self.port).finish_non_exhaustive()
+        f.debug_struct("FakeBuilder").field("ports", &self.setup.ports).finish_non_exhaustive()
     }
 }

@@ -22,11 +22,11 @@ pub(super) struct Cron {
 }
 
 impl Cron {
-    pub(super) fn start(store: &Store) -> Arc<Self> {
+    pub(super) fn start(store: &Store, server: &Arc<Server>) -> Arc<Self> {
         let cron = Arc::<Self>::new_cyclic(|this| {
             let this = this.clone();
             let task = Task::new(move || this.upgrade()?.run().then(|| Instant::now() + PERIOD));
-            Self { store: store.clone(), server: Server::of(store), task: Arc::new(task) }
+            Self { store: store.clone(), server: Arc::clone(server), task: Arc::new(task) }
         });
         cron.server.served.add_cron(Arc::downgrade(&cron.task));
         store.keyspace.clock().attach(Alarm(Arc::<Self>::downgrade(&cron)));

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
 
 use super::{FakeBuilder, Outage};
 use crate::command::session::Server;
@@ -39,7 +40,7 @@ pub(super) fn attach(store: &Store, file: Option<&Path>) -> io::Result<()> {
     let server = Server::of(store);
     let Some(file) = file.map(path::absolute).transpose()? else {
         if let disk @ Disk::None = &mut server.served.persistence.lock().disk {
-            *disk = Disk::Memory(None);
+            *disk = Disk::Memory(Arc::default());
         }
         return Ok(());
     };
@@ -48,6 +49,12 @@ pub(super) fn attach(store: &Store, file: Option<&Path>) -> io::Result<()> {
         server.served.log.write(Level::Notice, "DB loaded from disk");
     }
     Ok(())
+}
+
+/// Has a node save where the store's own server does. Whichever node saves, saves the whole store.
+pub(super) fn share(store: &Store, node: &Server) {
+    let disk = Server::of(store).served.persistence.lock().disk.clone();
+    node.served.persistence.lock().disk = disk;
 }
 
 /// Returns whether there was anything to load.
@@ -61,7 +68,8 @@ impl Outage<'_> {
     ///
     /// # Panics
     ///
-    /// If the [snapshot file](FakeBuilder::snapshot_file) cannot be loaded.
+    /// If the [snapshot file](FakeBuilder::snapshot_file) cannot be loaded, or if only one of
+    /// several nodes is down, since a save is of them all.
     ///
     /// # Examples
     ///
@@ -77,7 +85,8 @@ impl Outage<'_> {
     /// ```
     #[track_caller]
     pub fn end_with_last_save(self) {
-        match load(self.0.store()) {
+        assert!(self.only_node().is_none(), "keyloft: only a whole fake can go back to a save");
+        match load(self.fake.store()) {
             Ok(true) => self.end(),
             Ok(false) => self.end_without_data(),
             Err(error) => panic!("keyloft: the fake Redis cannot come back: {error}"),

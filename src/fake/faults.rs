@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::Received;
+use super::{Node, Received};
 use crate::glob::Glob;
 use crate::value::Value;
 
@@ -17,7 +17,8 @@ const LONGEST_DELAY: Duration = Duration::from_secs(365 * 86_400);
 /// Something to go wrong, and which commands it happens to. [`FakeRedis::inject`] puts it in force.
 ///
 /// A fault hits every command, unless [`on`](Fault::on), [`on_key`](Fault::on_key),
-/// [`when`](Fault::when), [`after`](Fault::after) and [`times`](Fault::times) narrow that. It
+/// [`on_node`](Fault::on_node), [`when`](Fault::when), [`after`](Fault::after) and
+/// [`times`](Fault::times) narrow that. It
 /// spares the commands that [set a connection up](super::CommandLog::without_handshakes), unless
 /// `on` names them. Only commands that come through the socket are hit, and not those that a script
 /// calls.
@@ -147,6 +148,19 @@ impl Fault {
     pub fn on_key(self, pattern: impl AsRef<[u8]>) -> Self {
         let pattern = Value::from(pattern.as_ref());
         self.when(move |command| command.keys().iter().any(|key| Glob::new(&pattern).matches(key)))
+    }
+
+    /// Hits only commands that come to this node.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let fake = keyloft::FakeRedis::builder().cluster(3).start();
+    /// let loading = keyloft::Fault::error("LOADING Redis is loading").on_node(fake.node(1));
+    /// ```
+    pub fn on_node(self, node: Node<'_>) -> Self {
+        let index = node.index();
+        self.when(move |command| command.node == index)
     }
 
     /// Hits only commands for which `condition` is true. It runs on the fake's thread, and a panic

@@ -1,4 +1,4 @@
-//! The socket, and the threads that serve its connections.
+//! The threads that serve one node's connections.
 //!
 //! One thread, the leader, serves every connection in turn, so commands run in the order in which
 //! they arrive, as in Redis. A second stands by. When one turn lasts longer than [`SLOW_TURN`], it
@@ -6,20 +6,18 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::io;
-use std::net::SocketAddr;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Weak};
 use std::task::Wake;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use mio::net::TcpListener;
 use mio::{Events, Interest, Poll, Token};
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use socket2::{Domain, Socket, Type};
 
 use super::Service;
 use super::peer::{Next, Peer, Readiness};
+use super::port::{Port, Reserved};
 use crate::command::session::SharedSession;
 
 const SLOW_TURN: Duration = Duration::from_millis(10);
@@ -35,7 +33,7 @@ pub(super) struct Listener(Arc<Shared>);
 
 struct Shared {
     service: Arc<Service>,
-    /// Only the leader locks it, and takes it away to close the port.
+    /// Only the leader locks it, and takes it away to close the ports.
     poller: Mutex<Option<Poller>>,
     waker: mio::Waker,
     /// A waker may lock this while it holds any other lock. So no `Peer` is made, served or dropped
@@ -48,7 +46,7 @@ struct Shared {
 struct Poller {
     poll: Poll,
     events: Events,
-    listener: TcpListener,
+    ports: Vec<Port>,
     last_token: Token,
 }
 
@@ -96,26 +94,15 @@ impl State {
     }
 }
 
-/// Takes a port without listening on it.
-pub(super) fn reserve(address: SocketAddr) -> io::Result<Socket> {
-    let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
-    // Old connections linger on the port. On Windows they do no harm, and this option would.
-    socket.set_reuse_address(cfg!(unix))?;
-    socket.bind(&address.into())?;
-    Ok(socket)
-}
-
 impl Listener {
-    /// Returns the address too, with the port that was chosen if it was 0.
-    pub(super) fn start(socket: Socket, service: &Arc<Service>) -> io::Result<(Self, SocketAddr)> {
-        socket.listen(1024)?;
-        socket.set_nonblocking(true)?;
-        let (poll, mut listener) = (Poll::new()?, TcpListener::from_std(socket.into()));
-        let address = listener.local_addr()?;
-        poll.registry().register(&mut listener, ACCEPT_TOKEN, Interest::READABLE)?;
+    pub(super) fn start(reserved: Reserved, service: &Arc<Service>) -> io::Result<Self> {
+        let (poll, mut ports) = (Poll::new()?, reserved.open(service)?);
+        for port in &mut ports {
+            poll.registry().register(port.source(), ACCEPT_TOKEN, Interest::READABLE)?;
+        }
         let waker = mio::Waker::new(poll.registry(), WAKER_TOKEN)?;
         let poller =
-            Poller { poll, events: Events::with_capacity(256), listener, last_token: WAKER_TOKEN };
+            Poller { poll, events: Events::with_capacity(256), ports, last_token: WAKER_TOKEN };
         let shared = Arc::new(Shared {
             service: Arc::clone(service),
             poller: Mutex::new(Some(poller)),
@@ -126,7 +113,7 @@ impl Listener {
         shared.spawn(&mut shared.state.lock(), Shared::lead)?;
         let listener = Self(shared);
         listener.0.spawn(&mut listener.0.state.lock(), Shared::stand_by)?;
-        Ok((listener, address))
+        Ok(listener)
     }
 
     /// Closes every connection. One in the middle of a command closes when that ends.
@@ -261,22 +248,22 @@ impl Shared {
             state.request_turn(token);
         }
         if may_accept {
-            self.accept(poller, state);
+            (0..poller.ports.len()).for_each(|port| self.accept(poller, port, state));
         }
         dropping_all
     }
 
-    fn accept(self: &Arc<Self>, poller: &mut Poller, state: &mut Guard<'_>) {
+    fn accept(self: &Arc<Self>, poller: &mut Poller, port: usize, state: &mut Guard<'_>) {
         let error = loop {
-            let mut stream = match poller.listener.accept() {
-                Ok((stream, _)) => stream,
+            let mut stream = match poller.ports[port].accept() {
+                Ok(stream) => stream,
                 Err(error) => break error,
             };
             poller.last_token.0 += 1;
             let (token, interest) = (poller.last_token, Interest::READABLE | Interest::WRITABLE);
             let waker = Arc::new(TurnRequest { shared: Arc::downgrade(self), token }).into();
             let peer = MutexGuard::unlocked(state, || {
-                poller.poll.registry().register(&mut stream, token, interest)?;
+                poller.poll.registry().register(stream.source(), token, interest)?;
                 Peer::new(stream, &self.service, waker).map(Box::new)
             });
             if let Ok(peer) = peer {

@@ -34,7 +34,9 @@ const LIMIT_BYTES: usize = 16 << 20;
 #[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Received {
-    /// The sender's `CLIENT ID`.
+    /// The [number](super::Node::index) of the node that it came to. On a plain fake that is 0.
+    pub node: usize,
+    /// The sender's `CLIENT ID`, which each node counts from 1.
     pub client: u64,
     /// The database that the sender had selected.
     pub database: usize,
@@ -44,11 +46,24 @@ pub struct Received {
     pub args: Vec<Value>,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Sender {
+    pub(super) client: u64,
+    pub(super) node: u8,
+    pub(super) db: u8,
+}
+
 impl Received {
-    pub(super) fn new(client: u64, db: u8, argv: &[&[u8]]) -> Self {
+    pub(super) fn new(Sender { client, node, db }: Sender, argv: &[&[u8]]) -> Self {
         let mut words = argv.iter().copied();
         let name = words.next().unwrap_or_default().to_ascii_uppercase().into();
-        Self { client, database: db.into(), name, args: words.map(Value::from).collect() }
+        Self {
+            node: node.into(),
+            client,
+            database: db.into(),
+            name,
+            args: words.map(Value::from).collect(),
+        }
     }
 
     fn words(&self) -> impl Iterator<Item = &[u8]> {
@@ -99,6 +114,7 @@ impl Received {
     pub(super) fn is_handshake(&self) -> bool {
         ["HELLO", "AUTH", "SELECT", "CLIENT SETINFO", "CLIENT SETNAME", "CLIENT ID"]
             .iter()
+            .chain(&["CLUSTER SHARDS", "CLUSTER SLOTS", "READONLY", "SENTINEL"])
             .any(|name| self.is(name))
     }
 }
@@ -166,8 +182,8 @@ impl CommandLog {
         self.dropped
     }
 
-    /// Leaves out what client libraries send to set a connection up: `HELLO`, `AUTH`, `SELECT`, and
-    /// `CLIENT SETINFO`, `SETNAME` and `ID`.
+    /// Leaves out what client libraries send to set a connection up: `HELLO`, `AUTH`, `SELECT`,
+    /// `CLIENT SETINFO`, `SETNAME` and `ID`, `CLUSTER SHARDS` and `SLOTS`, `READONLY` and `SENTINEL`.
     ///
     /// # Examples
     ///
@@ -180,6 +196,11 @@ impl CommandLog {
     #[must_use]
     pub fn without_handshakes(mut self) -> Self {
         self.commands.retain(|command| !command.is_handshake());
+        self
+    }
+
+    pub(super) fn of_node(mut self, node: usize) -> Self {
+        self.commands.retain(|command| command.node == node);
         self
     }
 }
@@ -210,8 +231,7 @@ pub(super) struct Recorder {
 }
 
 struct Entry {
-    client: u64,
-    db: u8,
+    sender: Sender,
     len: usize,
 }
 
@@ -222,13 +242,13 @@ impl Recorder {
 
     /// What is kept is always the latest commands, with no gap.
     #[inline]
-    pub(super) fn record(&mut self, client: u64, db: u8, frame: &[u8]) {
+    pub(super) fn record(&mut self, sender: Sender, frame: &[u8]) {
         while self.entries.len() >= self.capacity || self.frames.len() + frame.len() > LIMIT_BYTES {
             self.dropped += 1;
             let Some(oldest) = self.entries.pop_front() else { return };
             self.frames.drain(..oldest.len);
         }
-        self.entries.push_back(Entry { client, db, len: frame.len() });
+        self.entries.push_back(Entry { sender, len: frame.len() });
         self.frames.extend(frame);
     }
 
@@ -236,7 +256,7 @@ impl Recorder {
         let (mut parser, mut frames) = (Parser::default(), &*self.frames.make_contiguous());
         let commands = self.entries.iter().filter_map(|entry| {
             let request = parser.parse(frames.split_off(..entry.len)?, &Unbounded).ok()??;
-            Some(request.with_argv(|argv| Received::new(entry.client, entry.db, argv)))
+            Some(request.with_argv(|argv| Received::new(entry.sender, argv)))
         });
         CommandLog { commands: commands.collect(), dropped: self.dropped }
     }

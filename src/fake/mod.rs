@@ -4,11 +4,22 @@ mod buffers;
 mod builder;
 mod cron;
 mod disk;
+#[cfg(feature = "tls")]
+mod encryption;
 mod faults;
 mod listener;
 mod log;
+mod node;
 mod outage;
 mod peer;
+mod port;
+mod setup;
+mod slots;
+mod stream;
+#[cfg(feature = "tls")]
+mod tls;
+#[cfg(unix)]
+mod unix;
 
 use std::any::Any;
 use std::fmt;
@@ -21,14 +32,20 @@ use parking_lot::Mutex;
 pub use self::builder::FakeBuilder;
 pub use self::faults::{Fault, FaultGuard};
 use self::faults::{Faults, Plan};
-use self::log::Recorder;
 pub use self::log::{CommandLog, Received};
+use self::log::{Recorder, Sender};
+pub use self::node::Node;
 use self::outage::Availability;
 pub use self::outage::Outage;
+pub use self::slots::Migration;
+#[cfg(feature = "tls")]
+pub use self::tls::{Certificates, TlsOptions};
 use crate::clock::ManualClock;
-use crate::command::acl::{Acl, Credentials, DEFAULT_USER};
+use crate::command::acl::{Acl, Credentials};
 pub use crate::command::protocol::{UnknownVersion, Version};
-use crate::command::session::Session;
+use crate::command::session::{Endpoints, Server, Session, Table};
+use crate::command::topology::Topology;
+pub use crate::command::topology::key_slot;
 use crate::handle::Store;
 
 /// A Redis server for a test, inside the test's own process.
@@ -53,19 +70,31 @@ use crate::handle::Store;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct FakeRedis {
-    availability: Mutex<Availability>,
-    service: Arc<Service>,
-    address: SocketAddr,
+    /// By node, as `services` is.
+    availability: Mutex<Vec<Availability>>,
+    services: Vec<Arc<Service>>,
+    /// `None` for a plain server.
+    topology: Option<Arc<Topology>>,
+    #[cfg(feature = "tls")]
+    certificates: Option<Certificates>,
+    _socket_folder: Option<tempfile::TempDir>,
 }
 
-/// What a fake's connections share. It outlasts outages.
+/// What one node's connections share. It outlasts outages.
 struct Service {
     store: Store,
+    node: usize,
+    server: Arc<Server>,
+    table: &'static Table,
+    endpoints: Arc<Endpoints>,
+    #[cfg(feature = "tls")]
+    tls: Option<Arc<rustls::ServerConfig>>,
     acl: Arc<Acl>,
     /// What its URL carries.
     login: Option<Credentials>,
+    /// All nodes have the same faults, and the same log.
     faults: Arc<Faults>,
-    log: Mutex<Recorder>,
+    log: Arc<Mutex<Recorder>>,
     _cron: Arc<cron::Cron>,
 }
 
@@ -73,12 +102,12 @@ impl Service {
     /// Logs a request, and decides what goes wrong with it.
     #[inline]
     fn receive(&self, session: &Session, frame: &[u8], argv: &[&[u8]]) -> Plan {
-        let (client, db) = (session.shared.id, session.db);
-        self.log.lock().record(client, db, frame);
+        let sender = Sender { client: session.shared.id, node: self.node as u8, db: session.db };
+        self.log.lock().record(sender, frame);
         if self.faults.is_empty() {
             return Plan::default();
         }
-        self.faults.plan(&Received::new(client, db, argv))
+        self.faults.plan(&Received::new(sender, argv))
     }
 }
 
@@ -111,7 +140,8 @@ impl FakeRedis {
         FakeBuilder::default()
     }
 
-    /// Returns the URL to give a client, with the user and password if there are any.
+    /// Returns the URL to give a client, with the user and password if there are any. Of several
+    /// nodes, it is the first one's.
     ///
     /// # Examples
     ///
@@ -121,11 +151,7 @@ impl FakeRedis {
     /// ```
     #[must_use]
     pub fn url(&self) -> String {
-        let credentials = self.service.login.as_ref().map(|Credentials { user, password }| {
-            let user = if user == DEFAULT_USER { "" } else { user };
-            format!("{}:{}@", percent_encode(user), percent_encode(password))
-        });
-        format!("redis://{}{}", credentials.unwrap_or_default(), self.address)
+        self.node(0).url()
     }
 
     /// Returns the address that it listens on.
@@ -137,7 +163,7 @@ impl FakeRedis {
     /// ```
     #[must_use]
     pub fn address(&self) -> SocketAddr {
-        self.address
+        self.node(0).address()
     }
 
     /// Returns the port that it listens on.
@@ -149,7 +175,7 @@ impl FakeRedis {
     /// ```
     #[must_use]
     pub fn port(&self) -> u16 {
-        self.address.port()
+        self.node(0).port()
     }
 
     /// Returns its data, to arrange and to check. What is done through this is not logged, needs
@@ -167,7 +193,7 @@ impl FakeRedis {
     /// ```
     #[must_use]
     pub fn store(&self) -> &Store {
-        &self.service.store
+        &self.services[0].store
     }
 
     /// Jumps ahead in time. Before this returns, what fell due has expired or timed out.
@@ -210,7 +236,7 @@ impl FakeRedis {
     /// # Ok::<(), redis::RedisError>(())
     /// ```
     pub fn inject(&self, fault: Fault) -> FaultGuard {
-        self.service.faults.add(fault)
+        self.services[0].faults.add(fault)
     }
 
     /// Ends every fault. A command that is already being delayed still waits its time.
@@ -223,7 +249,7 @@ impl FakeRedis {
     /// fake.clear_faults();
     /// ```
     pub fn clear_faults(&self) {
-        self.service.faults.clear();
+        self.services[0].faults.clear();
     }
 
     /// Closes every connection, and goes on accepting new ones.
@@ -239,9 +265,7 @@ impl FakeRedis {
     /// # Ok::<(), redis::RedisError>(())
     /// ```
     pub fn drop_connections(&self) {
-        if let Availability::Up(listener) = &*self.availability.lock() {
-            listener.drop_connections();
-        }
+        self.availability.lock().iter().for_each(Availability::drop_connections);
     }
 
     /// Returns the latest commands that came through the socket, whether or not they ran.
@@ -258,7 +282,7 @@ impl FakeRedis {
     /// ```
     #[must_use]
     pub fn commands(&self) -> CommandLog {
-        self.service.log.lock().read()
+        self.services[0].log.lock().read()
     }
 
     /// Forgets the commands received so far.
@@ -271,20 +295,20 @@ impl FakeRedis {
     /// assert!(fake.commands().is_empty());
     /// ```
     pub fn clear_commands(&self) {
-        self.service.log.lock().clear();
+        self.services[0].log.lock().clear();
     }
 }
 
 impl fmt::Debug for FakeRedis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("FakeRedis").field("address", &self.address).finish_non_exhaustive()
+        f.debug_struct("FakeRedis").field("address", &self.address()).finish_non_exhaustive()
     }
 }
 
-fn percent_encode(text: &str) -> String {
+fn percent_encode(text: &[u8]) -> String {
     let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
         true => char::from(byte).to_string(),
         false => format!("%{byte:02X}"),
     };
-    text.bytes().map(encode).collect()
+    text.iter().copied().map(encode).collect()
 }

@@ -1,22 +1,68 @@
 //! Going down, and coming back on the same port.
 
-use std::{io, mem, thread};
+use std::ops::Range;
+use std::sync::Arc;
+use std::{io, thread};
 
-use socket2::Socket;
-
-use super::FakeRedis;
-use super::listener::{self, Listener};
+use super::listener::Listener;
+use super::port::Reserved;
+use super::{FakeRedis, Node, Service};
+use crate::command::dispatch::Client;
+use crate::command::session::Endpoints;
 
 pub(super) enum Availability {
     Up(Listener),
     Down {
-        /// Keeps the port from the other tests, where the system can and still refuse callers.
-        reserved: Option<Socket>,
+        /// Keeps the ports from the other tests, where the system can and still refuse callers.
+        reserved: Option<Reserved>,
         outages: usize,
     },
 }
 
-/// A time in which a [`FakeRedis`] is down. Dropping this ends it, with the data intact.
+impl Availability {
+    pub(super) fn drop_connections(&self) {
+        if let Self::Up(listener) = self {
+            listener.drop_connections();
+        }
+    }
+
+    fn begin_outage(&mut self, service: &Service) {
+        if let Self::Down { outages, .. } = self {
+            return *outages += 1;
+        }
+        *self = Self::Down { reserved: None, outages: 1 };
+        // Elsewhere, a caller to a port that is bound but not listening waits in vain.
+        if cfg!(target_os = "linux") {
+            *self = Self::Down { reserved: reserve(service).ok(), outages: 1 };
+        }
+    }
+
+    /// Returns whether that was the last, so that the node is to [`restart`](Self::restart).
+    fn end_outage(&mut self) -> bool {
+        let Self::Down { outages, .. } = self else { return false };
+        *outages -= 1;
+        *outages == 0
+    }
+
+    fn restart(&mut self, service: &Arc<Service>) -> io::Result<()> {
+        let Self::Down { reserved, .. } = self else { return Ok(()) };
+        let flush: [&[u8]; 2] = [b"SCRIPT", b"FLUSH"];
+        if service.table.commands.find(&flush).is_some() {
+            Client::of(&service.store, Arc::clone(&service.server), service.table, None)
+                .run(&flush);
+        }
+        let reserved = reserved.take().map_or_else(|| reserve(service), Ok)?;
+        *self = Self::Up(Listener::start(reserved, service)?);
+        Ok(())
+    }
+}
+
+fn reserve(service: &Service) -> io::Result<Reserved> {
+    Reserved::new(&mut Endpoints::clone(&service.endpoints))
+}
+
+/// A time in which a [`FakeRedis`], or a node of it, is down. Dropping this ends it, with the data
+/// intact.
 ///
 /// Where outages overlap, the fake comes back when the last one ends. As after a real restart,
 /// the scripts that clients had loaded are then forgotten.
@@ -26,10 +72,14 @@ pub(super) enum Availability {
 /// Ending it panics if the port cannot be opened again. On Linux the port stays reserved meanwhile.
 #[derive(Debug)]
 #[must_use = "the fake comes back when this is dropped; bind it to a name"]
-pub struct Outage<'a>(pub(super) &'a FakeRedis);
+pub struct Outage<'a> {
+    pub(super) fake: &'a FakeRedis,
+    /// `None` if every node is up, and the cluster is held down.
+    nodes: Option<Range<usize>>,
+}
 
 impl FakeRedis {
-    /// Closes every connection and refuses new ones, until the [`Outage`] ends.
+    /// Closes every connection and refuses new ones, on every node, until the [`Outage`] ends.
     ///
     /// # Examples
     ///
@@ -44,32 +94,95 @@ impl FakeRedis {
     /// # Ok::<(), redis::RedisError>(())
     /// ```
     pub fn go_down(&self) -> Outage<'_> {
-        let mut availability = self.availability.lock();
-        if let Availability::Down { outages, .. } = &mut *availability {
-            *outages += 1;
-        } else {
-            // Elsewhere, a caller to a port that is bound but not listening waits in vain.
-            let reserve =
-                || listener::reserve(self.address).ok().filter(|_| cfg!(target_os = "linux"));
-            drop(mem::replace(
-                &mut *availability,
-                Availability::Down { reserved: None, outages: 1 },
-            ));
-            *availability = Availability::Down { reserved: reserve(), outages: 1 };
-        }
-        Outage(self)
+        self.begin_outage(0..self.services.len())
     }
 
-    fn end_outage(&self) -> io::Result<()> {
+    /// Has every node of a cluster answer `CLUSTERDOWN` for any key, until the [`Outage`] ends.
+    /// Connections stay open.
+    ///
+    /// # Panics
+    ///
+    /// If this is no cluster.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use redis::Commands;
+    ///
+    /// let fake = keyloft::FakeRedis::builder().cluster(1).start();
+    /// let mut redis = redis::Client::open(fake.url())?.get_connection()?;
+    ///
+    /// let outage = fake.fail_cluster();
+    /// assert_eq!(redis.exists::<_, bool>("name").unwrap_err().code(), Some("CLUSTERDOWN"));
+    /// outage.end();
+    /// assert_eq!(redis.exists("name"), Ok(false));
+    /// # Ok::<(), redis::RedisError>(())
+    /// ```
+    #[doc(alias = "CLUSTERDOWN")]
+    #[track_caller]
+    pub fn fail_cluster(&self) -> Outage<'_> {
+        self.check_cluster();
+        self.change(|layout| layout.forced_down += 1);
+        Outage { fake: self, nodes: None }
+    }
+
+    /// The nodes go together, so that none takes over from another.
+    fn begin_outage(&self, nodes: Range<usize>) -> Outage<'_> {
         let mut availability = self.availability.lock();
-        let Availability::Down { reserved, outages } = &mut *availability else { return Ok(()) };
-        *outages -= 1;
-        if *outages == 0 {
-            self.store().connect().execute(["SCRIPT", "FLUSH"]);
-            let socket = reserved.take().map_or_else(|| listener::reserve(self.address), Ok)?;
-            *availability = Availability::Up(Listener::start(socket, &self.service)?.0);
-        }
-        Ok(())
+        nodes.clone().for_each(|node| availability[node].begin_outage(&self.services[node]));
+        self.change(|layout| nodes.clone().for_each(|node| layout.nodes[node].is_up = false));
+        Outage { fake: self, nodes: Some(nodes) }
+    }
+
+    /// A node knows its role before any client can reach it.
+    fn end_outage(&self, nodes: Range<usize>) -> io::Result<()> {
+        let mut availability = self.availability.lock();
+        let back: Vec<_> = nodes.filter(|&node| availability[node].end_outage()).collect();
+        self.change(|layout| back.iter().for_each(|&node| layout.nodes[node].is_up = true));
+        back.iter().try_for_each(|&node| availability[node].restart(&self.services[node]))
+    }
+}
+
+impl<'a> Node<'a> {
+    /// Closes this node's connections and refuses new ones, until the [`Outage`] ends.
+    ///
+    /// In a cluster or under sentinels, a primary's replica takes over at once, and the node comes
+    /// back as its replica. A cluster whose primary has no replica is down meanwhile.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let fake = keyloft::FakeRedis::builder().cluster(3).replicas(1).start();
+    /// fake.node(0).go_down().end();
+    /// assert_eq!(fake.node(0).primary(), Some(fake.node(3)));
+    /// ```
+    pub fn go_down(self) -> Outage<'a> {
+        self.fake.begin_outage(self.index..self.index + 1)
+    }
+
+    /// Returns whether it accepts connections.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let fake = keyloft::FakeRedis::start();
+    /// let _outage = fake.go_down();
+    /// assert!(!fake.node(0).is_up());
+    /// ```
+    #[must_use]
+    pub fn is_up(self) -> bool {
+        matches!(self.fake.availability.lock()[self.index], Availability::Up(_))
+    }
+
+    /// Closes this node's connections, and goes on accepting new ones.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// keyloft::FakeRedis::builder().cluster(3).start().node(1).drop_connections();
+    /// ```
+    pub fn drop_connections(self) {
+        self.fake.availability.lock()[self.index].drop_connections();
     }
 }
 
@@ -87,7 +200,8 @@ impl Outage<'_> {
     /// ```
     pub fn end(self) {}
 
-    /// Comes back with no keys and no functions.
+    /// Comes back with no keys and no functions. A single node loses only its own, and none if it
+    /// comes back as a replica.
     ///
     /// # Examples
     ///
@@ -99,18 +213,32 @@ impl Outage<'_> {
     /// # Ok::<(), keyloft::Error>(())
     /// ```
     pub fn end_without_data(self) {
-        let mut redis = self.0.store().connect();
+        if let Some(node) = self.only_node() {
+            self.fake.with_topology(|topology, scope| topology.wipe(scope, node));
+            return;
+        }
+        let mut redis = self.fake.store().connect();
         redis.execute(["FLUSHALL"]);
         redis.execute(["FUNCTION", "FLUSH"]);
+    }
+
+    /// The node that is down, if it is one of several.
+    pub(super) fn only_node(&self) -> Option<usize> {
+        let nodes = self.nodes.as_ref().filter(|nodes| nodes.len() < self.fake.services.len());
+        nodes.map(|nodes| nodes.start)
     }
 }
 
 impl Drop for Outage<'_> {
     fn drop(&mut self) {
-        if let Err(error) = self.0.end_outage()
+        let Some(nodes) = self.nodes.clone() else {
+            self.fake.change(|layout| layout.forced_down -= 1);
+            return;
+        };
+        if let Err(error) = self.fake.end_outage(nodes)
             && !thread::panicking()
         {
-            panic!("keyloft: the fake Redis cannot come back on {}: {error}", self.0.address);
+            panic!("keyloft: the fake Redis cannot come back: {error}");
         }
     }
 }

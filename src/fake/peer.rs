@@ -7,11 +7,11 @@ use std::task::{self, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use mio::event::Event;
-use mio::net::TcpStream;
 
 use super::Service;
 use super::buffers::{Input, Output};
 use super::faults::{Failure, Plan};
+use super::stream::Stream;
 use crate::command::dispatch::Client;
 use crate::command::protocol::CommandError;
 use crate::command::protocol::resp::{Parser, write_reply};
@@ -53,7 +53,7 @@ pub(super) struct Peer {
     // A blocked command and the client go before the socket, so that whoever sees the socket close
     // finds them gone.
     dispatcher: Dispatcher,
-    stream: TcpStream,
+    stream: Stream,
     readiness: Readiness,
     has_sent_all: bool,
     input: Input,
@@ -77,17 +77,25 @@ struct Dispatcher {
 }
 
 impl Peer {
-    pub(super) fn new(stream: TcpStream, service: &Arc<Service>, waker: Waker) -> io::Result<Self> {
-        stream.set_nodelay(true)?;
+    pub(super) fn new(stream: Stream, service: &Arc<Service>, waker: Waker) -> io::Result<Self> {
+        let (transport, [local, peer]) = stream.describe(&service.endpoints)?;
         let socket = Socket {
-            local: stream.local_addr()?,
-            peer: stream.peer_addr()?,
+            transport,
+            endpoints: Arc::clone(&service.endpoints),
+            local,
+            peer,
+            node: service.server.node.clone().map(|node| node as _),
             acl: Arc::clone(&service.acl),
             active_ms: service.store.keyspace.now_ms().into(),
         };
         let mut dispatcher = Dispatcher {
             blocked: None,
-            client: Client::new(&service.store, Some(socket)),
+            client: Client::of(
+                &service.store,
+                Arc::clone(&service.server),
+                service.table,
+                Some(socket),
+            ),
             service: Arc::clone(service),
             waker,
             output: Output::default(),
@@ -137,9 +145,10 @@ impl Peer {
         }
         let Dispatcher { client, output, delayed, .. } = &mut self.dispatcher;
         output.flush(&mut self.stream).ok()?;
+        let has_backlog = self.stream.send_backlog().ok()?;
         client.server.served.traffic.output.count(std::mem::take(&mut output.uncounted));
         if client.session.shared.is_closed() {
-            return self.linger();
+            return self.linger(has_backlog);
         }
         if output.unsent() == 0 {
             self.behind_since_ms = None;
@@ -151,7 +160,8 @@ impl Peer {
         ) {
             return None;
         }
-        let is_idle = next != Next::Again && output.unsent() == 0 && delayed.is_none();
+        let is_idle =
+            next != Next::Again && output.unsent() == 0 && !has_backlog && delayed.is_none();
         match next {
             _ if self.has_sent_all && is_idle => None,
             _ if self.may_receive() => Some(Next::Again),
@@ -160,9 +170,10 @@ impl Peer {
     }
 
     /// Lets a connection that has ended deliver its last replies, while it keeps reading them.
-    fn linger(&mut self) -> Option<Next> {
+    fn linger(&mut self, has_backlog: bool) -> Option<Next> {
         self.dispatcher.blocked = None;
-        let (unsent, now) = (self.dispatcher.output.unsent(), Instant::now());
+        let (unsent, now) =
+            (self.dispatcher.output.unsent() + usize::from(has_backlog), Instant::now());
         let (_, deadline) = *self.lingering.insert(match self.lingering {
             Some((before, deadline)) if before == unsent => (before, deadline),
             _ => (unsent, now + LINGER),
@@ -178,9 +189,10 @@ impl Peer {
         while self.may_receive() {
             match self.input.fill(&mut self.stream) {
                 Ok((0, _)) => self.has_sent_all = true,
-                // On Unix a short read shows that nothing is left, which saves a call.
+                // Where a short read shows that nothing is left, that saves a call.
                 Ok((_, filled)) if filled || !self.readiness.hung_up => {
-                    return self.readiness.readable = filled || !cfg!(unix);
+                    return self.readiness.readable =
+                        filled || !self.stream.is_drained_by_a_short_read();
                 }
                 Ok(_) => {}
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
@@ -293,7 +305,7 @@ impl Dispatcher {
     }
 
     /// Ends a turn by passing on messages, for as long as the socket takes them.
-    fn end_turn(&mut self, stream: &mut TcpStream, next: Next) -> Next {
+    fn end_turn(&mut self, stream: &mut Stream, next: Next) -> Next {
         self.client.server.tracking.broadcast();
         let was_full = self.output.unsent() > OUTPUT_LIMIT;
         if self.output.unsent() >= BATCH && self.output.flush(stream).is_err() {
@@ -361,7 +373,7 @@ impl Dispatcher {
 
 /// Reads all that has come, to learn whether the connection ends after it.
 #[cold]
-fn has_disconnected(stream: &mut TcpStream, input: &mut Input, limit: usize) -> bool {
+fn has_disconnected(stream: &mut Stream, input: &mut Input, limit: usize) -> bool {
     while input.unread().len() <= limit {
         match input.fill(stream).map_err(|error| error.kind()) {
             Ok((1.., _)) | Err(ErrorKind::Interrupted) => {}

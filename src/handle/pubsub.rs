@@ -95,7 +95,7 @@ impl Store {
     #[doc(alias = "PUBSUB CHANNELS")]
     #[must_use]
     pub fn channels(&self, pattern: impl AsRef<[u8]>) -> Vec<Value> {
-        self.keyspace.registry.names(Topic::Channel, Some(pattern.as_ref()))
+        self.keyspace.registry.seen_from(None).names(Topic::Channel, Some(pattern.as_ref()))
     }
 
     /// Counts those who subscribe to the channel by name, in O(subscribers) time.
@@ -112,7 +112,7 @@ impl Store {
     #[doc(alias = "PUBSUB NUMSUB")]
     #[must_use]
     pub fn subscriber_count(&self, channel: impl AsRef<[u8]>) -> usize {
-        self.keyspace.registry.count(Topic::Channel, channel.as_ref())
+        self.keyspace.registry.seen_from(None).count(Topic::Channel, channel.as_ref())
     }
 
     /// Chooses which changes to keys are published from now on. See [`Builder::notifications`].

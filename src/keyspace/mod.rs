@@ -46,7 +46,8 @@ pub(crate) use self::key::{DATABASES, KeyId, OwnedKey, Shards};
 #[cfg(feature = "lua")]
 pub(crate) use self::libraries::Sources;
 pub(crate) use self::notify::{
-    Event, Free, LoadOutcome, Membership, Registry, Subscriber, Topic, Tracker, WatchFlag,
+    Event, Free, LoadOutcome, Membership, Registry, Subscriber, Subscriptions, Topic, Tracker,
+    WatchFlag,
 };
 pub use self::notify::{Message, Notifications};
 #[cfg(feature = "lua")]

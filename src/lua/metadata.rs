@@ -1,6 +1,6 @@
 //! The names and flags that scripts, libraries and functions declare.
 
-/// A set of the flags in [`Flags::NAMES`]. Only the first two mean anything in one process.
+/// A set of the flags in [`Flags::NAMES`].
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Flags(u8);
 
@@ -24,6 +24,14 @@ impl Flags {
 
     pub(crate) fn need_memory(self) -> bool {
         !self.forbid_writes() && !self.allow_oom()
+    }
+
+    pub(crate) fn forbid_cluster(self) -> bool {
+        self.0 & 8 != 0
+    }
+
+    pub(crate) fn allow_cross_slot_keys(self) -> bool {
+        self.0 & 16 != 0
     }
 
     pub(crate) fn names(self) -> impl Iterator<Item = &'static str> {

@@ -22,6 +22,7 @@
 //! | `KEYLOFT_DIFFERENCES` | How many kinds of difference end the run; 12 by default |
 
 mod audit;
+mod cluster;
 mod compare;
 mod episode;
 mod generate;
@@ -63,6 +64,18 @@ fn users_are_refused_what_redis_refuses_them() {
 #[ignore = "needs every version's server"]
 fn other_versions_refuse_what_the_real_ones_refuse() {
     run("other_versions", 4_000, versions::run);
+}
+
+#[test]
+#[ignore = "needs redis-server 8.8"]
+fn a_cluster_client_cannot_tell_keyloft_from_redis() {
+    run("a_cluster_client", 60_000, cluster::run_every_command);
+}
+
+#[test]
+#[ignore = "needs redis-server 8.8"]
+fn replicas_and_migrations_are_as_in_redis() {
+    run("replicas_and_migrations", 15_000, cluster::run_routing);
 }
 
 fn run(test: &str, default_commands: usize, compare: fn(&Settings)) {

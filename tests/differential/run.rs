@@ -69,10 +69,7 @@ impl Oracle {
         let (mut listener, _) = redis.connect();
         listener.call("PSUBSCRIBE __key*");
         redis.control.call("DEBUG SET-ACTIVE-EXPIRE 0");
-        let changeable = "*-max-listpack-* *intset* stream-node-* hll-* notify-* maxmemory-policy";
-        let settings = redis.control.call(&format!("CONFIG GET {changeable}"));
-        let mut defaults = parse("CONFIG SET");
-        defaults.extend(settings.items().iter().map(|word| word.bytes().to_vec()));
+        let defaults = present_settings(&mut redis.control);
         Oracle { redis, client, id, listener, defaults }
     }
 
@@ -98,6 +95,15 @@ impl Oracle {
         }
         run.finish()
     }
+}
+
+/// The command that undoes whatever an episode may do to the settings.
+pub fn present_settings(redis: &mut Client) -> Words {
+    let changeable = "*-max-listpack-* *intset* stream-node-* hll-* notify-* maxmemory-policy";
+    let settings = redis.call(&format!("CONFIG GET {changeable}"));
+    let mut command = parse("CONFIG SET");
+    command.extend(settings.items().iter().map(|word| word.bytes().to_vec()));
+    command
 }
 
 /// What a reply in Redis's pipeline belongs to.
@@ -333,7 +339,7 @@ impl<'a> Run<'a> {
             self.collect_events();
         }
         for (exec, queued) in mem::take(&mut self.transactions) {
-            self.unpack(exec, &queued);
+            unpack(&mut self.log, exec, &queued);
         }
         self.log
     }
@@ -353,19 +359,19 @@ impl<'a> Run<'a> {
             }
         }
     }
+}
 
-    /// Hands EXEC's replies to the commands that were queued, so that each is judged by its rule.
-    fn unpack(&mut self, exec: usize, queued: &[usize]) {
-        let Both { ours, theirs } = &mut self.log[exec].replies;
-        let (Frame::List(_, ours), Frame::List(_, theirs)) = (ours, theirs) else { return };
-        if ours.len() != queued.len() || theirs.len() != queued.len() {
-            return;
-        }
-        let replies = mem::take(ours).into_iter().zip(mem::take(theirs));
-        for (&index, (ours, theirs)) in queued.iter().zip(replies) {
-            if self.log[index].replies.theirs.is("QUEUED") {
-                self.log[index].replies = Both { ours, theirs };
-            }
+/// Hands EXEC's replies to the commands that were queued, so that each is judged by its rule.
+pub fn unpack(log: &mut [Exchange], exec: usize, queued: &[usize]) {
+    let Both { ours, theirs } = &mut log[exec].replies;
+    let (Frame::List(_, ours), Frame::List(_, theirs)) = (ours, theirs) else { return };
+    if ours.len() != queued.len() || theirs.len() != queued.len() {
+        return;
+    }
+    let replies = mem::take(ours).into_iter().zip(mem::take(theirs));
+    for (&index, (ours, theirs)) in queued.iter().zip(replies) {
+        if log[index].replies.theirs.is("QUEUED") {
+            log[index].replies = Both { ours, theirs };
         }
     }
 }

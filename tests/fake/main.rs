@@ -12,6 +12,7 @@ mod pubsub;
 mod server;
 #[path = "../support/mod.rs"]
 pub mod support;
+mod topology;
 mod users;
 mod versions;
 mod wire;

@@ -1,5 +1,6 @@
 //! A live Redis 8.8 cluster of the test's own, with three primaries.
 
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -65,6 +66,16 @@ impl Cluster {
         let assign = format!("CLUSTER SETSLOT {slot} NODE {}", self.id(to));
         for node in [to, from, 3 - to - from] {
             self.nodes[node].control.call(&assign);
+        }
+        // A later move must start from the new epoch, or gossip may undo it.
+        let deadline = Instant::now() + PATIENCE;
+        let epoch = |node: &mut Redis| {
+            let info = node.control.call("CLUSTER INFO").text();
+            info.lines().find(|line| line.starts_with("cluster_current_epoch")).map(String::from)
+        };
+        while self.nodes[..3].iter_mut().map(epoch).collect::<HashSet<_>>().len() > 1 {
+            assert!(Instant::now() < deadline, "the nodes do not agree on an epoch");
+            thread::yield_now();
         }
     }
 

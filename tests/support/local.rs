@@ -69,6 +69,16 @@ impl Local {
         keyloft::FakeRedis::builder().store(self.store.clone()).version(version).start()
     }
 
+    /// Serves the store as a cluster of three primaries, with `replicas` each.
+    #[cfg(feature = "fake")]
+    pub fn listen_as_cluster(&self, replicas: usize) -> keyloft::FakeRedis {
+        keyloft::FakeRedis::builder()
+            .store(self.store.clone())
+            .cluster(3)
+            .replicas(replicas)
+            .start()
+    }
+
     /// Moves the clock on.
     pub fn advance(&self, ms: u64) {
         self.clock.advance(Duration::from_millis(ms));

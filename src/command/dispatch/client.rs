@@ -30,7 +30,16 @@ pub(crate) struct Client {
 
 impl Client {
     pub(crate) fn new(store: &Store, socket: Option<Socket>) -> Self {
-        let (server, table) = (Server::of(store), &*TABLE);
+        Self::of(store, Server::of(store), &TABLE, socket)
+    }
+
+    /// A client of any of the store's servers.
+    pub(crate) fn of(
+        store: &Store,
+        server: Arc<Server>,
+        table: &'static Table,
+        socket: Option<Socket>,
+    ) -> Self {
         let shared = server.register(socket, store.keyspace.now_ms());
         let session = Session::new(shared, store.db);
         session.publish_status();
@@ -116,7 +125,7 @@ impl Client {
                 Response::Many(replies) => Step::Many(replies),
                 Response::Block(block) => match Blocked::new(*block, store, cx, shards) {
                     Ok(blocked) => Step::Blocked(Box::new(blocked)),
-                    Err(error) => cx.fail(error.into()).into(),
+                    Err(error) => cx.fail(error).into(),
                 },
             }
         })
@@ -170,6 +179,7 @@ impl Client {
     /// Answers a command that can neither run nor be queued. That aborts an open transaction.
     #[cold]
     pub(crate) fn reject(&mut self, argv: &[&[u8]], error: CommandError) -> Reply {
+        let is_redirect = matches!(error, CommandError::Redirect(_));
         let (command, mut reply) = (self.commands().find(argv), error.into_reply());
         let session = &mut self.session;
         if let Reply::Error(line) = &mut reply
@@ -177,8 +187,10 @@ impl Client {
         {
             session.transaction = None;
             session.unwatch(&self.store.keyspace);
-            let reason = line.strip_prefix(b"ERR ").unwrap_or(line);
-            *line = [b"EXECABORT Transaction discarded because of: ", reason].concat().into();
+            if !is_redirect {
+                let reason = line.strip_prefix(b"ERR ").unwrap_or(line);
+                *line = [b"EXECABORT Transaction discarded because of: ", reason].concat().into();
+            }
             // Redis: monitors see this one rejected command, since they may have seen its `MULTI`.
             if self.server.modes.has(ServerMode::Monitored) {
                 wake_all(session.feed_monitors(&self.server, self.store.now(), exec, argv));
@@ -210,7 +222,7 @@ impl Drop for Client {
     fn drop(&mut self) {
         self.session.shared.close();
         self.session.unwatch(&self.store.keyspace);
-        self.session.leave_modes(&self.server, &self.store.keyspace);
+        self.session.leave_modes(&self.server);
         self.server.tracking.forget(self.session.shared.id, &self.store.keyspace);
         self.server.unregister(&self.session.shared);
     }

@@ -36,6 +36,9 @@ impl Client {
         if transaction.is_none() && !command.is_some_and(|last| last.name.starts_with("client|")) {
             modes.set(Mode::Caching, false);
         }
+        if transaction.is_none() && command.is_none_or(|last| last.name != "asking") {
+            modes.set(Mode::Asking, false);
+        }
         if modes.set(Mode::SkipsThisReply, false) | modes.has(Mode::RepliesOff) {
             step = drop_replies(step, command.is_some_and(Command::changes_subscriptions));
         }
@@ -51,7 +54,7 @@ impl Client {
 
     /// Finds the command, and decides whether this client may use it now. [`Client::fast_path`]
     /// must pass up whatever this could reject.
-    fn admit(&self, argv: &[&[u8]]) -> Outcome<&'static Command> {
+    fn admit(&mut self, argv: &[&[u8]]) -> Outcome<&'static Command> {
         let command = self.commands().resolve(argv)?;
         let Self { store, server, session, table, .. } = self;
         session.shared.status.set_last_command(Some(command));
@@ -65,6 +68,9 @@ impl Client {
             let error = denial.error();
             session.log_denial(server, table, denial, store.keyspace.now_ms());
             return Err(error);
+        }
+        if let Some(node) = &server.node {
+            node.admit(&store.keyspace, server, session, command, argv)?;
         }
         self.server.scripts.admit(&self.store.keyspace, command)?;
         Ok(command)

@@ -29,10 +29,6 @@ pub(crate) const COMMANDS: &[Row] = &[
     general_command("unsubscribe", -1, |cx, args| unsubscribe(cx, Topic::Channel, args), "pubsub noscript loading stale +pushes_first", &[]),
 ];
 
-fn registry<'a>(cx: &Context<'a>) -> &'a Registry {
-    &cx.db.scope.keyspace().registry
-}
-
 fn publish(cx: &mut Context<'_>, topic: Topic, mut args: Args<'_>) -> Outcome {
     let [channel, payload] = args.take()?;
     Ok(cx.db.scope.publish(topic, channel, payload).into())
@@ -85,7 +81,8 @@ fn change(
     names: &[&[u8]],
     change: &Change<'_>,
 ) -> Outcome<Response> {
-    let (registry, Session { shared, modes, protocol, .. }) = (registry(cx), &mut *cx.session);
+    let (registry, Session { shared, modes, protocol, .. }) =
+        (&*cx.server.registry, &mut *cx.session);
     let mut membership = shared.membership.lock();
     let mut confirm = |name: &[u8]| {
         change(&mut membership, registry, shared, name);
@@ -111,14 +108,15 @@ fn confirmation(membership: &Membership, kind: &str, topic: Topic, name: Reply) 
 fn channels(cx: &mut Context<'_>, topic: Topic, mut args: Args<'_>) -> Outcome {
     let pattern = args.optional();
     args.end().or(Err(CommandError::BadSubcommand))?;
-    Ok(registry(cx).names(topic, pattern).into())
+    Ok(cx.server.subscriptions().names(topic, pattern).into())
 }
 
 fn numpat(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
-    Ok(registry(cx).pattern_count().into())
+    Ok(cx.server.subscriptions().pattern_count().into())
 }
 
 fn numsub(cx: &mut Context<'_>, topic: Topic, args: Args<'_>) -> Outcome {
-    let count = |&name: &&[u8]| [Reply::bulk(name), registry(cx).count(topic, name).into()];
+    let count =
+        |&name: &&[u8]| [Reply::bulk(name), cx.server.subscriptions().count(topic, name).into()];
     Ok(Reply::Array(args.rest().iter().map(count).collect::<Vec<_>>().into_flattened()))
 }

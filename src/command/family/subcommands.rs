@@ -6,12 +6,12 @@ use crate::reply::Reply;
 use crate::value::Value;
 
 /// The handler of a command that is only a name for its subcommands.
-pub(super) fn container(_: &mut Context<'_>, _: Args<'_>) -> Outcome {
+pub(crate) fn container(_: &mut Context<'_>, _: Args<'_>) -> Outcome {
     Err(CommandError::WrongArity)
 }
 
 /// The handler of a `HELP` that lists the other subcommands of its parent.
-pub(super) fn help(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
+pub(crate) fn help(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     let (parent, _) = cx.command.name.split_once('|').unwrap_or_default();
     let upper = |sub: &Command| Keyword::new(&sub.name.as_bytes()[parent.len() + 1..]);
     let names = cx.commands().subcommands(parent).map(upper);

@@ -17,6 +17,9 @@ pub(crate) enum CommandError {
     Store(Error),
     /// An error's whole line, with its code.
     Line(Cow<'static, [u8]>),
+    /// The line of a cluster's node that does not serve the command's keys.
+    #[cfg_attr(not(feature = "fake"), expect(dead_code))]
+    Redirect(String),
     WrongArity,
     /// The subcommand does not exist, or not with these arguments.
     BadSubcommand,
@@ -80,6 +83,7 @@ impl CommandError {
         let spelled_out = match self {
             Self::Store(error) => return Reply::Error(one_line(wording(&error, name).as_bytes())),
             Self::Line(line) => return Reply::Error(one_line(&line)),
+            Self::Redirect(line) => line.into(),
             Self::WrongArity => Self::wrong_arity(name),
             Self::BadSubcommand => {
                 let start = "ERR unknown subcommand or wrong number of arguments for '";

@@ -1,5 +1,7 @@
 //! Exactly which arguments are keys, as `COMMAND GETKEYS` reports them.
 
+use std::ops::Range;
+
 use super::args::{Args, Keyword};
 use super::command::Command;
 use super::key_spec::{KeySpec, Run, Start};
@@ -22,6 +24,9 @@ impl Command {
 
     /// Finds the keys, or returns `None` if the arguments make no sense.
     pub(crate) fn find_keys(&self, argv: &[&[u8]]) -> Option<Vec<Found>> {
+        if self.name == "migrate" {
+            return Some(migrated_keys(argv)?.map(|at| (at, self.keys[0].flags)).collect());
+        }
         let mut found = Vec::new();
         for spec in self.true_keys() {
             let flags = self.flags_for(argv).unwrap_or(spec.flags);
@@ -76,4 +81,18 @@ fn sort_destination(argv: &[&[u8]]) -> Option<usize> {
         }
     }
     destination
+}
+
+/// The positions of `MIGRATE`'s keys. Any argument may be the word `KEYS`, so its options are read.
+fn migrated_keys(argv: &[&[u8]]) -> Option<Range<usize>> {
+    let mut options = Args(argv.get(6..)?);
+    while let Some(option) = options.keyword() {
+        match option.bytes() {
+            b"AUTH" => _ = options.optional(),
+            b"AUTH2" => _ = options.slice(2),
+            b"KEYS" => return argv[3].is_empty().then(|| argv.len() - options.len()..argv.len()),
+            _ => {}
+        }
+    }
+    Some(3..4)
 }

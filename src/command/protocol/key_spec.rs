@@ -17,8 +17,9 @@ pub(crate) struct KeySpec {
 #[derive(Clone, Copy)]
 pub(crate) enum Start {
     At(usize),
-    /// After a word, which is looked for from this position on.
-    After(&'static str, usize),
+    /// After a word, which is looked for from this position on; or if negative, backwards from so
+    /// far before the end.
+    After(&'static str, isize),
     Unknown,
 }
 
@@ -44,7 +45,7 @@ pub(crate) const fn key(at: usize, flags: &'static str) -> KeySpec {
 }
 
 /// One key, after a word.
-pub(crate) const fn key_after(word: &'static str, from: usize, flags: &'static str) -> KeySpec {
+pub(crate) const fn key_after(word: &'static str, from: isize, flags: &'static str) -> KeySpec {
     KeySpec { start: Start::After(word, from), ..key(0, flags) }
 }
 
@@ -74,7 +75,12 @@ impl KeySpec {
         match self.start {
             Start::At(at) => Some(at),
             Start::After(word, from) => {
-                (from..argv.len()).find(|&at| is_keyword(argv[at], word)).map(|at| at + 1)
+                let is_word = |&at: &usize| is_keyword(argv[at], word);
+                let found = match usize::try_from(from) {
+                    Ok(from) => (from..argv.len()).find(is_word),
+                    Err(_) => (1..=argv.len().checked_add_signed(from)?).rfind(is_word),
+                };
+                found.map(|at| at + 1)
             }
             Start::Unknown => None,
         }

@@ -9,7 +9,7 @@ use super::context::Context;
 use super::server::Server;
 use super::shared::SharedSession;
 use super::state::Session;
-use crate::error::Result;
+use crate::command::protocol::Outcome;
 use crate::handle::{Locked, Store};
 use crate::keyspace::{Scope, Shards, Terms, Wait};
 use crate::kind::Kind;
@@ -69,12 +69,19 @@ impl Blocked {
         store: &Store,
         cx: &Context<'_>,
         shards: Shards,
-    ) -> Result<Self> {
+    ) -> Outcome<Self> {
         let Block { terms, timeout, on_timeout, retry_with, .. } = block;
         let (command, table, server) = (cx.command, cx.table, Arc::clone(cx.server));
         let args = retry_with.unwrap_or_else(|| to_owned(&cx.argv[command.name_words..]));
         let (db, mut session) = (cx.db.db, cx.session.for_retry());
+        // The topology may have changed since the command was admitted, but not under these locks.
+        let keys = cx.node().map(|_| terms.keys()).unwrap_or_default();
+        let transport = session.shared.transport();
+        cx.node().map(|node| node.admit_waiter(&keys, transport)).transpose()?;
         let retry = move |scope: &Scope<'_>| {
+            if let Some(node) = &server.node {
+                node.admit_waiter(&keys, transport).ok().filter(|&may_serve| may_serve)?;
+            }
             let args = args.iter().map(Value::as_bytes);
             let argv: Vec<_> = [command.name.as_bytes()].into_iter().chain(args).collect();
             let (db, session) = (Locked::new(scope, db), &mut session);

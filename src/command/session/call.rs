@@ -42,7 +42,7 @@ impl Context<'_> {
         let response = self.in_modes(|cx| {
             let times_all = cx.server.modes.has(ServerMode::TimesEveryCall);
             let weight = |calls| if times_all { Some(1) } else { Calls::weight(calls) };
-            cx.counted(weight, Self::call_handler)
+            cx.counted(weight, Self::call_on_node)
         });
         if !self.command.runs_script() && !self.command.is(Flag::Admin) {
             self.feed_monitors();
@@ -76,8 +76,17 @@ impl Context<'_> {
         response
     }
 
+    /// Lets the server's node, if it has one, answer in place of the handler.
+    fn call_on_node(&mut self, args: Args<'_>) -> Response {
+        match self.node().and_then(|node| node.call(self, args)) {
+            Some(outcome) => outcome.unwrap_or_else(|error| self.fail(error).into()),
+            None => self.call_handler(args),
+        }
+    }
+
+    /// Calls the handler in the table, and adds nothing to it.
     #[inline]
-    fn call_handler(&mut self, args: Args<'_>) -> Response {
+    pub(crate) fn call_handler(&mut self, args: Args<'_>) -> Response {
         match self.table.handler(self.command) {
             Handler::Simple(handler) => Response::One(handler.reply(self, args)),
             Handler::General(handler) => {
@@ -137,7 +146,8 @@ impl Context<'_> {
             untouched.extend(keys().filter_map(|key| scope.recency(self.db.id(key))));
         }
         let id = self.session.shared.id;
-        let writer = tracking::Writer { id, in_script: self.session.in_script };
+        let writer =
+            tracking::Writer { node: self.server.node_id(), id, in_script: self.session.in_script };
         let response = tracking::as_writer(writer, || call(self));
         if let Err(error) =
             untouched.into_iter().try_for_each(|recency| scope.restore_recency(recency))

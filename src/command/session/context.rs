@@ -74,6 +74,11 @@ pub(crate) const fn general_command(
 }
 
 impl Row {
+    #[cfg(feature = "fake")]
+    pub(crate) fn name(&self) -> &'static str {
+        self.command.name
+    }
+
     /// See [`Command::locking_all_with`].
     pub(crate) const fn locking_all_with(self, options: &'static [&'static str]) -> Self {
         Self { command: self.command.locking_all_with(options), ..self }

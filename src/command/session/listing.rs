@@ -1,5 +1,6 @@
 //! A client's line of `CLIENT LIST`.
 
+use super::endpoints::Transport;
 use super::server::Server;
 use super::shared::SharedSession;
 use super::status::Mode;
@@ -31,6 +32,8 @@ impl Server {
             ('R', tracking.as_ref().is_some_and(|options| options.has_broken_redirect)),
             ('B', tracking.as_ref().is_some_and(|options| options.broadcast)),
             ('d', is_dirty),
+            ('U', client.transport() == Transport::Unix),
+            ('r', shown.modes.has(Mode::ReadOnly)),
             ('e', shown.modes.has(Mode::NoEvict)),
             ('T', shown.modes.has(Mode::NoTouch)),
         ];

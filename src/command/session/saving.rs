@@ -27,18 +27,16 @@ impl Server {
         let (disk, start) = (self.served.persistence.lock().disk.clone(), Instant::now());
         let saved = match disk {
             Disk::None => return Ok(()),
-            Disk::Memory(_) => Snapshot::of_scope(scope).map(|saved| Disk::Memory(Some(saved))),
-            Disk::File(ref path) => {
-                Snapshot::of_scope(scope).and_then(|saved| saved.save(path)).map(|()| disk)
-            }
+            Disk::Memory(last) => Snapshot::of_scope(scope).map(|saved| *last.lock() = Some(saved)),
+            Disk::File(path) => Snapshot::of_scope(scope).and_then(|saved| saved.save(path)),
         };
         let (writes, now_ms) = (self.writes(commands), scope.now().unix_ms());
         let mut state = self.served.persistence.lock();
         (state.tried_ms, state.took) = (now_ms, Some(start.elapsed()));
         state.saves += 1;
         state.failures_in_a_row += 1;
-        let saved = saved.map(|disk| {
-            (state.disk, state.saved_ms, state.saved_writes) = (disk, Some(now_ms), writes);
+        let saved = saved.map(|()| {
+            (state.saved_ms, state.saved_writes) = (Some(now_ms), writes);
             state.failures_in_a_row = 0;
         });
         drop(state);
@@ -54,8 +52,11 @@ impl Server {
     pub(crate) fn load(&self, scope: &Scope<'_>, commands: &Commands) -> Result<bool> {
         let disk = self.served.persistence.lock().disk.clone();
         let keys = match disk {
-            Disk::None | Disk::Memory(None) => return Ok(false),
-            Disk::Memory(Some(saved)) => load::load_in_scope(scope, saved.as_bytes())?,
+            Disk::None => return Ok(false),
+            Disk::Memory(last) => match &*last.lock() {
+                Some(saved) => load::load_in_scope(scope, saved.as_bytes())?,
+                None => return Ok(false),
+            },
             Disk::File(path) => match fs::read(&path) {
                 Ok(file) => load::load_in_scope(scope, &file)?,
                 Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),

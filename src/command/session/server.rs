@@ -9,18 +9,19 @@ use std::time::SystemTime;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::monitor::Monitors;
+use super::node::{Node, NodeKind};
 use super::pause::Pause;
 use super::scripts::Scripts;
 #[cfg(feature = "fake")]
 use super::served::Served;
-use super::server_modes::ServerModes;
+use super::server_modes::{ServerMode, ServerModes};
 use super::shared::{SharedSession, Socket};
 use super::stats::{Stats, Totals};
 use super::tracking::Tracking;
 use crate::command::acl::Acl;
 use crate::encoding::rng::random_seed;
 use crate::handle::Store;
-use crate::keyspace::DATABASES;
+use crate::keyspace::{DATABASES, Registry, Subscriptions};
 
 /// The store owns this, so it must not own the store.
 pub(crate) struct Server {
@@ -28,6 +29,10 @@ pub(crate) struct Server {
     /// What a new client without a socket gets: that of the latest fake, if any has served it.
     acl: Mutex<Arc<Acl>>,
     pub(crate) modes: ServerModes,
+    /// `None` for the store's own server, which is no part of a topology.
+    pub(crate) node: Option<Arc<dyn Node>>,
+    /// Its clients' subscriptions. It is the store's, but for a sentinel, which has its own.
+    pub(crate) registry: Arc<Registry>,
     pub(crate) stats: Stats,
     pub(crate) scripts: Scripts,
     pub(crate) monitors: Monitors,
@@ -55,23 +60,45 @@ struct Clients {
 
 impl Server {
     pub(crate) fn of(store: &Store) -> Arc<Self> {
-        store.keyspace.extension(|| Self {
+        store.keyspace.extension(|| Self::new(store, None))
+    }
+
+    pub(crate) fn new(store: &Store, node: Option<Arc<dyn Node>>) -> Self {
+        let kind = node.as_deref().map(Node::kind).unwrap_or_default();
+        let share = || node.clone().map(|node| node as _);
+        let modes = ServerModes::default();
+        modes.set(ServerMode::Node, node.is_some());
+        Self {
+            registry: if kind == NodeKind::Sentinel {
+                Arc::default()
+            } else {
+                Arc::clone(&store.keyspace.registry)
+            },
             clients: Mutex::default(),
             acl: Mutex::default(),
-            modes: ServerModes::default(),
+            modes,
             stats: Stats::default(),
-            scripts: Scripts::default(),
+            scripts: Scripts::new(share()),
             monitors: Monitors::default(),
             pause: Pause::default(),
-            tracking: Arc::default(),
+            tracking: Arc::new(Tracking::new(share())),
             list_size: Mutex::default(),
-            databases: DATABASES.into(),
+            databases: if kind == NodeKind::Cluster { 1 } else { DATABASES }.into(),
             trusts_scripts: false.into(),
             #[cfg(feature = "fake")]
             served: Served::default(),
             started: store.now(),
             run_id: (0..5).map(|_| format!("{:08x}", random_seed() as u32)).collect(),
-        })
+            node,
+        }
+    }
+
+    pub(crate) fn node_id(&self) -> Option<u64> {
+        self.node.as_ref().map(|node| node.id())
+    }
+
+    pub(crate) fn subscriptions(&self) -> Subscriptions<'_> {
+        self.registry.seen_from(self.node_id())
     }
 
     /// Takes on a fake's version and users.

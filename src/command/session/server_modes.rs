@@ -5,6 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 #[derive(Clone, Copy)]
 pub(crate) enum ServerMode {
+    /// It is one of a topology's servers.
+    Node,
     Monitored,
     /// A client has set `maxmemory`, so commands are refused by Redis's rule and not the store's.
     MemoryLimit,

@@ -1,14 +1,15 @@
 //! [`SharedSession`]: the part of a client that other clients can see and act on.
 
 use std::collections::HashMap;
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::task::Waker;
 
 use parking_lot::Mutex;
 
+use super::endpoints::{Endpoints, Transport};
 use super::push::Push;
+use super::share::Share;
 use super::stats::Calls;
 use super::status::Status;
 use crate::command::acl::{Acl, Login};
@@ -38,7 +39,7 @@ pub(crate) struct SharedSession {
     pub(crate) reply_place: Mutex<Option<u64>>,
     pub(crate) membership: Mutex<Membership>,
     /// Its blocked commands, by their ids. The clones of one connection may have several.
-    pub(super) waits: Mutex<HashMap<u64, WaitHandle<Reply>, ahash::RandomState>>,
+    pub(crate) waits: Mutex<HashMap<u64, WaitHandle<Reply>, ahash::RandomState>>,
     pub(super) calls: Calls,
 }
 
@@ -58,6 +59,14 @@ impl SharedSession {
             waits: Mutex::default(),
             calls: Calls::default(),
         }
+    }
+
+    fn on_node(&self) -> Option<&dyn Share> {
+        self.socket.as_ref()?.node.as_deref()
+    }
+
+    pub(crate) fn transport(&self) -> Transport {
+        self.socket.as_ref().map(|socket| socket.transport).unwrap_or_default()
     }
 
     pub(crate) fn total_calls(&self) -> u64 {
@@ -89,11 +98,11 @@ impl SharedSession {
 
     pub(crate) fn address(&self) -> String {
         let in_process = || format!("in-process:{}", self.id);
-        self.socket.as_ref().map_or_else(in_process, |socket| socket.peer.to_string())
+        self.socket.as_ref().map_or_else(in_process, |socket| socket.peer.clone())
     }
 
     pub(crate) fn local_address(&self) -> String {
-        self.socket.as_ref().map_or("in-process:0".into(), |socket| socket.local.to_string())
+        self.socket.as_ref().map_or("in-process:0".into(), |socket| socket.local.clone())
     }
 
     pub(crate) fn age_seconds(&self, now_ms: i64) -> i64 {
@@ -139,12 +148,24 @@ impl Subscriber for SharedSession {
     fn has_ended(&self) -> bool {
         self.is_closed()
     }
+
+    fn node(&self) -> Option<u64> {
+        self.on_node().map(Share::id)
+    }
+
+    fn hears_of(&self, key: &[u8]) -> bool {
+        self.on_node().is_none_or(|node| node.holds(key))
+    }
 }
 
 /// How a client reached a listener.
 pub(crate) struct Socket {
-    pub(crate) local: SocketAddr,
-    pub(crate) peer: SocketAddr,
+    pub(crate) transport: Transport,
+    pub(crate) endpoints: Arc<Endpoints>,
+    /// The addresses of its two ends, as `CLIENT LIST` shows them.
+    pub(crate) local: String,
+    pub(crate) peer: String,
+    pub(crate) node: Option<Arc<dyn Share>>,
     /// The version and the users of the fake that listens.
     pub(crate) acl: Arc<Acl>,
     /// When the client last sent or was sent anything, on the store's clock.

@@ -26,6 +26,9 @@ pub(crate) struct Session {
     /// Its commands come from a transaction.
     pub(crate) in_exec: bool,
     pub(crate) modes: Modes,
+    /// In a cluster, the slot of the keys of its command or transaction.
+    #[cfg(feature = "lua")]
+    pub(crate) slot: Option<u16>,
     /// The server was past `maxmemory` when it admitted the script or transaction that is running.
     pub(crate) found_memory_full: bool,
 }
@@ -41,6 +44,8 @@ impl Session {
             in_script: false,
             in_exec: false,
             modes: Modes::default(),
+            #[cfg(feature = "lua")]
+            slot: None,
             found_memory_full: false,
         }
     }
@@ -113,13 +118,13 @@ impl Session {
     }
 
     /// Ends its subscriptions, its monitoring, its tracking and every other mode.
-    pub(crate) fn leave_modes(&mut self, server: &Server, keyspace: &Keyspace) {
+    pub(crate) fn leave_modes(&mut self, server: &Server) {
         self.stop_tracking(&server.tracking);
         if self.modes.has(Mode::Monitor) {
             server.monitors.set(&self.shared, false, &server.modes);
         }
         if self.modes.has(Mode::Subscribed) {
-            self.shared.membership.lock().clear(&keyspace.registry);
+            self.shared.membership.lock().clear(&server.registry);
         }
         self.modes = Modes::default();
     }

@@ -21,6 +21,10 @@ pub(crate) enum Mode {
     RepliesOff,
     SkipsNextReply,
     SkipsThisReply,
+    /// `ASKING` lets its next command use a slot that the node is importing.
+    Asking,
+    /// `READONLY` lets it read from a cluster's replica.
+    ReadOnly,
 }
 
 #[derive(Clone, Copy, Default)]

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::push::Push;
+use super::share::Share;
 use super::shared::SharedSession;
 use crate::command::protocol::Protocol;
 use crate::keyspace::{Keyspace, Shards, Tracker};
@@ -34,6 +35,8 @@ thread_local! {
 
 #[derive(Clone, Copy)]
 pub(super) struct Writer {
+    /// Each node numbers its own clients.
+    pub(super) node: Option<u64>,
     pub(super) id: u64,
     pub(super) in_script: bool,
 }
@@ -178,13 +181,17 @@ impl Table {
     }
 }
 
-#[derive(Default)]
 pub(crate) struct Tracking {
+    node: Option<Arc<dyn Share>>,
     has_broadcasts: AtomicBool,
     table: Mutex<Table>,
 }
 
 impl Tracking {
+    pub(super) fn new(node: Option<Arc<dyn Share>>) -> Self {
+        Self { node, has_broadcasts: AtomicBool::default(), table: Mutex::default() }
+    }
+
     /// `None` if the client has tracking off.
     pub(crate) fn options(&self, id: u64) -> Option<TrackingOptions> {
         Some(self.table.lock().clients.get(&id)?.options.clone())
@@ -227,7 +234,7 @@ impl Tracking {
     }
 
     /// Forgets a client that has left. Once all that used tracking have, writes report nothing.
-    pub(crate) fn forget(&self, id: u64, keyspace: &Keyspace) {
+    pub(crate) fn forget(self: &Arc<Self>, id: u64, keyspace: &Keyspace) {
         if !self.table.lock().users.remove(&id) {
             return;
         }
@@ -236,7 +243,7 @@ impl Tracking {
             let mut table = self.table.lock();
             if table.users.is_empty() {
                 table.keys = HashMap::default();
-                _ = scope.set_tracker(None);
+                _ = scope.set_tracker(Arc::clone(self) as _, false);
             }
         });
     }
@@ -312,7 +319,12 @@ impl Tracking {
 
 impl Tracker for Tracking {
     fn key_changed(&self, name: &[u8], wakers: &mut Vec<Waker>) {
-        let (mut table, writer) = (self.table.lock(), WRITER.get());
+        let node = self.node.as_deref();
+        if node.is_some_and(|node| !node.holds(name)) {
+            return;
+        }
+        let writer = WRITER.get().filter(|writer| writer.node == node.map(Share::id));
+        let mut table = self.table.lock();
         table.invalidate(name, writer.map(|writer| writer.id), wakers);
         // Redis: with `BCAST`, `NOLOOP` does not cover what a client's scripts write.
         let writer = writer.filter(|writer| !writer.in_script).map_or(0, |writer| writer.id);

@@ -48,10 +48,18 @@ impl Scope<'_> {
         self.each_shard(|shard| shard.observers.set_notifier(Notifier::new(chosen, registry)))
     }
 
-    /// Chooses who hears of every change to any key.
-    pub(crate) fn set_tracker(&self, tracker: Option<Arc<dyn Tracker>>) -> Result<()> {
+    /// Has a tracker hear of every change to any key, or no longer.
+    pub(crate) fn set_tracker(&self, tracker: Arc<dyn Tracker>, is_on: bool) -> Result<()> {
+        let mut trackers = self.shard(0)?.observers.trackers().to_vec();
+        trackers.retain(|other| !Arc::ptr_eq(other, &tracker));
+        trackers.extend(is_on.then_some(tracker));
+        self.set_trackers(trackers)
+    }
+
+    pub(super) fn set_trackers(&self, trackers: Vec<Arc<dyn Tracker>>) -> Result<()> {
+        let trackers = trackers.into();
         self.invalidate_copies(None);
-        self.each_shard(|shard| shard.observers.set_tracker(tracker.clone()))
+        self.each_shard(|shard| shard.observers.set_trackers(&trackers))
     }
 
     /// Tells a key's observers that it has changed, without looking it up.

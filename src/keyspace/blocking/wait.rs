@@ -189,6 +189,18 @@ impl<R: Send + 'static> WaitHandle<R> {
         self.0.timeout.is_some()
     }
 
+    #[cfg(feature = "fake")]
+    pub(crate) fn terms(&self) -> &Terms {
+        &self.0.terms
+    }
+
+    /// Gives a call that waits for no key another try, since what it does wait for has changed.
+    #[cfg(feature = "fake")]
+    pub(crate) fn try_again(&self, scope: &Scope<'_>) -> Result<()> {
+        let is_done = self.is_waiting() && self.0.try_again(scope);
+        if is_done { scope.remove_waiter(self.1) } else { Ok(()) }
+    }
+
     /// Ends a call that is still waiting, with this answer or as if it had timed out.
     pub(crate) fn interrupt(&self, scope: &Scope<'_>, answer: Option<R>) -> Result<()> {
         scope.check(self.0.terms.shards)?;

@@ -79,6 +79,10 @@ impl Terms {
         self.shards
     }
 
+    pub(crate) fn keys(&self) -> Vec<Value> {
+        self.keys.iter().map(|key| key.name.clone()).collect()
+    }
+
     fn queued(&self, id: u64) -> QueuedWaiter<'_> {
         QueuedWaiter { id, shards: self.shards, queue: &self.queue }
     }

@@ -186,7 +186,9 @@ impl Notifier {
                 channel.clear();
                 let prefix = [b"__", family, b"@", db, b"__:"];
                 prefix.iter().chain(subject).for_each(|part| channel.extend_from_slice(part));
-                registry.publish(Topic::Channel, channel, payload, wakers);
+                registry.publish_with(Topic::Channel, channel, payload, |to, topic, message| {
+                    to.hears_of(key) && to.deliver(topic, message, wakers)
+                });
             }
         };
         publish(const { bits(b"K") }, b"keyspace", &[key], event);

@@ -144,7 +144,8 @@ pub(in crate::keyspace) struct Observers {
     /// How many waiters need each shard in `linked`.
     link_counts: Vec<u32>,
     notifier: Option<Box<Notifier>>,
-    tracker: Option<Arc<dyn Tracker>>,
+    /// `None` in place of an empty list.
+    trackers: Option<Arc<[Arc<dyn Tracker>]>>,
 }
 
 impl Observers {
@@ -161,14 +162,14 @@ impl Observers {
     fn update_active(&mut self) {
         self.active = self.notifier.is_some()
             || self.is_captured
-            || self.tracker.is_some()
+            || self.trackers.is_some()
             || !self.keys.is_empty()
             || !self.loads.is_empty();
     }
 
     /// Whether anyone may hear of a change before the call that makes it has ended.
     pub(in crate::keyspace) fn reports_changes(&self) -> bool {
-        self.notifier.is_some() || self.tracker.is_some()
+        self.notifier.is_some() || self.trackers.is_some()
     }
 
     pub(in crate::keyspace) fn notifier(&self) -> Option<&Notifier> {
@@ -180,8 +181,12 @@ impl Observers {
         self.update_active();
     }
 
-    pub(in crate::keyspace) fn set_tracker(&mut self, tracker: Option<Arc<dyn Tracker>>) {
-        self.tracker = tracker;
+    pub(in crate::keyspace) fn trackers(&self) -> &[Arc<dyn Tracker>] {
+        self.trackers.as_deref().unwrap_or_default()
+    }
+
+    pub(in crate::keyspace) fn set_trackers(&mut self, trackers: &Arc<[Arc<dyn Tracker>]>) {
+        self.trackers = (!trackers.is_empty()).then(|| Arc::clone(trackers));
         self.update_active();
     }
 
@@ -240,10 +245,10 @@ impl Observers {
         }
     }
 
-    fn with_tracker(&mut self, call: impl FnOnce(&dyn Tracker, &mut Vec<Waker>)) {
-        if let Some(tracker) = &self.tracker {
+    fn with_tracker(&mut self, call: impl Fn(&dyn Tracker, &mut Vec<Waker>)) {
+        if let Some(trackers) = &self.trackers {
             let mut wakers = Vec::new();
-            call(&**tracker, &mut wakers);
+            trackers.iter().for_each(|tracker| call(&**tracker, &mut wakers));
             self.wake_later(wakers);
         }
     }

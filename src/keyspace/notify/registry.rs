@@ -31,6 +31,16 @@ pub(crate) trait Subscriber: Send + Sync {
 
     /// One that has ended counts for nothing, even before it has unsubscribed.
     fn has_ended(&self) -> bool;
+
+    /// The id of the node that it is connected to. One without a node counts on every node.
+    fn node(&self) -> Option<u64> {
+        None
+    }
+
+    /// Whether it gets this key's notifications.
+    fn hears_of(&self, _key: &[u8]) -> bool {
+        true
+    }
 }
 
 /// The subscribers of one channel or pattern, by the numbers of their memberships.
@@ -39,17 +49,21 @@ struct Audience(BTreeMap<u64, Arc<dyn Subscriber>>);
 
 impl Audience {
     #[inline]
-    fn deliver(&self, topic: Topic, message: Message, wakers: &mut Vec<Waker>) -> usize {
+    fn deliver(
+        &self,
+        topic: Topic,
+        message: Message,
+        deliver: &mut impl FnMut(&dyn Subscriber, Topic, &Arc<Message>) -> bool,
+    ) -> usize {
         let message = Arc::new(message);
-        self.0.values().filter(|subscriber| subscriber.deliver(topic, &message, wakers)).count()
+        self.0.values().filter(|&subscriber| deliver(&**subscriber, topic, &message)).count()
     }
 
-    fn is_live(&self) -> bool {
-        self.0.values().any(|subscriber| !subscriber.has_ended())
-    }
-
-    fn len(&self) -> usize {
-        self.0.values().filter(|subscriber| !subscriber.has_ended()).count()
+    /// The live subscribers that count on a node, or with `None`, all of them.
+    fn on(&self, node: Option<u64>) -> impl Iterator<Item = &Arc<dyn Subscriber>> {
+        self.0.values().filter(move |subscriber| {
+            !subscriber.has_ended() && node.zip(subscriber.node()).is_none_or(|(a, b)| a == b)
+        })
     }
 }
 
@@ -122,6 +136,21 @@ impl Registry {
         payload: &[u8],
         wakers: &mut Vec<Waker>,
     ) -> usize {
+        self.publish_with(topic, channel, payload, |subscriber, topic, message| {
+            subscriber.deliver(topic, message, wakers)
+        })
+    }
+
+    /// Offers `deliver` each subscriber that a message is for, and counts those that it says `true`
+    /// of.
+    #[inline]
+    pub(crate) fn publish_with(
+        &self,
+        topic: Topic,
+        channel: &[u8],
+        payload: &[u8],
+        mut deliver: impl FnMut(&dyn Subscriber, Topic, &Arc<Message>) -> bool,
+    ) -> usize {
         if !self.is_in_use() {
             return 0;
         }
@@ -129,16 +158,33 @@ impl Registry {
             |pattern| Message { channel: channel.into(), payload: payload.into(), pattern };
         let mut tables = self.tables.lock();
         let audience = tables.channels(topic).get(channel);
-        let mut count = audience.map_or(0, |all| all.deliver(topic, message(None), wakers));
+        let mut count = audience.map_or(0, |all| all.deliver(topic, message(None), &mut deliver));
         if topic == Topic::Channel {
             for (pattern, (glob, audience)) in &tables.patterns {
                 if glob.matches(channel) {
                     let message = message(Some(pattern.clone()));
-                    count += audience.deliver(Topic::Pattern, message, wakers);
+                    count += audience.deliver(Topic::Pattern, message, &mut deliver);
                 }
             }
         }
         count
+    }
+
+    /// The subscriptions that count on a node, or with `None`, all of them.
+    pub(crate) fn seen_from(&self, node: Option<u64>) -> Subscriptions<'_> {
+        Subscriptions { tables: &self.tables, node }
+    }
+}
+
+/// See [`Registry::seen_from`].
+pub(crate) struct Subscriptions<'a> {
+    tables: &'a Mutex<Tables>,
+    node: Option<u64>,
+}
+
+impl Subscriptions<'_> {
+    fn is_live(&self, audience: &Audience) -> bool {
+        audience.on(self.node).next().is_some()
     }
 
     /// The names that have subscribers and match `filter`, in order.
@@ -146,7 +192,7 @@ impl Registry {
         let filter = filter.map(Glob::new);
         let pick = |name: &Value, audience: &Audience| {
             let matches = filter.as_ref().is_none_or(|glob| glob.matches(name));
-            (matches && audience.is_live()).then(|| name.clone())
+            (matches && self.is_live(audience)).then(|| name.clone())
         };
         let mut tables = self.tables.lock();
         let mut names: Vec<_> = match topic {
@@ -160,12 +206,12 @@ impl Registry {
 
     /// How many patterns have subscribers.
     pub(crate) fn pattern_count(&self) -> usize {
-        self.tables.lock().patterns.values().filter(|(_, audience)| audience.is_live()).count()
+        self.tables.lock().patterns.values().filter(|(_, audience)| self.is_live(audience)).count()
     }
 
     /// How many are subscribed to a channel or a shard channel by its name.
     pub(crate) fn count(&self, topic: Topic, channel: &[u8]) -> usize {
-        self.tables.lock().channels(topic).get(channel).map_or(0, Audience::len)
+        self.tables.lock().channels(topic).get(channel).map_or(0, |all| all.on(self.node).count())
     }
 }
 

@@ -3,7 +3,7 @@
 use super::arguments::client_name;
 use crate::command::acl::{DEFAULT_USER, Denial, Reason};
 use crate::command::protocol::{Args, CommandError, Keyword, Outcome, Protocol};
-use crate::command::session::Context;
+use crate::command::session::{Context, NodeKind};
 use crate::number;
 use crate::reply::Reply;
 
@@ -75,13 +75,15 @@ pub(super) fn hello(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
         // The rest of the transaction may cause pushes, which depend on the protocol.
         cx.session.publish_status();
     }
-    Ok(cx.map([
+    let (mode, is_replica) = (cx.node_kind(), cx.replication().primary.is_some());
+    let fields = [
         ("server", Reply::from(cx.version().server())),
         ("version", cx.version().number().into()),
         ("proto", if cx.is_resp3() { 3 } else { 2 }.into()),
         ("id", cx.session.shared.id.into()),
-        ("mode", "standalone".into()),
-        ("role", "master".into()),
+        ("mode", mode.name().into()),
+        ("role", if is_replica { "replica" } else { "master" }.into()),
         ("modules", Reply::Array(Vec::new())),
-    ]))
+    ];
+    Ok(cx.map(fields.into_iter().filter(|(name, _)| *name != "role" || mode != NodeKind::Sentinel)))
 }

@@ -51,7 +51,7 @@ pub(super) fn tracking(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
     let shared = &cx.session.shared;
     if options.broadcast || !tracking.has_user(shared.id) {
         cx.with_every_shard(|scope| {
-            scope.set_tracker(Some(Arc::clone(tracking) as _))?;
+            scope.set_tracker(Arc::clone(tracking) as _, true)?;
             tracking.start(shared, options);
             Ok(())
         })?;

@@ -42,7 +42,8 @@ pub(super) fn change<R>(
 ) -> Outcome<R> {
     let mut locked = cx.server.scripts.libraries.lock();
     let libraries = current(cx, &mut locked)?;
-    edit(libraries).inspect(|_| libraries.publish(cx.db.scope.keyspace()))
+    edit(libraries)
+        .inspect(|_| cx.server.scripts.replace_sources(cx.db.scope.keyspace(), libraries.publish()))
 }
 
 pub(super) fn function_load(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
@@ -74,7 +75,7 @@ pub(super) fn function_flush(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcom
     }
     _ = args.eat("SYNC") || args.eat("ASYNC");
     args.end().or(Err(CommandError::new("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")))?;
-    cx.db.scope.keyspace().libraries.replace(Sources::default());
+    cx.server.scripts.replace_sources(cx.db.scope.keyspace(), Sources::default());
     *cx.server.scripts.libraries.lock() = None;
     Ok(Reply::ok())
 }

@@ -49,7 +49,7 @@ fn restore_libraries(
     let (scripts, keyspace) = (&cx.server.scripts, cx.db.scope.keyspace());
     let mut restored = scripts.compile_libraries(sources.into(), keyspace)?;
     let Some(on_clash) = on_clash else {
-        restored.publish(keyspace);
+        scripts.replace_sources(keyspace, restored.publish());
         *scripts.libraries.lock() = Some(restored);
         return Ok(());
     };

@@ -6,7 +6,7 @@ use std::time::Instant;
 use crate::command::acl::Denial;
 use crate::command::protocol::{Command, CommandError, Flag, Outcome, Protocol};
 use crate::command::session::scripts::{FunctionCall, Running};
-use crate::command::session::{Context, ServerMode};
+use crate::command::session::{Context, NodeKind, ServerMode};
 use crate::error::Error;
 use crate::lua::{BadCommand, Engine, Flags, Host, Invocation, KILLED, Ref};
 use crate::reply::Reply;
@@ -34,6 +34,10 @@ pub(super) fn split_keys<T>(count: i64, rest: &[T]) -> Outcome<(&[T], &[T])> {
 
 pub(super) fn run(cx: &mut Context<'_>, engine: &mut Engine, call: Call<'_>) -> Outcome {
     let Call { code, name, flags, keys, args, function } = call;
+    if flags.is_some_and(Flags::forbid_cluster) && cx.node_kind() == NodeKind::Cluster {
+        let line = "ERR Can not run script on cluster, 'no-cluster' flag is set.";
+        return Err(CommandError::new(line));
+    }
     let forbids_writes = flags.is_some_and(Flags::forbid_writes);
     if cx.command.is(Flag::ReadOnly) && flags.is_some() && !forbids_writes {
         let line = "ERR Can not execute a script with write flag using *_ro command.";
@@ -54,6 +58,7 @@ pub(super) fn run(cx: &mut Context<'_>, engine: &mut Engine, call: Call<'_>) -> 
         }
         let mut host = ScriptHost::begin(cx, forbids_writes, Running { started, function });
         host.is_out_of_memory = is_full && flags.is_none();
+        host.keeps_to_one_slot = flags.is_some_and(|flags| !flags.allow_cross_slot_keys());
         engine.run(&mut host, Invocation { code, name, keys, args, in_resp3, started })
     });
     if errors.any {
@@ -68,6 +73,9 @@ struct ScriptHost<'a, 'cx> {
     is_read_only: bool,
     /// A first write that may need memory is to be refused.
     is_out_of_memory: bool,
+    keeps_to_one_slot: bool,
+    /// In a cluster, the slot of the first key that it was given or has used.
+    slot: Option<u16>,
     client_db: u8,
     client_protocol: Protocol,
 }
@@ -79,6 +87,8 @@ impl<'a, 'cx> ScriptHost<'a, 'cx> {
         Self {
             is_read_only: forbids_writes || cx.command.is(Flag::ReadOnly),
             is_out_of_memory: false,
+            keeps_to_one_slot: false,
+            slot: cx.session.slot,
             client_db: cx.session.db,
             client_protocol: cx.session.protocol,
             cx,
@@ -95,7 +105,7 @@ impl<'a, 'cx> ScriptHost<'a, 'cx> {
     }
 
     /// Finds the command, unless the script may not run it.
-    fn admit(&self, argv: &[&[u8]]) -> Outcome<&'static Command> {
+    fn admit(&mut self, argv: &[&[u8]]) -> Outcome<&'static Command> {
         let refuse = |line| Err(CommandError::new(line));
         let command = match self.resolve(argv) {
             Ok(command) => command,
@@ -115,6 +125,13 @@ impl<'a, 'cx> ScriptHost<'a, 'cx> {
         self.cx.authorize(command, argv, Denial::error_in_script)?;
         if self.is_read_only && (writes || command.counts_as_write()) {
             return refuse("ERR Write commands are not allowed from read-only scripts.");
+        }
+        if let Some(node) = self.cx.node()
+            && let Some(slot) = node.admit_in_script(self.cx, command, argv)?
+            && self.keeps_to_one_slot
+            && *self.slot.get_or_insert(slot) != slot
+        {
+            return refuse("ERR Script attempted to access keys that do not hash to the same slot");
         }
         if writes && !activity.has_written() {
             #[cfg(feature = "fake")]

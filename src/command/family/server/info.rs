@@ -7,9 +7,10 @@ use std::time::UNIX_EPOCH;
 use super::report::Report;
 #[cfg(feature = "fake")]
 use super::served;
+use crate::command::family::replication;
 use crate::command::protocol::features::INFO_SEVERAL_SECTIONS;
 use crate::command::protocol::{Args, CommandError, Outcome};
-use crate::command::session::{CommandStats, Context, SharedSession};
+use crate::command::session::{CommandStats, Context, Node, NodeKind, SharedSession, Transport};
 use crate::error::Result;
 use crate::keyspace::DATABASES;
 use crate::keyspace::Topic;
@@ -35,6 +36,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Keyspace", keyspace),
     #[cfg(feature = "fake")]
     ("Keysizes", served::info::keysizes),
+    ("Sentinel", sentinel),
 ];
 
 /// The sections that are left out unless they are asked for.
@@ -48,7 +50,8 @@ pub(super) fn info(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let (wants_all, wants_usual) =
         (asks("all") || asks("everything"), args.is_empty() || asks("default"));
     let mut report = Report::default();
-    for &(title, write) in SECTIONS {
+    for &(title, write) in SECTIONS.iter().filter(|(title, _)| replication::has_section(cx, title))
+    {
         if wants_all || asks(title) || wants_usual && !UNUSUAL.contains(&title) {
             report.heading(title);
             write(cx, &mut report)?;
@@ -65,13 +68,16 @@ fn server(cx: &Context<'_>, report: &mut Report) -> Result<()> {
     let socket = cx.session.shared.socket.as_ref();
     cx.version().info_fields().for_each(|(name, value)| report.field(name, value));
     report.field("keyloft_version", env!("CARGO_PKG_VERSION"));
-    report.field(cx.version().mode_field(), "standalone");
+    report.field(cx.version().mode_field(), cx.node_kind().name());
     report.field("os", format_args!("{} {}", env::consts::OS, env::consts::ARCH));
     report.field("arch_bits", usize::BITS);
     #[cfg(not(target_family = "wasm"))]
     report.field("process_id", std::process::id());
     report.field("run_id", &cx.server.run_id);
-    report.field("tcp_port", socket.map_or(0, |socket| socket.local.port()));
+    report.field(
+        "tcp_port",
+        socket.map_or(0, |socket| socket.endpoints.address(Transport::Tcp).port()),
+    );
     report
         .field("server_time_usec", now.duration_since(UNIX_EPOCH).unwrap_or_default().as_micros());
     report.field("uptime_in_seconds", uptime);
@@ -120,7 +126,7 @@ fn stats(cx: &Context<'_>, report: &mut Report) -> Result<()> {
     report.field("evicted_keys", counts.evicted);
     report.field("keyspace_hits", counts.hits);
     report.field("keyspace_misses", counts.misses);
-    let topics = |topic| cx.db.scope.keyspace().registry.names(topic, None).len();
+    let topics = |topic| cx.server.subscriptions().names(topic, None).len();
     report.field("pubsub_channels", topics(Topic::Channel));
     report.field("pubsub_patterns", topics(Topic::Pattern));
     report.field("pubsubshard_channels", topics(Topic::ShardChannel));
@@ -133,11 +139,14 @@ fn stats(cx: &Context<'_>, report: &mut Report) -> Result<()> {
 }
 
 fn replication(cx: &Context<'_>, report: &mut Report) -> Result<()> {
-    report.field("role", "master");
-    report.field("connected_slaves", 0);
-    report.field("master_failover_state", "no-failover");
-    report.field("master_replid", &cx.server.run_id);
-    report.field("master_repl_offset", 0);
+    replication::info(cx, &mut |name, value| report.field(name, value));
+    Ok(())
+}
+
+fn sentinel(cx: &Context<'_>, report: &mut Report) -> Result<()> {
+    for (name, value) in cx.node().map(Node::sentinel_info).unwrap_or_default() {
+        report.field(name, value);
+    }
     Ok(())
 }
 
@@ -169,14 +178,15 @@ fn errorstats(cx: &Context<'_>, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-fn cluster(_: &Context<'_>, report: &mut Report) -> Result<()> {
-    report.field("cluster_enabled", 0);
+fn cluster(cx: &Context<'_>, report: &mut Report) -> Result<()> {
+    report.field("cluster_enabled", u8::from(cx.node_kind() == NodeKind::Cluster));
     Ok(())
 }
 
 fn keyspace(cx: &Context<'_>, report: &mut Report) -> Result<()> {
+    let holds = cx.node().map(|node| |key: &[u8]| node.holds(key));
     for db in 0..DATABASES as u8 {
-        let census = cx.db.scope.census(db)?;
+        let census = cx.db.scope.census(db, holds.as_ref().map(|holds| holds as _))?;
         if census.keys > 0 {
             report.field(
                 format_args!("db{db}"),

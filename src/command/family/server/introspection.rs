@@ -162,7 +162,7 @@ fn describe_spec(cx: &Context<'_>, spec: &KeySpec) -> Reply {
     let start = match spec.start {
         Start::At(at) => typed("index", vec![("index", at.into())]),
         Start::After(word, from) => {
-            typed("keyword", vec![("keyword", word.into()), ("startfrom", from.into())])
+            typed("keyword", vec![("keyword", word.into()), ("startfrom", (from as i64).into())])
         }
         Start::Unknown => typed("unknown", Vec::new()),
     };

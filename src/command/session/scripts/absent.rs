@@ -1,12 +1,18 @@
 //! What stands in for the interpreter without the feature `lua`.
 
+use std::sync::Arc;
+
+use super::share::Share;
 use crate::command::protocol::{Command, CommandError, Outcome};
 use crate::keyspace::Keyspace;
 
-#[derive(Default)]
 pub(crate) struct Scripts {}
 
 impl Scripts {
+    pub(super) fn new(_: Option<Arc<dyn Share>>) -> Self {
+        Self {}
+    }
+
     pub(crate) fn is_running(&self) -> bool {
         false
     }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::shebang;
 use crate::command::protocol::{CommandError, Outcome};
-use crate::keyspace::{Keyspace, Sources};
+use crate::keyspace::Sources;
 use crate::lua::{Engine, Function};
 use crate::value::Value;
 
@@ -145,9 +145,9 @@ impl Libraries {
         self.engine.release(functions.map(|function| function.code));
     }
 
-    /// Tells the keyspace what the libraries now are.
-    pub(crate) fn publish(&mut self, keyspace: &Keyspace) {
+    /// Returns the sources as they now are, for the server to keep.
+    pub(crate) fn publish(&mut self) -> Sources {
         self.sources = self.libraries.iter().map(|library| library.source.clone()).collect();
-        keyspace.libraries.replace(Arc::clone(&self.sources));
+        Arc::clone(&self.sources)
     }
 }

@@ -1,7 +1,10 @@
 //! Where a server saves, when, and how that has gone.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use crate::snapshot::Snapshot;
 
@@ -13,8 +16,8 @@ pub(crate) enum Disk {
     /// No fake serves the store.
     #[default]
     None,
-    /// A fake with no folder keeps its last save in memory, to restart from.
-    Memory(Option<Snapshot>),
+    /// A fake with no folder keeps its last save in memory, to restart from. Its nodes share that.
+    Memory(Arc<Mutex<Option<Snapshot>>>),
     File(PathBuf),
 }
 

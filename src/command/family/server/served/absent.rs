@@ -57,6 +57,15 @@ const GROUPS: &[(&str, &str)] = &[
         "keyloft's nodes share one store, so nothing is replicated",
     ),
     (
+        "cluster-allow-replica-migration cluster-announce-bus-port \
+         cluster-compatibility-sample-ratio cluster-config-file cluster-link-sendbuf-limit \
+         cluster-migration-barrier cluster-node-timeout cluster-port \
+         cluster-replica-validity-factor cluster-slave-validity-factor \
+         cluster-slot-migration-handoff-max-lag-bytes cluster-slot-migration-write-pause-timeout \
+         tls-cluster",
+        "keyloft's nodes share what they know, so there is no cluster bus",
+    ),
+    (
         "array-slice-size array-sparse-kmax array-sparse-kmin vset-force-single-threaded-execution",
         "keyloft has no arrays or vector sets",
     ),

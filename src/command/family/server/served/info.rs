@@ -225,7 +225,9 @@ pub(in crate::command::family::server) fn keysizes(
     for db in 0..DATABASES as u8 {
         let mut counts = [const { BTreeMap::<Option<u32>, usize>::new() }; KINDS.len()];
         cx.db.scope.survey(db, |stored| {
-            if let Some(at) = KINDS.iter().position(|&(kind, _)| kind == stored.kind()) {
+            if let Some(at) = KINDS.iter().position(|&(kind, _)| kind == stored.kind())
+                && cx.node().is_none_or(|node| node.holds(stored.key()))
+            {
                 *counts[at].entry(stored.len().checked_ilog2()).or_default() += 1;
             }
         })?;

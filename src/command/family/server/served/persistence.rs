@@ -1,9 +1,9 @@
-//! `SAVE`, `BGSAVE`, `LASTSAVE` and `WAITAOF`.
+//! `SAVE`, `BGSAVE` and `LASTSAVE`.
 
-use crate::command::protocol::{Args, CommandError, Outcome};
+use crate::command::protocol::{Args, Outcome};
+use crate::command::session::Context;
 use crate::command::session::served::Disk;
-use crate::command::session::{Context, Response};
-use crate::reply::{Reply, replies};
+use crate::reply::Reply;
 
 pub(super) const NO_DISK: &str = "only a FakeRedis has somewhere to save; call Store::save";
 
@@ -36,20 +36,4 @@ pub(super) fn bgsave(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 
 pub(super) fn lastsave(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     Ok(cx.server.last_save_unix_seconds().into())
-}
-
-/// No server has an append-only log, so a wait for any replica's lasts until its timeout.
-pub(super) fn waitaof(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome<Response> {
-    let local @ (0 | 1) = args.integer()? else {
-        return Err(CommandError::new("ERR value is out of range, value must between 0 and 1"));
-    };
-    let replicas = args.count(0, "ERR value is out of range, must be positive")?;
-    let timeout = cx.timeout_ms(args.bytes()?)?;
-    match (local, replicas) {
-        (0, 0) => Ok(replies![0, 0].into()),
-        (0, _) => Ok(cx.block_until(timeout, replies![0, 0]).into()),
-        _ => Err(CommandError::new(
-            "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.",
-        )),
-    }
 }
