@@ -68,6 +68,19 @@ mod tests {
     }
 
     #[test]
+    #[cfg(feature = "fake")]
+    fn every_command_of_a_sentinel_has_its_versions() {
+        for command in SENTINEL_TABLE.commands.all() {
+            let name = command.name;
+            let knows = |version: &Version| {
+                version.knows_command(name) || version.knows_sentinel_command(name)
+            };
+            assert!(Version::ALL.iter().any(knows), "{name}");
+            assert_eq!(command.is(Flag::Foreign), !knows(&Version::default()), "{name}");
+        }
+    }
+
+    #[test]
     fn every_command_that_touches_data_has_a_category_for_it() {
         const GENERAL: [&str; 5] = ["read", "write", "fast", "slow", "blocking"];
         for command in TABLE.commands.all() {

@@ -294,6 +294,7 @@ impl FakeBuilder {
             version: self.declared.version,
             login: (setup.sentinel_password.clone())
                 .map(|password| Credentials { user: DEFAULT_USER.into(), password }),
+            is_sentinel: true,
             ..Declared::default()
         };
         let service = |(node, endpoints)| {

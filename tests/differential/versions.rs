@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::env;
+use std::path::PathBuf;
 
 use keyloft::FakeRedis;
 use keyloft::fake::Version;
@@ -35,39 +36,43 @@ struct Twins {
     version: Version,
     ports: Both<u16>,
     pair: Pair,
+    /// `None` for Redis 8.8.
+    program: Option<PathBuf>,
     _servers: (Redis, FakeRedis),
 }
 
 impl Twins {
-    fn new(mut redis: Redis) -> Twins {
+    fn start(program: Option<PathBuf>) -> Twins {
+        let mut redis = program.as_deref().map_or_else(Redis::start, Redis::start_other);
         let hello = redis.control.call("HELLO");
         let field = |name| hello.field(name).expect("a greeting").text();
         let version = format!("{}-{}", field("server"), field("version")).parse().unwrap();
         let fake = Local::new(StoreKind::Tracking, 7).listen_as(version);
         let ports = Both { ours: fake.port(), theirs: redis.port };
-        Twins { version, pair: Pair::connect(&ports), ports, _servers: (redis, fake) }
+        let mut pair = Pair::connect(&ports);
+        pair.agree("CONFIG SET proto-max-bulk-len 1048576");
+        Twins { version, ports, pair, program, _servers: (redis, fake) }
     }
 }
 
 pub fn run(settings: &Settings) {
     let programs = env::var_os("KEYLOFT_OTHER_SERVERS").expect("KEYLOFT_OTHER_SERVERS is set");
-    let mut newest = Redis::start();
-    let commands = grammar::load(&mut newest.control);
-    let others = env::split_paths(&programs).map(|program| Redis::start_other(&program));
-    let mut all: Vec<_> = others.chain([newest]).map(Twins::new).collect();
+    let commands = grammar::load(&mut Redis::start().control);
+    let programs = env::split_paths(&programs).map(Some).chain([None]);
+    let mut all: Vec<_> = programs.map(Twins::start).collect();
     for version in Version::ALL {
         assert!(all.iter().any(|twins| twins.version == *version), "no server for {version}");
     }
-    let mut ask_each = |line: &str| -> BTreeSet<String> {
-        let replies = all.iter_mut().map(|twins| twins.pair.send(&parse(line)).theirs);
-        replies.flat_map(|reply| Vec::from_iter(reply.items().iter().map(Frame::text))).collect()
-    };
-    let names = ask_each("COMMAND LIST");
+    let lists = Vec::from_iter(all.iter_mut().map(|twins| twins.pair.send(&parse("COMMAND LIST"))));
+    let set = |list: &Frame| BTreeSet::from_iter(list.items().iter().map(Frame::text));
+    let names = lists.iter().flat_map(|list| set(&list.theirs)).collect();
+    let newest = lists.last().expect("Redis 8.8");
+    let left_out = &set(&newest.theirs) - &set(&newest.ours);
     let (menu, mut failures) = (Menu::new(&commands, settings), Vec::new());
     for twins in &mut all {
         println!("{}", twins.version);
         twins.check_identity();
-        twins.check_commands(&names);
+        twins.check_commands(&names, &left_out);
         twins.check_settings();
         twins.check_cases();
         failures.extend(twins.check_random_commands(&menu, settings));
@@ -97,9 +102,9 @@ impl Twins {
         }
     }
 
-    /// `names` has every command of every version.
-    fn check_commands(&mut self, names: &BTreeSet<String>) {
-        let mut newest = keyloft::Store::new().connect();
+    /// `names` has every command of every version, and `left_out` those of Redis 8.8 that keyloft
+    /// lacks.
+    fn check_commands(&mut self, names: &BTreeSet<String>, left_out: &BTreeSet<String>) {
         for name in names {
             // Redis 6.2 does not list its subcommands, or `QUIT`.
             if self.version == Version::Redis6_2 && (name.contains('|') || name == "quit") {
@@ -109,9 +114,8 @@ impl Twins {
             self.pair.agree_on(&parse(&format!("ACL SETUSER u -{name}")), Frame::is_error);
             let Both { ours, theirs } = self.pair.send(&parse(&format!("COMMAND INFO {name}")));
             let [ours, theirs] = [ours, theirs].map(|info| info.items()[0].items().len());
-            let usual = newest.execute(["COMMAND", "INFO", name]);
-            let is_implemented = usual != keyloft::Reply::Array(vec![keyloft::Reply::Nil]);
-            assert!(ours == theirs || ours == 0 && !is_implemented, "{name}: {ours} for {theirs}");
+            let is_ok = ours == theirs || ours == 0 && left_out.contains(name);
+            assert!(is_ok, "COMMAND INFO {name} has {ours} fields, and should have {theirs}");
         }
     }
 
@@ -134,7 +138,12 @@ impl Twins {
     fn check_settings(&mut self) {
         let Both { ours, theirs } = self.pair.send(&parse("CONFIG GET *"));
         for name in ours.items().iter().step_by(2) {
-            assert!(theirs.field(&name.text()).is_some(), "the real server has no setting {name}");
+            // Redis 6.2 has these too, but does not list them.
+            let is_unlisted = name.is("replicaof") || name.is("cluster-config-file");
+            assert!(
+                is_unlisted || theirs.field(&name.text()).is_some(),
+                "the real server has no setting {name}"
+            );
         }
     }
 
@@ -151,18 +160,23 @@ impl Twins {
     fn check_random_commands(&mut self, menu: &Menu, settings: &Settings) -> Vec<String> {
         let (mut seeds, mut failures) = (fastrand::Rng::with_seed(settings.seed), BTreeMap::new());
         let (mut sent, mut refused) = (0, 0);
-        self.pair.agree("CONFIG SET proto-max-bulk-len 1048576");
         while sent < settings.commands {
             self.pair = Pair::connect(&self.ports);
             self.pair.agree("FLUSHALL");
             for command in Generator::new(menu, seeds.u64(..)).well_formed().commands() {
                 let Some(Both { ours, theirs }) = self.send(command) else { continue };
+                if theirs == Frame::remark("closed") && self.program.is_some() {
+                    // An old server's own bug says nothing of what it refuses.
+                    println!("the real server did not survive {}", spell(command));
+                    *self = Twins::start(self.program.take());
+                    break;
+                }
                 sent += 1;
                 refused += usize::from(is_refusal(&theirs));
                 if has_error(&ours) == has_error(&theirs) {
                     continue;
                 }
-                if is_refusal(&ours) || is_refusal(&theirs) {
+                if is_refusal(&theirs) || is_refusal(&ours) && !self.is_about_absent_key(command) {
                     let (version, line) = (self.version, spell(command));
                     let text = format!("{version}> {line}\n  keyloft: {ours}\n  real:    {theirs}");
                     failures.insert(words::name(command), text);
@@ -175,10 +189,20 @@ impl Twins {
         failures.into_values().collect()
     }
 
+    /// An old server answers these for an absent key before it reads their options.
+    fn is_about_absent_key(&mut self, command: &Words) -> bool {
+        listed("BITCOUNT BITPOS GEORADIUSBYMEMBER GEORADIUSBYMEMBER_RO", &words::name(command))
+            && self.pair.send(&vec!["EXISTS".into(), command[1].clone()]).theirs
+                == Frame::Integer(0)
+    }
+
     /// A command that may block goes in a transaction.
     fn send(&mut self, command: &Words) -> Option<Both<Frame>> {
         let name = words::name(command);
-        if listed("DEBUG DISCARD EXEC MULTI", &name) {
+        // Old servers overflow on numbers near the ends of 64 bits, and some then crash.
+        let is_huge =
+            |word: &Vec<u8>| word.split(|c| !c.is_ascii_digit()).any(|run| run.len() > 15);
+        if listed("DEBUG DISCARD EXEC MULTI", &name) || command.iter().any(is_huge) {
             return None;
         } else if !listed(MAY_BLOCK, &name) {
             return Some(self.pair.send(command));

@@ -103,6 +103,14 @@ fn a_file_is_loaded_whole_or_not_at_all() {
 }
 
 #[test]
+fn a_login_keeps_the_default_user_off_beside_a_file() {
+    let file = tempfile::NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let fake = FakeRedis::builder().acl_file(file.path()).login("app", "p").start();
+    as_app(&fake).check("ACL LOAD", "+OK").check("PING", "+PONG");
+    Wire::to(&fake).check("PING", "-NOAUTH Authentication required.");
+}
+
+#[test]
 fn a_blocked_command_is_checked_again_before_it_is_served() {
     let fake = with_app("~jobs +@all").start();
     let mut app = as_app(&fake);

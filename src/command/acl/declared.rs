@@ -24,6 +24,8 @@ pub(crate) struct Declared {
     /// Names and rules. Each replaces a user that `login` makes.
     pub(crate) users: Vec<(Value, Vec<Value>)>,
     pub(crate) file: Option<PathBuf>,
+    /// Rules may name a sentinel's own commands.
+    pub(crate) is_sentinel: bool,
 }
 
 impl Declared {
@@ -31,13 +33,17 @@ impl Declared {
     pub(crate) fn build(&self) -> io::Result<Acl> {
         let invalid = |why: String| io::Error::new(ErrorKind::InvalidInput, why);
         let (mut users, mut declared) = (Users::new(self.version), ByName::new());
+        users.dialect.is_sentinel = self.is_sentinel;
         match &self.login {
             Some(Credentials { user, password }) if user == DEFAULT_USER => {
                 users.require_password(password.as_bytes());
             }
             Some(Credentials { user, password }) => {
-                users.insert(User::new(DEFAULT_USER.as_bytes(), Selector::EVERYTHING));
-                users.insert(User::administrator(user.as_bytes(), Some(password.as_bytes())));
+                users.implied = vec![
+                    User::new(DEFAULT_USER.as_bytes(), Selector::EVERYTHING),
+                    User::administrator(user.as_bytes(), Some(password.as_bytes())),
+                ];
+                users.implied.clone().into_iter().for_each(|user| users.insert(user));
             }
             None => {}
         }

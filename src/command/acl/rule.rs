@@ -14,6 +14,17 @@ pub(super) struct Dialect {
     pub(super) version: Version,
     /// The setting `acl-pubsub-default`: a new selector starts with every channel.
     pub(super) grants_channels: bool,
+    pub(super) is_sentinel: bool,
+}
+
+impl Dialect {
+    /// Whether a rule may name this command.
+    pub(super) fn knows(self, name: &[u8]) -> bool {
+        str::from_utf8(name).is_ok_and(|name| {
+            self.version.knows_command(name)
+                || self.is_sentinel && self.version.knows_sentinel_command(name)
+        })
+    }
 }
 
 /// Why a rule is refused, in Redis's words.

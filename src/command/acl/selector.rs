@@ -4,7 +4,7 @@ use super::denial::Reason;
 use super::rule::{BadRule, Dialect, add, is_one_word};
 use crate::c_string::until_nul;
 use crate::command::protocol::features::{ACL_DATABASES, ACL_SELECTORS};
-use crate::command::protocol::{Category, Command, Flag, Keyword, Version};
+use crate::command::protocol::{Category, Command, Flag, Keyword};
 use crate::glob::Glob;
 use crate::keyspace::Topic;
 use crate::value::Value;
@@ -61,18 +61,19 @@ impl Pattern {
 
 impl CommandRule {
     /// Reads what follows `+` or `-`.
-    fn new(allows: bool, name: &[u8], version: Version) -> Result<Self, BadRule> {
+    fn new(allows: bool, name: &[u8], dialect: Dialect) -> Result<Self, BadRule> {
         let name = name.to_ascii_lowercase();
         let category = match name.strip_prefix(b"@") {
-            Some(name) => Some(Category::named(name, version).ok_or(BadRule::UNKNOWN_NAME)?),
-            None => Self::check_command(allows, &name, version).map(|()| None)?,
+            Some(name) => {
+                Some(Category::named(name, dialect.version).ok_or(BadRule::UNKNOWN_NAME)?)
+            }
+            None => Self::check_command(allows, &name, dialect).map(|()| None)?,
         };
         Ok(Self { allows, name: name.into(), category })
     }
 
-    fn check_command(allows: bool, name: &[u8], version: Version) -> Result<(), BadRule> {
-        let exists =
-            |name: &[u8]| str::from_utf8(name).is_ok_and(|name| version.knows_command(name));
+    fn check_command(allows: bool, name: &[u8], dialect: Dialect) -> Result<(), BadRule> {
+        let (exists, version) = (|name: &[u8]| dialect.knows(name), dialect.version);
         let Some(bar) = memchr::memrchr(b'|', name) else {
             return exists(name).then_some(()).ok_or(BadRule::UNKNOWN_NAME);
         };
@@ -126,7 +127,8 @@ impl Selector {
         Self { channels: (!dialect.grants_channels).then(Vec::new), ..Self::NOTHING }
     }
 
-    pub(super) fn apply(&mut self, rule: &[u8], version: Version) -> Result<(), BadRule> {
+    pub(super) fn apply(&mut self, rule: &[u8], dialect: Dialect) -> Result<(), BadRule> {
+        let version = dialect.version;
         match (Keyword::new(until_nul(rule)).bytes(), rule) {
             (b"ALLKEYS" | b"~*", _) => self.keys = None,
             (b"RESETKEYS", _) => self.keys = Some(Vec::new()),
@@ -151,7 +153,7 @@ impl Selector {
                 }
             }
             (_, [sign @ (b'+' | b'-'), name @ ..]) => {
-                let rule = CommandRule::new(*sign == b'+', until_nul(name), version)?;
+                let rule = CommandRule::new(*sign == b'+', until_nul(name), dialect)?;
                 self.command_rules.retain(|old| !is_within(&old.name, &rule.name));
                 add(&mut self.command_rules, rule)?;
             }

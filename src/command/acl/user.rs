@@ -75,11 +75,11 @@ impl User {
                     (Selector::new(dialect), Vec::new(), Vec::new());
                 inline::split(until_nul(inner), &mut text, &mut words).ok_or(BadRule::SYNTAX)?;
                 for word in words {
-                    selector.apply(&text[word], dialect.version)?;
+                    selector.apply(&text[word], dialect)?;
                 }
                 add(&mut self.selectors, selector)?;
             }
-            _ => self.root.apply(rule, dialect.version)?,
+            _ => self.root.apply(rule, dialect)?,
         }
         Ok(())
     }

@@ -32,6 +32,9 @@ pub(crate) struct Users {
     required_password: Value,
     /// The setting `aclfile`.
     pub(crate) file: Option<PathBuf>,
+    /// The users that hold wherever the file does not declare them.
+    #[cfg(feature = "fake")]
+    pub(super) implied: Vec<User>,
 }
 
 impl Default for Acl {
@@ -52,9 +55,15 @@ impl Users {
     pub(super) fn new(version: Version) -> Self {
         let mut users = Self {
             by_name: BTreeMap::new(),
-            dialect: Dialect { version, grants_channels: !version.has(ACL_SELECTORS) },
+            dialect: Dialect {
+                version,
+                grants_channels: !version.has(ACL_SELECTORS),
+                is_sentinel: false,
+            },
             required_password: Value::default(),
             file: None,
+            #[cfg(feature = "fake")]
+            implied: Vec::new(),
         };
         users.insert(User::administrator(DEFAULT_USER.as_bytes(), None));
         users
@@ -127,6 +136,7 @@ impl Users {
         let loaded = super::file::read(path, self.dialect)?;
         self.by_name = Self::new(self.dialect.version).by_name;
         self.require_password(&self.required_password.clone());
+        self.implied.clone().into_iter().for_each(|user| self.insert(user));
         self.by_name.extend(loaded);
         Ok(())
     }

@@ -41,6 +41,12 @@ pub(crate) const COMMANDS: &[Row] = &[
     command("cluster|syncslots", -3, &disabled, "admin stale no_async_loading ?nondeterministic_output", &[]),
     command("readonly", 1, &disabled, "loading stale fast @connection", &[]),
     command("readwrite", 1, &disabled, "loading stale fast @connection", &[]),
+
+    command("cluster|cancelslotmigrations", 2, &disabled, "admin stale no_async_loading +foreign", &[]),
+    command("cluster|flushslot", -3, &disabled, "write admin no_async_loading @keyspace +foreign", &[]),
+    command("cluster|getslotmigrations", 2, &disabled, "admin stale no_async_loading +foreign", &[]),
+    command("cluster|migrateslots", -4, &disabled, "admin stale no_async_loading +foreign", &[]),
+    command("clusterscan", -2, &disabled, "readonly @keyspace ?nondeterministic_output ?request_policy:special ?response_policy:special +foreign", &[]),
 ];
 
 const CHANGES: &str = "admin stale no_async_loading +maybe_all";

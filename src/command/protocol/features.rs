@@ -2,8 +2,8 @@
 //!
 //! A handler asks for one where it meets the option, so a command without it pays nothing.
 
-// Some belong to scripts.
-#![cfg_attr(not(feature = "lua"), allow(dead_code))]
+// Some belong to commands that only a fake is sure to have.
+#![cfg_attr(not(feature = "fake"), allow(dead_code))]
 
 use super::version::Since;
 use super::version::Version::{
@@ -15,6 +15,8 @@ pub(crate) const ACL_SELECTORS: Since = Since(&[Redis7_0]);
 /// The rules `db=`, `alldbs` and `resetdbs`.
 pub(crate) const ACL_DATABASES: Since = Since(&[Valkey9_1]);
 pub(crate) const ARRAYS: Since = Since(&[Redis8_8]);
+
+pub(crate) const BGSAVE_CANCEL: Since = Since(&[Valkey8_1]);
 
 /// `BYTE` and `BIT`.
 pub(crate) const BIT_UNITS: Since = Since(&[Redis7_0]);

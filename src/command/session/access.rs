@@ -68,8 +68,11 @@ impl Context<'_> {
     /// Sets `requirepass`, which disconnects nobody.
     pub(crate) fn require_password(&self, password: &[u8]) {
         let mut users = self.acl().users.lock();
-        users.require_password(password);
-        self.update_clients(&users);
+        // Redis: setting it to what it is leaves the default user's passwords alone.
+        if *users.required_password() != password {
+            users.require_password(password);
+            self.update_clients(&users);
+        }
     }
 
     /// Gives each client its user's present rules. Returns those that may not stay.

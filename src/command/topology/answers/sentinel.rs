@@ -20,14 +20,18 @@ pub(crate) const COMMANDS: &[Row] = &[
     command("sentinel|failover", 3, &unsupported, "admin", &[]),
     command("sentinel|flushconfig", 2, &unsupported, "admin", &[]),
     command("sentinel|get-master-addr-by-name", 3, &unsupported, "admin", &[]),
+    command("sentinel|get-primary-addr-by-name", 3, &unsupported, "admin +foreign", &[]),
     command("sentinel|help", 2, &help, "loading stale", &[]),
     command("sentinel|info-cache", -3, &unsupported, "admin", &[]),
     command("sentinel|is-master-down-by-addr", 6, &unsupported, "admin", &[]),
+    command("sentinel|is-primary-down-by-addr", 6, &unsupported, "admin +foreign", &[]),
     command("sentinel|master", 3, &unsupported, "admin", &[]),
     command("sentinel|masters", 2, &unsupported, "admin", &[]),
     command("sentinel|monitor", 6, &unsupported, "admin", &[]),
     command("sentinel|myid", 2, &unsupported, "admin", &[]),
     command("sentinel|pending-scripts", 2, &unsupported, "admin", &[]),
+    command("sentinel|primaries", 2, &unsupported, "admin +foreign", &[]),
+    command("sentinel|primary", 3, &unsupported, "admin +foreign", &[]),
     command("sentinel|remove", 3, &unsupported, "admin", &[]),
     command("sentinel|replicas", 3, &unsupported, "admin", &[]),
     command("sentinel|reset", 3, &unsupported, "admin", &[]),
@@ -69,13 +73,15 @@ pub(super) fn answer(here: Here<'_>, cx: &Context<'_>, mut args: Args<'_>) -> Op
         "sentinel|failover" => known().and_then(|()| failover(here, cx)),
         // The layout outlasts an outage, which is all that saving it promises.
         "sentinel|flushconfig" => Ok(Reply::ok()),
-        "sentinel|get-master-addr-by-name" if subject != name => Ok(cx.nil_array()),
-        "sentinel|get-master-addr-by-name" => {
+        "sentinel|get-master-addr-by-name" | "sentinel|get-primary-addr-by-name" => {
+            if subject != name {
+                return Some(Ok(cx.nil_array()));
+            }
             let address = topology.address(layout.leader, Transport::Tcp);
             Ok(replies![&*address.ip().to_string(), &*address.port().to_string()])
         }
-        "sentinel|master" => known().map(|()| describe(layout.leader)),
-        "sentinel|masters" => Ok(replies![describe(layout.leader)]),
+        "sentinel|master" | "sentinel|primary" => known().map(|()| describe(layout.leader)),
+        "sentinel|masters" | "sentinel|primaries" => Ok(replies![describe(layout.leader)]),
         "sentinel|myid" => Ok(topology.name(here.node).into()),
         "sentinel|pending-scripts" => Ok(Reply::Array(Vec::new())),
         "sentinel|replicas" | "sentinel|slaves" => others(layout.shape.data_nodes(), layout.leader),

@@ -1,6 +1,7 @@
 //! `SAVE`, `BGSAVE` and `LASTSAVE`.
 
-use crate::command::protocol::{Args, Outcome};
+use crate::command::protocol::features::BGSAVE_CANCEL;
+use crate::command::protocol::{Args, CommandError, Outcome};
 use crate::command::session::Context;
 use crate::command::session::served::Disk;
 use crate::reply::Reply;
@@ -23,6 +24,11 @@ pub(super) fn save(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
 
 /// The save is over by the time of the reply, so that no test has to poll for it.
 pub(super) fn bgsave(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
+    if cx.has(BGSAVE_CANCEL) && args.len() == 1 && args.eat("CANCEL") {
+        return Err(CommandError::new(
+            "ERR Background saving is currently not in progress or scheduled",
+        ));
+    }
     args.eat("SCHEDULE");
     args.end()?;
     check_disk(cx)?;
