@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::time::{Duration, Instant};
 
 use crc::{CRC_16_XMODEM, Crc};
 use redis::{ErrorKind, Pipeline, RedisError, RedisResult, ServerErrorKind};
@@ -11,8 +12,15 @@ use crate::error::Error;
 use crate::handle::Store;
 use crate::value::Value;
 
-/// A pipeline is sent once its payloads pass this, however few its keys.
-const BATCH_BYTES: usize = 4 << 20;
+/// A pipeline is sent once its payloads pass a limit, however few its keys. That starts at the
+/// first of these, and follows the speed of the link up to the second.
+const BATCH_BYTES: [usize; 2] = [32 << 10, 4 << 20];
+
+/// About how long sending a pipeline should take. redis-rs's default timeout is 500 ms.
+const BATCH_TIME: Duration = Duration::from_millis(150);
+
+/// So many timeouts with no key copied in between end a transfer.
+const MAX_TIMEOUTS: u32 = 100;
 const CLUSTER_SLOTS: u16 = 16_384;
 
 /// How far a [`Transfer`] has come.
@@ -192,17 +200,65 @@ impl fmt::Debug for Transfer<'_> {
 ///
 /// A key goes from `waiting` to `to_restore`, by way of `EXISTS` unless it may be replaced. Asking
 /// first spares the payloads that would be refused, and a cluster's connection reports only the
-/// first refusal in a pipeline.
+/// first refusal in a pipeline. If it is not known what became of a `RESTORE`, the key goes to
+/// `in_doubt`, and the server is asked.
 struct Job<'a> {
     transfer: Transfer<'a>,
     progress: Progress,
     /// A stack. For a cluster it is sorted by slot, and a batch has the keys of only one.
     waiting: Vec<Value>,
     is_by_slot: bool,
+    /// A slot that is migrating. Its keys go one by one, since each may be on either node.
+    migrating: Option<u16>,
     to_restore: VecDeque<Value>,
-    /// The keys of the pipeline that is on its way, and whether it restores them.
+    in_doubt: Vec<Value>,
+    /// The last key to be deleted so that `EXISTS` can tell whether its replacement has arrived.
+    cleared: Option<Value>,
+    /// The keys of the pipeline that is on its way, and what it does with them.
     sent: Vec<Value>,
-    is_restoring: bool,
+    stage: Stage,
+    pace: Pace,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Checking,
+    Restoring,
+    Confirming,
+    Clearing,
+}
+
+/// How much a pipeline may carry.
+struct Pace {
+    limit: usize,
+    /// The most that the limit may grow to. A timeout lowers it.
+    ceiling: usize,
+    sent_bytes: usize,
+    sent_at: Instant,
+    /// The quickest round trip so far, which no smaller pipeline would beat.
+    latency: Duration,
+    timeouts: u32,
+}
+
+impl Pace {
+    fn new() -> Self {
+        let ([limit, ceiling], sent_at) = (BATCH_BYTES, Instant::now());
+        Self { limit, ceiling, sent_bytes: 0, sent_at, latency: Duration::MAX, timeouts: 0 }
+    }
+
+    fn note_reply(&mut self) {
+        let elapsed = self.sent_at.elapsed();
+        self.latency = self.latency.min(elapsed);
+        if self.sent_bytes >= self.limit {
+            self.limit = match elapsed - self.latency {
+                sending if sending < BATCH_TIME / 2 => (self.limit * 2).min(self.ceiling),
+                sending if sending > BATCH_TIME => {
+                    (self.limit / 2).max(BATCH_BYTES[0].min(self.limit))
+                }
+                _ => self.limit,
+            };
+        }
+    }
 }
 
 impl<'a> Job<'a> {
@@ -214,9 +270,13 @@ impl<'a> Job<'a> {
             progress: Progress { total: waiting.len(), ..Progress::default() },
             waiting,
             is_by_slot: false,
+            migrating: None,
             to_restore: VecDeque::new(),
+            in_doubt: Vec::new(),
+            cleared: None,
             sent: Vec::new(),
-            is_restoring: false,
+            stage: Stage::Checking,
+            pace: Pace::new(),
         })
     }
 
@@ -225,8 +285,14 @@ impl<'a> Job<'a> {
         self.is_by_slot = true;
     }
 
+    /// The most keys for a pipeline that starts with this one.
+    fn most_keys(&self, first: Option<&Value>) -> usize {
+        let is_migrating = |migrating| first.is_some_and(|name| slot(name) == migrating);
+        if self.migrating.is_some_and(is_migrating) { 1 } else { self.transfer.batch_keys }
+    }
+
     fn next_batch(&mut self) -> Vec<Value> {
-        let batch = self.waiting.iter().rev().take(self.transfer.batch_keys);
+        let batch = self.waiting.iter().rev().take(self.most_keys(self.waiting.last()));
         let only_slot = self.waiting.last().filter(|_| self.is_by_slot).map(|name| slot(name));
         let len = batch.take_while(|name| only_slot.is_none_or(|only| slot(name) == only)).count();
         self.waiting.split_off(self.waiting.len() - len)
@@ -234,25 +300,36 @@ impl<'a> Job<'a> {
 
     fn next_pipeline(&mut self) -> RedisResult<Option<Pipeline>> {
         let mut pipeline = redis::pipe();
+        self.pace.sent_bytes = 0;
         while pipeline.is_empty() {
-            self.is_restoring = !self.to_restore.is_empty();
-            if self.is_restoring {
+            if let Some(last) = self.in_doubt.last() {
+                let clears = self.transfer.replaces && self.cleared.as_ref() != Some(last);
+                self.stage = if clears { Stage::Clearing } else { Stage::Confirming };
+                let left = self.in_doubt.len().saturating_sub(self.most_keys(Some(last)));
+                self.sent = self.in_doubt.split_off(left);
+            } else if !self.to_restore.is_empty() {
+                self.stage = Stage::Restoring;
                 self.add_restores(&mut pipeline)?;
+                continue;
             } else if self.waiting.is_empty() {
                 return Ok(None);
             } else if self.transfer.replaces {
                 self.to_restore = self.next_batch().into();
             } else {
-                self.sent = self.next_batch();
-                self.sent.iter().for_each(|name| _ = pipeline.cmd("EXISTS").arg(&name[..]));
+                (self.stage, self.sent) = (Stage::Checking, self.next_batch());
             }
+            let command = if self.stage == Stage::Clearing { "DEL" } else { "EXISTS" };
+            self.sent.iter().for_each(|name| _ = pipeline.cmd(command).arg(&name[..]));
         }
+        self.pace.sent_at = Instant::now();
         Ok(Some(pipeline))
     }
 
     fn add_restores(&mut self, pipeline: &mut Pipeline) -> RedisResult<()> {
-        let (Transfer { store, target, replaces, .. }, mut bytes) = (&self.transfer, 0);
-        while bytes < BATCH_BYTES
+        let Transfer { store, target, replaces, .. } = &self.transfer;
+        let most_keys = self.most_keys(self.to_restore.front());
+        while self.pace.sent_bytes < self.pace.limit
+            && self.sent.len() < most_keys
             && let Some(name) = self.to_restore.pop_front()
         {
             // Opening the key does not count as a use of it.
@@ -264,7 +341,12 @@ impl<'a> Job<'a> {
                 self.progress.vanished += 1;
                 continue;
             };
-            bytes += payload.len();
+            // A large key goes alone, so that its timeout puts no other in doubt.
+            if payload.len() > self.pace.limit && !self.sent.is_empty() {
+                self.to_restore.push_front(name);
+                break;
+            }
+            self.pace.sent_bytes += payload.len();
             pipeline.cmd("RESTORE").arg(&name[..]).arg(deadline_ms.unwrap_or(0)).arg(&payload[..]);
             pipeline.arg("ABSTTL").arg(replaces.then_some("REPLACE"));
             self.sent.push(name);
@@ -279,10 +361,17 @@ impl<'a> Job<'a> {
             Ok(_) => return Err((ErrorKind::Client, "a pipeline lost some replies").into()),
             Err(error) => return self.recover(error, sent),
         };
+        self.pace.note_reply();
+        let copied = self.progress.copied;
         for (name, reply) in sent.into_iter().zip(replies) {
             match reply.extract_error() {
-                Ok(_) if self.is_restoring => self.progress.copied += 1,
+                Ok(_) if self.stage == Stage::Restoring => self.progress.copied += 1,
+                Ok(_) if self.stage == Stage::Clearing => {
+                    self.cleared = Some(name.clone());
+                    self.to_restore.push_front(name);
+                }
                 Ok(redis::Value::Int(0)) => self.to_restore.push_back(name),
+                Ok(_) if self.stage == Stage::Confirming => self.progress.copied += 1,
                 Ok(_) => self.progress.existing += 1,
                 Err(error) if is_busy(&error) => self.progress.existing += 1,
                 Err(error) => {
@@ -291,26 +380,55 @@ impl<'a> Job<'a> {
                 }
             }
         }
-        if self.is_restoring || self.to_restore.is_empty() {
+        if self.progress.copied > copied {
+            self.pace.timeouts = 0;
+        }
+        if self.stage == Stage::Restoring || self.to_restore.is_empty() {
             (self.transfer.report)(self.progress);
         }
         Ok(())
     }
 
-    /// Puts a batch back, if its failure only shows that the server is a cluster, or that someone
-    /// made one of its keys there a moment ago.
+    /// Puts a batch back, if its failure only shows that the link is slow, that the server is a
+    /// cluster, that a slot is migrating, or that someone made one of its keys a moment ago.
     fn recover(&mut self, error: RedisError, sent: Vec<Value>) -> RedisResult<()> {
-        let is_cluster =
-            !self.is_by_slot && error.kind() == ErrorKind::Server(ServerErrorKind::CrossSlot);
-        let lost_race = is_busy(&error) && self.is_restoring && !self.transfer.replaces;
-        if !is_cluster && !lost_race {
-            return Err(error);
+        use ServerErrorKind::{Ask, CrossSlot, Moved, TryAgain};
+        let is_restoring = self.stage == Stage::Restoring;
+        match error.kind() {
+            _ if error.is_timeout() && self.pace.timeouts < MAX_TIMEOUTS => {
+                self.pace.timeouts += 1;
+                if is_restoring && sent.len() > 1 {
+                    self.pace.ceiling = (self.pace.sent_bytes / 2).clamp(1, self.pace.ceiling);
+                    self.pace.limit = self.pace.ceiling.div_ceil(2);
+                }
+            }
+            ErrorKind::Server(Ask | Moved | TryAgain) if sent.len() > 1 => {
+                self.migrating = Some(slot(&sent[0]));
+            }
+            ErrorKind::Server(CrossSlot) if !self.is_by_slot => {
+                self.start_over(sent);
+                self.group_by_slot();
+                return Ok(());
+            }
+            _ if is_busy(&error) && is_restoring && !self.transfer.replaces => {
+                self.start_over(sent);
+                return Ok(());
+            }
+            _ => return Err(error),
         }
-        self.waiting.extend(sent.into_iter().chain(self.to_restore.drain(..)));
-        if is_cluster {
-            self.group_by_slot();
+        match self.stage {
+            Stage::Checking => self.waiting.extend(sent),
+            // Replacing does no harm twice. But one key that is too large would time out again.
+            Stage::Restoring if self.transfer.replaces && sent.len() > 1 => {
+                self.to_restore.extend(sent)
+            }
+            _ => self.in_doubt.extend(sent),
         }
         Ok(())
+    }
+
+    fn start_over(&mut self, sent: Vec<Value>) {
+        self.waiting.extend(sent.into_iter().chain(self.to_restore.drain(..)));
     }
 }
 

@@ -49,3 +49,65 @@ fn a_refusal_names_its_key() {
         assert!(message.contains("\"session\""), "{message}");
     }
 }
+
+/// A link on which a pipeline of more than `most` bytes times out, though it still arrives.
+struct SlowLink {
+    server: keyloft::Connection,
+    most: usize,
+    carried: usize,
+}
+
+impl redis::aio::ConnectionLike for SlowLink {
+    fn req_packed_command<'a>(
+        &'a mut self,
+        _: &'a redis::Cmd,
+    ) -> redis::RedisFuture<'a, redis::Value> {
+        unreachable!("a transfer sends pipelines")
+    }
+
+    fn req_packed_commands<'a>(
+        &'a mut self,
+        pipeline: &'a redis::Pipeline,
+        offset: usize,
+        count: usize,
+    ) -> redis::RedisFuture<'a, Vec<redis::Value>> {
+        Box::pin(async move {
+            let bytes = pipeline.get_packed_pipeline().len();
+            self.carried += bytes;
+            let replies = self.server.req_packed_commands(pipeline, offset, count).await;
+            if bytes > self.most {
+                Err(std::io::Error::from(std::io::ErrorKind::TimedOut).into())
+            } else {
+                replies
+            }
+        })
+    }
+
+    fn get_db(&self) -> i64 {
+        0
+    }
+}
+
+#[tokio::test]
+async fn a_slow_link_only_makes_it_take_longer() {
+    let (source, mut rng) = (Store::new(), fastrand::Rng::with_seed(1));
+    for (number, len) in std::iter::repeat_n(4 << 10, 300).chain([400 << 10; 2]).enumerate() {
+        let noise: Vec<u8> = std::iter::repeat_with(|| rng.u8(..)).take(len).collect();
+        source.string(number.to_string()).set(noise).unwrap();
+    }
+    for replaces in [false, true] {
+        let server = Store::new();
+        if replaces {
+            server.set_many([("7", "old"), ("300", "old")]).unwrap();
+        }
+        let mut link = SlowLink { server: server.connect(), most: 100 << 10, carried: 0 };
+        let transfer = if replaces { source.transfer().replace() } else { source.transfer() };
+        let done = transfer.run_async(&mut link).await.unwrap();
+        assert_eq!((done.copied, done.existing), (302, 0), "replaces: {replaces}");
+        let names = source.keys("*").unwrap();
+        assert!(server.get_many(&names) == source.get_many(&names), "replaces: {replaces}");
+        assert!(link.carried < 6 << 20, "{} bytes were sent for 2 MiB", link.carried);
+    }
+    let mut dead = SlowLink { server: Store::new().connect(), most: 0, carried: 0 };
+    assert!(source.transfer().run_async(&mut dead).await.unwrap_err().is_timeout());
+}
