@@ -10,7 +10,7 @@ struct BoundedStore;
 #[doc = include_str!("../docs/cache.md")]
 struct Cache;
 
-#[cfg(feature = "redis")]
+#[cfg(feature = "client")]
 #[doc = include_str!("../docs/outgrowing-one-process.md")]
 struct Outgrowing;
 

@@ -3,6 +3,7 @@
 use super::call::Reader;
 use super::{Batch, Client};
 use crate::client::protocol::Command;
+use crate::client::transport::lost_write;
 #[cfg(doc)]
 use crate::error::Error;
 use crate::error::Result;
@@ -15,8 +16,9 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// That of the first call that failed. **The others have still been made**: wrap a call in
-    /// [`Fallible`] to get its own result. If an argument cannot be encoded, nothing is sent.
+    /// Any [`Error::ReplyLost`], or else that of the first call that failed. **The others have
+    /// still been made**: wrap a call in [`Fallible`] to get its own result. If an argument cannot
+    /// be encoded, nothing is sent.
     ///
     /// # Examples
     ///
@@ -37,7 +39,9 @@ impl Client {
         let queued = self.queue(calls);
         async move {
             let (commands, read) = queued?;
-            read(&mut self.backend.run_all(&commands).await.into_iter())
+            let outcomes = self.backend.run_all(&commands).await;
+            let lost = lost_write(&outcomes);
+            read(&mut outcomes.into_iter()).map_err(|error| lost.unwrap_or(error))
         }
     }
 
@@ -81,7 +85,8 @@ impl Client {
 /// # async fn main() -> keyloft::Result<()> {
 /// # let db = keyloft::Client::from(keyloft::Store::new());
 /// let name = db.string("name");
-/// let ((), sum, len) = db.pipeline((name.set("ola"), Fallible(name.incr_by(1)), name.len())).await?;
+/// let calls = (name.set("ola"), Fallible(name.incr_by(1)), name.len());
+/// let ((), sum, len) = db.pipeline(calls).await?;
 /// assert_eq!((sum, len), (Err(keyloft::Error::NotAnInteger), 3));
 /// # Ok(())
 /// # }
@@ -99,7 +104,7 @@ impl<R: 'static, B: Batch<R>> Batch<Result<R>> for Fallible<B> {
 impl<R: 'static, B: Batch<R>> Batch<Vec<R>> for Vec<B> {
     fn queue(self, commands: &mut Vec<Command>) -> Reader<Vec<R>> {
         let readers: Vec<_> = self.into_iter().map(|batch| batch.queue(commands)).collect();
-        // Each takes its outcomes even after an error, or those that follow would get the wrong ones.
+        // Each takes its outcomes even after an error, or the next would get the wrong ones.
         Box::new(|outcomes| {
             let results: Vec<_> = readers.into_iter().map(|read| read(outcomes)).collect();
             results.into_iter().collect()
@@ -116,7 +121,9 @@ macro_rules! tuples {
     };
     (@one $($batch:ident $result:ident)*) => {
         #[expect(non_snake_case, reason = "each value is named after its type")]
-        impl<$($result: 'static, $batch: Batch<$result>),*> Batch<($($result,)*)> for ($($batch,)*) {
+        impl<$($result: 'static, $batch: Batch<$result>),*> Batch<($($result,)*)>
+            for ($($batch,)*)
+        {
             fn queue(self, commands: &mut Vec<Command>) -> Reader<($($result,)*)> {
                 let ($($batch,)*) = self;
                 $(let $batch = $batch.queue(commands);)*

@@ -33,10 +33,11 @@ impl Client {
             => setting(Vec::from_iter(pairs), SetIf::Always, Expiry::Never).reply();
         /// On a cluster the keys need the same `{tag}`. On a server, a condition that compares
         /// values gives [`Error::Unsupported`].
-        fn set_many_if<'c, K: AsRef<[u8]>, V: Encode, I: IntoIterator<Item = (K, V)>, E: Into<Expiry>>(
-            pairs: I, condition: SetIf<'c>, expiry: E,
-        ) -> bool => setting(Vec::from_iter(pairs), condition, expiry.into())
-            .map(|held: Option<bool>| held != Some(false));
+        fn set_many_if<
+            'c, K: AsRef<[u8]>, V: Encode, I: IntoIterator<Item = (K, V)>, E: Into<Expiry>
+        >(pairs: I, condition: SetIf<'c>, expiry: E) -> bool
+            => setting(Vec::from_iter(pairs), condition, expiry.into())
+                .map(|held: Option<bool>| held != Some(false));
         fn delete_many<I: IntoIterator<Item: AsRef<[u8]>>>(keys: I) -> usize
             => summed(on_keys("DEL", keys));
         fn unlink_many<I: IntoIterator<Item: AsRef<[u8]>>>(keys: I) -> usize
@@ -53,7 +54,9 @@ impl Client {
             => joined(Command::new("KEYS", pattern.as_ref()).spread(Spread::ByNode));
         /// On a cluster, each node that has keys has the same chance.
         fn random_key() -> Option<Value> => Command::new("RANDOMKEY", ()).spread(Spread::ByNode)
-            .map(|picks: Vec<Option<Value>>| fastrand::choice(Vec::from_iter(picks.into_iter().flatten())));
+            .map(|picks: Vec<Option<Value>>| {
+                fastrand::choice(Vec::from_iter(picks.into_iter().flatten()))
+            });
         fn clear() -> () => Command::new("FLUSHDB", ()).spread(Spread::ByNode).reply();
         fn clear_all() -> () => Command::new("FLUSHALL", ()).spread(Spread::ByNode).reply();
         fn swap_databases(a: usize, b: usize) -> () => Command::new("SWAPDB", (a, b))

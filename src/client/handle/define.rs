@@ -5,6 +5,24 @@ use std::time::{Duration, SystemTime};
 use crate::clock;
 use crate::error::Result;
 
+/// The first line of a method's docs, which points to its twin on a store.
+macro_rules! see {
+    ($type:literal, $method:ident) => {
+        concat!(
+            "See [`",
+            $type,
+            "::",
+            stringify!($method),
+            "`]",
+            "(crate::",
+            $type,
+            "::",
+            stringify!($method),
+            ").",
+        )
+    };
+}
+
 /// The table of a handle's methods. A row is a method's signature, and the request that it sends:
 ///
 /// ```text
@@ -32,7 +50,7 @@ macro_rules! calls {
         [$($life:lifetime)?] [$($type:ident: $bound:path),*]
         ($($arg:ident: $arg_type:ty),*) $result:ty => $request:expr
     ) => {
-        #[doc = concat!("See [`", $twin, "::", stringify!($name), "`](crate::", $twin, "::", stringify!($name), ").")]
+        #[doc = $crate::client::handle::define::see!($twin, $name)]
         ///
         $(#[$doc])*
         #[inline]
@@ -41,11 +59,12 @@ macro_rules! calls {
             $($arg: $arg_type),*
         ) -> impl $crate::client::Call<$result> + use<$($life,)? $($borrows)*, $($type),*> {
             use $crate::client::handle::call::{Company, Lazy, Step};
+            use $crate::client::handle::define::Outcome;
             let $this = self.detach();
             Lazy::new(move |company| match $this.client().direct() {
-                Some(store) if company == Company::Alone => Step::Done(
-                    $crate::client::handle::define::Outcome::into_result($this.twin(store).$name($($arg),*)),
-                ),
+                Some(store) if company == Company::Alone => {
+                    Step::Done(Outcome::into_result($this.twin(store).$name($($arg),*)))
+                }
                 _ => Step::Send($this.client().clone(), $request),
             })
         }
@@ -63,7 +82,7 @@ macro_rules! waits {
                 => $request:expr;
         )*
     ) => {$(
-        #[doc = concat!("See [`", $twin, "::", stringify!($name), "`](crate::", $twin, "::", stringify!($name), ").")]
+        #[doc = $crate::client::handle::define::see!($twin, $name)]
         ///
         $(#[$doc])*
         pub async fn $name(
@@ -86,7 +105,8 @@ macro_rules! waits {
 /// Defines a handle on a key of one kind, and the method of `Client` that makes it.
 macro_rules! handle {
     ($handle:ident $(<$codec:ident>)?, $make:ident, $kind:ident, $twin:ty) => {
-        #[doc = concat!("A [`", stringify!($handle), "`](crate::", stringify!($handle), ") whose calls are awaited.")]
+        #[doc = concat!("A [`", stringify!($handle), "`](crate::", stringify!($handle), ")")]
+        /// whose calls are awaited.
         #[must_use = "a handle does nothing until one of its methods is called"]
         pub struct $handle<'a $(, $codec = $crate::Value)?> {
             pub(super) key: super::KeyRef<'a>,
@@ -94,7 +114,7 @@ macro_rules! handle {
         }
 
         impl super::Client {
-            #[doc = concat!("See [`Store::", stringify!($make), "`](crate::Store::", stringify!($make), ").")]
+            #[doc = $crate::client::handle::define::see!("Store", $make)]
             #[inline]
             pub fn $make<'a>(&'a self, key: impl $crate::IntoKey<'a>) -> $handle<'a> {
                 $handle::from_key(self.key(key))
@@ -131,7 +151,8 @@ macro_rules! handle {
 
         impl<'a $(, $codec: $crate::Codec)?> $handle<'a $(, $codec)?> {
             $(
-                #[doc = concat!("Returns the same handle, taking and giving another type than `", stringify!($codec), "`.")]
+                /// Returns the same handle, taking and giving elements of another type than
+                #[doc = concat!("`", stringify!($codec), "`.")]
                 #[inline]
                 pub fn of<U: $crate::Codec>(self) -> $handle<'a, U> {
                     $handle::from_key(self.key)
@@ -168,7 +189,7 @@ macro_rules! handle {
     };
 }
 
-pub(super) use {calls, handle, waits};
+pub(super) use {calls, handle, see, waits};
 
 /// What a store's method returns: a `Result`, unless it cannot fail there.
 pub(super) trait Outcome<R> {

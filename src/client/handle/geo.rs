@@ -5,7 +5,7 @@
 
 use super::ZSetRef;
 use super::define::{calls, handle};
-use crate::client::protocol::{Arg, Command, Each, Keys, Request, item, items};
+use crate::client::protocol::{Arg, Command, Each, Keys, Request, Span, at_least_one, item, items};
 use crate::error::{Error, Result};
 use crate::handle::{Codec, Encode};
 use crate::kind::Kind;
@@ -52,16 +52,25 @@ impl<'a, T: Codec> GeoRef<'a, T> {
 
         fn search(center: Coordinates, search: GeoSearch) -> Vec<Place<T::Item>>
             => geo.command("GEOSEARCH", (center, search, "WITHHASH"))
-                .decode(move |found| places::<T>(found, center, search.unit));
+                .decode(move |found| places::<T>(found, center, search));
         fn search_around<M: Encode<T>>(member: M, search: GeoSearch) -> Vec<Place<T::Item>>
             => geo.searching_around(member, search);
         fn search_into<D: AsRef<[u8]>>(
             destination: D, center: Coordinates, search: GeoSearch, score: GeoScore,
-        ) -> usize => geo.storing(destination.as_ref(), (center, search), score).reply();
+        ) -> usize => geo.storing(destination.as_ref(), (center, search), score)
+            .void_if(search.limit == Some(0))
+            // With nothing to store, the destination is deleted.
+            .or(|| {
+                Command::new("ZRANGESTORE", (destination.as_ref(), Keys([geo.name()]), Span::EMPTY))
+            })
+            .on(&[Kind::ZSet])
+            .reply();
+        /// On a server, a search that takes 0 places gives [`Error::Unsupported`].
         fn search_around_into<D: AsRef<[u8]>, M: Encode<T>>(
             destination: D, member: M, search: GeoSearch, score: GeoScore,
-        ) -> usize
-            => geo.storing(destination.as_ref(), ("FROMMEMBER", item(member), search), score).reply();
+        ) -> usize => geo.storing(destination.as_ref(), ("FROMMEMBER", item(member), search), score)
+            .checking(search.limit.map(at_least_one).transpose())
+            .reply();
     }
 
     fn searching_around(
@@ -73,17 +82,14 @@ impl<'a, T: Codec> GeoRef<'a, T> {
         let member = || member.as_ref().map_err(Error::clone);
         let around = ("FROMMEMBER", member(), search, "WITHHASH");
         self.command("ZSCORE", member()).then("GEOSEARCH", around).decode(move |(center, found)| {
-            position(center)
-                .map_or(Ok(Vec::new()), |center| places::<T>(found, center, search.unit))
+            position(center).map_or(Ok(Vec::new()), |center| places::<T>(found, center, search))
         })
     }
 
     fn storing(&self, destination: &[u8], search: impl Arg, score: GeoScore) -> Command {
-        let target = || (destination, Keys([self.name()]));
         let distance = (score == GeoScore::Distance).then_some("STOREDIST");
-        let store = Command::new("GEOSEARCHSTORE", (target(), search, distance));
-        // With nothing to store, the destination is deleted.
-        store.or(|| Command::new("ZRANGESTORE", (target(), "1", "0"))).on(&[Kind::ZSet])
+        Command::new("GEOSEARCHSTORE", (destination, Keys([self.name()]), search, distance))
+            .on(&[Kind::ZSet])
     }
 }
 
@@ -94,14 +100,14 @@ fn position(score: Option<f64>) -> Option<Coordinates> {
 fn places<T: Codec>(
     found: Vec<(Value, i64)>,
     center: Coordinates,
-    unit: DistanceUnit,
+    search: GeoSearch,
 ) -> Result<Vec<Place<T::Item>>> {
     let place = |(member, hash): (Value, i64)| {
         let (score, coordinates) = (hash as f64, Coordinates::from_score(hash as f64));
-        let distance = center.distance_to(coordinates, unit);
+        let distance = center.distance_to(coordinates, search.unit);
         Ok(Place { member: T::decode(member)?, distance, coordinates, score })
     };
-    found.into_iter().map(place).collect()
+    found.into_iter().take(search.limit.unwrap_or(usize::MAX)).map(place).collect()
 }
 
 /// As the center of a search.
@@ -129,7 +135,7 @@ impl Arg for GeoSearch {
         }
         let order =
             self.order.map(|order| if order == Order::NearestFirst { "ASC" } else { "DESC" });
-        (order, self.limit.map(|count| ("COUNT", count, self.any.then_some("ANY")))).write(command);
-        command.is_void |= self.limit == Some(0);
+        (order, self.limit.map(|count| ("COUNT", count.max(1), self.any.then_some("ANY"))))
+            .write(command);
     }
 }

@@ -176,11 +176,7 @@ impl<'a, T: Codec> GroupRef<'a, T> {
     }
 
     fn creating(&self, start: Start, entries_read: Option<u64>) -> Request<bool> {
-        let create = self.managing("CREATE", (start, "MKSTREAM", read_so_far(entries_read)));
-        create.recover(|created| match created {
-            Err(Error::Server(line)) if line.starts_with("BUSYGROUP") => Ok(false),
-            created => created,
-        })
+        self.managing("CREATE", (start, "MKSTREAM", read_so_far(entries_read))).unless("BUSYGROUP")
     }
 
     fn releasing(&self, ids: Vec<StreamId>, nack: Nack, force: Option<&str>) -> Request<usize> {

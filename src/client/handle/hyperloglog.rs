@@ -8,7 +8,8 @@ handle!(HyperLogLogRef<T>, hyperloglog, String, crate::HyperLogLogRef<'s, T>);
 
 impl<'a, T: Codec> HyperLogLogRef<'a, T> {
     calls! { sketch, "HyperLogLogRef", ['a, T];
-        fn insert<E: Encode<T>>(element: E) -> bool => sketch.command("PFADD", item(element)).reply();
+        fn insert<E: Encode<T>>(element: E) -> bool
+            => sketch.command("PFADD", item(element)).reply();
         fn insert_many<I: IntoIterator<Item: Encode<T>>>(elements: I) -> bool
             => sketch.command("PFADD", items(elements)).or(|| sketch.command("PFADD", ())).reply();
         fn count() -> u64 => sketch.command("PFCOUNT", ()).reply();

@@ -2,14 +2,16 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use super::Client;
 use super::define::calls;
 use crate::client::protocol::{
-    Arg, Command, Each, Keys, Millis, Needs, Request, names, unexpected,
+    Arg, Command, Each, Keys, Millis, Needs, Request, names, no_command_for, unexpected,
 };
-use crate::clock;
+use crate::clock::{self, ManualClock};
+#[cfg(doc)]
+use crate::error::Error;
 use crate::error::Result;
 use crate::handle::store::database_number;
 use crate::handle::{
@@ -17,6 +19,7 @@ use crate::handle::{
 };
 use crate::kind::Kind;
 use crate::object::Encoding;
+use crate::snapshot::Target;
 use crate::value::Value;
 
 /// A [`KeyRef`](crate::KeyRef) whose calls are awaited. Every other handle derefs to one.
@@ -81,6 +84,19 @@ impl<'a> KeyRef<'a> {
             key.command("COPY", (Keys([destination]), database, replace)).reply()
         };
 
+        /// The payload is in the server's own version.
+        fn dump() -> Option<Vec<u8>>
+            => key.command("DUMP", ()).map(|payload: Option<Value>| payload.map(Vec::from));
+        fn dump_for(target: Target) -> Option<Vec<u8>> => key.command("DUMP", ())
+            .decode(move |dump: Option<Value>| dump.map_or(Ok(None), |it| convert(&it, target)));
+        /// On a server, [`Expiry::Keep`] gives [`Error::Unsupported`].
+        fn restore<'p, E: Into<Expiry>>(payload: &'p [u8], expiry: E) -> ()
+            => key.restoring(payload, expiry.into(), Some("REPLACE")).reply();
+        fn restore_if_absent<'p, E: Into<Expiry>>(payload: &'p [u8], expiry: E) -> bool => {
+            let expiry = Some(expiry.into()).filter(|it| *it != Expiry::Keep).unwrap_or_default();
+            key.restoring(payload, expiry, None).unless("BUSYKEY")
+        };
+
         /// A server sorts bytes in the order of its locale, and a cluster refuses a pattern whose
         /// keys could be in another slot.
         fn sort<'o>(options: SortOptions<'o>) -> Vec<Value>
@@ -121,6 +137,17 @@ impl<'a> KeyRef<'a> {
             }
         };
         self.command(name, (Millis(when), condition, needs)).reply()
+    }
+
+    fn restoring(&self, payload: &[u8], expiry: Expiry, replace: Option<&str>) -> Command {
+        let rest = |clock| (payload, replace, clock);
+        match expiry {
+            Expiry::Never => self.command("RESTORE", ("0", rest(None))),
+            Expiry::Keep => self.command("RESTORE", no_command_for("restoring with Expiry::Keep")),
+            Expiry::After(Duration::ZERO) => self.command("RESTORE", ("1", rest(Some("ABSTTL")))),
+            Expiry::After(_) => self.command("RESTORE", (Millis(expiry), rest(None))),
+            _ => self.command("RESTORE", (Millis(expiry), rest(Some("ABSTTL")))),
+        }
     }
 
     fn sorting(&self, options: SortOptions<'_>, rest: impl Arg) -> Command {
@@ -207,6 +234,17 @@ pub(super) fn deadline(unix_ms: i64) -> Deadline {
         -1 => Deadline::Never,
         _ => Deadline::At(clock::from_unix_ms(unix_ms)),
     }
+}
+
+/// Writes a server's payload again, for another sort of server.
+fn convert(payload: &[u8], target: Target) -> Result<Option<Vec<u8>>> {
+    // Nothing expires on this clock.
+    let scratch = Store::builder()
+        .clock(ManualClock::starting_at(UNIX_EPOCH))
+        .background_thread(false)
+        .build();
+    scratch.key("").restore(payload, None)?;
+    scratch.key("").dump_for(target)
 }
 
 fn encoding(name: Value) -> Result<Encoding> {

@@ -22,7 +22,7 @@ impl<'a, T: Codec> ListRef<'a, T> {
         fn len() -> usize => list.command("LLEN", ()).reply();
         fn is_empty() -> bool => list.command("LLEN", ()).map(|len: usize| len == 0);
         fn get<I: Index>(index: I) -> Option<T::Item>
-            => list.command("LINDEX", index.signed()).item::<T>();
+            => list.command("LINDEX", place(index)).item::<T>();
         fn range<R: IndexRange>(range: R) -> Vec<T::Item>
             => list.command("LRANGE", Span::of(range)).items::<T>();
         fn position<E: Encode<T>>(element: E) -> Option<usize>
@@ -34,7 +34,7 @@ impl<'a, T: Codec> ListRef<'a, T> {
             => list.command("LPOS", (item(element), search)).reply();
 
         fn set<I: Index, E: Encode<T>>(index: I, element: E) -> ()
-            => list.command("LSET", (index.signed(), item(element))).reply();
+            => list.command("LSET", (place(index), item(element))).reply();
         fn insert_before<P: Encode<T>, E: Encode<T>>(pivot: P, element: E) -> Inserted
             => list.command("LINSERT", ("BEFORE", item(pivot), item(element))).map(inserted);
         fn insert_after<P: Encode<T>, E: Encode<T>>(pivot: P, element: E) -> Inserted
@@ -90,8 +90,9 @@ impl<'a, T: Codec> ListRef<'a, T> {
             => list.popping("BRPOP", timeout_seconds(timeout));
         /// On a server, **dropping the future can lose elements** that were on their way, and a
         /// count of 0 gives [`Error::Unsupported`].
-        fn pop_any_async(others: impl IntoIterator<Item: AsRef<[u8]>>, end: End, count: usize; timeout)
-            -> Option<(Value, Vec<T::Item>)>
+        fn pop_any_async(
+            others: impl IntoIterator<Item: AsRef<[u8]>>, end: End, count: usize; timeout
+        ) -> Option<(Value, Vec<T::Item>)>
             => list.popping_any(others, end, count, timeout_seconds(timeout));
         /// On a server, dropping the future can leave an element in `destination`, but loses none.
         fn move_to_async(destination: impl AsRef<[u8]>, from: End, to: End; timeout)
@@ -129,6 +130,11 @@ impl<'a, T: Codec> ListRef<'a, T> {
             decode_popped::<T>(popped.map(|(key, element)| (key, vec![element])))
         })
     }
+}
+
+/// Redis: `LSET` keeps only the lowest 32 bits of an index.
+fn place(index: impl Index) -> i64 {
+    index.signed().clamp(i32::MIN.into(), i32::MAX.into())
 }
 
 /// A count that is negative if it is from the back.

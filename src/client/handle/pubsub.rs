@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{fmt, future};
 
 use super::Client;
-use super::define::calls;
+use super::define::{calls, see};
 use crate::client::protocol::{Arg, Command, Spread, item, names};
 use crate::client::transport::{Change, Subscriber};
 #[cfg(doc)]
@@ -109,12 +109,13 @@ enum Source {
 /// The methods that join or leave some names.
 macro_rules! changes {
     ($($name:ident: $are_patterns:literal, $joins:literal;)*) => {$(
-        #[doc = concat!("See [`Subscription::", stringify!($name), "`](crate::Subscription::", stringify!($name), ").")]
+        #[doc = see!("Subscription", $name)]
         ///
         /// It returns once the server has confirmed. After [`Error::Unavailable`], the change is
         /// still made when the connection is back.
         pub async fn $name(&mut self, names: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<()> {
-            let change = Change { names: self::names(names), are_patterns: $are_patterns, joins: $joins };
+            let names = self::names(names);
+            let change = Change { names, are_patterns: $are_patterns, joins: $joins };
             match &mut self.0 {
                 Source::Store(own) => own.$name(change.names),
                 Source::Server(subscriber) => subscriber.ask(Some(change)).await?,

@@ -27,10 +27,12 @@ impl<'a, T: Codec> StreamRef<'a, T> {
         fn add<N: AsRef<[u8]>, V: Encode<T>, I: IntoIterator<Item = (N, V)>>(fields: I) -> StreamId
             => stream.adding(None, fields, AddOptions::default()).reply();
         fn add_with<
-            'o, N: AsRef<[u8]>, V: Encode<T>, I: IntoIterator<Item = (N, V)>, O: Into<AddOptions<'o>>
+            'o, N: AsRef<[u8]>, V: Encode<T>, I: IntoIterator<Item = (N, V)>,
+            O: Into<AddOptions<'o>>
         >(fields: I, options: O) -> StreamId => stream.adding(None, fields, options.into()).reply();
         fn add_if_exists<
-            'o, N: AsRef<[u8]>, V: Encode<T>, I: IntoIterator<Item = (N, V)>, O: Into<AddOptions<'o>>
+            'o, N: AsRef<[u8]>, V: Encode<T>, I: IntoIterator<Item = (N, V)>,
+            O: Into<AddOptions<'o>>
         >(fields: I, options: O) -> Option<StreamId> => {
             let word = ("NOMKSTREAM", Needs("XADD NOMKSTREAM", "Redis 6.2"));
             stream.adding(Some(word), fields, options.into()).reply()

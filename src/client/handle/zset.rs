@@ -74,7 +74,8 @@ impl<'a, T: Codec> ZSetRef<'a, T> {
         fn select_into<'s, D: AsRef<[u8]>>(destination: D, selection: Selection<'s>) -> usize
             => storing(&zset, destination.as_ref(), selection).reply();
         /// On a server, negative ranks with `skip` or `take` give [`Error::Unsupported`].
-        fn remove_range<'s>(selection: Selection<'s>) -> usize => removing(&zset, selection).reply();
+        fn remove_range<'s>(selection: Selection<'s>) -> usize
+            => removing(&zset, selection).reply();
 
         fn random() -> Option<(T::Item, f64)> => zset.command("ZRANDMEMBER", ("1", "WITHSCORES"))
             .decode(|Pairs(pick)| Ok(T::decode_scored(pick)?.pop()));
@@ -156,8 +157,9 @@ impl<'a, T: Codec> ZSetRef<'a, T> {
                 .decode(|popped| Ok(decode_one::<T>(popped)?.and_then(|mut it| it.1.pop())));
         /// On a server, **dropping the future can lose members** that were on their way, and a
         /// count of 0 gives [`Error::Unsupported`].
-        fn pop_any_async(others: impl IntoIterator<Item: AsRef<[u8]>>, end: End, count: usize; timeout)
-            -> Option<(Value, Vec<(T::Item, f64)>)> => match timeout_seconds(timeout) {
+        fn pop_any_async(
+            others: impl IntoIterator<Item: AsRef<[u8]>>, end: End, count: usize; timeout
+        ) -> Option<(Value, Vec<(T::Item, f64)>)> => match timeout_seconds(timeout) {
             seconds if count == 1 => zset.popping_one(others, end, seconds),
             seconds => zset.popping_many("BZMPOP", Some(seconds), others, end, count),
         };

@@ -169,11 +169,23 @@ pub(crate) fn pairs<T>(
 
 /// How many picks with repeats to make, which Redis takes as a negative count.
 pub(crate) fn repeats(count: usize) -> impl Arg {
-    sample::check_repeats(&Limits::default(), count).map(|()| -(count as i64))
+    Repeats(count)
+}
+
+struct Repeats(usize);
+
+impl Arg for Repeats {
+    fn write(self, command: &mut Command) {
+        command.error_unless_absent = sample::check_repeats(&Limits::default(), self.0).err();
+        match command.error_unless_absent {
+            Some(_) => command.is_void = true,
+            None => (-(self.0 as i64)).write(command),
+        }
+    }
 }
 
 /// A count of what to take, where Redis refuses 0 and no other command can stand in.
-pub(crate) fn at_least_one(count: usize) -> impl Arg {
+pub(crate) fn at_least_one(count: usize) -> Result<usize, Error> {
     if count == 0 { Err(no_command_for("this call with a count of 0")) } else { Ok(count) }
 }
 

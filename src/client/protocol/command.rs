@@ -43,6 +43,8 @@ pub struct Command {
     pub(crate) is_void: bool,
     /// Its reply counts as nil, unless it is an error.
     pub(crate) is_silent: bool,
+    /// It is void, and this is its outcome if the key exists.
+    pub(crate) error_unless_absent: Option<Error>,
     /// Why it cannot be sent.
     pub(crate) error: Option<Error>,
 }
@@ -155,7 +157,7 @@ impl Command {
             [Kind::Stream] => Self::new("XLEN", key),
             _ => Self::new("EXISTS", key),
         };
-        check.on(self.kinds).silent()
+        Self { error_unless_absent: self.error_unless_absent, ..check.on(self.kinds).silent() }
     }
 
     /// Returns the command as it is to be sent, unless it cannot be.
@@ -207,6 +209,14 @@ impl Command {
         self.map(|all: Vec<X>| all.into_iter().map(map).collect())
     }
 
+    /// The call returns `false` if the server refuses it with this code, and otherwise `true`.
+    pub(crate) fn unless(self, code: &'static str) -> Request<bool> {
+        self.recover(move |done: Result<()>| match done {
+            Err(Error::Server(line)) if line.starts_with(code) => Ok(false),
+            done => done.and(Ok(true)),
+        })
+    }
+
     /// The call returns an element, if there is one.
     pub(crate) fn item<T: Codec>(self) -> Request<Option<T::Item>> {
         self.recover(|found| T::decode_result(found))
@@ -242,7 +252,7 @@ impl Command {
     }
 }
 
-fn words(step: &Cmd) -> impl Iterator<Item = &[u8]> {
+pub(super) fn words(step: &Cmd) -> impl Iterator<Item = &[u8]> {
     step.args_iter().filter_map(|arg| match arg {
         redis::Arg::Simple(bytes) => Some(bytes),
         _ => None,

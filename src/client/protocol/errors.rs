@@ -3,21 +3,9 @@
 use redis::ServerError;
 
 use super::command::Command;
+use super::versions;
 use crate::error::Error;
-
-/// The commands that calls send and that some servers lack, by the version that brought them.
-const SINCE: &[(&str, &str)] = &[
-    ("Redis 6.0", "BITFIELD_RO LPOS"),
-    ("Redis 6.2", "BLMOVE COPY GEOSEARCH GEOSEARCHSTORE GETDEL GETEX HRANDFIELD LMOVE SMISMEMBER"),
-    ("Redis 6.2", "XAUTOCLAIM ZDIFF ZDIFFSTORE ZINTER ZMSCORE ZRANDMEMBER ZRANGESTORE ZUNION"),
-    ("Redis 7.0", "BLMPOP BZMPOP LMPOP PEXPIRETIME SINTERCARD ZINTERCARD ZMPOP"),
-    ("Redis 7.4 or Valkey 9.0", "HPERSIST HPEXPIRE HPEXPIREAT HPEXPIRETIME HPTTL"),
-    ("Redis 8.0 or Valkey 9.0", "HSETEX"),
-    ("Redis 8.2", "XACKDEL XDELEX"),
-    ("Redis 8.4", "DELEX DIGEST MSETEX"),
-    ("Redis 8.6", "XCFGSET"),
-    ("Redis 8.8", "INCREX XNACK"),
-];
+use crate::error::snapshot::Problem;
 
 /// How the errors start that a server gives for an option that it does not know.
 const UNKNOWN_OPTION: &[&str] = &[
@@ -54,6 +42,7 @@ const MEANINGS: &[(&str, Error)] = &[
     ("ERR The XGROUP subcommand requires the key to exist", Error::NoSuchKey),
     ("UNBLOCKED the stream key no longer exists", Error::NoSuchKey),
     ("ERR could not decode requested zset member", Error::NoSuchMember),
+    ("ERR member ", Error::NoSuchMember),
     ("ERR The ID specified in XADD", Error::StreamIdTooSmall),
     ("ERR Elements are too large to be stored", Error::TooLarge { limit: 512 << 20 }),
     ("ERR The ID specified in XSETID is smaller than the target", Error::StreamIdTooSmall),
@@ -86,6 +75,10 @@ impl Command {
             ("OOM" | "-OOM", _) => Error::OutOfMemory,
             _ if self.is_raw => Error::Server(line.into()),
             (_, Some((_, error))) => error.clone(),
+            _ if cause.starts_with("ERR DUMP payload") => Problem::Checksum.at(None, None),
+            _ if cause.starts_with("ERR Bad data") => {
+                Problem::Corrupt("a server refuses it").at(None, None)
+            }
             ("WRONGTYPE", _) => return Explanation::WrongType,
             ("NOGROUP", _) => return Explanation::NoKeyOrGroup,
             _ => self.lacking(line).unwrap_or_else(|| Error::Server(line.into())),
@@ -94,18 +87,13 @@ impl Command {
 
     /// Says what the server lacks, if that is why it gave this error.
     fn lacking(&self, line: &str) -> Option<Error> {
-        let (what, version) = match line.strip_prefix("ERR unknown command ") {
-            Some(rest) => {
-                let name = rest.split(['\'', '`']).nth(1)?;
-                let has_it = |(_, names): &&(_, &str)| names.split(' ').any(|it| it == name);
-                let Some((version, _)) = SINCE.iter().find(has_it) else {
-                    return Some(Error::Unsupported(format!("the server lacks {name}").into()));
-                };
-                (name, *version)
+        match line.strip_prefix("ERR unknown command ") {
+            Some(rest) => Some(versions::lacks_command(rest.split(['\'', '`']).nth(1)?)),
+            None if UNKNOWN_OPTION.iter().any(|it| line.starts_with(it)) => {
+                self.needs.map(|(option, version)| versions::lacks(option, version))
             }
-            None => self.needs.filter(|_| UNKNOWN_OPTION.iter().any(|it| line.starts_with(it)))?,
-        };
-        Some(Error::Unsupported(format!("the server lacks {what}, which needs {version}").into()))
+            None => None,
+        }
     }
 }
 

@@ -123,7 +123,8 @@ impl Backend {
         for (command, parts) in commands.iter().zip(&divided) {
             let count = parts.as_ref().map_or(0, |parts| parts.as_ref().map_or(1, Vec::len));
             let own: Vec<_> = replies.by_ref().take(count).collect();
-            let own = parts.as_ref().map_err(Error::clone).and(own.into_iter().collect());
+            let failure = parts.as_ref().err().cloned().or_else(|| lost_write(&own));
+            let own = failure.map_or_else(|| own.into_iter().collect(), Err);
             outcomes.push(match own {
                 Ok(own) => self.conclude(command, gather(command, own)).await,
                 Err(error) => Err(error),
@@ -224,7 +225,7 @@ impl Backend {
             return Err(Error::Conflict);
         }
         match lease.link.send(all, lease.asks, Some(Instant::now() + topology.timeout())).await {
-            Ok(Raw::ServerError(error)) if is_passing(&error_line(&error)) => {
+            Ok(Raw::ServerError(error)) if is_passing(&error_line(&error), all) => {
                 // Unless the key is on the move, the next try would only meet the same refusal.
                 topology.refresh_soon();
                 match error.code() {
@@ -260,7 +261,10 @@ impl Backend {
                 return Err(Box::pin(self.explain(command, error_line(error))).await);
             }
         }
-        Ok(if command.is_silent { Raw::Nil } else { reply })
+        match &command.error_unless_absent {
+            Some(error) if reply != Raw::Int(0) => Err(error.clone()),
+            _ => Ok(if command.is_silent { Raw::Nil } else { reply }),
+        }
     }
 
     async fn explain(&self, command: &Command, line: String) -> Error {
@@ -282,6 +286,13 @@ impl Backend {
         // The key has changed since, or holds a module's type.
         Error::Server(line.into())
     }
+}
+
+/// The error of any write that is in doubt. No other error may hide it, since that would say that
+/// nothing was done.
+pub(crate) fn lost_write(outcomes: &[Result<Raw>]) -> Option<Error> {
+    let mut errors = outcomes.iter().filter_map(|outcome| outcome.as_ref().err());
+    errors.find(|error| matches!(error, Error::ReplyLost(_))).cloned()
 }
 
 /// The reply to a command, from those to its parts.

@@ -1,7 +1,7 @@
 //! [`Link`]: one connection, and the framing of commands on it.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use redis::aio::{ConnectionLike, MultiplexedConnection};
@@ -11,7 +11,7 @@ use redis::{
 };
 use tokio::time::Instant;
 
-use crate::client::protocol::{Command, Fields, FromReply, Raw, error_line};
+use crate::client::protocol::{Command, Fields, FromReply, Lacking, Raw, error_line};
 use crate::error::{Error, Result};
 use crate::value::Value;
 
@@ -20,8 +20,6 @@ use crate::value::Value;
 pub(crate) struct Link {
     wire: Wire,
     state: Arc<State>,
-    /// What the server said of itself, unless it is too old to say.
-    pub(super) greeting: Option<Greeting>,
 }
 
 #[derive(Clone)]
@@ -31,13 +29,15 @@ enum Wire {
     Given(Arc<dyn Fn() -> Box<dyn ConnectionLike + Send> + Send + Sync>),
 }
 
-#[derive(Clone, Copy)]
+/// What a server says of itself.
 pub(super) struct Greeting {
     pub(super) is_cluster: bool,
     pub(super) is_replica: bool,
+    lacking: Lacking,
 }
 
 struct State {
+    greeting: OnceLock<Greeting>,
     is_broken: AtomicBool,
     opened_at: Instant,
     /// When the oldest command was sent that no reply has come after, in milliseconds since
@@ -47,8 +47,8 @@ struct State {
 
 impl State {
     fn new() -> Arc<Self> {
-        let (is_broken, waiting_since) = Default::default();
-        Arc::new(Self { is_broken, opened_at: Instant::now(), waiting_since })
+        let (greeting, is_broken, waiting_since) = Default::default();
+        Arc::new(Self { greeting, is_broken, opened_at: Instant::now(), waiting_since })
     }
 
     fn stamp(&self, now: Instant) -> u64 {
@@ -59,7 +59,7 @@ impl State {
 impl Link {
     pub(crate) fn given(connection: impl ConnectionLike + Clone + Send + Sync + 'static) -> Self {
         let wire = Wire::Given(Arc::new(move || Box::new(connection.clone())));
-        Self { wire, state: State::new(), greeting: None }
+        Self { wire, state: State::new() }
     }
 
     /// Opens a connection.
@@ -79,18 +79,26 @@ impl Link {
         let open = async |protocol, config: AsyncConnectionConfig| {
             speaking(info, protocol)?.get_multiplexed_async_connection_with_config(&config).await
         };
-        let (connection, greeting) =
+        let connection =
             match open(ProtocolVersion::RESP3, config.clone().set_push_sender(on_push)).await {
                 Ok(mut connection) => {
                     let hello = redis::cmd("HELLO").arg(2).query_async(&mut connection).await?;
-                    (connection, Greeting::read(hello).ok())
+                    _ = Greeting::read(hello).map(|greeting| state.greeting.set(greeting));
+                    connection
                 }
-                Err(error) if lacks_hello(&error) => {
-                    (open(ProtocolVersion::RESP2, config).await?, None)
-                }
+                Err(error) if lacks_hello(&error) => open(ProtocolVersion::RESP2, config).await?,
                 Err(error) => return Err(error),
             };
-        Ok(Self { wire: Wire::Dialed(connection), state, greeting })
+        Ok(Self { wire: Wire::Dialed(connection), state })
+    }
+
+    /// There is none from a server that is too old.
+    pub(super) fn greeting(&self) -> Option<&Greeting> {
+        self.state.greeting.get()
+    }
+
+    fn refusal(&self, command: &Command) -> Option<Error> {
+        self.greeting()?.lacking.refusal(command)
     }
 
     /// Whether it is open, and has not left a command unanswered for `patience`.
@@ -120,6 +128,8 @@ impl Link {
     ) -> Result<Raw> {
         if asks || command.is_in_multi() {
             return Box::pin(self.send_all(&[(command, asks)], deadline)).await.remove(0);
+        } else if let Some(refusal) = self.refusal(command) {
+            return Err(refusal);
         }
         let step = &command.steps[0];
         let sent = match &mut self.wire {
@@ -133,6 +143,24 @@ impl Link {
 
     /// Sends commands in one write, each after `ASKING` if it comes with `true`.
     pub(super) async fn send_all(
+        &mut self,
+        commands: &[(&Command, bool)],
+        deadline: Option<Instant>,
+    ) -> Vec<Result<Raw>> {
+        let refusals: Vec<_> = commands.iter().map(|(command, _)| self.refusal(command)).collect();
+        let mut sent = commands.to_vec();
+        let mut is_refused = refusals.iter().map(Option::is_some);
+        sent.retain(|_| is_refused.next() == Some(false));
+        let replies =
+            if sent.is_empty() { Vec::new() } else { self.exchange(&sent, deadline).await };
+        let mut replies = replies.into_iter();
+        refusals
+            .into_iter()
+            .filter_map(|refusal| refusal.map(Err).or_else(|| replies.next()))
+            .collect()
+    }
+
+    async fn exchange(
         &mut self,
         commands: &[(&Command, bool)],
         deadline: Option<Instant>,
@@ -207,8 +235,10 @@ fn outcome_of_multi(mut replies: Vec<Raw>, command: &Command) -> Result<Raw> {
 impl Greeting {
     fn read(hello: Raw) -> Result<Self> {
         let mut fields = Fields::from_reply(hello)?;
-        let (mode, role): (Value, Value) = (fields.take("mode")?, fields.take("role")?);
-        Ok(Self { is_cluster: mode == "cluster", is_replica: role == "replica" })
+        let mut text = |name| fields.take::<Value>(name).map(|value| value.to_string());
+        let (mode, role) = (text("mode")?, text("role")?);
+        let lacking = Lacking::new(&text("server")?, &text("version")?);
+        Ok(Self { is_cluster: mode == "cluster", is_replica: role == "replica", lacking })
     }
 }
 

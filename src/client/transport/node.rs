@@ -129,7 +129,7 @@ impl Node {
 
     async fn dial(&self) -> Result<Link> {
         let link = self.connecting(Link::dial(&self.settings.info)).await?;
-        if self.settings.needs_primary && link.greeting.is_some_and(|it| it.is_replica) {
+        if self.settings.needs_primary && link.greeting().is_some_and(|it| it.is_replica) {
             return Err(Error::Unavailable(format!("{} is a replica", self.address()).into()));
         }
         Ok(link)

@@ -20,6 +20,9 @@ use crate::snapshot::transfer::slot;
 /// The longest pause between two tries.
 const MAX_PAUSE: Duration = Duration::from_millis(100);
 
+/// A read is given up after so many lost replies, since it may be what breaks the connection.
+const MAX_LOST: u32 = 3;
+
 /// Where a command goes next.
 #[derive(Clone)]
 struct Stop {
@@ -32,23 +35,29 @@ struct Stop {
 struct Setback {
     why: Box<str>,
     redirect: Option<Stop>,
+    /// It is a read whose reply was lost.
+    is_lost: bool,
 }
 
 /// The tries of one call.
 struct Tries {
     deadline: Instant,
     count: u32,
+    lost: u32,
 }
 
 impl Tries {
     fn new(now: Instant, timeout: Duration) -> Self {
-        Self { deadline: now + timeout, count: 0 }
+        Self { deadline: now + timeout, count: 0, lost: 0 }
     }
 
     /// Waits until the next try is due, or returns `false` if there is no time for one.
-    async fn pause(&mut self, is_redirected: bool) -> bool {
+    async fn pause(&mut self, is_redirected: bool, is_lost: bool) -> bool {
         self.count += 1;
-        if is_redirected && self.count < 4 {
+        self.lost += u32::from(is_lost);
+        if self.lost == MAX_LOST {
+            return false;
+        } else if is_redirected && self.count < 4 {
             return Instant::now() < self.deadline;
         }
         let pause = jitter(self.count, MAX_PAUSE);
@@ -66,10 +75,24 @@ pub(super) fn jitter(tries: u32, most: Duration) -> Duration {
     Duration::from_millis(1 << tries.min(16)).min(most).mul_f64(0.5 + fastrand::f64() / 2.0)
 }
 
-/// Whether an error says that a command has not run, and that it might later or elsewhere.
-pub(super) fn is_passing(line: &str) -> bool {
-    let codes = ["MOVED ", "ASK ", "TRYAGAIN", "CLUSTERDOWN", "LOADING", "MASTERDOWN", "BUSY "];
-    codes.iter().any(|code| line.starts_with(code)) || is_demoted(line)
+/// The codes of errors that say that a command has not run, and that it might later or elsewhere,
+/// each with some of a server's own words for it.
+const PASSING: &[(&str, &[&str])] = &[
+    ("MOVED ", &[":"]),
+    ("ASK ", &[":"]),
+    ("TRYAGAIN ", &["during rehashing of slot"]),
+    ("CLUSTERDOWN ", &["The cluster is down", "Hash slot not served"]),
+    ("LOADING ", &["loading the dataset"]),
+    ("MASTERDOWN ", &["Link with MASTER is down"]),
+    ("BUSY ", &["is busy running"]),
+    ("READONLY ", &["read only replica", "readonly replica"]),
+    ("UNBLOCKED force", &[""]),
+];
+
+pub(super) fn is_passing(line: &str, command: &Command) -> bool {
+    // The user's script may have written, and then returned an error of its own with such a code.
+    let is_servers = |words: &[&str]| !command.is_raw || words.iter().any(|it| line.contains(it));
+    PASSING.iter().any(|(code, words)| line.starts_with(code) && is_servers(words))
 }
 
 fn is_demoted(line: &str) -> bool {
@@ -165,7 +188,7 @@ impl Topology {
         setback: Setback,
         tries: &mut Tries,
     ) -> Result<Stop> {
-        if !tries.pause(setback.redirect.is_some()).await {
+        if !tries.pause(setback.redirect.is_some(), setback.is_lost).await {
             return Err(Error::Unavailable(setback.why));
         }
         Ok(setback.redirect.unwrap_or_else(|| self.first_stop(command)))
@@ -188,14 +211,15 @@ impl Topology {
             for batch in by_node {
                 sending.push(self.send_batch(commands, batch, tries.deadline));
             }
-            let mut setbacks = Vec::new();
+            let (mut setbacks, mut is_lost) = (Vec::new(), false);
             for (at, outcome, setback) in join_all(sending).await.into_iter().flatten() {
                 outcomes[at] = outcome;
+                is_lost |= setback.as_ref().is_some_and(|it| it.is_lost);
                 setbacks.extend(setback.map(|setback| (at, setback.redirect)));
             }
             setbacks.sort_by_key(|(at, _)| *at);
             let are_redirected = setbacks.iter().all(|(_, redirect)| redirect.is_some());
-            if setbacks.is_empty() || !tries.pause(are_redirected).await {
+            if setbacks.is_empty() || !tries.pause(are_redirected, is_lost).await {
                 break;
             }
             open = Vec::new();
@@ -257,6 +281,7 @@ impl Topology {
         let line = match outcome {
             Ok(Raw::ServerError(error)) => error_line(error),
             Ok(_) => return None,
+            Err(Error::Unsupported(_)) => return None,
             Err(error) => {
                 self.refresh_soon();
                 let why = match error {
@@ -266,14 +291,14 @@ impl Topology {
                     }
                     _ => return None,
                 };
-                return Some(Setback { why, redirect: None });
+                return Some(Setback { why, redirect: None, is_lost: link.is_some() });
             }
         };
-        if is_demoted(&line) {
+        if !is_passing(&line, command) {
+            return None;
+        } else if is_demoted(&line) {
             // The server's name may lead to the new primary by now.
             link?.retire();
-        } else if !is_passing(&line) {
-            return None;
         }
         let asks = line.starts_with("ASK ");
         if !asks {
@@ -284,7 +309,11 @@ impl Topology {
             let (host, port) = target.rsplit_once(':')?;
             Some(Stop { node: self.node(node.settings.at(host, port.parse().ok()?)), asks })
         });
-        Some(Setback { why: format!("{}: {line}", node.address()).into(), redirect })
+        Some(Setback {
+            why: format!("{}: {line}", node.address()).into(),
+            redirect,
+            is_lost: false,
+        })
     }
 }
 

@@ -62,7 +62,7 @@ pub(crate) struct Subscriber {
 impl Subscriber {
     /// Returns once the server has confirmed the subscription.
     pub(crate) async fn start(topology: &Arc<Topology>, first: Change) -> Result<Self> {
-        // A client publishes at the node of the channel's slot, which counts only its own subscribers.
+        // A client publishes at the node of the channel's slot, which counts only its own.
         let slot = first.names.first().map_or(0, |name| slot(name));
         let (inbox, timeout) = (Arc::<Inbox>::default(), topology.timeout());
         let mut task = Task {

@@ -57,8 +57,8 @@ impl Topology {
     /// Connects to a server, and finds out whether it is a node of a cluster.
     pub(crate) async fn discover(settings: Settings) -> Result<Arc<Self>> {
         let seed = Node::new(settings);
-        let is_cluster = match seed.link().await?.greeting {
-            Some(greeting) => greeting.is_cluster,
+        let is_cluster = match seed.link().await?.greeting().map(|greeting| greeting.is_cluster) {
+            Some(is_cluster) => is_cluster,
             None => match ask::<Raw>(&seed, Command::new("CLUSTER", "SLOTS")).await {
                 Err(Error::Denied(why)) => return Err(Error::Denied(why)),
                 slots => slots.is_ok(),
