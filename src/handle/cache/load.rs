@@ -8,7 +8,7 @@ use crate::engine::loads::{Claim, Follower, Loader, Role};
 use crate::error::{Error, Result};
 use crate::handle::codec::decode_found;
 use crate::handle::{Codec, Encode, Expiry, KeyRef, StringRef, string};
-use crate::keyspace::{LoadOutcome, Lookup, NewDeadline};
+use crate::keyspace::{LoadOutcome, Lookup};
 use crate::object::Stored;
 use crate::value::Value;
 
@@ -268,21 +268,23 @@ impl Call<'_> {
 
     /// Returns the key's value, where that is not just a copy of `bytes`.
     fn store(&mut self, bytes: Option<&[u8]>, ttl: Option<Duration>) -> Result<Option<Value>> {
-        self.key.open(|slot| {
+        self.key.writing(|key| {
             let claim = self.claim.take().expect("a load finishes once");
-            if slot.finish_load(claim, || LoadOutcome::Loaded(bytes.map(Value::from))) {
+            if key.finish_load(claim, || LoadOutcome::Loaded(bytes.map(Value::from))) {
                 let Some(bytes) = bytes.filter(|_| ttl != Some(Duration::ZERO)) else {
                     return Ok(None);
                 };
                 // A TTL that is too long to represent never ends.
-                let deadline = ttl.and_then(|ttl| Expiry::After(ttl).resolve(slot.now()).ok());
                 let is_stored =
-                    string::set(slot, bytes, deadline.unwrap_or(NewDeadline::Never)).is_ok();
+                    match ttl.filter(|&ttl| Expiry::After(ttl).resolve(key.now()).is_ok()) {
+                        Some(ttl) => string::set_expiring(key, bytes, ttl).is_ok(),
+                        None => string::set_lasting(key, bytes).is_ok(),
+                    };
                 if !is_stored || bytes.len() <= MAX_INLINE {
                     return Ok(None);
                 }
             }
-            Ok(slot.stored().and_then(Stored::copy_if_string))
+            Ok(key.open().stored().and_then(Stored::copy_if_string))
         })
     }
 
@@ -290,7 +292,8 @@ impl Call<'_> {
     fn fail(&mut self) {
         let (Some(claim), key) = (self.claim.take(), self.key.id().to_owned()) else { return };
         self.key.source().keyspace.when_unlocked(move |keyspace| {
-            _ = keyspace.open(key.id(), |slot| Ok(slot.finish_load(claim, || LoadOutcome::Failed)));
+            _ = keyspace
+                .hold_to_write(key.id(), |key| Ok(key.finish_load(claim, || LoadOutcome::Failed)));
         });
     }
 

@@ -108,7 +108,10 @@ impl<'a, S: Source> KeyRef<'a, S> {
 
     #[inline]
     pub(crate) fn id(&self) -> KeyId<'_> {
-        KeyId { hash: self.hash, db: self.source.db(), name: &self.name }
+        // The mask changes nothing. It keeps the compiler from copying the pointer and the length in
+        // one wide move, which would stall behind the two writes that have just made the handle.
+        let name = &self.name[..self.name.len() & (usize::MAX >> 1)];
+        KeyId { hash: self.hash, db: self.source.db(), name }
     }
 
     /// Holds the key's shard for `work`, which only reads.

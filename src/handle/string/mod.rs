@@ -125,7 +125,7 @@ impl<T: Codec, S: Source> StringRef<'_, T, S> {
     }
 }
 
-fn set_lasting(key: &mut RawKey<'_>, value: &[u8]) -> Result<()> {
+pub(super) fn set_lasting(key: &mut RawKey<'_>, value: &[u8]) -> Result<()> {
     if key.set_string_fast(value, None) {
         Ok(())
     } else {
@@ -133,7 +133,7 @@ fn set_lasting(key: &mut RawKey<'_>, value: &[u8]) -> Result<()> {
     }
 }
 
-fn set_expiring(key: &mut RawKey<'_>, value: &[u8], ttl: Duration) -> Result<()> {
+pub(super) fn set_expiring(key: &mut RawKey<'_>, value: &[u8], ttl: Duration) -> Result<()> {
     let deadline = Expiry::After(ttl).resolve_positive(key.now())?;
     match deadline {
         NewDeadline::At(deadline_ms) if key.set_string_fast(value, Some(deadline_ms)) => Ok(()),

@@ -38,14 +38,14 @@ impl Keyspace {
         work: impl FnOnce(&mut ReadKey<'_>) -> Result<R>,
     ) -> Result<R> {
         self.begin_call()?;
-        let (now, mut held) = (Now::new(&self.clock), Held::new(self));
+        let (now, mut held, index) = (Now::new(&self.clock), Held::new(self), key.shard());
         let mut buffer;
         work(&mut if self.is_hot(key.hash) {
             cold_path();
             buffer = Buffer::default();
             held.read_hot(&key, &now, &mut buffer)
         } else {
-            ReadKey::in_shard(held.lock(&key), &key, &now)
+            ReadKey::in_shard(held.lock_shard(index), &key, &now)
         })
     }
 
@@ -135,8 +135,13 @@ impl<'a> Held<'a> {
 
     #[inline(always)]
     pub(super) fn lock(&mut self, key: &KeyId<'_>) -> &mut Shard {
+        self.lock_shard(key.shard())
+    }
+
+    #[inline(always)]
+    fn lock_shard(&mut self, index: usize) -> &mut Shard {
         debug_assert!(self.guard.is_none());
-        self.guard = ManuallyDrop::new(Some(self.keyspace.shards[key.shard()].lock()));
+        self.guard = ManuallyDrop::new(Some(self.keyspace.shards[index].lock()));
         self.shard()
     }
 

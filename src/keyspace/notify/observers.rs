@@ -405,9 +405,11 @@ impl Observers {
         outcome: impl FnOnce() -> LoadOutcome,
     ) -> bool {
         let Some(load) = self.loads.finish(hash, claim) else { return false };
-        let mut wakers = Vec::new();
-        load.end(|| Some(outcome()), &mut wakers);
-        self.wake_later(wakers);
+        if load.has_followers() {
+            let mut wakers = Vec::new();
+            load.end(|| Some(outcome()), &mut wakers);
+            self.wake_later(wakers);
+        }
         self.update_active();
         true
     }

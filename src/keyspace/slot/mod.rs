@@ -13,14 +13,13 @@ pub(crate) use self::collection::Edit;
 pub(crate) use self::open::RawKey;
 use super::database::{Database, marks};
 use super::key::KeyId;
-use super::notify::{Event, Free, LoadOutcome, WatchFlag};
+use super::notify::{Event, Free, WatchFlag};
 use super::shard::{NoSiblings, Shard, Siblings};
 use crate::cause::Cause;
 use crate::clock::Now;
 use crate::encoding::rng::Rng;
 use crate::encoding::table::Position;
 use crate::engine::background;
-use crate::engine::loads::Claim;
 use crate::kind::Kind;
 pub(crate) use crate::object::NewDeadline;
 use crate::object::{Form, Owned, Rules, Stored};
@@ -319,16 +318,6 @@ impl<'a> Slot<'a> {
     /// How often the key has been used lately, from 0 to 3, if it exists.
     pub(crate) fn uses(&self) -> Option<u8> {
         Some(self.stored()?.0.marks() & marks::USES)
-    }
-
-    /// Finishes the load of this key that `claim` names, and returns whether the claim still held.
-    #[inline]
-    pub(crate) fn finish_load(
-        &mut self,
-        claim: Claim,
-        outcome: impl FnOnce() -> LoadOutcome,
-    ) -> bool {
-        self.shard.observers.finish_load(self.key.hash, claim, outcome)
     }
 
     /// Keeps a load of the key from storing its value.

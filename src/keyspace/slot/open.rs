@@ -3,8 +3,10 @@
 use super::{Edit, Slot};
 use crate::clock::Now;
 use crate::encoding::table::Position;
+use crate::engine::loads::Claim;
 use crate::error::Result;
 use crate::keyspace::key::KeyId;
+use crate::keyspace::notify::LoadOutcome;
 use crate::keyspace::shard::{NoSiblings, Shard, Siblings};
 use crate::object::{Form, Rules, Stored, Variant};
 
@@ -80,6 +82,16 @@ impl<'a> RawKey<'a> {
         edit: impl FnOnce(&mut C, &mut Edit<'_>) -> Result<R>,
     ) -> Result<R> {
         Ok(self.0.apply(Some(growth), overwrite, edit)?.expect("an absent key is created"))
+    }
+
+    /// Finishes the load of this key that `claim` names, and returns whether the claim still held.
+    #[inline]
+    pub(crate) fn finish_load(
+        &mut self,
+        claim: Claim,
+        outcome: impl FnOnce() -> LoadOutcome,
+    ) -> bool {
+        self.0.shard.observers.finish_load(self.0.key.hash, claim, outcome)
     }
 
     #[inline]
