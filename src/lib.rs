@@ -92,6 +92,7 @@
 //! | `client-tls` | `rediss://` for a `Client`, through rustls. Needs a C compiler. |
 //! | `lua` | Scripts and functions. Needs a C compiler. |
 //! | `fake` | `FakeRedis`. Turns on `lua` and `snapshot`. |
+//! | `cli` | The program `keyloft-fake`, which starts as `redis-server` does. Turns on `fake`. |
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 // The lower layers have a few items that only commands use.
@@ -162,6 +163,10 @@ pub mod client;
 
 #[cfg(feature = "fake")]
 pub mod fake;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 
 #[cfg(all(doctest, feature = "commands"))]
 mod guides;

@@ -24,3 +24,5 @@ pub(crate) mod table;
 pub(crate) mod topology;
 
 pub use self::connection::Connection;
+#[cfg(feature = "cli")]
+pub(crate) use self::family::server::served::why_absent;

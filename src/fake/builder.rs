@@ -32,7 +32,11 @@ pub struct FakeBuilder {
     declared: Declared,
     log_capacity: usize,
     pub(super) snapshot_file: Option<PathBuf>,
+    /// Configures the server of each node but the sentinels, before any client can connect.
+    pub(crate) prepare: Option<Prepare>,
 }
+
+type Prepare = Arc<dyn Fn(&Store, &Arc<Server>) -> io::Result<()> + Send + Sync>;
 
 impl Default for FakeBuilder {
     fn default() -> Self {
@@ -45,6 +49,7 @@ impl Default for FakeBuilder {
             declared: Declared::default(),
             log_capacity: 10_000,
             snapshot_file: None,
+            prepare: None,
         }
     }
 }
@@ -309,6 +314,9 @@ impl FakeBuilder {
             let acl = Arc::new(declared.build()?);
             server.adopt(&acl);
             disk::share(&store, &server);
+            if let Some(prepare) = self.prepare.as_ref().filter(|_| !declared.is_sentinel) {
+                prepare(&store, &server)?;
+            }
             Ok(Arc::new(Service {
                 _cron: Cron::start(&store, &server),
                 store: store.clone(),

@@ -7,6 +7,7 @@
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::io;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::task::Wake;
 use std::thread::{self, JoinHandle};
@@ -96,6 +97,7 @@ impl State {
 
 impl Listener {
     pub(super) fn start(reserved: Reserved, service: &Arc<Service>) -> io::Result<Self> {
+        service.server.served.is_shut_down.store(false, Relaxed);
         let (poll, mut ports) = (Poll::new()?, reserved.open(service)?);
         for port in &mut ports {
             poll.registry().register(port.source(), ACCEPT_TOKEN, Interest::READABLE)?;
@@ -294,6 +296,7 @@ impl Shared {
             let next = panic::catch_unwind(AssertUnwindSafe(|| peer.serve(readiness)));
             next.ok().flatten().map(move |next| (peer, next))
         });
+        state.stopping |= self.service.server.served.is_shut_down.load(Relaxed);
         if let Some(closed) = Self::put_back(state, token, served) {
             MutexGuard::unlocked(state, || drop(closed));
         }

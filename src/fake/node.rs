@@ -7,6 +7,8 @@ use std::{fmt, ptr};
 
 use super::{CommandLog, FakeRedis, Service, percent_encode};
 use crate::command::acl::{Credentials, DEFAULT_USER};
+#[cfg(feature = "cli")]
+use crate::command::session;
 use crate::command::session::Transport;
 use crate::command::topology::{Layout, Topology};
 use crate::error::Result;
@@ -160,6 +162,11 @@ impl FakeRedis {
 }
 
 impl<'a> Node<'a> {
+    #[cfg(feature = "cli")]
+    pub(crate) fn parts(self) -> (&'a session::Server, &'a session::Endpoints) {
+        (&self.service().server, &self.service().endpoints)
+    }
+
     pub(super) fn service(self) -> &'a Service {
         &self.fake.services[self.index]
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{io, thread};
 
 use super::listener::Listener;
@@ -172,6 +173,7 @@ impl<'a> Node<'a> {
     #[must_use]
     pub fn is_up(self) -> bool {
         matches!(self.fake.availability.lock()[self.index], Availability::Up(_))
+            && !self.service().server.served.is_shut_down.load(Relaxed)
     }
 
     /// Closes this node's connections, and goes on accepting new ones.

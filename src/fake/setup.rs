@@ -26,6 +26,7 @@ pub(super) struct Setup {
     pub(super) ports: Ports,
     pub(super) encryption: Encryption,
     pub(super) unix_socket: Option<UnixSocket>,
+    has_no_tcp: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -60,6 +61,13 @@ pub(super) enum UnixSocket {
 }
 
 impl FakeBuilder {
+    /// For one node that has a Unix socket.
+    #[cfg(feature = "cli")]
+    pub(crate) fn without_tcp(mut self) -> Self {
+        self.setup.has_no_tcp = true;
+        self
+    }
+
     /// Makes it a Redis Cluster with this many primaries, which share the slots evenly.
     ///
     /// # Examples
@@ -232,7 +240,7 @@ impl Setup {
         let endpoints = (0..count).map(|node| {
             let first = self.ports.of(node, count)?;
             let (port, tls_port) = match &self.encryption {
-                Encryption::None => (Some(first), None),
+                Encryption::None => (Some(first).filter(|_| !self.has_no_tcp), None),
                 Encryption::Only => (None, Some(first)),
                 Encryption::Beside(ports) => (Some(first), Some(ports.of(node, count)?)),
             };

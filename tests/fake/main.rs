@@ -7,6 +7,8 @@ mod coverage;
 mod faults;
 mod inspection;
 mod operations;
+#[cfg(feature = "cli")]
+mod program;
 mod protocol;
 mod pubsub;
 mod server;

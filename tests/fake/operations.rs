@@ -343,3 +343,23 @@ fn a_full_tracking_table_invalidates_keys() {
     assert_eq!(std::iter::from_fn(|| redis.try_receive()).count(), 2);
     check_info(&store, &[("tracking_total_keys", "1"), ("tracking_total_items", "1")]);
 }
+
+#[test]
+fn shutdown_ends_a_busy_script_and_closes_the_port_until_a_restart() {
+    let fake = FakeRedis::start();
+    let (mut looping, mut operator) = (Wire::to(&fake), client(&fake));
+    operator.call("CONFIG SET busy-reply-threshold 1");
+    looping.send("EVAL \"redis.call('SET', 'a', 1) while true do end\" 0\r\n");
+    let mut ask = |line| {
+        operator.queue(&parse(line));
+        operator.read().map(|reply| reply.to_string())
+    };
+    eventually(|| ask("PING").unwrap().starts_with("-BUSY"));
+    assert!(ask("SHUTDOWN").unwrap().starts_with("-BUSY"));
+    assert_eq!(ask("SHUTDOWN SAVE NOSAVE").unwrap(), "-ERR syntax error");
+    assert!(ask("SHUTDOWN NOSAVE").is_err() && !fake.node(0).is_up());
+    eventually(|| Client::connect(fake.port()).is_err());
+
+    fake.go_down().end_with_last_save();
+    Wire::to(&fake).check("DBSIZE", ":0");
+}

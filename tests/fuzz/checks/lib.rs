@@ -3,6 +3,7 @@
 //! `.ci/sanitize fuzz` runs the fuzzer.
 
 mod commands;
+mod config;
 mod glob;
 mod hyperloglog;
 mod lua;
@@ -17,7 +18,7 @@ mod specimens;
 use std::path::Path;
 use std::{env, fs};
 
-/// The paths by which the parser, which `resp` includes, imports what it needs.
+/// The paths by which the parsers that `config` and `resp` include import what they need.
 mod command {
     pub(crate) use crate::resp::parts as protocol;
 }
@@ -34,6 +35,8 @@ pub struct Target {
 
 /// Commands from several clients.
 pub const COMMANDS: Target = Target { check: commands::check, seeds: commands::seeds };
+/// Config files.
+pub const CONFIG: Target = Target { check: config::check, seeds: config::seeds };
 /// `DUMP` payloads.
 pub const DUMP: Target = Target { check: snapshots::check_payload, seeds: snapshots::payloads };
 /// Glob patterns.

@@ -42,6 +42,7 @@ macro_rules! tests {
 
 tests! {
     bent_commands_leave_a_sound_store: COMMANDS, 150;
+    a_config_file_reads_the_same_however_it_is_saved: CONFIG, 5000;
     a_damaged_payload_is_refused_or_usable: DUMP, 400;
     a_damaged_file_is_refused_or_usable: RDB, 300;
     patterns_match_as_the_naive_matcher_does: GLOB, 1500;

@@ -140,6 +140,14 @@ impl Activity {
         Ok(())
     }
 
+    /// Kills the running script, if there is one, even if it has written.
+    #[cfg(feature = "fake")]
+    pub(crate) fn abort(&self) {
+        if let Some(_running) = &*self.running.lock() {
+            self.phase.store(KILLED, Relaxed);
+        }
+    }
+
     /// Waits until the running script ends or is overdue.
     #[cold]
     pub(crate) fn wait(&self, keyspace: &Keyspace) -> Outcome<()> {

@@ -1,9 +1,11 @@
-//! `SAVE`, `BGSAVE` and `LASTSAVE`.
+//! `SAVE`, `BGSAVE`, `LASTSAVE` and `SHUTDOWN`.
+
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::command::protocol::features::BGSAVE_CANCEL;
 use crate::command::protocol::{Args, CommandError, Outcome};
-use crate::command::session::Context;
 use crate::command::session::served::Disk;
+use crate::command::session::{Context, Response};
 use crate::reply::Reply;
 
 pub(super) const NO_DISK: &str = "only a FakeRedis has somewhere to save; call Store::save";
@@ -42,4 +44,37 @@ pub(super) fn bgsave(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome {
 
 pub(super) fn lastsave(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
     Ok(cx.server.last_save_unix_seconds().into())
+}
+
+/// No replica can lag, so a shutdown never waits, and `NOW` and `ABORT` have nothing to cut short.
+pub(super) fn shutdown(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome<Response> {
+    let mut options = [false; 5];
+    while !args.is_empty() {
+        let found = ["SAVE", "NOSAVE", "FORCE", "ABORT", "NOW"].iter().position(|it| args.eat(it));
+        options[found.ok_or(CommandError::SYNTAX)?] = true;
+    }
+    let [save, no_save, force, abort, now] = options;
+    if save && no_save || abort && (save || no_save || force || now) {
+        return Err(CommandError::SYNTAX);
+    } else if abort {
+        return Err(CommandError::new("ERR No shutdown in progress."));
+    } else if cx.session.shared.socket.is_none() {
+        return Err(CommandError::new("ERR only a client on a socket can shut a fake down"));
+    }
+    let server = cx.server;
+    if let Some(running) = server.scripts.activity.running().filter(|_| !no_save)
+        && server.scripts.is_overdue(cx.db.scope.keyspace())
+    {
+        return Err(running.busy_error());
+    }
+    if save || !no_save && server.has_save_points() {
+        let saved = cx.with_every_shard(|scope| Ok(server.save(scope, &cx.table.commands)?));
+        if saved.is_err() && !force {
+            return Err(CommandError::new("ERR Errors trying to SHUTDOWN. Check logs."));
+        }
+    }
+    server.scripts.activity.abort();
+    server.served.is_shut_down.store(true, Relaxed);
+    cx.session.shared.close();
+    Ok(Response::Many(Vec::new()))
 }
