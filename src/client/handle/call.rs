@@ -38,6 +38,7 @@ pub(super) type Reader<R> = Box<dyn FnOnce(&mut Outcomes) -> Result<R> + Send>;
 pub(super) type Outcomes = std::vec::IntoIter<Result<Raw>>;
 
 /// What comes of a call's arguments.
+#[expect(clippy::large_enum_variant, reason = "it is taken apart at once")]
 pub(super) enum Step<R> {
     /// It ran on a store's handle.
     Done(Result<R>),
