@@ -172,6 +172,7 @@ pub fn all() -> Vec<Row> {
     all
 }
 
+#[expect(clippy::unit_arg, reason = "on a client, the same expression is a future")]
 fn keys(all: &mut Vec<Row>) {
     rows! { all, "key", "KeyRef", |db, g| db.key(g.any_key());
         exists(); kind(); touch(); delete(); unlink(); persist(); ttl(); deadline();
