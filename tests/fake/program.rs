@@ -6,10 +6,11 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use crate::support::client::Client;
+use crate::support::emulator;
 use crate::wire::eventually;
 
 fn program(folder: &Path, arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_keyloft-fake"));
+    let mut command = emulator::command(env!("CARGO_BIN_EXE_keyloft-fake"));
     command.current_dir(folder).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped());
     command
 }

@@ -13,6 +13,8 @@
 mod census;
 mod damage;
 mod data;
+#[path = "../support/emulator.rs"]
+mod emulator;
 mod instant;
 mod live;
 mod other_writers;

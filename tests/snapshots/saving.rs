@@ -1,7 +1,7 @@
 //! Saving and loading, with no server.
 
 use std::io::{BufRead, BufReader, ErrorKind};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{env, fs, thread};
@@ -12,6 +12,7 @@ use keyloft::{Error, Eviction, Reply, Store};
 use crate::call;
 use crate::census::Census;
 use crate::data::{self, Level, SAMPLES, frozen_store};
+use crate::emulator;
 use crate::servers::Process;
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -248,7 +249,7 @@ fn a_process_killed_while_saving_leaves_the_old_file_or_the_new() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("dump.rdb");
         fs::write(&path, SAMPLES[0].1).unwrap();
-        let mut command = Command::new(env::current_exe().unwrap());
+        let mut command = emulator::command(env::current_exe().unwrap());
         command.args(["--exact", NAME, "--nocapture"]).env(PATH, &path).stdout(Stdio::piped());
         let mut child = Process(command.spawn().unwrap());
         let lines = BufReader::new(child.0.stdout.take().unwrap()).lines().map(Result::unwrap);

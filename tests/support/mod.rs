@@ -2,6 +2,7 @@
 
 pub mod client;
 pub mod cluster;
+pub mod emulator;
 pub mod frame;
 pub mod local;
 pub mod redis;

@@ -140,9 +140,10 @@ impl<'a, K, V> Locked<'a, K, V> {
             self.shared.budget.report(self.reported, usage);
             self.reported = usage;
         }
+        let shared = self.shared;
         let is_due_moved = self.deadlines.earliest() != self.reported_due;
         if is_due_moved || self.outbox.is_some() || newly_needs_sweep {
-            let (shared, chores) = (self.shared, self.release(newly_needs_sweep));
+            let chores = self.release(newly_needs_sweep);
             first();
             shared.finish(chores, false);
         } else {
@@ -150,6 +151,7 @@ impl<'a, K, V> Locked<'a, K, V> {
             first();
         }
         background::resume_after_fork();
+        background::run_due(shared);
     }
 
     /// Unlocks for the background task, which leaves notices to the listener's own task.

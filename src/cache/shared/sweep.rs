@@ -6,12 +6,11 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 use std::sync::{Mutex, OnceLock, TryLockError};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::{Bound, Shared};
 use crate::cache::settings::NEVER;
-use crate::clock::Sleeper;
+use crate::clock::{self, Instant, Sleeper};
 use crate::engine::background::{self, TIME_SLICE, Task};
 use crate::engine::garbage::Garbage;
 use crate::engine::trim::Trimmer;
@@ -184,7 +183,7 @@ impl<K, V> Shared<K, V> {
             && !IS_SWEEPER.get()
             && started.elapsed() < LONGEST_WAIT
         {
-            thread::sleep(Duration::from_micros(50));
+            clock::sleep(Duration::from_micros(50));
         }
     }
 

@@ -6,6 +6,7 @@ use super::subcommands::{container, help};
 use crate::command::acl::{Entry, Event, Log, Selector, Users};
 use crate::command::protocol::{Args, Category, CommandError, Outcome, integer};
 use crate::command::session::{Context, Row, command};
+use crate::encoding::rng::random_seed;
 use crate::reply::Reply;
 
 #[rustfmt::skip]
@@ -107,8 +108,9 @@ fn genpass(_: &mut Context<'_>, args: Args<'_>) -> Outcome {
         ));
     }
     // Its keys come from the system, so that no seed of the store's gives the password away.
+    // In a browser they are fixed, and only `random_seed` is random.
     let random = RandomState::new();
-    let digit = |at: u64| b"0123456789abcdef"[random.hash_one(at) as usize % 16];
+    let digit = |at: u64| b"0123456789abcdef"[random.hash_one((at, random_seed())) as usize % 16];
     Ok(Reply::bulk((0..bits.unsigned_abs().div_ceil(4)).map(digit).collect::<Vec<_>>()))
 }
 

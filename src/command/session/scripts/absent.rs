@@ -13,6 +13,11 @@ impl Scripts {
         Self {}
     }
 
+    #[cfg(feature = "snapshot")]
+    pub(crate) fn sources(&self, keyspace: &Keyspace) -> Arc<[crate::value::Value]> {
+        keyspace.libraries.sources()
+    }
+
     pub(crate) fn is_running(&self) -> bool {
         false
     }
