@@ -6,7 +6,10 @@ use self::directive::{Directive, parse};
 #[path = "../../../src/cli/directive.rs"]
 mod directive;
 
-fn words(text: &[u8]) -> Result<Vec<(String, Vec<Vec<u8>>)>, String> {
+/// A name and its values.
+type Line = (String, Vec<Vec<u8>>);
+
+fn words(text: &[u8]) -> Result<Vec<Line>, String> {
     let directives = parse(text, "file")?;
     for directive in &directives {
         assert!(!directive.complaint("why").contains(['\r', '\n']));
