@@ -26,6 +26,10 @@ struct Snapshots;
 #[doc = include_str!("../docs/testing.md")]
 struct Testing;
 
+#[cfg(feature = "tls")]
+#[doc = include_str!("../docs/topologies.md")]
+struct Topologies;
+
 #[cfg(all(feature = "fake", feature = "redis"))]
 #[doc = include_str!("../docs/versions-and-users.md")]
 struct VersionsAndUsers;

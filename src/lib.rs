@@ -92,6 +92,7 @@
 //! | `client-tls` | `rediss://` for a `Client`, through rustls. Needs a C compiler. |
 //! | `lua` | Scripts and functions. Needs a C compiler. |
 //! | `fake` | `FakeRedis`. Turns on `lua` and `snapshot`. |
+//! | `tls` | TLS for `FakeRedis`. Turns on `fake`. |
 //! | `cli` | The program `keyloft-fake`, which starts as `redis-server` does. Turns on `fake`. |
 
 #![cfg_attr(docsrs, feature(doc_cfg))]

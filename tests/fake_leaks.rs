@@ -15,12 +15,16 @@ use keyloft::FakeRedis;
 static HEAP: Cap<System> = Cap::new(System, usize::MAX);
 
 fn use_fakes(count: usize) {
-    for _ in 0..count {
-        let fake = FakeRedis::start();
-        let mut stream = TcpStream::connect(fake.address()).unwrap();
+    for round in 0..count {
+        let fake = match round % 20 {
+            0 => FakeRedis::builder().cluster(3).start(),
+            1 => FakeRedis::builder().sentinels(1).unix_socket().start(),
+            _ => FakeRedis::start(),
+        };
+        let mut stream = TcpStream::connect(fake.node_for("b").address()).unwrap();
         // A deadline starts the store's own thread too, and a waiter refers back to its client.
-        stream.write_all(b"SET a 1 EX 60\r\nBLPOP b 60\r\n").unwrap();
-        stream.read_exact(&mut [0; 5]).unwrap();
+        stream.write_all(b"CLIENT TRACKING ON\r\nSET f 1 EX 60\r\nBLPOP b 60\r\n").unwrap();
+        stream.read_exact(&mut [0; 10]).unwrap();
     }
 }
 

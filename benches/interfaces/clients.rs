@@ -1,11 +1,13 @@
 //! What a Redis client sees, by the wall clock.
 
+use keyloft::fake::Node;
 use keyloft::{FakeRedis, Store};
 use redis::{Commands, ConnectionLike};
 
 use crate::support::client::Client;
+use crate::support::cluster::Cluster;
 use crate::support::redis::Redis;
-use crate::{compare, names, time};
+use crate::{compare, names, time, time_once};
 
 pub fn adapter(redis: &Redis) {
     fn gets(mut connection: impl ConnectionLike) -> f64 {
@@ -45,4 +47,12 @@ pub fn start_up() {
     // Starting it takes one connection and this same command.
     let theirs = time(&[(); 2], |()| Redis::start_with_real_clock());
     compare("Start, connect, one command and drop", ours, theirs, 20);
+
+    let ours = time(&[(); 20], |()| {
+        let fake = FakeRedis::builder().cluster(3).start();
+        let ask = |node: Node<'_>| Client::connect(node.port()).unwrap().call("CLUSTER SLOTS");
+        Vec::from_iter(fake.nodes().into_iter().map(ask))
+    });
+    let theirs = time_once(&[()], |()| Cluster::start(0));
+    compare("The same for a cluster of three", ours, theirs, 20);
 }

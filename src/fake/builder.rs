@@ -284,7 +284,8 @@ impl FakeBuilder {
             return Err(invalid("a cluster has only database 0"));
         }
         #[cfg(feature = "tls")]
-        let (tls, certificates) = self.tls.map(|tls| tls.build(setup.ip())).transpose()?.unzip();
+        let (tls, certificates) =
+            self.tls.as_ref().map(|tls| tls.build(setup.ip())).transpose()?.unzip();
         let (mut endpoints, socket_folder) = setup.endpoints(shape)?;
         let reserved: Vec<_> =
             endpoints.iter_mut().map(Reserved::new).collect::<io::Result<_>>()?;
@@ -314,6 +315,12 @@ impl FakeBuilder {
             let acl = Arc::new(declared.build()?);
             server.adopt(&acl);
             disk::share(&store, &server);
+            let fixed = &server.served.settings.fixed;
+            fixed.lock().insert("bind", setup.ip().to_string().into());
+            #[cfg(feature = "tls")]
+            fixed
+                .lock()
+                .extend(self.tls.iter().map(|it| ("tls-auth-clients", it.auth_clients().into())));
             if let Some(prepare) = self.prepare.as_ref().filter(|_| !declared.is_sentinel) {
                 prepare(&store, &server)?;
             }

@@ -18,10 +18,9 @@ const LONGEST_DELAY: Duration = Duration::from_secs(365 * 86_400);
 ///
 /// A fault hits every command, unless [`on`](Fault::on), [`on_key`](Fault::on_key),
 /// [`on_node`](Fault::on_node), [`when`](Fault::when), [`after`](Fault::after) and
-/// [`times`](Fault::times) narrow that. It
-/// spares the commands that [set a connection up](super::CommandLog::without_handshakes), unless
-/// `on` names them. Only commands that come through the socket are hit, and not those that a script
-/// calls.
+/// [`times`](Fault::times) narrow that. It spares the commands that
+/// [set a connection up](super::CommandLog::without_handshakes), unless `on` names them. Only
+/// commands that come through the socket are hit, and not those that a script calls.
 ///
 /// A pool's health check is a command like any other, and can use a fault up unnoticed. Behind a
 /// pool, narrow the fault with `on` or `on_key`.

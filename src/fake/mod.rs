@@ -51,7 +51,8 @@ use crate::handle::Store;
 /// A Redis server for a test, inside the test's own process.
 ///
 /// It listens on a free port of 127.0.0.1, works with any client and any async runtime or none,
-/// and stops when it is dropped. Each has its own data, so tests can run in parallel.
+/// and stops when it is dropped. Each has its own data, so tests can run in parallel. Its
+/// [builder](FakeBuilder) can make it a cluster, or a primary with replicas and sentinels.
 ///
 /// # Examples
 ///

@@ -119,6 +119,8 @@ fn a_blocked_client_that_leaves_takes_no_element() {
         wire.send("BLPOP jobs 0\r\n");
         await_blocked(fake.store(), 1);
         wire.send("PING\r\n".repeat(round % 2));
+        // A process that another test is starting may hold a dropped socket open for a moment.
+        wire.0.shutdown(std::net::Shutdown::Both).unwrap();
         drop(wire);
         jobs.push_back(round).unwrap();
         eventually(|| info(fake.store(), "connected_clients").unwrap() == "1");

@@ -31,6 +31,8 @@ impl Command {
         for spec in self.true_keys() {
             let flags = self.flags_for(argv).unwrap_or(spec.flags);
             match (spec.positions(argv), spec.start) {
+                // An option that lacks its key names none.
+                (Some((positions, _)), Start::After(..)) if positions.start == argv.len() => {}
                 (Some((positions, step)), _) => {
                     let is_counted = matches!(spec.run, Run::Counted { .. });
                     if is_counted && positions.is_empty() {

@@ -24,6 +24,9 @@ pub(crate) struct Transaction {
     pub(super) shards: Shards,
     /// A command was rejected, so none will run.
     pub(crate) is_aborted: bool,
+    /// On a node, how many commands had been queued when it became sure to fail.
+    #[cfg(feature = "fake")]
+    pub(crate) doomed_at: Option<usize>,
 }
 
 impl Transaction {

@@ -125,6 +125,11 @@ impl Node for View {
         if session.modes.has(Mode::Subscribed) && !session.shared.is_subscribed() {
             session.modes.set(Mode::Subscribed, false);
         }
+        if let Some(transaction) = &mut session.transaction
+            && (transaction.is_aborted || session.shared.status.has_watched_key_changed())
+        {
+            transaction.doomed_at.get_or_insert(transaction.len());
+        }
         let exists = |key: &[u8]| {
             let shard = Shards::NONE.with(keyspace.hash(key));
             keyspace.with_scope(shard, |scope| exists(scope, key)).is_ok_and(|exists| exists)

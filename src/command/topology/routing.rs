@@ -46,8 +46,14 @@ impl Request {
             ..Self::default()
         };
         match &session.transaction {
-            Some(queued) if command.name == "exec" && !queued.is_aborted => {
-                queued.for_each(|command, argv| request.add(scripts, command, argv));
+            Some(queued) if command.name == "exec" => {
+                // Redis: it keeps none of the commands that come once it is sure to fail.
+                let mut kept = 0..queued.doomed_at.unwrap_or(queued.len());
+                queued.for_each(|command, argv| {
+                    if kept.next().is_some() {
+                        request.add(scripts, command, argv);
+                    }
+                });
             }
             _ => request.add(scripts, command, argv),
         }

@@ -103,6 +103,15 @@ impl TlsOptions {
         Self { authorities: Some(pem.into()), ..self }
     }
 
+    /// The value of the setting `tls-auth-clients`.
+    pub(in crate::fake) fn auth_clients(&self) -> &'static str {
+        match self.clients {
+            Clients::AreAnonymous => "no",
+            Clients::MayHaveCertificates => "optional",
+            Clients::NeedCertificates => "yes",
+        }
+    }
+
     /// Makes the certificates for a fake on `ip`.
     pub(in crate::fake) fn build(
         &self,

@@ -20,7 +20,7 @@ use crate::support::START_MS;
 use crate::support::cluster::Cluster;
 use crate::support::frame::Frame;
 use crate::support::local::{Local, StoreKind};
-use crate::support::words::{self, Words, listed, parse, spell};
+use crate::support::words::{self, Words, listed, number, parse, spell};
 use crate::{audit, grammar, words};
 
 /// The tags of the keys that end in 1, 2 and 3. `b` and `f` are on one node.
@@ -98,7 +98,9 @@ fn play(real: &Cluster, episode: Episode, rng: &mut Rng) -> Vec<Exchange> {
     let tags = TAGS[rng.usize(..TAGS.len())];
     for step in episode.steps {
         match step {
-            Step::Command(words) if is_safe(&words, START_MS) => run.step(tag(words, tags, rng)),
+            Step::Command(words) if is_safe(&words, START_MS) && !has_doubtful_keys(&words) => {
+                run.step(tag(words, tags, rng))
+            }
             Step::Audit if run.queued.is_none() => run.audit(&local),
             _ => {}
         }
@@ -108,6 +110,29 @@ fn play(real: &Cluster, episode: Episode, rng: &mut Rng) -> Vec<Exchange> {
         unpack(&mut run.log, exec, &queued);
     }
     run.log
+}
+
+/// Whether the two sides are known to find other keys in the command.
+fn has_doubtful_keys(words: &[Vec<u8>]) -> bool {
+    let is_wrapped = words.len() > 3 && words[1].ends_with(b"(unpack(ARGV))");
+    let words = if is_wrapped { &words[3..] } else { words };
+    // Redis makes what it can of a count such as `2.99`, though the command then refuses it.
+    let is_malformed = |at: usize| {
+        let is_plain = |count: &Vec<u8>| {
+            number::<i32>(count).is_some_and(|n| *count == n.to_string().as_bytes())
+        };
+        words.get(at).is_some_and(|count| !is_plain(count))
+    };
+    match words::name(words).as_str() {
+        "LMPOP" | "SINTERCARD" | "ZDIFF" | "ZINTER" | "ZINTERCARD" | "ZMPOP" | "ZUNION" => {
+            is_malformed(1)
+        }
+        "BLMPOP" | "BZMPOP" | "ZDIFFSTORE" | "ZINTERSTORE" | "ZUNIONSTORE" => is_malformed(2),
+        name if name.starts_with("EVAL") || name.starts_with("FCALL") => is_malformed(2),
+        // In a script, Redis finds no keys in `MSETEX`, nor in an `XREAD` that makes no sense.
+        "MSETEX" | "XREAD" | "XREADGROUP" => is_wrapped,
+        _ => false,
+    }
 }
 
 fn tag(mut words: Words, tags: [&str; 3], rng: &mut Rng) -> Words {

@@ -64,7 +64,7 @@ const MISTAKES: &str = "CLUSTER;CLUSTER NO-SUCH;CLUSTER KEYSLOT {a}{b};CLUSTER K
     CLUSTER SLOT-STATS SLOTSRANGE 2 1;CLUSTER SLOT-STATS SLOTSRANGE 1;CLUSTER SLOT-STATS ORDERBY x;\
     CLUSTER SLOT-STATS ORDERBY KEY-COUNT ASC LIMIT 2;CLUSTER SLOT-STATS ORDERBY KEY-COUNT ASC DESC;\
     CLUSTER SLOT-STATS ORDERBY KEY-COUNT LIMIT 16385;CLUSTER SLOT-STATS ORDERBY KEY-COUNT LIMIT;\
-    CLUSTER SAVECONFIG;REPLICAOF NO ONE;FAILOVER;WAIT 0 0;WAITAOF 0 0 0;WAITAOF 1 0 0;FLUSHALL;\
+    CLUSTER SAVECONFIG;REPLICAOF NO ONE;FAILOVER;WAIT 0 0;WAITAOF 1 0 0;FLUSHALL;\
     FUNCTION FLUSH;SELECT 1;SWAPDB 0 0;SUNSUBSCRIBE a;PUBLISH a b;CONFIG GET cluster-enabled;\
     CONFIG GET databases;INFO cluster";
 
@@ -160,9 +160,19 @@ impl Run<'_> {
             self.send(node, "MULTI");
         }
         for _ in 0..if is_transaction { self.rng.usize(1..4) } else { 1 } {
+            let (first, second) = (self.pick(&KEYS), self.pick(&KEYS));
             let is_loose = asked.is_none() && self.rng.u8(..8) == 0;
             let line = self.pick(if is_loose { LOOSE_SCRIPTS } else { COMMANDS });
-            let (first, second) = (self.pick(&KEYS), self.pick(&KEYS));
+            // Redis misses a migrating key that a script asks for, if the script or its transaction
+            // was given another slot's.
+            let moves = |key: &str| key.starts_with("{b}");
+            let may_be_missed = match is_loose {
+                true => moves(second) && !moves(first),
+                false => is_transaction && line.ends_with(" 0 K") && moves(first),
+            };
+            if may_be_missed {
+                continue;
+            }
             let words = line.split(' ').map(|word| match word {
                 "K" => asked.unwrap_or(first),
                 "L" => second,

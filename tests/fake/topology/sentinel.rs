@@ -79,3 +79,20 @@ fn a_failover_waits_for_a_quorum_of_sentinels() {
     assert!(listener.next().contains(r#""-sdown", "slave "#));
     Talk::to(fake.node(0)).finds("ROLE", "slave");
 }
+
+#[test]
+fn every_node_acts_as_the_version_and_has_the_users() {
+    let fake = FakeRedis::builder().sentinel("orders").version(keyloft::fake::Version::Redis6_2);
+    let fake = fake.user("reader", ["on", ">secret", "~*", "+get"]).start();
+    Talk::to(fake.sentinels()[0])
+        .finds("INFO server", "redis_version:6.2.")
+        .check(WHERE, &address(fake.node(0)))
+        .check("ACL USERS", r#"["default"]"#);
+    Talk::to(fake.node(0))
+        .check("ACL DELUSER reader", "1")
+        .finds("LMPOP 1 a LEFT", "unknown command");
+    Talk::to(fake.node(1))
+        .check("AUTH reader secret", "+OK")
+        .check("GET a", "nil")
+        .finds("DEL a", "-NOPERM");
+}

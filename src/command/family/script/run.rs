@@ -104,6 +104,18 @@ impl<'a, 'cx> ScriptHost<'a, 'cx> {
         }
     }
 
+    /// Fails if the script must keep to one slot, and a command's keys are in another.
+    fn keep_to_slot(&mut self, slot: Option<u16>) -> Outcome<()> {
+        if !self.keeps_to_one_slot {
+            // Redis: the later scripts of its transaction then choose their own slots.
+            self.cx.session.slot = None;
+        } else if slot.is_some_and(|slot| *self.slot.get_or_insert(slot) != slot) {
+            let line = "ERR Script attempted to access keys that do not hash to the same slot";
+            return Err(CommandError::new(line));
+        }
+        Ok(())
+    }
+
     /// Finds the command, unless the script may not run it.
     fn admit(&mut self, argv: &[&[u8]]) -> Outcome<&'static Command> {
         let refuse = |line| Err(CommandError::new(line));
@@ -126,12 +138,8 @@ impl<'a, 'cx> ScriptHost<'a, 'cx> {
         if self.is_read_only && (writes || command.counts_as_write()) {
             return refuse("ERR Write commands are not allowed from read-only scripts.");
         }
-        if let Some(node) = self.cx.node()
-            && let Some(slot) = node.admit_in_script(self.cx, command, argv)?
-            && self.keeps_to_one_slot
-            && *self.slot.get_or_insert(slot) != slot
-        {
-            return refuse("ERR Script attempted to access keys that do not hash to the same slot");
+        if let Some(node) = self.cx.node() {
+            self.keep_to_slot(node.admit_in_script(self.cx, command, argv)?)?;
         }
         if writes && !activity.has_written() {
             #[cfg(feature = "fake")]

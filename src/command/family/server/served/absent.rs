@@ -66,6 +66,12 @@ const GROUPS: &[(&str, &str)] = &[
         "keyloft's nodes share what they know, so there is no cluster bus",
     ),
     (
+        "tls-ciphers tls-ciphersuites tls-client-cert-file tls-client-key-file \
+         tls-client-key-file-pass tls-dh-params-file tls-prefer-server-ciphers \
+         tls-session-cache-size tls-session-cache-timeout tls-session-caching",
+        "keyloft speaks TLS with rustls's defaults, and only as a server",
+    ),
+    (
         "array-slice-size array-sparse-kmax array-sparse-kmin vset-force-single-threaded-execution",
         "keyloft has no arrays or vector sets",
     ),

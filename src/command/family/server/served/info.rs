@@ -9,7 +9,7 @@ use super::memory::Figures;
 use crate::command::family::server::report::Report;
 use crate::command::protocol::Command;
 use crate::command::session::served::{SlowTotals, Traffic};
-use crate::command::session::{Context, SharedSession};
+use crate::command::session::{Context, Endpoints, SharedSession};
 use crate::error::Result;
 use crate::keyspace::DATABASES;
 use crate::kind::Kind;
@@ -45,6 +45,23 @@ fn server(cx: &Context<'_>, report: &mut Report) {
     report.field("executable", one_line(executable.as_os_str().as_encoded_bytes()));
     report.field("config_file", one_line(&config_file.unwrap_or_default()));
     zeros(report, "io_threads_active");
+    if let Some(socket) = &cx.session.shared.socket {
+        listeners(&socket.endpoints, report);
+    }
+}
+
+/// Redis: each kind has its own number.
+fn listeners(Endpoints { ip, port, tls_port, unix_path }: &Endpoints, report: &mut Report) {
+    let kinds = [
+        port.map(|port| format!("name=tcp,bind={ip},port={port}")),
+        unix_path.as_ref().map(|path| format!("name=unix,bind={}", path.display())),
+        tls_port.map(|port| format!("name=tls,bind={ip},port={port}")),
+    ];
+    for (number, line) in kinds.iter().enumerate() {
+        if let Some(line) = line {
+            report.field(format_args!("listener{number}"), one_line(line.as_bytes()));
+        }
+    }
 }
 
 fn clients(cx: &Context<'_>, report: &mut Report) -> Result<()> {

@@ -54,6 +54,10 @@ pub(super) const SETTINGS: &[Setting] = &[
     only!(&["replica-announce-port", "slave-announce-port"], COUNT, 0, "keyloft announces the port that it listens on"),
     only!(&["replica-announced"], Syntax::Switch, 1, "keyloft's sentinels list every replica"),
     only!(&["replica-read-only", "slave-read-only"], Syntax::Switch, 1, "keyloft's replicas have no data of their own"),
+    only!(&["tls-auth-clients-user"], Syntax::Choice(&["off"]), 0, "keyloft logs nobody in by a certificate"),
+    only!(&["tls-ca-cert-dir"], NOTHING, 0, "keyloft reads authorities only from tls-ca-cert-file"),
+    only!(&["tls-key-file-pass"], NOTHING, 0, "keyloft reads no encrypted keys"),
+    only!(&["tls-protocols"], NOTHING, 0, "keyloft always speaks TLS 1.2 and 1.3"),
 ];
 
 fn is_on(switch: i64) -> bool {

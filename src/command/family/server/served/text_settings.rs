@@ -32,6 +32,11 @@ pub(super) const SETTINGS: &[TextSetting] = &[
     fixed!("pidfile", ""),
     fixed!("shutdown-on-sigint", "default"),
     fixed!("shutdown-on-sigterm", "default"),
+    fixed!("tls-auth-clients", "yes"),
+    fixed!("tls-ca-cert-file", ""),
+    fixed!("tls-cert-file", ""),
+    fixed!("tls-key-file", ""),
+    fixed!("unixsocketperm", "0"),
 ];
 
 fn fixed(cx: &Context<'_>, name: &str, default: &str) -> Value {
