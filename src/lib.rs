@@ -88,7 +88,7 @@
 //! | `bytes` | `bytes::Bytes` as a key or an element. A long [`Value`] becomes one with no copy. |
 //! | `snapshot` | The module `snapshot`: saving and loading in Redis's RDB format |
 //! | `redis` | redis-rs's traits for [`Connection`], and copying to a server. Turns on `snapshot`. |
-//! | `client` | `Client`: the same handles, awaited, on Redis or Valkey. Turns on `redis`. |
+//! | `client` | `Client`: the same handles, awaited, on Redis or Valkey; `SharedCache`. Turns on `redis`. |
 //! | `client-tls` | `rediss://` for a `Client`, through rustls. Needs a C compiler. |
 //! | `lua` | Scripts and functions. Needs a C compiler. |
 //! | `fake` | `FakeRedis`. Turns on `lua` and `snapshot`. |
@@ -177,7 +177,7 @@ pub use self::cache::Cache;
 pub use self::cause::Cause;
 #[cfg(feature = "client")]
 #[doc(inline)]
-pub use self::client::Client;
+pub use self::client::{Client, SharedCache};
 pub use self::clock::{Alarm, Clock, ManualClock, SystemClock};
 #[cfg(feature = "commands")]
 pub use self::command::Connection;

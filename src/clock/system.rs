@@ -40,6 +40,20 @@ impl Clock for SystemClock {
 }
 
 impl SystemClock {
+    /// Milliseconds since 1970 of a time that has not passed, and is at most 50 ms away.
+    #[cfg(feature = "client")]
+    #[inline]
+    pub(crate) fn soon_ms(self) -> i64 {
+        // The coarse clock lags by a few ticks, each of at most 10 ms.
+        #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+        if let libc::timespec { tv_sec: seconds @ 0.., tv_nsec, .. } =
+            read(libc::CLOCK_REALTIME_COARSE)
+        {
+            return seconds * 1000 + i64::from(tv_nsec as u32 / 1_000_000) + 50;
+        }
+        self.since_1970().as_millis() as i64
+    }
+
     /// A time before 1970 reads as 1970.
     #[inline]
     pub(super) fn since_1970(self) -> Duration {
