@@ -1,4 +1,5 @@
-//! What a `Client` adds: to a store's handles in process, and to redis-rs on a server.
+//! What a `Client` adds: to a store's handles in process, and to redis-rs on a server. And what a
+//! hit in a `SharedCache` costs, beside one in a `Cache` and one in redis-rs's client-side cache.
 //!
 //! Run it with `cargo bench --features client,fake --bench client`. `KEYLOFT_REDIS_SERVER` names
 //! Redis 8.8's `redis-server`.
@@ -7,10 +8,10 @@
 pub mod support;
 
 use std::hint::black_box;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use keyloft::{Client, Store};
+use keyloft::{Cache, Client, SharedCache, Store};
 use redis::AsyncTypedCommands;
 
 use self::support::redis::Redis;
@@ -51,6 +52,7 @@ async fn main() {
     fastrand::Rng::with_seed(1).shuffle(&mut names);
     in_process(&names).await;
     on_redis(&names).await;
+    hits(&names).await;
 }
 
 async fn in_process(names: &[String]) {
@@ -103,4 +105,69 @@ async fn on_redis(names: &[String]) {
             zset("zset").rev_range(..10)
         );
     }
+}
+
+async fn hits(names: &[String]) {
+    let redis = Redis::start_with_real_clock();
+    let url = format!("redis://127.0.0.1:{}/?protocol=resp3", redis.port);
+    let (db, ttl) = (Client::connect(&url).await.unwrap(), Duration::from_secs(600));
+    let caching = redis::AsyncConnectionConfig::new().set_cache_config(Default::default());
+    let tracking = redis::Client::open(url).unwrap();
+    let tracking = tracking.get_multiplexed_async_connection_with_config(&caching).await.unwrap();
+    let timed: Cache<String, u64> = Cache::builder().max_keys(names.len()).ttl(ttl).build();
+    let lasting: Cache<String, u64> = Cache::new(names.len());
+    let shared: SharedCache<String, u64> =
+        SharedCache::builder("hits").max_keys(names.len()).ttl(ttl).build::<u64>(&db);
+    shared.sync().await;
+    for name in names {
+        db.string(name).set(7).await.unwrap();
+        shared.get_or_insert_with(name, || async { 7 }).await;
+    }
+    // Each is filled alone, so that its entries lie together as the others' do.
+    for cache in [&timed, &lasting] {
+        names.iter().for_each(|name| cache.insert(name.clone(), 7));
+    }
+    // One caller at a time, so that no hit pays for a clone of the connection.
+    let tracking = tokio::sync::Mutex::new(tracking);
+    let tracked =
+        async |name: &str| tracking.try_lock().unwrap().get_int(name).await.unwrap().unwrap();
+    time(1, names, &tracked).await;
+
+    println!(
+        "\n| A hit in | Keys | That, ns | `SharedCache`, ns | Ratio | Goal |\n|---|--:|--:|--:|--:|--:|"
+    );
+    let misses = async || {
+        (shared.stats().misses, tracking.lock().await.get_cache_statistics().unwrap().miss)
+    };
+    let before = misses().await;
+    for keys in [100, names.len()] {
+        let names = Vec::from_iter(names[..keys].iter().cycle().take(20_000).cloned());
+        macro_rules! row {
+            ($title:literal, $goal:literal, $theirs:expr, $ours:expr) => {
+                let [theirs, ours] = compare(31, 1, &names, $theirs, $ours).await;
+                println!(
+                    "| {} | {keys} | {theirs:.1} | {ours:.1} | {:.2} | {} |",
+                    $title,
+                    ours / theirs,
+                    $goal
+                );
+            };
+        }
+        let get = async |name: &str| shared.get(name).await.unwrap();
+        row!("`Cache` with the same TTL", "1.2", async |name: &str| timed.get(name).unwrap(), get);
+        row!(
+            "The same, with a loader",
+            "1.2",
+            async |name: &str| timed.get_or_insert_with_async(name, || async { 0 }).await,
+            async |name: &str| shared.get_or_insert_with(name, || async { 0 }).await
+        );
+        row!(
+            "`Cache` with no TTL, which reads no clock",
+            "",
+            async |name: &str| lasting.get(name).unwrap(),
+            get
+        );
+        row!("redis-rs's client-side cache", "0.33", &tracked, get);
+    }
+    assert_eq!(misses().await, before, "only hits are to be timed");
 }
