@@ -18,6 +18,10 @@ struct Outgrowing;
 #[doc = include_str!("../docs/scripting.md")]
 struct Scripting;
 
+#[cfg(feature = "client")]
+#[doc = include_str!("../docs/shared-cache.md")]
+struct SharedCache;
+
 #[cfg(feature = "snapshot")]
 #[doc = include_str!("../docs/snapshots.md")]
 struct Snapshots;

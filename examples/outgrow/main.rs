@@ -6,6 +6,7 @@
 //! ```
 //!
 //! On a server it makes a few keys that start with `keyloft-example:`, and deletes them again.
+//! Its cache's keys, which start with `keyloft:{example-cities`, expire.
 
 mod service;
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use keyloft::{Client, End, IncrOptions, Result};
+use keyloft::{Client, End, IncrOptions, Result, SharedCache};
 
 const PREFIX: &str = "keyloft-example:";
 
@@ -16,6 +16,7 @@ const MINUTE: Duration = Duration::from_secs(60);
 #[derive(Clone)]
 struct Game {
     db: Client,
+    cities: SharedCache<String, String>,
 }
 
 impl Game {
@@ -45,15 +46,9 @@ impl Game {
         self.db.zset(BOARD).of::<String>().rev_range(..10).await
     }
 
-    /// A player's city, which is slow to look up, and so is cached for a minute.
-    async fn city(&self, player: &str) -> Result<String> {
-        let cached = self.db.string(format!("{PREFIX}city:{player}")).of::<String>();
-        if let Some(city) = cached.get().await? {
-            return Ok(city);
-        }
-        let city = look_up_city(player).await;
-        cached.set_with_ttl(&city, MINUTE).await?;
-        Ok(city)
+    /// A player's city, which is slow to look up. One instance does so, and all keep it in memory.
+    async fn city(&self, player: &str) -> String {
+        self.cities.get_or_insert_with(player, || look_up_city(player)).await
     }
 }
 
@@ -64,7 +59,8 @@ async fn look_up_city(player: &str) -> String {
 
 /// Plays a round, and reports on it.
 pub async fn demonstrate(db: Client) -> Result<String> {
-    let (game, mut report, mut workers) = (Game { db }, Vec::new(), Vec::new());
+    let cities = SharedCache::builder("example-cities").ttl(MINUTE).build::<String>(&db);
+    let (game, mut report, mut workers) = (Game { db, cities }, Vec::new(), Vec::new());
     for (player, points) in [("mina", 12), ("ola", 7), ("mina", 3), ("kai", 9), ("mina", 99)] {
         if game.submit(player, points).await? {
             let game = game.clone();
@@ -77,7 +73,7 @@ pub async fn demonstrate(db: Client) -> Result<String> {
         worker.await.expect("a worker panicked")?;
     }
     for (place, (player, points)) in (1..).zip(game.leaders().await?) {
-        let city = game.city(&player).await?;
+        let city = game.city(&player).await;
         report.push(format!("{place}. {player} has {points} points, and lives in {city}"));
     }
     game.db.remove_prefix(PREFIX).await?;

@@ -4,5 +4,6 @@ mod conformance;
 mod everyday;
 mod live;
 mod mishaps;
+mod shared;
 #[path = "../support/mod.rs"]
 pub mod support;

@@ -85,6 +85,13 @@ impl Cluster {
         self.finish_migration(slot, from, to);
     }
 
+    /// Kills a node, and starts it again with what it last saved.
+    pub fn restart(&mut self, node: usize) {
+        let bus = self.nodes[node].control.call("CONFIG GET cluster-port").items()[1].text();
+        let same_bus = ["--cluster-port".into(), bus];
+        self.nodes[node].restart(&|port| [&flags(port)[..], &same_bus].concat());
+    }
+
     /// `tick` is told how many milliseconds should have passed on a node's clock.
     fn form(preload: &Path, replicas: usize, tick: impl Fn(&mut Redis, u64)) -> Cluster {
         let count = SLOTS.len() * (1 + replicas);

@@ -44,10 +44,9 @@ impl Redis {
 
     /// Returns the server and its `INFO server`. `flags` is given the port.
     pub(super) fn start_with(preload: &Path, flags: Flags<'_>) -> (Redis, String) {
-        let program = env::var_os("KEYLOFT_REDIS_SERVER").unwrap_or_else(|| "redis-server".into());
         let debug = ["--enable-debug-command", "yes"].map(String::from);
         let flags = |port| [&debug[..], &flags(port)].concat();
-        let mut redis = Redis::start_program(program.as_ref(), preload, &flags);
+        let mut redis = Redis::start_program(&program(), preload, &flags);
         let info = redis.control.call("INFO server").text();
         assert!(info.contains("redis_version:8.8."), "these tests need Redis 8.8:\n{info}");
         (redis, info)
@@ -61,9 +60,22 @@ impl Redis {
     fn start_program(program: &Path, preload: &Path, flags: Flags<'_>) -> Redis {
         // Another program may take the port between our finding it free and Redis binding it.
         let (process, port) = (0..5)
-            .find_map(|_| launch(program, preload, flags))
+            .find_map(|_| launch(program, preload, free_port(), flags))
             .unwrap_or_else(|| panic!("{program:?} does not start"));
         Redis { control: Client::connect(port).expect("a connection to Redis"), port, process }
+    }
+
+    /// Ends it as a crash would.
+    pub fn kill(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+
+    /// Kills it, and starts Redis 8.8 on its port, with the real clock and what it last saved.
+    pub(super) fn restart(&mut self, flags: Flags<'_>) {
+        self.kill();
+        self.process = launch(&program(), Path::new(""), self.port, flags).expect("its port").0;
+        self.control = Client::connect(self.port).expect("a connection to Redis");
     }
 
     /// How often a command such as `config|get` has run since `CONFIG RESETSTAT`, and for how long.
@@ -104,8 +116,7 @@ impl Redis {
 
 impl Drop for Redis {
     fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
+        self.kill();
         let _ = fs::remove_file(snapshot_path(self.port));
     }
 }
@@ -126,8 +137,11 @@ pub fn free_port() -> u16 {
     socket.local_addr().expect("a bound socket").port()
 }
 
-fn launch(program: &Path, preload: &Path, flags: Flags<'_>) -> Option<(Child, u16)> {
-    let port = free_port();
+fn program() -> PathBuf {
+    env::var_os("KEYLOFT_REDIS_SERVER").unwrap_or_else(|| "redis-server".into()).into()
+}
+
+fn launch(program: &Path, preload: &Path, port: u16, flags: Flags<'_>) -> Option<(Child, u16)> {
     let mut process = Command::new(program)
         .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", "", "--dir", SCRATCH])
         .arg("--dbfilename")
