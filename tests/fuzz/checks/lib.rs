@@ -2,6 +2,8 @@
 //!
 //! `.ci/sanitize fuzz` runs the fuzzer.
 
+mod acl;
+mod cache_file;
 mod commands;
 mod config;
 mod glob;
@@ -33,6 +35,10 @@ pub struct Target {
     seeds: fn() -> Vec<Vec<u8>>,
 }
 
+/// A user's rules.
+pub const ACL: Target = Target { check: acl::check, seeds: acl::seeds };
+/// Saved caches.
+pub const CACHE_FILE: Target = Target { check: cache_file::check, seeds: cache_file::seeds };
 /// Commands from several clients.
 pub const COMMANDS: Target = Target { check: commands::check, seeds: commands::seeds };
 /// Config files.

@@ -41,6 +41,8 @@ macro_rules! tests {
 }
 
 tests! {
+    bent_rules_are_refused_or_enforced: ACL, 300;
+    a_damaged_cache_is_refused_or_usable: CACHE_FILE, 1000;
     bent_commands_leave_a_sound_store: COMMANDS, 150;
     a_config_file_reads_the_same_however_it_is_saved: CONFIG, 5000;
     a_damaged_payload_is_refused_or_usable: DUMP, 400;
