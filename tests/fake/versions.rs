@@ -60,6 +60,16 @@ fn a_refused_command_changes_nothing() {
 }
 
 #[test]
+fn the_oldest_version_stays_up_for_the_later_options_of_shutdown() {
+    let fake = start(Version::Redis6_2);
+    let mut wire = Wire::to(&fake);
+    for options in ["NOW", "FORCE", "ABORT", "NOSAVE NOSAVE"] {
+        wire.check(&format!("SHUTDOWN {options}"), "-ERR syntax error");
+    }
+    wire.check("PING", "+PONG");
+}
+
+#[test]
 fn what_only_the_real_valkey_has_is_refused_as_unsupported() {
     let fake = start(Version::Valkey9_1);
     let mut redis = fake.store().connect();

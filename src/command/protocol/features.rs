@@ -60,6 +60,9 @@ pub(crate) const SET_IFEQ: Since = Since(&[Redis8_8, Valkey8_1]);
 /// `IFNE`, `IFDEQ` and `IFDNE`, and `NX` or `XX` after a comparison.
 pub(crate) const SET_COMPARISONS: Since = Since(&[Redis8_8]);
 
+/// `NOW`, `FORCE` and `ABORT`, and more than one option.
+pub(crate) const SHUTDOWN_OPTIONS: Since = Since(&[Redis7_0]);
+
 /// An id such as `5-*`.
 pub(crate) const XADD_AUTO_SEQUENCE: Since = Since(&[Redis7_0]);
 pub(crate) const XADD_IDEMPOTENCY: Since = Since(&[Redis8_8]);

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::command::protocol::features::BGSAVE_CANCEL;
+use crate::command::protocol::features::{BGSAVE_CANCEL, SHUTDOWN_OPTIONS};
 use crate::command::protocol::{Args, CommandError, Outcome};
 use crate::command::session::served::Disk;
 use crate::command::session::{Context, Response};
@@ -48,13 +48,14 @@ pub(super) fn lastsave(cx: &mut Context<'_>, _: Args<'_>) -> Outcome {
 
 /// No replica can lag, so a shutdown never waits, and `NOW` and `ABORT` have nothing to cut short.
 pub(super) fn shutdown(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome<Response> {
-    let mut options = [false; 5];
+    let (mut options, count) = ([false; 5], args.len());
     while !args.is_empty() {
         let found = ["SAVE", "NOSAVE", "FORCE", "ABORT", "NOW"].iter().position(|it| args.eat(it));
         options[found.ok_or(CommandError::SYNTAX)?] = true;
     }
     let [save, no_save, force, abort, now] = options;
-    if save && no_save || abort && (save || no_save || force || now) {
+    let is_too_new = (count > 1 || force || abort || now) && !cx.has(SHUTDOWN_OPTIONS);
+    if is_too_new || save && no_save || abort && (save || no_save || force || now) {
         return Err(CommandError::SYNTAX);
     } else if abort {
         return Err(CommandError::new("ERR No shutdown in progress."));
