@@ -35,15 +35,9 @@ pub(crate) fn prefetch_address(address: *const i8) {
     let _ = address;
 }
 
-/// Starts taking the cache line where `target` begins away from the other cores, to write to it.
+/// Starts taking the cache line of any address away from the other cores, to write to it.
 #[inline]
-pub(crate) fn prefetch_to_write<T>(target: &T) {
-    prefetch_address_to_write(std::ptr::from_ref(target).cast());
-}
-
-/// The same for any address, valid or not.
-#[inline]
-pub(crate) fn prefetch_address_to_write(target: *const i8) {
+pub(crate) fn prefetch_to_write(target: *const i8) {
     #[cfg(all(target_arch = "x86_64", not(miri)))]
     // SAFETY: PREFETCHW changes no memory, flags or stack, and faults on no address. Every x86-64
     // processor since 2006 runs it, or takes it as doing nothing.
@@ -70,8 +64,8 @@ pub(crate) fn prefetch_pointees<T>(target: &mut T) {
             unsafe { read_any_word(std::ptr::from_mut(target).cast::<usize>().wrapping_add(at)) };
         if word >= LOWEST_ADDRESS {
             // Allocators keep a block's size just before it.
-            prefetch_address_to_write(std::ptr::without_provenance(word - WORD));
-            prefetch_address_to_write(std::ptr::without_provenance(word));
+            prefetch_to_write(std::ptr::without_provenance(word - WORD));
+            prefetch_to_write(std::ptr::without_provenance(word));
         }
     }
 }

@@ -86,7 +86,7 @@ impl<T> Lock<T> {
     #[inline(always)]
     pub(crate) fn try_lock(&self) -> Option<Guard<'_, T>> {
         // The exchange asks for its cache line only once all before it is done, and this at once.
-        sync::prefetch_to_write(&self.locked);
+        sync::prefetch_to_write(std::ptr::from_ref(&self.locked).cast());
         self.locked.compare_exchange(false, true, Acquire, Relaxed).ok()?;
         Some(Guard { lock: self, unshared: PhantomData })
     }
@@ -96,7 +96,7 @@ impl<T> Lock<T> {
     pub(crate) fn prefetch(&self, bytes: usize) {
         let (start, end) = (std::ptr::from_ref(self), mem::offset_of!(Self, value) + bytes);
         for line in 1..end.div_ceil(64) {
-            crate::prefetch::prefetch_address_to_write(start.cast::<i8>().wrapping_add(64 * line));
+            sync::prefetch_to_write(start.cast::<i8>().wrapping_add(64 * line));
         }
     }
 

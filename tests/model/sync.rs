@@ -81,4 +81,4 @@ pub fn omitted_fence() {
     }
 }
 
-pub fn prefetch_to_write<T>(_: &T) {}
+pub fn prefetch_to_write(_: *const i8) {}

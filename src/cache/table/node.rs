@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicI64, AtomicU8, AtomicU16};
 
 use super::hash::Id;
 use crate::engine::wake::contain_panic;
-use crate::prefetch::{prefetch_address_to_write, prefetch_pointees};
+use crate::prefetch::{prefetch_pointees, prefetch_to_write};
 
 /// A number that an entry may have. Times are milliseconds since 1970.
 #[derive(Clone, Copy)]
@@ -291,7 +291,7 @@ impl<K, V> Owned<K, V> {
 
     #[inline]
     pub(super) fn prefetch(&self) {
-        prefetch_address_to_write(self.node.as_ptr().cast());
+        prefetch_to_write(self.node.as_ptr().cast());
     }
 
     /// Starts fetching what the key and the value point at, if dropping them is likely to go there.

@@ -10,7 +10,7 @@ use super::Index;
 use super::bucket::{self, Bucket, SIZES, Tag};
 use super::hash::{Code, Id};
 use super::node::{Draft, Leftover, Node, Owned, Ref};
-use crate::prefetch::{prefetch_address, prefetch_address_to_write};
+use crate::prefetch::{prefetch_address, prefetch_to_write};
 
 /// The entries for each bucket at which a table is full. With more, probes for absent keys get long.
 const LOAD: usize = 5;
@@ -224,10 +224,10 @@ impl<K, V> Writer<K, V> {
     /// Starts fetching the ends of the lists of nodes, and a node that is about to be removed.
     #[inline]
     pub(in crate::cache) fn prefetch_for_write(&self, victim: Option<Handle>) {
-        prefetch_address_to_write(self.retired.as_ptr_range().end.cast());
+        prefetch_to_write(self.retired.as_ptr_range().end.cast());
         self.spare.last().inspect(|next| next.prefetch());
         if let Some(place) = victim.map(|handle| handle.place(self.place_bits)) {
-            prefetch_address_to_write(self.buckets.as_ptr().wrapping_add(place.bucket()).cast());
+            prefetch_to_write(self.buckets.as_ptr().wrapping_add(place.bucket()).cast());
         }
     }
 

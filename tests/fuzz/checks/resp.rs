@@ -8,6 +8,7 @@ use crate::specimens::Words;
 pub(crate) mod parts {
     #[path = "command/protocol/inline.rs"]
     pub(crate) mod inline;
+    #[allow(dead_code)]
     #[path = "number/integer.rs"]
     pub(crate) mod integer;
     #[path = "command/protocol/resp/parser.rs"]
