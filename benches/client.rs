@@ -111,7 +111,9 @@ async fn hits(names: &[String]) {
     let redis = Redis::start_with_real_clock();
     let url = format!("redis://127.0.0.1:{}/?protocol=resp3", redis.port);
     let (db, ttl) = (Client::connect(&url).await.unwrap(), Duration::from_secs(600));
-    let caching = redis::AsyncConnectionConfig::new().set_cache_config(Default::default());
+    // Its bound is divided among shards, so it needs room to spare to keep every key.
+    let room = redis::caching::CacheConfig::new().set_size((4 * names.len()).try_into().unwrap());
+    let caching = redis::AsyncConnectionConfig::new().set_cache_config(room);
     let tracking = redis::Client::open(url).unwrap();
     let tracking = tracking.get_multiplexed_async_connection_with_config(&caching).await.unwrap();
     let timed: Cache<String, u64> = Cache::builder().max_keys(names.len()).ttl(ttl).build();
