@@ -1,6 +1,7 @@
 //! Model checks: loom tries every interleaving of a few threads on the crate's own locks.
 
 #[expect(clippy::absurd_extreme_comparisons, reason = "the model does not spin")]
+#[expect(dead_code, reason = "the model has no use for a prefetch")]
 #[path = "../../src/engine/lock.rs"]
 mod lock;
 #[path = "../../src/engine/seqlock.rs"]

@@ -158,6 +158,9 @@ impl Server {
     pub(crate) fn unregister(&self, shared: &SharedSession) {
         let mut clients = self.clients();
         clients.by_id.remove(&shared.id);
+        if clients.by_id.capacity() > 64 + 8 * clients.by_id.len() {
+            clients.by_id.shrink_to_fit();
+        }
         self.stats.inherit(&shared.calls);
     }
 
