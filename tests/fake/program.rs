@@ -101,7 +101,7 @@ fn what_cannot_be_honoured_is_an_error_that_names_it() {
         ("--dir absent", "--dir: "),
         ("--loadmodule json.so", "--loadmodule: keyloft has no modules"),
         ("--maxmemory lots", "--maxmemory: argument must be a memory value"),
-        ("--daemonize yes --nope 1", "keyloft-fake: --nope: there is no such setting"),
+        ("--nope 1", "keyloft-fake: --nope: there is no such setting"),
         ("--as redis-2", "--as: unknown version"),
         ("absent.conf", "absent.conf: "),
         ("bad.conf", "bad.conf:2: timeout: it takes one value, and a comment"),
@@ -113,6 +113,16 @@ fn what_cannot_be_honoured_is_an_error_that_names_it() {
         let complaint = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.code() == Some(1) && complaint.contains(want), "{line}: {complaint}");
     }
+}
+
+#[test]
+fn a_daemon_that_cannot_start_says_why() {
+    let folder = tempfile::tempdir().unwrap();
+    let flags = ["--daemonize", "yes", "--nope", "1", "--port", "0"];
+    let output = program(folder.path(), &flags).output().unwrap();
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(1));
+    assert!(complaint.contains("keyloft-fake: --nope: there is no such setting"), "{complaint}");
 }
 
 #[test]

@@ -10,6 +10,7 @@ pub(crate) mod parts {
     pub(crate) mod inline;
     #[allow(dead_code)]
     #[path = "number/integer.rs"]
+    #[allow(dead_code, reason = "the parser reads no counts")]
     pub(crate) mod integer;
     #[path = "command/protocol/resp/parser.rs"]
     pub(crate) mod parser;
