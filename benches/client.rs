@@ -58,15 +58,13 @@ async fn main() {
 async fn in_process(names: &[String]) {
     let store = Store::new();
     let db = Client::from(store.clone());
-    println!(
-        "| In process | Handle, ns | `Client`, ns | Difference | Goal |\n|---|--:|--:|--:|--:|"
-    );
+    println!("| In process | Handle, ns | `Client`, ns | Difference |\n|---|--:|--:|--:|");
     macro_rules! row {
         ($title:literal, |$name:ident| $($call:tt)*) => {
             let direct = async |$name: &str| store.$($call)*.unwrap();
             let awaited = async |$name: &str| db.$($call)*.await.unwrap();
             let [theirs, ours] = compare(21, 1, names, direct, awaited).await;
-            println!("| {} | {theirs:.0} | {ours:.0} | {:.0} | 100 |", $title, ours - theirs);
+            println!("| {} | {theirs:.0} | {ours:.0} | {:.0} |", $title, ours - theirs);
         };
     }
     row!("SET", |name| string(name).set(name));
@@ -83,8 +81,7 @@ async fn on_redis(names: &[String]) {
     let db = Client::connect(&url).await.unwrap();
     let plain = redis::Client::open(url).unwrap().get_multiplexed_async_connection().await.unwrap();
     println!(
-        "\n| On Redis | At once | redis-rs, ns | `Client`, ns | Ratio | Goal |\n\
-         |---|--:|--:|--:|--:|--:|"
+        "\n| On Redis | At once | redis-rs, ns | `Client`, ns | Ratio |\n|---|--:|--:|--:|--:|"
     );
     for (tasks, names) in [(1, &names[..200]), (50, &names[..2000])] {
         macro_rules! row {
@@ -93,7 +90,7 @@ async fn on_redis(names: &[String]) {
                 let ours = async |$name: &str| db.$($ours)*.await.unwrap();
                 let [theirs, ours] = compare(61, tasks, names, theirs, ours).await;
                 let ratio = ours / theirs;
-                println!("| {} | {tasks} | {theirs:.0} | {ours:.0} | {ratio:.2} | 1.05 |", $title);
+                println!("| {} | {tasks} | {theirs:.0} | {ours:.0} | {ratio:.2} |", $title);
             };
         }
         row!("SET", |name| set(name, name), string(name).set(name));
@@ -135,9 +132,7 @@ async fn hits(names: &[String]) {
         async |name: &str| tracking.try_lock().unwrap().get_int(name).await.unwrap().unwrap();
     time(1, names, &tracked).await;
 
-    println!(
-        "\n| A hit in | Keys | That, ns | `SharedCache`, ns | Ratio | Goal |\n|---|--:|--:|--:|--:|--:|"
-    );
+    println!("\n| A hit in | Keys | That, ns | `SharedCache`, ns | Ratio |\n|---|--:|--:|--:|--:|");
     let misses = async || {
         (shared.stats().misses, tracking.lock().await.get_cache_statistics().unwrap().miss)
     };
@@ -145,31 +140,28 @@ async fn hits(names: &[String]) {
     for keys in [100, names.len()] {
         let names = Vec::from_iter(names[..keys].iter().cycle().take(20_000).cloned());
         macro_rules! row {
-            ($title:literal, $goal:literal, $theirs:expr, $ours:expr) => {
+            ($title:literal, $theirs:expr, $ours:expr) => {
                 let [theirs, ours] = compare(31, 1, &names, $theirs, $ours).await;
                 println!(
-                    "| {} | {keys} | {theirs:.1} | {ours:.1} | {:.2} | {} |",
+                    "| {} | {keys} | {theirs:.1} | {ours:.1} | {:.2} |",
                     $title,
-                    ours / theirs,
-                    $goal
+                    ours / theirs
                 );
             };
         }
         let get = async |name: &str| shared.get(name).await.unwrap();
-        row!("`Cache` with the same TTL", "1.2", async |name: &str| timed.get(name).unwrap(), get);
+        row!("`Cache` with the same TTL", async |name: &str| timed.get(name).unwrap(), get);
         row!(
             "The same, with a loader",
-            "1.2",
             async |name: &str| timed.get_or_insert_with_async(name, || async { 0 }).await,
             async |name: &str| shared.get_or_insert_with(name, || async { 0 }).await
         );
         row!(
             "`Cache` with no TTL, which reads no clock",
-            "",
             async |name: &str| lasting.get(name).unwrap(),
             get
         );
-        row!("redis-rs's client-side cache", "0.33", &tracked, get);
+        row!("redis-rs's client-side cache", &tracked, get);
     }
     assert_eq!(misses().await, before, "only hits are to be timed");
 }

@@ -18,7 +18,7 @@ pub fn adapter(redis: &Redis) {
 
     let client = redis::Client::open(("127.0.0.1", redis.port)).unwrap();
     let (ours, theirs) = (gets(Store::new().connect()), gets(client.get_connection().unwrap()));
-    compare("A redis-rs GET, through `Connection` and on loopback", ours, theirs, 50);
+    compare("A redis-rs GET, through `Connection` and on loopback", ours, theirs);
 }
 
 pub fn pipelines(redis: &Redis) {
@@ -35,7 +35,7 @@ pub fn pipelines(redis: &Redis) {
             });
             each / DEPTH as f64
         });
-        compare(&format!("{command} over a socket, in pipelines of {DEPTH}"), ours, theirs, 1);
+        compare(&format!("{command} over a socket, in pipelines of {DEPTH}"), ours, theirs);
     }
 }
 
@@ -46,7 +46,7 @@ pub fn start_up() {
     });
     // Starting it takes one connection and this same command.
     let theirs = time(&[(); 2], |()| Redis::start_with_real_clock());
-    compare("Start, connect, one command and drop", ours, theirs, 20);
+    compare("Start, connect, one command and drop", ours, theirs);
 
     let ours = time(&[(); 20], |()| {
         let fake = FakeRedis::builder().cluster(3).start();
@@ -54,5 +54,5 @@ pub fn start_up() {
         Vec::from_iter(fake.nodes().into_iter().map(ask))
     });
     let theirs = time_once(&[()], |()| Cluster::start(0));
-    compare("The same for a cluster of three", ours, theirs, 20);
+    compare("The same for a cluster of three", ours, theirs);
 }

@@ -34,7 +34,7 @@ pub fn streams(redis: &mut Redis) {
     let stream = store.stream("added");
     let ours = time(&values, |value| stream.add([("name", value), ("value", value)]).unwrap());
     let theirs = ask(redis, &values, |value| format!("XADD added * name {value} value {value}"));
-    compare("XADD", ours, theirs, 2);
+    compare("XADD", ours, theirs);
 
     let mut numbers: Vec<u64> = (1..=50_000).collect();
     let add = |number: &u64| format!("XADD read {number}-0 name {0} value {0}", values[0]);
@@ -53,14 +53,14 @@ pub fn streams(redis: &mut Redis) {
         let read = |_: &_| "XREADGROUP GROUP group reader COUNT 1 STREAMS read >".into();
         ask_once(redis, ids, read) + ask_once(redis, ids, |id| format!("XACK read group {id}-0"))
     });
-    compare("XREADGROUP of 1, and XACK", ours, theirs, 2);
+    compare("XREADGROUP of 1, and XACK", ours, theirs);
 
     fastrand::Rng::with_seed(1).shuffle(&mut numbers);
     for count in [1, 10, 100] {
         let starts = &numbers[..2000 / count + 100];
         let ours = time(starts, |&ms| stream.range(StreamId::new(ms, 0).., count).unwrap());
         let theirs = ask(redis, starts, |ms| format!("XRANGE read {ms} + COUNT {count}"));
-        compare(&format!("XRANGE of {count}"), ours, theirs, 2);
+        compare(&format!("XRANGE of {count}"), ours, theirs);
     }
 }
 
@@ -78,18 +78,18 @@ pub fn hyperloglogs(redis: &mut Redis) {
             let insert = |(key, element): &_| format!("PFADD {key} {element}");
             ask_once(redis, their_rounds.next().unwrap(), insert)
         });
-        compare(&format!("PFADD, {form}"), ours, theirs, 2);
+        compare(&format!("PFADD, {form}"), ours, theirs);
 
         let calls = &calls[..5000];
         let ours = time(calls, |&(key, _)| store.hyperloglog(key).count().unwrap());
         let theirs = ask(redis, calls, |(key, _)| format!("PFCOUNT {key}"));
-        compare(&format!("PFCOUNT, {form}, unchanged since the last"), ours, theirs, 2);
+        compare(&format!("PFCOUNT, {form}, unchanged since the last"), ours, theirs);
 
         let pairs: Vec<_> = keys.windows(2).cycle().take(100).collect();
         let ours =
             time(&pairs, |keys| store.hyperloglog(&keys[0]).union_count(&keys[1..]).unwrap());
         let theirs = ask(redis, &pairs, |keys| format!("PFCOUNT {}", keys.join(" ")));
-        compare(&format!("PFCOUNT of two, {form}"), ours, theirs, 2);
+        compare(&format!("PFCOUNT of two, {form}"), ours, theirs);
     }
 }
 
@@ -102,7 +102,7 @@ pub fn script(redis: &mut Redis) {
         assert!(!client.execute(["EVALSHA", &sha, "1", key, "5", "60000"]).is_error());
     });
     let theirs = ask(redis, &keys, |key| format!("EVALSHA {sha} 1 {key} 5 60000"));
-    compare("EVALSHA of a rate limiter", ours, theirs, 1);
+    compare("EVALSHA of a rate limiter", ours, theirs);
 }
 
 pub fn snapshots(redis: &mut Redis) {
@@ -114,13 +114,13 @@ pub fn snapshots(redis: &mut Redis) {
 
     let ours = median(3, || time_once(&[()], |()| store.save(&path).unwrap()));
     let theirs = median(3, || ask_once(redis, &[()], |()| "SAVE".into()));
-    compare("Saving 1M keys", ours, theirs, 2);
+    compare("Saving 1M keys", ours, theirs);
 
     let ours = median(3, || time_once(&[Store::new()], |empty| empty.load(&path).unwrap()));
     let theirs = median(3, || {
         redis.control.call("FLUSHALL");
         ask_once(redis, &[()], |()| "DEBUG RELOAD NOSAVE".into())
     });
-    compare("Loading 1M keys", ours, theirs, 2);
+    compare("Loading 1M keys", ours, theirs);
     fs::remove_file(path).unwrap();
 }

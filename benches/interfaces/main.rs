@@ -21,7 +21,7 @@ const ROUNDS: usize = 9;
 fn main() {
     let mut redis = Redis::start_with_real_clock();
     overhead();
-    println!("\n| Work | keyloft, ns | Redis, ns | Ratio | Goal |\n|---|--:|--:|--:|--:|");
+    println!("\n| Work | keyloft, ns | Redis, ns | Ratio |\n|---|--:|--:|--:|");
     clients::adapter(&redis);
     clients::pipelines(&redis);
     clients::start_up();
@@ -32,8 +32,8 @@ fn main() {
 }
 
 /// Prints a row of the table.
-fn compare(work: &str, ours: f64, theirs: f64, goal: u32) {
-    println!("| {work} | {ours:.0} | {theirs:.0} | {:.2} | {goal} |", theirs / ours);
+fn compare(work: &str, ours: f64, theirs: f64) {
+    println!("| {work} | {ours:.0} | {theirs:.0} | {:.2} |", theirs / ours);
 }
 
 fn median(rounds: usize, round: impl FnMut() -> f64) -> f64 {
@@ -70,9 +70,9 @@ fn overhead() {
         store.zset("zset").insert(name, score as f64).unwrap();
     }
     let mut client = store.connect();
-    println!("| Command | Handle, ns | `execute`, ns | Difference | Goal |\n|---|--:|--:|--:|--:|");
+    println!("| Command | Handle, ns | `execute`, ns | Difference |\n|---|--:|--:|--:|");
     let row = |command: &str, handle: f64, execute: f64| {
-        println!("| {command} | {handle:.0} | {execute:.0} | {:.0} | 60 |", execute - handle);
+        println!("| {command} | {handle:.0} | {execute:.0} | {:.0} |", execute - handle);
     };
     row(
         "GET",
