@@ -149,7 +149,11 @@ fn check_coverage(sections: &[Section], names: &[String]) -> Result<(), String> 
     for section in sections {
         let timed: Vec<_> = section.workloads.iter().map(|work| work.command(names)).collect();
         missing.retain(|name| !timed.contains(name));
-        missing.retain(|name| section.skipped.iter().all(|(skipped, _)| skipped != name));
+        for (skipped, _) in &section.skipped {
+            let names: Vec<_> = skipped.split(", ").collect();
+            let is_skipped = |name: &str| names.contains(&name);
+            missing.retain(|name| !is_skipped(name) && !name.split('|').take(1).any(is_skipped));
+        }
     }
     if missing.is_empty() { Ok(()) } else { Err(format!("no workload for {}", missing.join(", "))) }
 }

@@ -8,7 +8,6 @@ use crate::specimens::Words;
 pub(crate) mod parts {
     #[path = "command/protocol/inline.rs"]
     pub(crate) mod inline;
-    #[allow(dead_code)]
     #[path = "number/integer.rs"]
     #[allow(dead_code, reason = "the parser reads no counts")]
     pub(crate) mod integer;
