@@ -27,7 +27,10 @@
 //!   callers that miss a key. For bytes and structures, [`Builder::max_memory`] bounds a store. A
 //!   [`ManualClock`] lets tests move time.
 //! - **A fake.** `FakeRedis` serves a store on a loopback port, so that tests of Redis-backed code
-//!   run with any client and no server. It can jump ahead in time, and fail on purpose.
+//!   run with any client and no server. It can jump ahead in time, fail on purpose, and be a cluster.
+//!
+//! When one process is not enough, `Client` has the same handles on Redis, and `SharedCache` keeps
+//! the caches of several instances in step.
 //!
 //! # Handles
 //!

@@ -99,7 +99,7 @@ impl<S: Source> KeyRef<'_, S> {
     pub fn restore_if_absent(&self, payload: &[u8], expiry: impl Into<Expiry>) -> Result<bool> {
         let expiry = expiry.into();
         self.open(|slot| match slot.exists() {
-            true => Ok(false),
+            true => expiry.resolve(slot.now()).map(|_| false),
             false => restore(slot, payload, expiry).map(|()| true),
         })
     }

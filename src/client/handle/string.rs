@@ -88,7 +88,7 @@ impl<'a, T: Codec> StringRef<'a, T> {
                     .map(|(value, applied)| Incremented { value, applied }),
             };
         fn incr_by_float_with(amount: f64, options: IncrOptions<f64>) -> Incremented<f64>
-            => string.command("INCREX", ("BYFLOAT", amount, options))
+            => string.command("INCREX", ("BYFLOAT", finite(amount), options))
                 .map(|(value, applied)| Incremented { value, applied });
 
         fn len() -> usize => string.command("STRLEN", ()).reply();
@@ -212,4 +212,9 @@ impl<N: Arg> Arg for IncrOptions<N> {
             (expiry, keeps) => (expiry, keeps.then_some("ENX")).write(command),
         }
     }
+}
+
+/// An infinite amount is refused before the options are looked at, as a store does.
+fn finite(amount: f64) -> (Option<Error>, f64) {
+    (amount.is_infinite().then_some(Error::NotFinite), amount)
 }

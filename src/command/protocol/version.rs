@@ -14,11 +14,13 @@ use std::str::FromStr;
 /// # Examples
 ///
 /// ```
+/// # #[cfg(feature = "fake")] {
 /// use keyloft::fake::Version;
 ///
 /// assert_eq!("redis-7.2".parse(), Ok(Version::Redis7_2));
 /// assert_eq!("valkey-9".parse(), Ok(Version::Valkey9_1));
 /// assert_eq!(Version::default().to_string(), "redis-8.8");
+/// # }
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -73,7 +75,9 @@ impl Version {
     /// # Examples
     ///
     /// ```
+    /// # #[cfg(feature = "fake")] {
     /// assert_eq!(keyloft::fake::Version::Valkey8_1.server(), "valkey");
+    /// # }
     /// ```
     #[must_use]
     pub fn server(self) -> &'static str {
@@ -85,7 +89,9 @@ impl Version {
     /// # Examples
     ///
     /// ```
+    /// # #[cfg(feature = "fake")] {
     /// assert_eq!(keyloft::fake::Version::Redis8_8.number(), "8.8.0");
+    /// # }
     /// ```
     #[must_use]
     pub fn number(self) -> &'static str {
@@ -169,8 +175,10 @@ impl FromStr for Version {
 /// # Examples
 ///
 /// ```
+/// # #[cfg(feature = "fake")] {
 /// let error = "redis-5".parse::<keyloft::fake::Version>().unwrap_err();
 /// assert!(error.to_string().contains("redis-6.2"));
+/// # }
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct UnknownVersion(String);
