@@ -13,6 +13,7 @@ mod numbers;
 mod resp;
 #[cfg(test)]
 mod seeded;
+mod shared_cache;
 mod snapshots;
 #[path = "../../support/specimens.rs"]
 mod specimens;
@@ -57,6 +58,8 @@ pub const NUMBER: Target = Target { check: numbers::check, seeds: numbers::seeds
 pub const RDB: Target = Target { check: snapshots::check_file, seeds: snapshots::files };
 /// Requests on the wire.
 pub const RESP: Target = Target { check: resp::check, seeds: resp::seeds };
+/// A shared cache's values and log.
+pub const SHARED_CACHE: Target = Target { check: shared_cache::check, seeds: shared_cache::seeds };
 
 impl Target {
     /// Writes the seeds into the corpus directory that the fuzzer was started with, if any.
