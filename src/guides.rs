@@ -10,9 +10,25 @@ struct BoundedStore;
 #[doc = include_str!("../docs/cache.md")]
 struct Cache;
 
+#[cfg(feature = "fake")]
+#[doc = include_str!("../docs/faults.md")]
+struct Faults;
+
+#[cfg(feature = "fake")]
+#[doc = include_str!("../docs/fixtures-and-assertions.md")]
+struct FixturesAndAssertions;
+
 #[cfg(feature = "client")]
 #[doc = include_str!("../docs/outgrowing-one-process.md")]
 struct Outgrowing;
+
+#[cfg(feature = "fake")]
+#[doc = include_str!("../docs/paused-clock.md")]
+struct PausedClock;
+
+#[cfg(feature = "redis")]
+#[doc = include_str!("../docs/redis-rs.md")]
+struct RedisRs;
 
 #[cfg(feature = "lua")]
 #[doc = include_str!("../docs/scripting.md")]
@@ -26,11 +42,15 @@ struct SharedCache;
 #[doc = include_str!("../docs/snapshots.md")]
 struct Snapshots;
 
-#[cfg(all(feature = "fake", feature = "redis"))]
+#[cfg(feature = "tls")]
+#[doc = include_str!("../docs/sockets.md")]
+struct Sockets;
+
+#[cfg(feature = "tls")]
 #[doc = include_str!("../docs/testing.md")]
 struct Testing;
 
-#[cfg(feature = "tls")]
+#[cfg(feature = "fake")]
 #[doc = include_str!("../docs/topologies.md")]
 struct Topologies;
 

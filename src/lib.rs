@@ -17,6 +17,7 @@
 //! ```
 //!
 //! Each method has its Redis command as an alias, so searching these pages for `ZADD` finds it.
+//! The package's folder `docs` has the guides, and its README lists them.
 //!
 //! # Three uses
 //!
@@ -29,10 +30,25 @@
 //! - **A fake.** `FakeRedis` serves a store on a loopback port, so that tests of Redis-backed code
 //!   run with any client and no server. It can jump ahead in time, fail on purpose, and be a cluster.
 //!
+//! ```
+//! let lengths = keyloft::Cache::<String, usize>::new(10_000);
+//! assert_eq!(lengths.get_or_insert_with("Oslo", || 4), 4);
+//! ```
+//!
+//! ```
+//! # #[cfg(feature = "fake")] {
+//! use redis::Commands;
+//!
+//! let fake = keyloft::FakeRedis::start();
+//! assert_eq!(redis::Client::open(fake.url())?.incr("visits", 1), Ok(1));
+//! # }
+//! # Ok::<(), redis::RedisError>(())
+//! ```
+//!
 //! When one process is not enough, `Client` has the same handles on Redis, and `SharedCache` keeps
 //! the caches of several instances in step.
 //!
-//! # Handles
+//! # A store's handles
 //!
 //! A handle is only a key's name: making one takes no lock, and the key need not exist. An absent
 //! key reads as empty, and the first write creates it. A call on a key that holds another type
@@ -62,7 +78,7 @@
 //! # Ok::<(), keyloft::Error>(())
 //! ```
 //!
-//! # Names
+//! # The names of their methods
 //!
 //! | Name | Meaning |
 //! |---|---|
@@ -95,8 +111,13 @@
 //! | `client-tls` | `rediss://` for a `Client`, through rustls. Needs a C compiler. |
 //! | `lua` | Scripts and functions. Needs a C compiler. |
 //! | `fake` | `FakeRedis`. Turns on `lua` and `snapshot`. |
-//! | `tls` | TLS for `FakeRedis`. Turns on `fake`. |
+//! | `tls` | TLS for `FakeRedis`, on x86-64 and AArch64. Turns on `fake`. |
 //! | `cli` | The program `keyloft-fake`, which starts as `redis-server` does. Turns on `fake`. |
+//!
+//! # Platforms
+//!
+//! keyloft needs Rust 1.89. It runs on Linux, Windows and macOS, and [`Store`], [`Cache`] and
+//! [`Connection`] in WebAssembly too. `docs/platforms.md` says how each is checked.
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 // The lower layers have a few items that only commands use.
