@@ -64,6 +64,19 @@ fn a_slow_reader_holds_back_one_value() {
 }
 
 #[test]
+fn a_slow_update_of_an_absent_key_holds_back_nothing() {
+    let (cache, token) = (builder().0.max_keys(100).build(), Arc::new(()));
+    cache.insert(1, Arc::clone(&token));
+    cache.update(0, |_| {
+        // Other calls go on meanwhile, and the table grows.
+        (1..10_000).for_each(|key| cache.insert(key, Arc::clone(&token)));
+        assert!(alive(&token) <= 120, "{}", alive(&token));
+        Arc::new(())
+    });
+    assert!(cache.contains_key(&0));
+}
+
+#[test]
 fn what_has_left_is_a_small_part_of_what_is_held() {
     let (by_keys, token) = (builder().0.max_keys(10_000).build(), Arc::new(()));
     for step in 0..50_000_u64 {
