@@ -68,6 +68,51 @@ fn loading_keeps_the_bound_and_what_is_newer() {
 }
 
 #[test]
+fn a_long_value_loads_into_a_type_that_parses_borrowed_text() {
+    /// It asks for a `&str`, as a URL or a compact string does.
+    #[derive(Clone, Debug, PartialEq)]
+    struct Length(usize);
+
+    impl<'de> Deserialize<'de> for Length {
+        fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+            from.deserialize_str(Length(0))
+        }
+    }
+
+    impl serde::de::Visitor<'_> for Length {
+        type Value = Self;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("text")
+        }
+
+        fn visit_str<E>(self, text: &str) -> Result<Self, E> {
+            Ok(Self(text.len()))
+        }
+    }
+
+    let (texts, lengths) = (Cache::new(10), Cache::<usize, Length>::new(10));
+    let lens = [0, 4096, 4097, 1 << 20];
+    lens.into_iter().for_each(|len| texts.insert(len, "x".repeat(len)));
+    assert_eq!(lengths.load_from(&*saved(&texts)).unwrap(), 4);
+    assert_eq!(lens.map(|len| lengths.get(&len)), lens.map(|len| Some(Length(len))));
+}
+
+#[test]
+fn a_value_that_nests_too_deep_is_named_as_the_cause() {
+    #[derive(Serialize, Deserialize)]
+    struct Nest(Vec<Nest>);
+
+    let reload = |depth| {
+        let cache = Cache::new(10);
+        cache.insert(1, (1..depth).fold(Nest(Vec::new()), |inner, _| Nest(vec![inner])));
+        Cache::<u8, Nest>::new(10).load_from(&*saved(&cache))
+    };
+    assert_eq!(reload(255).unwrap(), 1);
+    assert!(reload(256).unwrap_err().to_string().contains("nests more than 255 deep"));
+}
+
+#[test]
 fn a_damaged_or_foreign_file_is_refused_and_changes_nothing() {
     let (cache, empty) = (Cache::new(10), Cache::<(u32, String), User>::new(10));
     users().into_iter().for_each(|(key, user)| cache.insert(key, user));

@@ -108,7 +108,7 @@ impl<K: Hash + Eq + DeserializeOwned, V: DeserializeOwned, S: BuildHasher> Cache
     /// # Errors
     ///
     /// If the file cannot be read, or [`ErrorKind::InvalidData`] if it is damaged, is of a later
-    /// version, or has other types. The cache is then unchanged.
+    /// version, has other types, or nests more than 255 deep. The cache is then unchanged.
     pub fn load(&self, path: impl AsRef<Path>) -> io::Result<usize> {
         self.load_from(File::open(path)?)
     }
@@ -166,12 +166,21 @@ where
     let body = bytes.split_last_chunk().filter(is_whole).map(|(body, _)| body);
     let rest = body.and_then(|body| body.get(MAGIC.len() + 1..));
     let mut rest = rest.ok_or_else(|| invalid("the saved cache is damaged"))?;
-    let (mut entries, mut scratch) = (Vec::new(), [0; 4096]);
+    // A string that a type asks to borrow must fit in the scratch whole.
+    let (mut entries, mut scratch) = (Vec::new(), vec![0; rest.len()]);
     while !rest.is_empty() {
-        // The decoder's own text may quote a key or a value.
         let entry = ciborium::de::from_reader_with_buffer(&mut rest, &mut scratch);
-        entries
-            .push(entry.map_err(|_| invalid("the saved cache has keys or values of other types"))?);
+        entries.push(entry.map_err(refusal)?);
     }
     Ok(entries)
+}
+
+/// The decoder's own text may quote a key or a value.
+fn refusal(error: ciborium::de::Error<io::Error>) -> io::Error {
+    invalid(match error {
+        ciborium::de::Error::RecursionLimitExceeded => {
+            "the saved cache has a key or a value that nests more than 255 deep"
+        }
+        _ => "the saved cache has keys or values of other types",
+    })
 }
