@@ -18,7 +18,8 @@ use crate::object::set::Set;
 use crate::object::zset::ZSet;
 use crate::object::{Collection, Form, Object, Owned, Rules, Variant};
 
-const EMPTY: Problem = Problem::Corrupt("a collection is empty");
+/// The whole value has been read when this is returned.
+pub(super) const EMPTY: Problem = Problem::Corrupt("a collection is empty");
 const TWICE: Problem = Problem::Corrupt("a field or member occurs twice");
 const BAD_SCORE: Problem = Problem::Corrupt("a score is not a number");
 const BAD_DEADLINE: Problem = Problem::Corrupt("a field's deadline is out of range");

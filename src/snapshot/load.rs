@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::iter;
 use std::path::Path;
 
-use super::decode::{Decoded, Decoder};
+use super::decode::{Decoded, Decoder, EMPTY};
 use super::format::{END_MARK_BYTES, Version, module_item, opcode};
 use super::reader::Reader;
 use super::window::Window;
@@ -27,8 +27,8 @@ impl Store {
     /// many keys it gave. Keys and fields that have expired by the store's clock are left out.
     ///
     /// The file may come from [`save`](Store::save), from Redis up to 8.8 or from Valkey up to 9,
-    /// or from a later one if it has no record that is new. It is read and checked with no lock held, and then takes effect at one instant. A store
-    /// with bounds then evicts what does not fit.
+    /// or from a later one if it has no record that is new. It is read and checked with no lock
+    /// held, and then takes effect at one instant. A store with bounds then evicts what does not fit.
     ///
     /// # Errors
     ///
@@ -285,6 +285,8 @@ impl<'a> Loader<'a> {
         }
         let (value, end) = match self.decoder.value(kind, reader) {
             Ok(value) => (value, reader.offset()),
+            // Redis: bugs of old servers left such keys, so a load skips them. `RESTORE` does not.
+            Err(EMPTY) => (None, reader.offset()),
             Err(problem) => {
                 *culprit = Some(name);
                 return Err(problem);

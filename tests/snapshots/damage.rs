@@ -94,7 +94,7 @@ fn what_loads_from_a_damaged_payload_with_a_good_checksum_is_usable() {
 #[test]
 fn an_error_names_its_cause_and_its_key() {
     let huge = b"\x81\x3f\xff\xff\xff\xff\xff\xff\xff";
-    let cases: [(&[&[u8]], &str); 19] = [
+    let cases: [(&[&[u8]], &str); 18] = [
         (&[b"\x07\x01k\x00"], "a store cannot hold a module's value, at byte 12, in key \"k\""),
         (&[b"\x1c\x02k\n\x00"], "a store cannot hold an array, at byte 13, in key \"k\\n\""),
         (&[b"\xf7\x00\x06"], "a module's data has no known form, at byte 12"),
@@ -109,7 +109,6 @@ fn an_error_names_its_cause_and_its_key() {
         (&[b"\x04\x01k\x02\x01a\x00\x01a\x00"], "a field or member occurs twice"),
         (&[b"\x03\x01k\x02\x01a\x011\x01a\x012"], "a field or member occurs twice"),
         (&[b"\x05\x01k\x01\x01a", &f64::NAN.to_le_bytes()], "a score is not a number"),
-        (&[b"\x01\x01k\x00"], "a collection is empty"),
         (&[b"\x00\x01k", huge], "the data ends too soon"),
         (&[b"\x01\x01k", huge], "the data ends too soon"),
         (&[b"\x00\x01k\xc3\x02\x80\x7f\xff\xff\xff\x00a"], "a compressed string does not unpack"),

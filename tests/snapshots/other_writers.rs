@@ -17,6 +17,29 @@ const OLD_TYPES: &[u8] = include_bytes!("files/old-types.rdb");
 const MODULE_DATA: &[u8] =
     b"\xf7\x81\x91\xec\xa5\xa1\xfb\x5a\x5c\x01\x02\x02\x01\x07\x031234\x0412345678\x05\x02hi\x00";
 
+/// A key with an empty collection of each type, as bugs of old servers left, and then a string.
+fn with_empty_keys() -> Vec<u8> {
+    const ZIPLIST: &[u8] = b"\x0b\x0b\0\0\0\x0a\0\0\0\0\0\xff";
+    const LISTPACK: &[u8] = b"\x07\x07\0\0\0\0\0\xff";
+    const TIME: &[u8] = &4_200_000_000_000_i64.to_le_bytes();
+    let values: [(&[u8], &[&[u8]]); 7] = [
+        (&[1, 2, 3, 4, 5, 14, 18, 22], &[b"\0"]),
+        (&[10, 12, 13], &[ZIPLIST]),
+        (&[14], &[b"\x01", ZIPLIST]),
+        (&[16, 17, 20, 23], &[LISTPACK]),
+        (&[18], &[b"\x01\x02", LISTPACK]),
+        (&[24], &[TIME, b"\0"]),
+        (&[25], &[TIME, LISTPACK]),
+    ];
+    let mut file = b"REDIS0012".to_vec();
+    for (kinds, value) in values {
+        for &kind in kinds {
+            file.extend([&[0xfc], TIME, &[kind], b"\x05empty", &value.concat()].concat());
+        }
+    }
+    sealed(&[&file[..], b"\0\x04name\x04Mina\xff"].concat())
+}
+
 fn loaded(file: &[u8]) -> Store {
     let (store, _) = frozen_store();
     store.load_from(file).unwrap();
@@ -50,6 +73,18 @@ fn assert_has_old_types(server: &mut dyn ConnectionLike) {
     }
 }
 
+fn assert_has_no_empty_keys(server: &mut dyn ConnectionLike) {
+    assert_eq!(ask::<Vec<String>>(server, "KEYS", b"*", ""), ["name"]);
+    assert_eq!(ask::<i64>(server, "TTL", b"name", ""), -1);
+}
+
+#[test]
+fn a_key_with_an_empty_collection_is_left_out() {
+    assert_has_no_empty_keys(&mut loaded(&with_empty_keys()).connect());
+    let error = Store::new().key("empty").restore(&sealed(b"\x01\0\x0a\0"), Expiry::Never);
+    assert!(error.unwrap_err().to_string().contains("a collection is empty"));
+}
+
 #[test]
 fn old_types_load_and_are_saved_again() {
     let (store, mut file) = (loaded(OLD_TYPES), Vec::new());
@@ -70,6 +105,8 @@ fn redis_reads_the_made_up_files_alike() {
     for file in [OLD_TYPES, &saved] {
         assert_has_old_types(&mut Server::start(Level::Redis88, Some(file)).connection);
     }
+    let mut server = Server::start(Level::Redis88, Some(&with_empty_keys()));
+    assert_has_no_empty_keys(&mut server.connection);
     // A server would want the module itself. Its checker does not.
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, with_start(&[b"REDIS0012", MODULE_DATA], OLD_TYPES)).unwrap();
