@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
-use std::{fs, io, mem, process, thread};
+use std::{fs, io, process, thread};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -73,7 +73,7 @@ pub(super) fn catch_signals(plan: &Plan) -> Result<Vec<Signal>, String> {
 impl Signal {
     /// Saves, if it should. Returns whether the program may end.
     fn prepare_to_end(&self, fake: &FakeRedis) -> bool {
-        let (server, _) = fake.node(0).parts();
+        let server = fake.node(0).server();
         server.served.log.write(Level::Warning, format!("Received {}, shutting down", self.name));
         let save = |scope: &Scope<'_>| server.save(scope, &TABLE.commands);
         !self.saves.unwrap_or_else(|| server.has_save_points())
@@ -84,13 +84,11 @@ impl Signal {
 
 /// Returns after a signal, or once every node has been sent `SHUTDOWN`.
 pub(super) fn wait_for_the_end(fake: &FakeRedis, signals: &[Signal]) {
-    let mut nodes = [fake.nodes(), fake.sentinels()].concat();
-    while !nodes.is_empty() {
+    let nodes = [fake.nodes(), fake.sentinels()].concat();
+    while nodes.iter().any(|node| node.is_up()) {
         thread::sleep(PERIOD);
         if signals.iter().any(|it| it.has_come.swap(false, Relaxed) && it.prepare_to_end(fake)) {
             return;
         }
-        // An outage that never ends is how the other nodes learn of it.
-        nodes.extract_if(.., |node| !node.is_up()).for_each(|node| mem::forget(node.go_down()));
     }
 }

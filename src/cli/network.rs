@@ -35,6 +35,14 @@ pub(super) fn builder(plan: &Plan, warnings: &mut Vec<String>) -> Result<FakeBui
     if let Some(tls_port @ 1..) = plan.read("tls-port", Directive::port)? {
         builder = tls(builder, plan, port, tls_port)?;
     }
+    users(builder, plan)
+}
+
+fn users(mut builder: FakeBuilder, plan: &Plan) -> Result<FakeBuilder, String> {
+    let password = plan.read("requirepass", Directive::value)?;
+    builder.declared.required_password = password.unwrap_or_default().into();
+    let grants = |it: &Directive| Ok(it.choice(&["allchannels", "resetchannels"])? == 0);
+    builder.declared.grants_channels = plan.read("acl-pubsub-default", grants)?;
     for user in &plan.users {
         let (name, rules) = user.values.split_first().ok_or(user.complaint("it needs a name"))?;
         builder = builder.user(name, rules);
@@ -72,6 +80,20 @@ fn address(bind: &Directive, warnings: &mut Vec<String>) -> Result<IpAddr, Strin
 #[cfg(unix)]
 fn unix_socket(builder: FakeBuilder, path: &Directive) -> Result<FakeBuilder, String> {
     Ok(builder.unix_socket_at(path.path()?))
+}
+
+#[cfg(unix)]
+pub(super) fn set_socket_permissions(fake: &crate::FakeRedis, plan: &Plan) -> Result<(), String> {
+    use std::fs;
+    use std::os::unix::fs::PermissionsExt;
+
+    let Some(setting) = plan.get("unixsocketperm") else { return Ok(()) };
+    let mode = u32::from_str_radix(setting.text()?, 8).ok().filter(|&mode| mode <= 0o777);
+    let mode = mode.ok_or_else(|| setting.complaint("it must be octal, up to 777"))?;
+    let nodes = [fake.nodes(), fake.sentinels()].concat();
+    let paths = nodes.into_iter().filter_map(|node| node.endpoints().unix_path.as_ref());
+    let set = |path| fs::set_permissions(path, fs::Permissions::from_mode(mode));
+    paths.filter(|_| mode != 0).try_for_each(set).map_err(|why| setting.complaint(why))
 }
 
 #[cfg(not(unix))]

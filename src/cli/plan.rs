@@ -5,11 +5,15 @@ use std::collections::BTreeMap;
 use super::directive::Directive;
 use crate::command::why_absent;
 
-/// The directives that the program reads itself, because `CONFIG SET` cannot change them.
-const OWN: &str = "aclfile as bind cluster cluster-replicas daemonize databases dbfilename \
-    enable-debug-command logfile pidfile port shutdown-on-sigint shutdown-on-sigterm \
-    tls-auth-clients tls-ca-cert-file tls-cert-file tls-key-file tls-port unixsocket \
-    unixsocketperm sentinels";
+/// The directives that the program reads itself, because `CONFIG SET` cannot change them, or would
+/// come too late for the users that are declared.
+const OWN: &str = "acl-pubsub-default as bind cluster cluster-replicas daemonize databases \
+    enable-debug-command port sentinels shutdown-on-sigint shutdown-on-sigterm tls-auth-clients \
+    tls-port unixsocketperm";
+
+/// More of those, for which an empty value means none.
+const OWN_OPTIONAL: &str = "aclfile dbfilename logfile pidfile requirepass tls-ca-cert-file \
+    tls-cert-file tls-key-file unixsocket";
 
 /// Settings whose value is several words.
 const LISTS: [&str; 3] =
@@ -31,7 +35,10 @@ impl Plan {
         let mut plan = Self::default();
         for directive in directives {
             let name = &*directive.name;
-            if let Some(name) = OWN.split(' ').find(|&own| own == name) {
+            let among = |names: &'static str| names.split(' ').find(|&own| own == name);
+            if let Some(name) = among(OWN_OPTIONAL).filter(|_| directive.values == [b""]) {
+                plan.own.remove(name);
+            } else if let Some(name) = among(OWN).or(among(OWN_OPTIONAL)) {
                 plan.own.insert(name, directive);
             } else if let Some(why) = why_refused(&directive)? {
                 return Err(directive.complaint(why));
@@ -67,9 +74,9 @@ impl Plan {
         last.map(|(_, value)| &value[..])
     }
 
-    /// One of the program's own directives, unless it is absent or its value is empty.
+    /// One of the program's own directives.
     pub(super) fn get(&self, name: &str) -> Option<&Directive> {
-        self.own.get(name).filter(|directive| directive.values != [b""])
+        self.own.get(name)
     }
 
     pub(super) fn read<'a, T>(

@@ -7,7 +7,6 @@ use std::{fmt, io};
 use parking_lot::Mutex;
 
 use super::cron::Cron;
-use super::listener::Listener;
 use super::log::Recorder;
 use super::outage::Availability;
 use super::port::Reserved;
@@ -29,14 +28,10 @@ pub struct FakeBuilder {
     pub(super) setup: Setup,
     #[cfg(feature = "tls")]
     pub(super) tls: Option<super::TlsOptions>,
-    declared: Declared,
+    pub(crate) declared: Declared,
     log_capacity: usize,
     pub(super) snapshot_file: Option<PathBuf>,
-    /// Configures the server of each node but the sentinels, before any client can connect.
-    pub(crate) prepare: Option<Prepare>,
 }
-
-type Prepare = Arc<dyn Fn(&Store, &Arc<Server>) -> io::Result<()> + Send + Sync>;
 
 impl Default for FakeBuilder {
     fn default() -> Self {
@@ -49,7 +44,6 @@ impl Default for FakeBuilder {
             declared: Declared::default(),
             log_capacity: 10_000,
             snapshot_file: None,
-            prepare: None,
         }
     }
 }
@@ -259,7 +253,8 @@ impl FakeBuilder {
     /// # Errors
     ///
     /// The system's, if the port is taken or no socket or thread is to be had. A
-    /// [snapshot file](FakeBuilder::snapshot_file)'s, if it cannot be loaded.
+    /// [snapshot file](FakeBuilder::snapshot_file)'s, if it cannot be loaded, or has a database
+    /// that a cluster lacks.
     /// [`InvalidInput`](io::ErrorKind::InvalidInput) for settings that cannot go together, such as
     /// a store and a clock, or if a user's rules are wrong. An error that names the ACL file, if
     /// that cannot be read.
@@ -271,6 +266,17 @@ impl FakeBuilder {
     /// # Ok::<(), std::io::Error>(())
     /// ```
     pub fn try_start(self) -> io::Result<FakeRedis> {
+        let has_file = self.snapshot_file.is_some();
+        let fake = self.assemble()?;
+        if has_file {
+            fake.load_at_start()?;
+        }
+        fake.listen()?;
+        Ok(fake)
+    }
+
+    /// Makes a fake that has taken its ports, but has loaded no file and does not yet listen.
+    pub(crate) fn assemble(self) -> io::Result<FakeRedis> {
         let (setup, shape) = (&self.setup, self.setup.shape()?);
         let store = match (self.store, self.settings) {
             (Some(store), None) => store,
@@ -321,9 +327,6 @@ impl FakeBuilder {
             fixed
                 .lock()
                 .extend(self.tls.iter().map(|it| ("tls-auth-clients", it.auth_clients().into())));
-            if let Some(prepare) = self.prepare.as_ref().filter(|_| !declared.is_sentinel) {
-                prepare(&store, &server)?;
-            }
             Ok(Arc::new(Service {
                 _cron: Cron::start(&store, &server),
                 store: store.clone(),
@@ -342,11 +345,9 @@ impl FakeBuilder {
         let services =
             endpoints.into_iter().enumerate().map(service).collect::<io::Result<Vec<_>>>()?;
         Server::of(&store).adopt(&services[0].acl);
-        let listeners = reserved.into_iter().zip(&services);
-        let up =
-            listeners.map(|(ports, service)| Listener::start(ports, service).map(Availability::Up));
+        let down = |ports| Availability::Down { reserved: Some(ports), outages: 0 };
         Ok(FakeRedis {
-            availability: Mutex::new(up.collect::<io::Result<_>>()?),
+            availability: Mutex::new(reserved.into_iter().map(down).collect()),
             services,
             topology,
             #[cfg(feature = "tls")]

@@ -3,14 +3,16 @@
 use std::io;
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
-use super::{FakeBuilder, Outage};
+use super::{FakeBuilder, FakeRedis, Outage};
 use crate::command::session::Server;
 use crate::command::session::served::{Disk, Level};
 use crate::command::table::TABLE;
 use crate::error::Result;
 use crate::handle::Store;
-use crate::keyspace::{Scope, Shards};
+use crate::keyspace::{DATABASES, Scope, Shards};
 
 impl FakeBuilder {
     /// Loads this RDB file at the start, if it exists, and has `SAVE` and `BGSAVE` write it.
@@ -35,18 +37,13 @@ impl FakeBuilder {
     }
 }
 
-/// Gives the store's server somewhere to save, and loads the file if there is one.
+/// Gives the store's server somewhere to save.
 pub(super) fn attach(store: &Store, file: Option<&Path>) -> io::Result<()> {
     let server = Server::of(store);
-    let Some(file) = file.map(path::absolute).transpose()? else {
-        if let disk @ Disk::None = &mut server.served.persistence.lock().disk {
-            *disk = Disk::Memory(Arc::default());
-        }
-        return Ok(());
-    };
-    server.served.persistence.lock().disk = Disk::File(file);
-    if load(store).map_err(io::Error::other)? {
-        server.served.log.write(Level::Notice, "DB loaded from disk");
+    match (file, &mut server.served.persistence.lock().disk) {
+        (Some(file), disk) => *disk = Disk::File(path::absolute(file)?),
+        (None, disk @ Disk::None) => *disk = Disk::Memory(Arc::default()),
+        (None, _) => {}
     }
     Ok(())
 }
@@ -57,10 +54,30 @@ pub(super) fn share(store: &Store, node: &Server) {
     node.served.persistence.lock().disk = disk;
 }
 
-/// Returns whether there was anything to load.
-fn load(store: &Store) -> Result<bool> {
-    let load = |scope: &Scope<'_>| Server::of(store).load(scope, &TABLE.commands);
-    store.keyspace.with_scope(Shards::ALL, load)?
+impl FakeRedis {
+    /// Loads the snapshot file, if it exists. Fails if it has keys that no client could reach.
+    pub(crate) fn load_at_start(&self) -> io::Result<()> {
+        let (server, start) = (&self.services[0].server, Instant::now());
+        if !self.load().map_err(io::Error::other)? {
+            return Ok(());
+        }
+        let databases = server.databases.load(Relaxed);
+        let is_used = |&db: &usize| !Store { db: db as u8, ..self.store().clone() }.is_empty();
+        if let Some(db) = (databases..DATABASES).find(is_used) {
+            let last = databases - 1;
+            let why = format!("the snapshot has database {db}, and this server's last is {last}");
+            return Err(io::Error::new(io::ErrorKind::InvalidData, why));
+        }
+        let line = format!("DB loaded from disk: {:.3} seconds", start.elapsed().as_secs_f64());
+        server.served.log.write(Level::Notice, line);
+        Ok(())
+    }
+
+    /// Returns whether there was anything to load.
+    fn load(&self) -> Result<bool> {
+        let load = |scope: &Scope<'_>| self.services[0].server.load(scope, &TABLE.commands);
+        self.store().keyspace.with_scope(Shards::ALL, load)?
+    }
 }
 
 impl Outage<'_> {
@@ -86,7 +103,7 @@ impl Outage<'_> {
     #[track_caller]
     pub fn end_with_last_save(self) {
         assert!(self.only_node().is_none(), "keyloft: only a whole fake can go back to a save");
-        match load(self.fake.store()) {
+        match self.fake.load() {
             Ok(true) => self.end(),
             Ok(false) => self.end_without_data(),
             Err(error) => panic!("keyloft: the fake Redis cannot come back: {error}"),

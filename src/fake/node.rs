@@ -163,8 +163,13 @@ impl FakeRedis {
 
 impl<'a> Node<'a> {
     #[cfg(feature = "cli")]
-    pub(crate) fn parts(self) -> (&'a session::Server, &'a session::Endpoints) {
-        (&self.service().server, &self.service().endpoints)
+    pub(crate) fn server(self) -> &'a Arc<session::Server> {
+        &self.service().server
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn endpoints(self) -> &'a session::Endpoints {
+        &self.service().endpoints
     }
 
     pub(super) fn service(self) -> &'a Service {

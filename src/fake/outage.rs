@@ -8,8 +8,8 @@ use std::{io, thread};
 use super::listener::Listener;
 use super::port::Reserved;
 use super::{FakeRedis, Node, Service};
-use crate::command::dispatch::Client;
 use crate::command::session::Endpoints;
+use crate::keyspace::{Free, Scope, Shards, Sources, or_panic};
 
 pub(super) enum Availability {
     Up(Listener),
@@ -38,20 +38,15 @@ impl Availability {
         }
     }
 
-    /// Returns whether that was the last, so that the node is to [`restart`](Self::restart).
+    /// Returns whether that was the last, so that the node is to [`listen`](Self::listen).
     fn end_outage(&mut self) -> bool {
         let Self::Down { outages, .. } = self else { return false };
         *outages -= 1;
         *outages == 0
     }
 
-    fn restart(&mut self, service: &Arc<Service>) -> io::Result<()> {
+    fn listen(&mut self, service: &Arc<Service>) -> io::Result<()> {
         let Self::Down { reserved, .. } = self else { return Ok(()) };
-        let flush: [&[u8]; 2] = [b"SCRIPT", b"FLUSH"];
-        if service.table.commands.find(&flush).is_some() {
-            Client::of(&service.store, Arc::clone(&service.server), service.table, None)
-                .run(&flush);
-        }
         let reserved = reserved.take().map_or_else(|| reserve(service), Ok)?;
         *self = Self::Up(Listener::start(reserved, service)?);
         Ok(())
@@ -62,11 +57,20 @@ fn reserve(service: &Service) -> io::Result<Reserved> {
     Reserved::new(&mut Endpoints::clone(&service.endpoints))
 }
 
+/// Forgets what a real server would not have after a restart, unless a script is still busy.
+fn restart(Service { store, server, .. }: &Service) {
+    let is_busy = || server.scripts.is_overdue(&store.keyspace).then_some(());
+    _ = store.keyspace.with_scope_unless(Shards::ALL, is_busy, |scope| {
+        *server.scripts.cache.lock() = None;
+        server.pause.end(scope)
+    });
+}
+
 /// A time in which a [`FakeRedis`], or a node of it, is down. Dropping this ends it, with the data
 /// intact.
 ///
 /// Where outages overlap, the fake comes back when the last one ends. As after a real restart,
-/// the scripts that clients had loaded are then forgotten.
+/// the scripts that clients had loaded are then forgotten, and any `CLIENT PAUSE` is over.
 ///
 /// # Panics
 ///
@@ -127,6 +131,12 @@ impl FakeRedis {
         Outage { fake: self, nodes: None }
     }
 
+    /// Opens the ports of a fake that has just been assembled.
+    pub(crate) fn listen(&self) -> io::Result<()> {
+        let mut availability = self.availability.lock();
+        availability.iter_mut().zip(&self.services).try_for_each(|(node, its)| node.listen(its))
+    }
+
     /// The nodes go together, so that none takes over from another.
     fn begin_outage(&self, nodes: Range<usize>) -> Outage<'_> {
         let mut availability = self.availability.lock();
@@ -140,7 +150,10 @@ impl FakeRedis {
         let mut availability = self.availability.lock();
         let back: Vec<_> = nodes.filter(|&node| availability[node].end_outage()).collect();
         self.change(|layout| back.iter().for_each(|&node| layout.nodes[node].is_up = true));
-        back.iter().try_for_each(|&node| availability[node].restart(&self.services[node]))
+        back.iter().try_for_each(|&node| {
+            restart(&self.services[node]);
+            availability[node].listen(&self.services[node])
+        })
     }
 }
 
@@ -219,9 +232,11 @@ impl Outage<'_> {
             self.fake.with_topology(|topology, scope| topology.wipe(scope, node));
             return;
         }
-        let mut redis = self.fake.store().connect();
-        redis.execute(["FLUSHALL"]);
-        redis.execute(["FUNCTION", "FLUSH"]);
+        let wipe = |scope: &Scope<'_>| {
+            scope.keyspace().libraries.replace(Sources::default());
+            scope.clear(None, Free::Now)
+        };
+        or_panic(self.fake.store().keyspace.with_scope(Shards::ALL, wipe).flatten());
     }
 
     /// The node that is down, if it is one of several.

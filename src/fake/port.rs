@@ -15,7 +15,7 @@ use super::stream::Stream;
 use super::tls::TlsStream;
 #[cfg(unix)]
 use super::unix::UnixPort;
-use crate::command::session::Endpoints;
+use crate::command::session::{Endpoints, Transport};
 
 /// A node's TCP ports, taken but not listened on.
 pub(super) struct Reserved {
@@ -33,9 +33,7 @@ impl Reserved {
             let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
             // Old connections linger on the port. On Windows they do no harm, and this option would.
             socket.set_reuse_address(cfg!(unix))?;
-            let with_address =
-                |why: io::Error| io::Error::new(why.kind(), format!("{address}: {why}"));
-            socket.bind(&address.into()).map_err(with_address)?;
+            socket.bind(&address.into()).map_err(|why| about(address, &why))?;
             *port = socket.local_addr()?.as_socket().map_or(*port, |bound| bound.port());
             io::Result::Ok(socket)
         };
@@ -44,17 +42,18 @@ impl Reserved {
     }
 
     /// Starts to listen, on the service's Unix socket too.
-    #[cfg_attr(not(any(unix, feature = "tls")), expect(unused_variables, unused_mut))]
+    #[cfg_attr(not(any(unix, feature = "tls")), expect(unused_mut))]
     pub(super) fn open(self, service: &Service) -> io::Result<Vec<Port>> {
-        let listen = |socket: Socket| {
-            socket.listen(1024)?;
+        let listen = |socket: Socket, transport| {
+            socket.listen(1024).map_err(|why| about(service.endpoints.address(transport), &why))?;
             socket.set_nonblocking(true)?;
             io::Result::Ok(TcpListener::from_std(socket.into()))
         };
-        let mut ports = Vec::from_iter(self.plain.map(listen).transpose()?.map(Port::Tcp));
+        let plain = self.plain.map(|socket| listen(socket, Transport::Tcp)).transpose()?;
+        let mut ports = Vec::from_iter(plain.map(Port::Tcp));
         #[cfg(feature = "tls")]
         if let Some((socket, config)) = self.tls.zip(service.tls.clone()) {
-            ports.push(Port::Tls(listen(socket)?, config));
+            ports.push(Port::Tls(listen(socket, Transport::Tls)?, config));
         }
         #[cfg(unix)]
         if let Some(path) = &service.endpoints.unix_path {
@@ -62,6 +61,10 @@ impl Reserved {
         }
         Ok(ports)
     }
+}
+
+fn about(address: SocketAddr, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{address}: {error}"))
 }
 
 pub(super) enum Port {

@@ -56,7 +56,8 @@ impl Stream {
             Some(socket) => [socket.local_addr()?, socket.peer_addr()?].map(|end| end.to_string()),
             None => {
                 let path = endpoints.unix_path.clone().unwrap_or_default();
-                [(); 2].map(|()| format!("{}:0", path.display()))
+                let path = path.display().to_string().replace(char::is_control, "?");
+                [(); 2].map(|()| format!("{path}:0"))
             }
         };
         Ok((transport, ends))

@@ -165,3 +165,15 @@ fn an_outage_forgets_scripts_and_loses_functions_only_with_the_data() {
     fake.go_down().end_without_data();
     Wire::to(&fake).check("FCALL f 0", "-ERR Function not found");
 }
+
+#[test]
+fn an_outage_ends_a_pause_and_loses_the_data_in_spite_of_it() {
+    let fake = FakeRedis::builder().frozen().start();
+    let digest = "e0e1f9fabfc9d4800c877a703b823ac0578ff8db";
+    Wire::to(&fake)
+        .check("SET a 1", "+OK")
+        .check("EVAL \"return 1\" 0", ":1")
+        .check("CLIENT PAUSE 100000000", "+OK");
+    fake.go_down().end_without_data();
+    Wire::to(&fake).check("DBSIZE", ":0").check(&format!("SCRIPT EXISTS {digest}"), "*1\r\n:0");
+}

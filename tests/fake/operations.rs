@@ -363,3 +363,42 @@ fn shutdown_ends_a_busy_script_and_closes_the_port_until_a_restart() {
     fake.go_down().end_with_last_save();
     Wire::to(&fake).check("DBSIZE", ":0");
 }
+
+#[test]
+fn a_write_that_waits_through_a_save_and_then_fails_is_no_change() {
+    let fake = frozen().start();
+    let mut reader = Wire::to(&fake);
+    reader.check("XGROUP CREATE s g $ MKSTREAM", "+OK");
+    reader.send("XREADGROUP GROUP g c BLOCK 0 STREAMS s >\r\n");
+    await_blocked(fake.store(), 1);
+    client(&fake).call("SAVE");
+    fake.store().key("s").delete().unwrap();
+    reader.expect("-");
+    check_info(fake.store(), &[("rdb_changes_since_last_save", "0")]);
+}
+
+#[test]
+fn a_cluster_refuses_a_snapshot_with_another_database() {
+    let folder = tempfile::tempdir().unwrap();
+    let builder = frozen().snapshot_file(folder.path().join("dump.rdb"));
+    Wire::to(&builder.clone().start()).check("SELECT 5\r\nSET a 1\r\nSAVE", "+OK\r\n+OK\r\n+OK");
+    let error = builder.cluster(1).try_start().unwrap_err();
+    assert_eq!(error.to_string(), "the snapshot has database 5, and this server's last is 0");
+}
+
+#[test]
+fn a_monitor_sees_no_password_and_every_word_that_only_looks_like_one() {
+    let fake = frozen().start();
+    let (mut monitor, mut redis) = (client(&fake), fake.store().connect());
+    monitor.call("MONITOR");
+    for (line, want) in [
+        ("MIGRATE h 1 k 0 5 AUTH pw COPY AUTH2 me pw", "MIGRATE h 1 k 0 5 AUTH * COPY AUTH2 * *"),
+        ("MIGRATE h 1 auth 0 5 COPY", "MIGRATE h 1 auth 0 5 COPY"),
+        ("MIGRATE h 1 k 0 5 auth pw KEYS auth x", "MIGRATE h 1 k 0 5 auth * KEYS auth x"),
+        ("HELLO 2 SETNAME auth AUTH default pw", "HELLO 2 SETNAME auth AUTH * *"),
+    ] {
+        redis.execute(parse(line));
+        let shown = monitor.read().unwrap().text().replace('"', "").replace("(redacted)", "*");
+        assert_eq!(shown.split_once("] ").unwrap().1, want);
+    }
+}

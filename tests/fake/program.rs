@@ -102,6 +102,8 @@ fn what_cannot_be_honoured_is_an_error_that_names_it() {
         ("--loadmodule json.so", "--loadmodule: keyloft has no modules"),
         ("--maxmemory lots", "--maxmemory: argument must be a memory value"),
         ("--nope 1", "keyloft-fake: --nope: there is no such setting"),
+        ("--as ", "--as: unknown version"),
+        ("--tls-port ", "--tls-port: it must be from 0 to 65535"),
         ("--as redis-2", "--as: unknown version"),
         ("absent.conf", "absent.conf: "),
         ("bad.conf", "bad.conf:2: timeout: it takes one value, and a comment"),
@@ -113,6 +115,36 @@ fn what_cannot_be_honoured_is_an_error_that_names_it() {
         let complaint = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.code() == Some(1) && complaint.contains(want), "{line}: {complaint}");
     }
+}
+
+#[test]
+fn declared_users_override_requirepass_and_follow_acl_pubsub_default() {
+    let folder = tempfile::tempdir().unwrap();
+    let users = "user default on >right ~* +@all\n";
+    fs::write(folder.path().join("users.acl"), users).unwrap();
+    for source in [users, "aclfile users.acl\n"] {
+        let config = format!("{source}requirepass wrong\nacl-pubsub-default allchannels\nport 0");
+        let server = Running::start(folder.path(), &["-"], &config);
+        let mut redis = server.client(0);
+        redis.queue(&["AUTH", "wrong"]);
+        assert!(redis.read().unwrap().is_error(), "{source}");
+        redis.call("AUTH right");
+        redis.call("PUBLISH news 1");
+        assert!(redis.call("CONFIG GET requirepass").items()[1].is("wrong"));
+    }
+}
+
+#[test]
+fn a_file_is_loaded_under_the_limits_on_encodings_but_whatever_its_size() {
+    let (folder, store) = (tempfile::tempdir().unwrap(), keyloft::Store::new());
+    for field in 0..600 {
+        store.hash("hash").insert(field.to_string(), 1).unwrap();
+    }
+    store.save(folder.path().join("dump.rdb")).unwrap();
+    let flags = "--port 0 --dir . --hash-max-listpack-entries 600 --maxmemory 1";
+    let server = Running::start(folder.path(), &Vec::from_iter(flags.split(' ')), "");
+    assert!(server.log.contains(" * DB loaded from disk: "), "{}", server.log);
+    assert!(server.client(0).call("OBJECT ENCODING hash").is("listpack"));
 }
 
 #[test]
@@ -161,12 +193,41 @@ fn a_signal_ends_it_and_leaves_a_file_only_if_there_is_a_dir() {
 #[test]
 #[cfg(unix)]
 fn port_zero_beside_a_unix_socket_means_no_tcp() {
+    use std::os::unix::fs::MetadataExt;
+
     let folder = tempfile::tempdir().unwrap();
-    let server = Running::start(folder.path(), &["--port", "0", "--unixsocket", "r.sock"], "");
+    let flags = ["--port", "0", "--unixsocket", "r.sock", "--unixsocketperm", "640"];
+    let server = Running::start(folder.path(), &flags, "");
+    assert_eq!(fs::metadata(folder.path().join("r.sock")).unwrap().mode() & 0o777, 0o640);
     assert!(server.log.ends_with("connections unix\n") && ports_in(&server.log).is_empty());
     let url = format!("redis+unix://{}", folder.path().join("r.sock").display());
     let mut redis = redis::Client::open(url).unwrap().get_connection().unwrap();
     redis::cmd("INFO").exec(&mut redis).unwrap();
+}
+
+/// The one key pair at hand is a client's. So a client that trusts its issuer gets as far as the
+/// certificate's purpose.
+#[test]
+#[cfg(feature = "tls")]
+fn the_tls_port_presents_the_certificate_that_it_is_given() {
+    let (folder, issuer) =
+        (tempfile::tempdir().unwrap(), keyloft::FakeRedis::builder().tls().start());
+    let (certificates, port) = (issuer.certificates().clone(), issuer.port());
+    fs::write(folder.path().join("crt"), &certificates.client_certificate_pem).unwrap();
+    fs::write(folder.path().join("key"), &certificates.client_key_pem).unwrap();
+    let _keeps_the_port_from_other_tests = issuer.go_down();
+    let config = format!(
+        "port 0\ntls-port {port}\ntls-cert-file crt\ntls-key-file key\ntls-auth-clients no"
+    );
+    let server = Running::start(folder.path(), &["-"], &config);
+    assert!(server.log.ends_with("connections tls\n"), "{}", server.log);
+
+    let trusted =
+        redis::TlsCertificates { root_cert: Some(certificates.ca_pem.into()), client_tls: None };
+    let client =
+        redis::Client::build_with_tls(format!("rediss://127.0.0.1:{port}"), trusted).unwrap();
+    let error = client.get_connection().and_then(|mut redis| redis::cmd("PING").exec(&mut redis));
+    assert!(format!("{error:?}").contains("server authentication"), "{error:?}");
 }
 
 #[test]
@@ -174,13 +235,14 @@ fn a_cluster_of_another_version_ends_with_its_last_node() {
     let folder = tempfile::tempdir().unwrap();
     let version = program(folder.path(), &["--as", "7.2", "-v"]).output().unwrap().stdout;
     assert!(version.starts_with(b"Redis server v=7.2."));
-    let flags = ["--port", "0", "--cluster", "3", "--as", "redis-7.2", "--timeout", "77"];
-    let mut server = Running::start(folder.path(), &flags, "");
+    let flags = ["--port", "0", "--cluster", "3", "--as", "redis-7.2", "--timeout", "77", "-"];
+    let mut server = Running::start(folder.path(), &flags, "databases 16");
     for node in 0..3 {
         let mut redis = server.client(node);
         let info = redis.call("INFO").text();
         assert!(info.contains("redis_version:7.2.") && info.contains("cluster_enabled:1"));
         assert!(redis.call("CONFIG GET timeout").items()[1].is("77"));
+        assert!(redis.call("CONFIG GET databases").items()[1].is("1"));
         shut_down(redis);
     }
     assert!(server.process.wait().unwrap().success());

@@ -21,6 +21,10 @@ pub(crate) struct Declared {
     pub(crate) version: Version,
     /// A user who may do everything, in place of the default one.
     pub(crate) login: Option<Credentials>,
+    /// The setting `requirepass`, which rules for the default user override.
+    pub(crate) required_password: Value,
+    /// The setting `acl-pubsub-default`, unless it is the version's own.
+    pub(crate) grants_channels: Option<bool>,
     /// Names and rules. Each replaces a user that `login` makes.
     pub(crate) users: Vec<(Value, Vec<Value>)>,
     pub(crate) file: Option<PathBuf>,
@@ -34,6 +38,12 @@ impl Declared {
         let invalid = |why: String| io::Error::new(ErrorKind::InvalidInput, why);
         let (mut users, mut declared) = (Users::new(self.version), ByName::new());
         users.dialect.is_sentinel = self.is_sentinel;
+        if let Some(grants_channels) = self.grants_channels {
+            users.dialect.grants_channels = grants_channels;
+        }
+        if !self.required_password.is_empty() {
+            users.require_password(&self.required_password);
+        }
         match &self.login {
             Some(Credentials { user, password }) if user == DEFAULT_USER => {
                 users.require_password(password.as_bytes());

@@ -156,7 +156,7 @@ impl Context<'_> {
         }
         if modes.has(Mode::Tracking) && command.is(Flag::ReadOnly) && !command.runs_script() {
             let mut wakers = Vec::new();
-            self.server.tracking.remember(id, modes.has(Mode::Caching), keys(), &mut wakers);
+            self.server.tracking.remember(id, modes, keys(), &mut wakers);
             scope.wake_later(wakers);
         }
         response

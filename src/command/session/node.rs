@@ -29,6 +29,9 @@ pub(crate) trait Node: Share {
     /// Changes them for every node. Every shard is held.
     fn set_rules(&self, scope: &Scope<'_>, rules: Rules) -> Result<()>;
 
+    /// Tells the other nodes that it is going down. Every shard is held.
+    fn shut_down(&self, scope: &Scope<'_>) -> Result<()>;
+
     /// The fields of `INFO sentinel`.
     fn sentinel_info(&self) -> Vec<(&'static str, String)>;
 

@@ -76,8 +76,10 @@ impl Server {
         writes.map(|(_, stats)| stats.calls.saturating_sub(stats.failed)).sum()
     }
 
+    /// A write that was blocked at the save may since have failed, which lowers the count.
     pub(crate) fn changes_since_save(&self, commands: &Commands) -> u64 {
-        self.writes(commands).wrapping_sub(self.served.persistence.lock().saved_writes)
+        let writes = self.writes(commands);
+        (writes.wrapping_sub(self.served.persistence.lock().saved_writes) as i64).max(0) as u64
     }
 
     fn started_ms(&self) -> i64 {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::SystemTime;
 
+use super::endpoints::Transport;
 use super::monitor;
 use super::server::Server;
 use super::shared::SharedSession;
@@ -83,7 +84,12 @@ impl Session {
         command: &Command,
         argv: &[&[u8]],
     ) -> Vec<Waker> {
-        let sender = if self.in_script { "lua".into() } else { self.shared.address() };
+        let address = self.shared.address();
+        let sender = match self.shared.transport() {
+            _ if self.in_script => "lua".into(),
+            Transport::Unix => format!("unix:{}", address.strip_suffix(":0").unwrap_or(&address)),
+            Transport::Tcp | Transport::Tls => address,
+        };
         let line = monitor::line(now, self.db, &sender, command, argv);
         server.monitors.feed(&line, self.shared.id, self.modes)
     }

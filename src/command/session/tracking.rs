@@ -17,6 +17,7 @@ use smallvec::SmallVec;
 use super::push::Push;
 use super::share::Share;
 use super::shared::SharedSession;
+use super::status::{Mode, Modes};
 use crate::command::protocol::Protocol;
 use crate::keyspace::{Keyspace, Shards, Tracker};
 use crate::reply::{Reply, replies};
@@ -248,20 +249,26 @@ impl Tracking {
         });
     }
 
-    /// Records that a client has read these keys. `caching` is whether it said `CLIENT CACHING`.
+    /// Records that a client has read these keys.
     pub(crate) fn remember<'k>(
         &self,
         id: u64,
-        caching: bool,
+        modes: Modes,
         names: impl Iterator<Item = &'k [u8]>,
         wakers: &mut Vec<Waker>,
     ) {
         let mut table = self.table.lock();
         let Some(TrackingClient { options, .. }) = table.clients.get(&id) else { return };
+        let (caching, asking) = (modes.has(Mode::Caching), modes.has(Mode::Asking));
         if options.broadcast || if caching { options.opt_out } else { options.opt_in } {
             return;
         }
         for name in names {
+            // Its slot has moved since the read was admitted, so no change would be reported here.
+            if !asking && self.node.as_ref().is_some_and(|node| !node.holds(name)) {
+                table.clients.entry(id).and_modify(|client| client.own_changes.push(name.into()));
+                continue;
+            }
             let readers = table.keys.entry(name.into()).or_default();
             if let Err(at) = readers.binary_search(&id) {
                 readers.insert(at, id);

@@ -165,13 +165,12 @@ impl Layout {
 
     /// The runs of slots that have one owner, in order.
     pub(crate) fn ranges(&self) -> Vec<(RangeInclusive<u16>, usize)> {
-        let mut ranges: Vec<(RangeInclusive<u16>, usize)> = Vec::new();
-        for slot in 0..self.holders.len() as u16 {
-            match (self.owner(slot), ranges.last_mut()) {
-                (Some(owner), Some((range, last))) if *last == owner && range.end() + 1 == slot => {
-                    *range = *range.start()..=slot;
-                }
-                (owner, _) => ranges.extend(owner.map(|owner| (slot..=slot, owner))),
+        let (mut ranges, mut start) = (Vec::new(), 0);
+        for run in self.holders.chunk_by(u16::eq) {
+            let end = start + run.len() as u16;
+            for &stop in self.unassigned.range(start..end).chain([&end]) {
+                ranges.extend((start < stop).then(|| (start..=stop - 1, run[0].into())));
+                start = end.min(stop + 1);
             }
         }
         ranges

@@ -109,6 +109,12 @@ impl Node for View {
         self.topology.replace(scope, Layout { rules, ..Layout::clone(&self.topology.layout()) })
     }
 
+    fn shut_down(&self, scope: &Scope<'_>) -> Result<()> {
+        let mut layout = Layout::clone(&self.topology.layout());
+        layout.nodes[self.node].is_up = false;
+        self.topology.replace(scope, layout)
+    }
+
     fn sentinel_info(&self) -> Vec<(&'static str, String)> {
         sentinel::info(&self.topology)
     }

@@ -4,10 +4,12 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::{fmt, io};
 
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
-use rustls::{RootCertStore, ServerConfig};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{CertificateError, Error, InconsistentKeys, RootCertStore, ServerConfig};
 
 use super::certificates::Certificates;
 
@@ -134,15 +136,27 @@ impl TlsOptions {
             Some((chain, key)) => (&chain[..], &key[..]),
             None => (own.server_certificate_pem.as_bytes(), own.server_key_pem.as_bytes()),
         };
-        let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>();
-        let key = PrivateKeyDer::from_pem_slice(key).map_err(bad("key"))?;
+        let identity = read_identity(chain, key, &provider)?;
         let config = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map_err(io::Error::other)?
             .with_client_cert_verifier(verifier.map_err(bad("authority"))?)
-            .with_single_cert(chain.map_err(bad("certificate"))?, key)
-            .map_err(bad("certificate or key"))?;
+            .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));
         Ok((Arc::new(config), own))
+    }
+}
+
+fn read_identity(chain: &[u8], key: &[u8], provider: &CryptoProvider) -> io::Result<CertifiedKey> {
+    let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>();
+    let key = PrivateKeyDer::from_pem_slice(key).map_err(bad("key"))?;
+    let key = provider.key_provider.load_private_key(key).map_err(bad("key"))?;
+    let identity = CertifiedKey::new(chain.map_err(bad("certificate"))?, key);
+    match identity.keys_match() {
+        // rustls cannot read X.509 version 1, which OpenSSL before 3.2 makes by default. It can
+        // still present it, to the many clients that can.
+        Ok(()) | Err(Error::InvalidCertificate(CertificateError::Other(_))) => Ok(identity),
+        Err(Error::InconsistentKeys(InconsistentKeys::Unknown)) => Ok(identity),
+        Err(why) => Err(bad("certificate or key")(why)),
     }
 }
 

@@ -135,3 +135,14 @@ fn a_message_goes_from_a_primary_to_its_replicas_and_not_back() {
     assert!(on_primary.next().contains("all"));
     assert!(on_replica.next().contains("local") && on_replica.next().contains("all"));
 }
+
+#[test]
+fn the_other_nodes_notice_a_shutdown() {
+    let watched = FakeRedis::builder().sentinels(1).start();
+    for (fake, successor) in [(cluster(1), 3), (watched, 1)] {
+        Talk::to(fake.node(0)).check("SHUTDOWN", "closed");
+        assert_eq!(fake.primary(), fake.node(successor));
+        fake.node(0).go_down().end();
+        Talk::to(fake.node(0)).finds("ROLE", "slave");
+    }
+}

@@ -102,3 +102,25 @@ fn no_write_is_lost_and_no_client_is_stranded_while_a_slot_keeps_moving() {
     assert_eq!(fake.store().list("{b}done").len(), Ok(200));
     assert_eq!(fake.store().len(), 1);
 }
+
+#[test]
+fn a_read_that_races_with_a_move_is_redirected_or_invalidated() {
+    let fake = cluster(0);
+    fake.store().string("b").set(1).unwrap();
+    let mut trackers = [0, 1].map(|index| Talk::to(fake.node(index)));
+    for tracker in &mut trackers {
+        tracker.finds("HELLO 3", "cluster").check("CLIENT TRACKING ON", "+OK");
+    }
+    for turn in 0..200 {
+        let tracker = &mut trackers[turn % 2];
+        tracker.0.queue(&["GET", "b"]);
+        tracker.0.flush().unwrap();
+        fake.move_slot(key_slot("b"), fake.node((turn + 1) % 2));
+        let first = tracker.next();
+        if !first.starts_with("-MOVED") {
+            let mut both = [first, tracker.next()];
+            both.sort();
+            assert_eq!(both, [r#""1""#, r#"push["invalidate", ["b"]]"#]);
+        }
+    }
+}

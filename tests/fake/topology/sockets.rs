@@ -55,6 +55,18 @@ mod unix {
     }
 
     #[test]
+    fn a_monitor_names_the_socket_on_one_line() {
+        let folder = tempfile::tempdir().unwrap();
+        let fake = FakeRedis::builder().unix_socket_at(folder.path().join("a\r\nb")).start();
+        let mut redis = redis::Client::open(fake.unix_url()).unwrap().get_connection().unwrap();
+        let mut monitor = crate::topology::talk::Talk::to(fake.node(0));
+        monitor.check("MONITOR", "+OK");
+        assert_eq!(redis.exists("a"), Ok(false));
+        let line = monitor.next();
+        assert!(line.contains(&format!(" [0 unix:{}/a??b] ", folder.path().display())), "{line}");
+    }
+
+    #[test]
     fn only_a_dead_socket_is_replaced() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("my redis.sock");
@@ -134,6 +146,14 @@ mod tls {
             let got = [None, Some(ours), Some(theirs)].map(|own| connect(&fake, ours, own).is_ok());
             assert_eq!(got, want, "{options:?}");
         }
+    }
+
+    #[test]
+    fn a_certificate_that_only_other_libraries_can_read_is_presented() {
+        let (pem, options) = (include_str!("version_1.pem"), TlsOptions::default());
+        let fake = FakeRedis::builder().tls_with(options.identity(pem, pem)).start();
+        let error = connect(&fake, fake.certificates(), None).err().unwrap();
+        assert!(error.to_string().contains("UnsupportedCertVersion"), "{error}");
     }
 
     #[test]

@@ -75,6 +75,9 @@ pub(super) fn shutdown(cx: &mut Context<'_>, mut args: Args<'_>) -> Outcome<Resp
         }
     }
     server.scripts.activity.abort();
+    if let Some(node) = cx.node() {
+        cx.with_every_shard(|scope| Ok(node.shut_down(scope)?))?;
+    }
     server.served.is_shut_down.store(true, Relaxed);
     cx.session.shared.close();
     Ok(Response::Many(Vec::new()))
