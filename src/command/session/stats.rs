@@ -73,10 +73,14 @@ pub(crate) struct Totals {
     /// By [`Command::index`].
     pub(crate) commands: Vec<CommandStats>,
     pub(crate) errors: u64,
-    pub(crate) errors_by_code: BTreeMap<Value, u64>,
+    errors_by_code: BTreeMap<Value, u64>,
 }
 
 impl Totals {
+    pub(crate) fn calls(&self) -> u64 {
+        self.commands.iter().map(|stats| stats.calls).sum()
+    }
+
     fn all(&mut self) -> &mut [CommandStats] {
         self.commands.resize(MAX_COMMANDS, CommandStats::default());
         &mut self.commands
@@ -137,6 +141,10 @@ impl Stats {
             totals.all()[command.index].rejected += 1;
         }
         totals.count_error(line);
+    }
+
+    pub(crate) fn errors_by_code(&self) -> BTreeMap<Value, u64> {
+        self.totals.lock().errors_by_code.clone()
     }
 
     /// Takes over the calls of a client that is leaving.

@@ -49,7 +49,7 @@ pub(super) fn info(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let asks = |name: &str| args.rest().iter().any(|arg| arg.eq_ignore_ascii_case(name.as_bytes()));
     let (wants_all, wants_usual) =
         (asks("all") || asks("everything"), args.is_empty() || asks("default"));
-    let mut report = Report::default();
+    let mut report = Report::new();
     for &(title, write) in SECTIONS.iter().filter(|(title, _)| replication::has_section(cx, title))
     {
         if wants_all || asks(title) || wants_usual && !UNUSUAL.contains(&title) {
@@ -110,17 +110,14 @@ fn memory(cx: &Context<'_>, report: &mut Report) -> Result<()> {
 }
 
 fn persistence(_: &Context<'_>, report: &mut Report) -> Result<()> {
-    for name in ["loading", "async_loading", "rdb_bgsave_in_progress", "aof_enabled"] {
-        report.field(name, 0);
-    }
+    report.zeros("loading async_loading rdb_bgsave_in_progress aof_enabled");
     Ok(())
 }
 
 fn stats(cx: &Context<'_>, report: &mut Report) -> Result<()> {
     let (counts, totals) = (cx.db.scope.counts()?, cx.server.totals());
-    let calls: u64 = totals.commands.iter().map(|stats| stats.calls).sum();
     report.field("total_connections_received", cx.server.stats.connections.load(Relaxed));
-    report.field("total_commands_processed", calls);
+    report.field("total_commands_processed", totals.calls());
     report.field("expired_subkeys", counts.expired_fields);
     report.field("expired_keys", counts.expired);
     report.field("evicted_keys", counts.evicted);
@@ -160,7 +157,7 @@ fn commandstats(cx: &Context<'_>, report: &mut Report) -> Result<()> {
         #[cfg(not(feature = "fake"))]
         let slow = "";
         report.field(
-            format_args!("cmdstat_{}", command.name),
+            format!("cmdstat_{}", command.name),
             format_args!(
                 "calls={calls},usec={usec},usec_per_call={each:.2},\
                  rejected_calls={rejected},failed_calls={failed}{slow}"
@@ -171,9 +168,9 @@ fn commandstats(cx: &Context<'_>, report: &mut Report) -> Result<()> {
 }
 
 fn errorstats(cx: &Context<'_>, report: &mut Report) -> Result<()> {
-    for (code, count) in cx.server.totals().errors_by_code {
+    for (code, count) in cx.server.stats.errors_by_code() {
         let code = code.escape_ascii().to_string().replace(['#', ':'], "_");
-        report.field(format_args!("errorstat_{code}"), format_args!("count={count}"));
+        report.field(format!("errorstat_{code}"), format_args!("count={count}"));
     }
     Ok(())
 }
@@ -189,7 +186,7 @@ fn keyspace(cx: &Context<'_>, report: &mut Report) -> Result<()> {
         let census = cx.db.scope.census(db, holds.as_ref().map(|holds| holds as _))?;
         if census.keys > 0 {
             report.field(
-                format_args!("db{db}"),
+                format!("db{db}"),
                 format_args!(
                     "keys={},expires={},avg_ttl={},subexpiry={}",
                     census.keys, census.with_deadline, census.mean_ttl_ms, census.with_due_fields

@@ -2,27 +2,38 @@
 
 use std::fmt::{Display, Write};
 
-#[derive(Default)]
 pub(super) struct Report(pub(super) String);
 
 impl Report {
+    /// With room for the usual sections.
+    pub(super) fn new() -> Self {
+        Self(String::with_capacity(6 << 10))
+    }
+
     pub(super) fn heading(&mut self, title: &str) {
         let gap = if self.0.is_empty() { "" } else { "\r\n" };
         _ = write!(self.0, "{gap}# {title}\r\n");
     }
 
-    pub(super) fn field(&mut self, name: impl Display, value: impl Display) {
-        self.line(&name, &value);
+    pub(super) fn field(&mut self, name: impl AsRef<str>, value: impl Display) {
+        self.line(name.as_ref(), &value);
     }
 
-    fn line(&mut self, name: &dyn Display, value: &dyn Display) {
-        _ = write!(self.0, "{name}:{value}\r\n");
+    fn line(&mut self, name: &str, value: &dyn Display) {
+        self.0.extend([name, ":"]);
+        _ = write!(self.0, "{value}");
+        self.0.push_str("\r\n");
+    }
+
+    /// The counts of what never happens here. `names` has a space between each and the next.
+    pub(super) fn zeros(&mut self, names: &str) {
+        names.split(' ').for_each(|name| self.0.extend([name, ":0\r\n"]));
     }
 
     /// A number of bytes, and the same for people to read.
     pub(super) fn size(&mut self, name: &str, bytes: u64) {
         self.field(name, bytes);
-        self.field(format_args!("{name}_human"), human(bytes));
+        self.field([name, "_human"].concat(), human(bytes));
     }
 }
 

@@ -199,19 +199,29 @@ impl Parser {
     ) -> Result<Option<Option<i64>>, ProtocolError> {
         let digit = |byte: u8| i64::from(byte - b'0');
         let (number, len) = match input[self.at..] {
-            [b'$' | b'*', ones @ b'0'..=b'9', b'\r', _, ..] => (Some(digit(ones)), 4),
+            [b'$' | b'*', ones @ b'0'..=b'9', b'\r', _, ..] => (digit(ones), 4),
             [b'$' | b'*', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r', _, ..] => {
-                (Some(digit(tens) * 10 + digit(ones)), 5)
+                (digit(tens) * 10 + digit(ones), 5)
             }
-            _ => match self.find(b'\r', input, too_long)? {
-                Some(end) if end + 1 < input.len() => {
-                    (input.get(self.at + 1..end).and_then(number::parse_i64), end + 2 - self.at)
-                }
-                _ => return Ok(None),
-            },
+            _ => return self.read_any_length(input, too_long),
         };
         self.at += len;
-        Ok(Some(number))
+        Ok(Some(Some(number)))
+    }
+
+    /// Kept apart, so that the case of one or two digits is small enough to be inlined.
+    #[inline(never)]
+    fn read_any_length(
+        &mut self,
+        input: &[u8],
+        too_long: &'static str,
+    ) -> Result<Option<Option<i64>>, ProtocolError> {
+        let end = self.find(b'\r', input, too_long)?.filter(|end| end + 1 < input.len());
+        Ok(end.map(|end| {
+            let number = input.get(self.at + 1..end).and_then(number::parse_i64);
+            self.at = end + 2;
+            number
+        }))
     }
 
     /// Finds the byte that ends the line at `at`.

@@ -51,11 +51,11 @@ pub(crate) struct Traffic {
 
 impl Traffic {
     /// Commands, bytes in and bytes out for each second of real time since this was last asked.
-    pub(crate) fn rates(&self, commands: u64) -> [f64; 3] {
+    pub(crate) fn rates(&self, commands: impl FnOnce() -> u64) -> [f64; 3] {
         let (mut last, at) = (self.last_reading.lock(), Instant::now());
         if at - last.at >= SHORTEST_SPAN {
             let totals =
-                [commands, self.input.bytes.load(Relaxed), self.output.bytes.load(Relaxed)];
+                [commands(), self.input.bytes.load(Relaxed), self.output.bytes.load(Relaxed)];
             let seconds = (at - last.at).as_secs_f64();
             let rates =
                 [0, 1, 2].map(|n| totals[n].saturating_sub(last.totals[n]) as f64 / seconds);

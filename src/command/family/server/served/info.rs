@@ -1,7 +1,6 @@
 //! The fields and sections of `INFO` that only feature `fake` has.
 
 use std::collections::BTreeMap;
-use std::env;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::host;
@@ -32,19 +31,13 @@ pub(in crate::command::family::server) fn extend(
     Ok(())
 }
 
-/// For the counts of what never happens here.
-fn zeros(report: &mut Report, names: &str) {
-    names.split(' ').for_each(|name| report.field(name, 0));
-}
-
 fn server(cx: &Context<'_>, report: &mut Report) {
-    let executable = env::current_exe().unwrap_or_default();
     let config_file = cx.server.served.settings.fixed.lock().get("config-file").cloned();
     report.field("process_supervised", "no");
     report.field("lru_clock", (cx.now_ms() / 1000) & 0xff_ffff);
-    report.field("executable", one_line(executable.as_os_str().as_encoded_bytes()));
+    report.field("executable", one_line(host::executable().as_os_str().as_encoded_bytes()));
     report.field("config_file", one_line(&config_file.unwrap_or_default()));
-    zeros(report, "io_threads_active");
+    report.zeros("io_threads_active");
     if let Some(socket) = &cx.session.shared.socket {
         listeners(&socket.endpoints, report);
     }
@@ -59,7 +52,7 @@ fn listeners(Endpoints { ip, port, tls_port, unix_path }: &Endpoints, report: &m
     ];
     for (number, line) in kinds.iter().enumerate() {
         if let Some(line) = line {
-            report.field(format_args!("listener{number}"), one_line(line.as_bytes()));
+            report.field(format!("listener{number}"), one_line(line.as_bytes()));
         }
     }
 }
@@ -78,7 +71,7 @@ fn clients(cx: &Context<'_>, report: &mut Report) -> Result<()> {
     report.field("total_watched_keys", keys.watched);
     report.field("total_blocking_keys", keys.waited_for);
     report.field("total_blocking_keys_on_nokey", keys.waited_for_until_deleted);
-    zeros(report, "cluster_connections");
+    report.zeros("cluster_connections");
     Ok(())
 }
 
@@ -107,8 +100,7 @@ fn memory(cx: &Context<'_>, report: &mut Report) -> Result<()> {
     report.field("lazyfreed_objects", freed);
     // Redis counts these as parts of `used_memory`, which here has only the keys.
     report.size("used_memory_scripts", 0);
-    zeros(
-        report,
+    report.zeros(
         "used_memory_overhead used_memory_startup used_memory_scripts_eval used_memory_functions \
          mem_not_counted_for_evict mem_replication_backlog mem_total_replication_buffers \
          mem_replica_full_sync_buffer mem_clients_slaves mem_clients_normal \
@@ -135,8 +127,7 @@ fn persistence(cx: &Context<'_>, report: &mut Report) {
     report.field("aof_last_bgrewrite_status", "ok");
     report.field("aof_last_write_status", "ok");
     report.field("current_fork_perc", "0.00");
-    zeros(
-        report,
+    report.zeros(
         "current_cow_peak current_cow_size current_cow_size_age current_save_keys_processed \
          current_save_keys_total rdb_last_cow_size aof_rewrite_in_progress aof_rewrite_scheduled \
          aof_rewrites aof_rewrites_consecutive_failures aof_last_cow_size module_fork_in_progress \
@@ -147,8 +138,7 @@ fn persistence(cx: &Context<'_>, report: &mut Report) {
 fn stats(cx: &Context<'_>, report: &mut Report) {
     let served = &cx.server.served;
     let Traffic { input, output, rejected_connections, .. } = &served.traffic;
-    let calls = cx.server.totals().commands.iter().map(|stats| stats.calls).sum();
-    let [commands, bytes_in, bytes_out] = served.traffic.rates(calls);
+    let [commands, bytes_in, bytes_out] = served.traffic.rates(|| cx.server.totals().calls());
     report.field("instantaneous_ops_per_sec", commands.round());
     report.field("instantaneous_input_kbps", format_args!("{:.2}", bytes_in / 1024.0));
     report.field("instantaneous_output_kbps", format_args!("{:.2}", bytes_out / 1024.0));
@@ -174,8 +164,7 @@ fn stats(cx: &Context<'_>, report: &mut Report) {
     report.field("slowlog_commands_count", slow.calls);
     report.field("slowlog_commands_time_ms_max", millis(slow.most_micros));
     report.field("slowlog_commands_time_ms_sum", millis(slow.micros));
-    zeros(
-        report,
+    report.zeros(
         "total_net_repl_input_bytes total_net_repl_output_bytes sync_full sync_partial_ok \
          sync_partial_err evicted_clients latest_fork_usec total_forks migrate_cached_sockets \
          slave_expires_tracked_keys active_defrag_hits active_defrag_misses active_defrag_key_hits \
@@ -204,7 +193,7 @@ pub(in crate::command::family::server) fn slow_calls(
 pub(in crate::command::family::server) fn cpu(_: &Context<'_>, report: &mut Report) -> Result<()> {
     let names = ["user", "sys", "user_children", "sys_children"];
     for (name, seconds) in names.iter().zip(host::cpu_seconds()) {
-        report.field(format_args!("used_cpu_{name}"), format_args!("{seconds:.6}"));
+        report.field(format!("used_cpu_{name}"), format_args!("{seconds:.6}"));
     }
     Ok(())
 }
@@ -222,7 +211,7 @@ pub(in crate::command::family::server) fn latencystats(
         let figure = |&at: &f64| format!("p{at}={:.3}", histogram.percentile(at) as f64 / 1000.0);
         let (name, figures) = (cx.table.commands.all()[index].name, percentiles.iter().map(figure));
         let figures = Vec::from_iter(figures).join(",");
-        report.field(format_args!("latency_percentiles_usec_{name}"), figures);
+        report.field(format!("latency_percentiles_usec_{name}"), figures);
     }
     Ok(())
 }
@@ -257,7 +246,7 @@ pub(in crate::command::family::server) fn keysizes(
                 }
             };
             let figures = Vec::from_iter(counts.into_iter().map(figure)).join(",");
-            report.field(format_args!("db{db}_distrib_{name}"), figures);
+            report.field(format!("db{db}_distrib_{name}"), figures);
         }
     }
     Ok(())
