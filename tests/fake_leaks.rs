@@ -39,7 +39,7 @@ fn two_thousand_fakes_leave_no_thread_socket_or_memory() {
     let warm = HEAP.allocated();
     use_fakes(2000);
 
-    // The system lists a thread for a moment after it has been joined.
+    // The background threads stay for a moment, in case another fake follows.
     let deadline = Instant::now() + Duration::from_secs(10);
     while (count("task"), count("fd")) != before && Instant::now() < deadline {
         std::thread::yield_now();

@@ -1,8 +1,12 @@
 //! The threads that serve one node's connections.
 //!
 //! One thread, the leader, serves every connection in turn, so commands run in the order in which
-//! they arrive, as in Redis. A second stands by. When one turn lasts longer than [`SLOW_TURN`], it
-//! becomes the leader and starts a new standby. The old leader finishes its turn and ends.
+//! they arrive, as in Redis. A background task watches it. When one turn lasts longer than
+//! [`SLOW_TURN`], that makes another thread the leader. The old one finishes its turn, and is then
+//! a spare.
+//!
+//! No thread ends before the listener does. On Windows a socket is watched by a request of the
+//! thread that last polled, and Wine can lose a request whose thread ends.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::io;
@@ -20,6 +24,7 @@ use super::Service;
 use super::peer::{Next, Peer, Readiness};
 use super::port::{Port, Reserved};
 use crate::command::session::SharedSession;
+use crate::engine::background::Task;
 
 const SLOW_TURN: Duration = Duration::from_millis(10);
 
@@ -40,7 +45,7 @@ struct Shared {
     /// A waker may lock this while it holds any other lock. So no `Peer` is made, served or dropped
     /// while this is held.
     state: Mutex<State>,
-    /// Wakes the standby, and the callers that wait for the leader to close connections or stop.
+    /// Wakes the spares, and the callers that wait for the leader to close connections or stop.
     changed: Condvar,
 }
 
@@ -60,11 +65,16 @@ struct State {
     /// Counts turns, and changes of leader.
     turn: u64,
     leader: Activity,
-    standby_is_parked: bool,
+    /// Runs [`Shared::watch`]. It goes with the [`Listener`].
+    watchdog: Option<Task>,
+    /// The turn that the watchdog last saw, or `None` while it sleeps for want of turns.
+    watched_turn: Option<u64>,
     dropping_all: bool,
     stopping: bool,
-    /// The leader's and the standby's. A former leader's is detached.
-    threads: VecDeque<JoinHandle<()>>,
+    leader_thread: Option<JoinHandle<()>>,
+    /// The former leaders that are still in their last turn. Nobody waits for them to end.
+    slow_threads: Vec<JoinHandle<()>>,
+    spare_threads: Vec<JoinHandle<()>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -84,7 +94,15 @@ struct Entry {
     wants_turn: bool,
 }
 
+fn is_current(thread: &JoinHandle<()>) -> bool {
+    thread.thread().id() == thread::current().id()
+}
+
 impl State {
+    fn is_led_by_this_thread(&self) -> bool {
+        self.leader_thread.as_ref().is_some_and(is_current)
+    }
+
     fn request_turn(&mut self, token: Token) {
         if let Some(entry) = self.connections.get_mut(&token)
             && !std::mem::replace(&mut entry.wants_turn, true)
@@ -112,10 +130,12 @@ impl Listener {
             state: Mutex::default(),
             changed: Condvar::new(),
         });
-        shared.spawn(&mut shared.state.lock(), Shared::lead)?;
-        let listener = Self(shared);
-        listener.0.spawn(&mut listener.0.state.lock(), Shared::stand_by)?;
-        Ok(listener)
+        let (mut state, watched) = (shared.state.lock(), Arc::downgrade(&shared));
+        state.watchdog = Some(Task::new(move || watched.upgrade()?.watch()));
+        shared.change_leader(&mut state)?;
+        drop(state);
+        keep_background_threads();
+        Ok(Self(shared))
     }
 
     /// Closes every connection. One in the middle of a command closes when that ends.
@@ -130,23 +150,46 @@ impl Drop for Listener {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
         state.stopping = true;
-        if !self.0.wait_for_leader(&mut state, |state| state.leader == Activity::Stopped) {
-            return;
+        let mut threads = Vec::new();
+        if self.0.wait_for_leader(&mut state, |state| state.leader == Activity::Stopped) {
+            threads.extend(state.leader_thread.take());
+            threads.append(&mut state.spare_threads);
         }
-        let threads = std::mem::take(&mut state.threads);
+        let _watchdog = state.watchdog.take();
         drop(state);
         threads.into_iter().for_each(|thread| _ = thread.join());
     }
 }
 
+/// Has the background threads stay for a moment even with no other task. Fakes come one after
+/// another, and starting and ending those threads would be a fifth of the cost of each.
+fn keep_background_threads() {
+    const MOMENT: Duration = Duration::from_millis(250);
+    static KEEPER: Mutex<Option<Task>> = Mutex::new(None);
+
+    KEEPER.lock().get_or_insert_with(|| {
+        let keeper = Task::new(|| {
+            let _itself = KEEPER.lock().take();
+            None
+        });
+        keeper.run_at(Instant::now() + MOMENT);
+        keeper
+    });
+}
+
 type Guard<'a> = MutexGuard<'a, State>;
 
 impl Shared {
-    fn spawn(self: &Arc<Self>, state: &mut State, role: fn(&Arc<Self>)) -> io::Result<()> {
+    /// Has a spare thread lead, or else a new one.
+    fn change_leader(self: &Arc<Self>, state: &mut State) -> io::Result<()> {
         let shared = Arc::clone(self);
         // Scripts nest deeply on this stack. What is never touched costs nothing.
         let builder = thread::Builder::new().name("keyloft-fake".into()).stack_size(8 << 20);
-        state.threads.push_back(builder.spawn(move || role(&shared))?);
+        let spare = state.spare_threads.pop();
+        let leader = spare.map_or_else(|| builder.spawn(move || shared.run()), Ok)?;
+        state.slow_threads.extend(state.leader_thread.replace(leader));
+        self.changed.notify_all();
+        (state.turn, state.leader) = (state.turn + 1, Activity::Choosing);
         Ok(())
     }
 
@@ -158,59 +201,62 @@ impl Shared {
         }
     }
 
-    /// Has the leader act on the state, and waits until it `is_done`. On the listener's own
-    /// threads, where a fault's condition runs, it returns `false` at once.
+    /// Has the leader act on the state, and waits until it `is_done`. On the leader's own
+    /// thread, where a fault's condition runs, it returns `false` at once.
     fn wait_for_leader(&self, state: &mut Guard<'_>, is_done: fn(&State) -> bool) -> bool {
         self.wake_leader(state);
-        if state.threads.iter().any(|other| other.thread().id() == thread::current().id()) {
+        if state.is_led_by_this_thread() {
             return false;
         }
         self.changed.wait_while(state, |state| !is_done(state));
         true
     }
 
-    fn stand_by(self: &Arc<Self>) {
+    /// Replaces a leader that is still in the turn that was last seen. Returns when to look again.
+    fn watch(self: &Arc<Self>) -> Option<Instant> {
+        let mut state = self.state.lock();
+        if state.watched_turn.take() == Some(state.turn) {
+            if state.leader != Activity::Serving {
+                return None;
+            }
+            // If no thread can be started, the next look tries again.
+            _ = self.change_leader(&mut state);
+        }
+        state.watched_turn = Some(state.turn);
+        Some(Instant::now() + SLOW_TURN)
+    }
+
+    /// The life of each thread: it leads, and is a spare, by turns.
+    fn run(self: &Arc<Self>) {
         let mut state = self.state.lock();
         while state.leader != Activity::Stopped {
-            let turn = state.turn;
-            if !self.changed.wait_for(&mut state, SLOW_TURN).timed_out() || state.turn != turn {
-                continue;
-            }
-            let leader = state.leader;
-            match leader {
-                // If no thread can be started, it stays the standby and tries again.
-                Activity::Serving if self.spawn(&mut state, Self::stand_by).is_ok() => {
-                    (state.turn, state.leader) = (turn + 1, Activity::Choosing);
-                    state.threads.pop_front();
-                    drop(state);
-                    return self.lead();
-                }
-                Activity::Choosing | Activity::Polling => {
-                    state.standby_is_parked = true;
-                    self.changed.wait(&mut state);
-                }
-                Activity::Serving | Activity::Stopped => {}
+            if state.is_led_by_this_thread() {
+                self.lead(&mut state);
+            } else {
+                let State { slow_threads, spare_threads, .. } = &mut *state;
+                spare_threads.extend(slow_threads.extract_if(.., |thread| is_current(thread)));
+                self.changed.wait(&mut state);
             }
         }
     }
 
-    fn lead(self: &Arc<Self>) {
-        let mut state = self.state.lock();
+    /// Serves until the listener stops, or another thread leads.
+    fn lead(self: &Arc<Self>, state: &mut Guard<'_>) {
         while !state.stopping {
-            if self.poll(&mut state) {
-                Self::close_all(&mut state);
+            if self.poll(state) {
+                Self::close_all(state);
                 state.dropping_all = false;
                 self.changed.notify_all();
             }
             // Those that ask again wait for the next round, so that nobody is starved.
             for _ in 0..state.queue.len() {
-                if !state.stopping && !self.give_turn(&mut state) {
+                if !state.stopping && !self.give_turn(state) {
                     return;
                 }
             }
         }
         *self.poller.lock() = None;
-        Self::close_all(&mut state);
+        Self::close_all(state);
         state.leader = Activity::Stopped;
         self.changed.notify_all();
     }
@@ -288,8 +334,9 @@ impl Shared {
         entry.wants_turn = false;
         let turn = state.turn + 1;
         (state.turn, state.leader) = (turn, Activity::Serving);
-        if std::mem::take(&mut state.standby_is_parked) {
-            self.changed.notify_all();
+        if state.watched_turn.is_none() {
+            state.watched_turn = Some(turn);
+            state.watchdog.iter().for_each(|task| task.run_at(Instant::now() + SLOW_TURN));
         }
         let served = MutexGuard::unlocked(state, || {
             // A panic, as in a test's own predicate, has been printed. It costs one connection.

@@ -11,7 +11,7 @@ use super::FakeBuilder;
 use crate::command::session::Endpoints;
 use crate::command::topology::{Layout, Shape, Topology};
 
-/// Each node has two threads and a few descriptors.
+/// Each node has a thread and a few descriptors.
 const MAX_NODES: usize = 256;
 
 #[derive(Clone, Debug, Default)]

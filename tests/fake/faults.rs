@@ -1,6 +1,7 @@
 //! Errors, latency, lost connections and outages.
 
 use std::net::TcpStream;
+use std::sync::{Arc, Barrier, mpsc};
 use std::time::Duration;
 
 use keyloft::{FakeRedis, Fault};
@@ -118,6 +119,33 @@ fn a_panic_in_a_condition_costs_one_connection() {
     let _fault = fake.inject(broken().on("GET").when(|_| panic!("a test's own mistake")));
     Wire::to(&fake).send("GET a\r\n").expect_closed();
     Wire::to(&fake).check("PING", "+PONG");
+}
+
+#[test]
+fn the_thread_of_a_slow_command_lives_as_long_as_the_fake() {
+    thread_local!(static ALIVE: Arc<()> = Arc::default());
+
+    let (fake, gate) = (FakeRedis::start(), Arc::new(Barrier::new(2)));
+    let (other_side, (report, reports)) = (Arc::clone(&gate), mpsc::channel());
+    let _slow = fake.inject(broken().on("ECHO").when(move |_| {
+        report.send(ALIVE.with(Arc::downgrade)).unwrap();
+        other_side.wait();
+        other_side.wait();
+        false
+    }));
+    let (mut slow, mut other) = (Wire::to(&fake), Wire::to(&fake));
+    for _ in 0..5 {
+        slow.send("ECHO a\r\n");
+        gate.wait();
+        other.check("PING", "+PONG");
+        gate.wait();
+        slow.expect("$1\r\na\r\n").check("PING", "+PONG");
+    }
+    let threads = Vec::from_iter(reports.try_iter());
+    let living = || threads.iter().filter(|thread| thread.strong_count() > 0).count();
+    assert_eq!(living(), 5);
+    drop(fake);
+    eventually(|| living() == 0);
 }
 
 #[test]

@@ -221,3 +221,11 @@ fn settings_that_cannot_work_are_refused() {
         );
     }
 }
+
+#[test]
+fn slots_that_are_given_up_leave_gaps_in_the_ranges() {
+    let fake = cluster(0);
+    Talk::to(fake.node(0)).check("CLUSTER DELSLOTS 0 7 8 10 5460 5461 16383", "+OK");
+    let ranges = fake.nodes().into_iter().flat_map(|node| node.slots());
+    assert_eq!(Vec::from_iter(ranges), [1..=6, 9..=9, 11..=5459, 5462..=10922, 10923..=16382]);
+}
