@@ -59,6 +59,20 @@ impl Loader {
     }
 }
 
+/// Whether a caller can take "there is no such value" for an answer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wants {
+    Value,
+    ValueOrAbsence,
+}
+
+impl Wants {
+    #[inline]
+    pub(crate) fn accepts<V>(self, value: Option<&V>) -> bool {
+        value.is_some() || self == Self::ValueOrAbsence
+    }
+}
+
 /// What a caller that has missed a key is to do.
 pub(crate) enum Role<T> {
     /// Load it, and then finish or abandon the load.

@@ -5,10 +5,11 @@ use std::hash::Hash;
 use std::sync::Arc;
 use std::task::Poll;
 
-use super::call::{Cached, Call, Step, Wants};
+use super::call::{Cached, Call, Step};
 use super::nesting::{self, Dependency};
 use crate::cache::shared::Shared;
 use crate::cache::table::{KeyHash, Leftover};
+use crate::engine::loads::Wants;
 
 const WANTS: Wants = Wants::ValueOrAbsence;
 

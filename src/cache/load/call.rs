@@ -14,27 +14,13 @@ use crate::cache::shard::{Counts, KeyLoad, Outcome, Pending};
 use crate::cache::shared::{Locked, Shared};
 use crate::cache::table::{KeyHash, Ref};
 use crate::cause::Cause;
-use crate::engine::loads::{Claim, Follower, Loader, Role};
+use crate::engine::loads::{Claim, Follower, Loader, Role, Wants};
 use crate::engine::wake::{contain_panic, wake_all};
 
 /// After so many loads in a row that took a microsecond or less, one in `SAMPLE` is timed. Reading
 /// the clock would double their cost.
 const QUICK_STREAK: u64 = 64;
 const SAMPLE: u64 = 32;
-
-/// Whether a caller can take "there is no such value" for an answer.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::cache) enum Wants {
-    Value,
-    ValueOrAbsence,
-}
-
-impl Wants {
-    #[inline]
-    fn accepts<V>(self, value: Option<&V>) -> bool {
-        value.is_some() || self == Self::ValueOrAbsence
-    }
-}
 
 /// What the cache has for a caller that could load.
 pub(in crate::cache) enum Cached<V> {

@@ -10,7 +10,8 @@ mod single;
 mod spawn;
 
 pub(super) use self::batch::{Batch, Loaded, many};
-pub(super) use self::call::{Cached, Wants};
+pub(super) use self::call::Cached;
 pub(super) use self::single::{one, one_async};
 pub use self::spawn::LoadTask;
 pub(super) use self::spawn::{block_on, task};
+pub(super) use crate::engine::loads::Wants;

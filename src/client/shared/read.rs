@@ -15,25 +15,12 @@ use super::notice::Mark;
 use super::remote::{Record, Turn};
 use super::settings::after;
 use crate::cache::Change;
+use crate::engine::loads::Wants;
 use crate::value::Value;
 
 /// The pauses between looks at a key that another instance is loading double from the one to the other.
 const FIRST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
-
-/// Whether a caller can take "there is no such value" for an answer.
-#[derive(Clone, Copy, PartialEq)]
-enum Wants {
-    Value,
-    ValueOrAbsence,
-}
-
-impl Wants {
-    #[inline]
-    fn accepts<V>(self, value: Option<&V>) -> bool {
-        value.is_some() || self == Self::ValueOrAbsence
-    }
-}
 
 impl<K: Display + Hash + Eq, V: Clone> SharedCache<K, V> {
     /// Returns the key's value from memory, or else from Redis. The key may be any borrowed form of
