@@ -364,9 +364,16 @@ async fn a_wrong_password_is_denied_and_never_repeated_in_an_error() {
 
 #[cfg(all(feature = "client-tls", feature = "tls"))]
 #[tokio::test]
-async fn tls_reaches_every_node_and_refuses_an_unknown_authority() {
+async fn tls_uses_the_programs_provider_reaches_every_node_and_refuses_an_unknown_authority() {
     let options = keyloft::fake::TlsOptions::default().require_client_certificate();
     let fake = FakeRedis::builder().cluster(3).tls_with(options).start();
+    // No other test of this process may install one.
+    let unchosen = Client::connect(fake.url()).await;
+    assert!(
+        matches!(unchosen, Err(Error::InvalidArgument(why)) if why.contains("install_default"))
+    );
+    rustls_graviola::default_provider().install_default().unwrap();
+
     let own = fake.certificates();
     let shown = Client::builder().certificate(&*own.client_certificate_pem, &*own.client_key_pem);
     let trusting = Client::builder().root_certificates(&*own.ca_pem);

@@ -16,6 +16,12 @@ const BAD_URL: Error = Error::InvalidArgument(
      or starts with rediss://, redis+sentinel://, redis+unix:// or memory://",
 );
 
+#[cfg(feature = "client-tls")]
+const NO_PROVIDER: Error = Error::InvalidArgument(
+    "TLS needs the program to choose rustls's cryptography before it connects, as with \
+     rustls::crypto::aws_lc_rs::default_provider().install_default()",
+);
+
 /// A connection that has been idle for this long is probed, so that a wait with no timeout ends
 /// if its server vanishes.
 const KEEPALIVE: Duration = Duration::from_secs(15);
@@ -155,11 +161,12 @@ impl Builder {
 
     #[cfg(feature = "client-tls")]
     fn secure(&self, info: ConnectionInfo) -> Result<ConnectionInfo> {
-        if let redis::ConnectionAddr::TcpTls { .. } = info.addr() {
-            // redis-rs panics if the program has several providers and has chosen none.
-            #[allow(deprecated, reason = "it builds anywhere, and a program can install another")]
-            let provider = rustls::crypto::ring::default_provider();
-            _ = provider.install_default();
+        // Without one, rustls panics unless the program's features name exactly one, which cannot be
+        // told from here. To add a feature or install one would change the program's own TLS.
+        if matches!(info.addr(), redis::ConnectionAddr::TcpTls { .. })
+            && rustls::crypto::CryptoProvider::get_default().is_none()
+        {
+            return Err(NO_PROVIDER);
         }
         if self.certificates.root_cert.is_none() && self.certificates.client_tls.is_none() {
             return Ok(info);

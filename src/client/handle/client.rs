@@ -71,15 +71,15 @@ impl Client {
     /// | URL | Reaches |
     /// |---|---|
     /// | `redis://[user:password@]host[:port][/database]` | A server, or the cluster that it is a node of |
-    /// | `rediss://…` | The same over TLS, with the feature `client-tls` |
+    /// | `rediss://…` | The same over TLS, with the feature `client-tls`. First call `install_default` on one of rustls's `CryptoProvider`s. |
     /// | `redis+sentinel://[user:password@]host[:port],…/service[/database]` | The primary that these Sentinels name. `rediss+sentinel` uses TLS. |
     /// | `redis+unix:///path` | A server's Unix socket |
     /// | `memory://` | A new, empty [`Store`] |
     ///
     /// # Errors
     ///
-    /// [`Error::InvalidArgument`] for another URL, [`Error::Denied`] for a wrong or missing
-    /// password, and [`Error::Unavailable`] if the first try to connect fails.
+    /// [`Error::InvalidArgument`] for another URL or for TLS with no provider, [`Error::Denied`] for a
+    /// wrong or missing password, and [`Error::Unavailable`] if the first try to connect fails.
     pub async fn connect(url: impl AsRef<str>) -> Result<Self> {
         Self::builder().connect(url).await
     }
