@@ -127,6 +127,87 @@ async fn a_refusal_that_passes_is_waited_out_and_keeps_a_keys_order() {
 }
 
 #[tokio::test]
+async fn a_refused_call_is_not_sent_after_a_later_one_that_overwrites_or_clears_its_keys() {
+    let fake = FakeRedis::start();
+    let db = connect(&fake).await;
+    let refuse = |name| fake.inject(Fault::error("LOADING in memory").on(name).times(1)).keep();
+    let (from, to) = (db.set("from"), db.set("to"));
+    from.insert("a").await.unwrap();
+
+    refuse("SUNIONSTORE");
+    let overtaken = db.pipeline((from.union_into("to", [""; 0]), to.insert("b"))).await;
+    assert!(matches!(overtaken, Err(Error::Unavailable(_))));
+    assert_eq!(to.members().await, Ok(vec!["b".into()]));
+
+    refuse("FLUSHDB");
+    assert!(matches!(db.pipeline((db.clear(), to.insert("c"))).await, Err(Error::Unavailable(_))));
+    assert_eq!(to.len().await, Ok(2));
+
+    refuse("SADD");
+    assert!(matches!(db.pipeline((to.insert("d"), db.clear())).await, Err(Error::Unavailable(_))));
+    assert_eq!(db.len().await, Ok(0));
+
+    refuse("SADD");
+    assert_eq!(db.pipeline((to.insert("e"), from.insert("e"))).await, Ok((true, true)));
+}
+
+#[tokio::test]
+async fn a_keys_order_holds_when_its_calls_are_sent_again_to_two_nodes() {
+    let fake = FakeRedis::builder().cluster(3).start();
+    let (db, key) = (connect(&fake).await, "{b}goes");
+    db.set_many([("{b}stays", 0), (key, 0)]).await.unwrap();
+    let migration = fake.migrate_slot(3300, fake.node(2));
+    migration.move_key(key);
+
+    // The first has to wait for the end of the move, and the second does not.
+    let calls = db.pipeline((db.set_many([("{b}stays", 1), (key, 1)]), db.string(key).set(2)));
+    let is_set = || fake.store().string(key).get() == Ok(Some("2".into()));
+    let (overtaken, ()) = tokio::join!(calls, until(is_set).map(|()| migration.finish()));
+    assert!(matches!(overtaken, Err(Error::Unavailable(_))), "{overtaken:?}");
+    assert!(is_set());
+}
+
+#[tokio::test]
+async fn a_call_on_every_node_waits_for_the_clusters_map() {
+    let fake = FakeRedis::builder().cluster(3).start();
+    let (db, hasty) = (connect(&fake).await, impatient(&fake).await);
+    db.string("k").set(1).await.unwrap();
+    fake.inject(Fault::disconnect_before().on("CLUSTER").times(6)).keep();
+    assert_eq!(db.len().await, Ok(1));
+    let _outage = fake.go_down();
+    assert!(matches!(hasty.len().await, Err(Error::Unavailable(_))));
+}
+
+#[test]
+fn a_client_outlives_the_runtime_that_it_connected_on() {
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let fake = FakeRedis::builder().cluster(3).replicas(1).start();
+    let db = runtime().block_on(async {
+        let db = Client::connect(fake.url()).await.unwrap();
+        // The redirect starts a task, which ends with this runtime.
+        fake.move_slot(3300, fake.node(1));
+        assert_eq!(db.string("{b}n").incr_by(1).await, Ok(1));
+        db
+    });
+    runtime().block_on(async {
+        assert_eq!(db.string("{b}n").incr_by(1).await, Ok(2));
+        let _outage = fake.node_for("{b}n").go_down();
+        notice(&db, "{b}n").await;
+        assert_eq!(db.string("{b}n").incr_by(1).await, Ok(3));
+    });
+}
+
+#[tokio::test]
+async fn a_command_that_would_put_replies_out_of_step_is_refused() {
+    let fake = FakeRedis::start();
+    let db = connect(&fake).await;
+    for line in ["REPLCONF ACK 0", "script debug yes", "CLIENT REPLY OFF", "WAIT 1 0"] {
+        let refusal = db.execute(line.split(' ')).await;
+        assert!(matches!(refusal, Err(Error::InvalidArgument(_))), "{line}: {refusal:?}");
+    }
+}
+
+#[tokio::test]
 async fn calls_wait_out_a_restart_or_say_that_nothing_was_done() {
     for fake in server_and_cluster() {
         let (db, hasty) = (connect(&fake).await, impatient(&fake).await);

@@ -70,7 +70,8 @@ impl Client {
     ) -> Result<(Vec<Command>, Reader<R>)> {
         let mut commands = Vec::new();
         let read = calls.queue(&mut commands);
-        Ok((commands.into_iter().map(|command| self.admit(command)).collect::<Result<_>>()?, read))
+        commands.iter_mut().try_for_each(|command| self.admit(command))?;
+        Ok((commands, read))
     }
 }
 

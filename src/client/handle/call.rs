@@ -79,7 +79,7 @@ impl<R, F: FnOnce(Company) -> Step<R>> Future for Lazy<R, F> {
         let (mut outcome, decode) = match mem::replace(&mut *self, Self::Finished) {
             Self::Unmade(make) => match make(Company::Alone) {
                 Step::Done(result) => return Poll::Ready(result),
-                Step::Send(client, request) => (send(client, request.command), request.decode),
+                Step::Send(client, request) => (client.run(request.command), request.decode),
             },
             Self::Sent(outcome, decode) => (outcome, decode),
             Self::Finished => panic!("a call was polled after it had finished"),
@@ -106,8 +106,4 @@ impl<R, F: FnOnce(Company) -> Step<R>> Batch<R> for Lazy<R, F> {
         commands.push(command);
         Box::new(|outcomes| decode(outcomes.next().expect("each command has an outcome")))
     }
-}
-
-fn send(client: Client, command: Command) -> BoxFuture<'static, Result<Raw>> {
-    Box::pin(async move { client.run(command).await })
 }

@@ -4,6 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
+
 use super::Builder;
 use crate::client::protocol::{Command, Raw, Request};
 use crate::client::transport::{Backend, Link};
@@ -139,26 +141,31 @@ impl Client {
         self.store().is_none()
     }
 
-    /// Returns a command as it is to be sent, unless it cannot be or this client may not.
-    pub(super) fn admit(&self, command: Command) -> Result<Command> {
-        let command = command.finish()?;
+    /// Makes a command ready to be sent, unless it cannot be or this client may not.
+    pub(super) fn admit(&self, command: &mut Command) -> Result<()> {
+        command.finish()?;
         if self.only_reads && !command.is_read() {
             return Err(Error::InvalidArgument("in a transaction, pass each write to commit"));
         }
-        Ok(command)
+        Ok(())
     }
 
-    pub(super) async fn run(&self, command: Command) -> Result<Raw> {
-        self.backend.run(&self.admit(command)?).await
+    /// An `async fn` would hold the command twice, and each call copies this future to the heap.
+    pub(super) fn run(self, mut command: Command) -> BoxFuture<'static, Result<Raw>> {
+        Box::pin(async move {
+            self.admit(&mut command)?;
+            self.backend.run(&command).await
+        })
     }
 
     /// Runs a request that blocks for up to `timeout`.
     pub(super) async fn wait<R>(
         &self,
-        request: Request<R>,
+        Request { mut command, decode }: Request<R>,
         timeout: Option<Duration>,
     ) -> Result<R> {
-        (request.decode)(self.backend.run_blocking(self.admit(request.command)?, timeout).await)
+        self.admit(&mut command)?;
+        decode(self.backend.run_blocking(command, timeout).await)
     }
 }
 

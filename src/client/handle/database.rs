@@ -95,7 +95,7 @@ impl Client {
         let step = async |slot, cursor: u64| {
             let scan =
                 Command::new("SCAN", (cursor, options, kind.map(|it| ("TYPE", it.as_str()))));
-            <(u64, Vec<Value>)>::from_reply(self.run(Command { slot, ..scan }).await?)
+            <(u64, Vec<Value>)>::from_reply(self.clone().run(Command { slot, ..scan }).await?)
         };
         if !self.is_cluster() {
             return step(None, cursor.0).await.map(|(next, keys)| Page::new(keys, next));

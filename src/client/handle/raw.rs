@@ -10,10 +10,10 @@ use crate::error::{Error, Result};
 use crate::reply::Reply;
 use crate::value::Value;
 
-/// These would change a connection that other calls share, or take more than one reply from it.
+/// These would change a connection that other calls share, or not take exactly one reply from it.
 const STATEFUL: &str = "asking auth client|caching client|reply client|tracking discard exec hello \
-    monitor multi psubscribe psync punsubscribe quit readonly readwrite reset select ssubscribe \
-    subscribe sunsubscribe sync unsubscribe unwatch watch";
+    monitor multi psubscribe psync punsubscribe quit readonly readwrite replconf reset \
+    script|debug select ssubscribe subscribe sunsubscribe sync unsubscribe unwatch watch";
 
 /// A Lua script for [`Client::eval`], with the digest by which a server remembers it.
 #[derive(Clone, Debug)]
@@ -81,9 +81,9 @@ impl Client {
                     ..Command::new(name, (script, keys.len(), Keys(&keys), args))
                 }
             };
-            to_reply(match self.run(command("EVALSHA", &digest)).await {
+            to_reply(match self.clone().run(command("EVALSHA", &digest)).await {
                 Err(Error::Server(line)) if line.starts_with("NOSCRIPT") => {
-                    self.run(command("EVAL", &source)).await?
+                    self.clone().run(command("EVAL", &source)).await?
                 }
                 outcome => outcome?,
             })

@@ -176,7 +176,8 @@ struct Repeats(usize);
 
 impl Arg for Repeats {
     fn write(self, command: &mut Command) {
-        command.error_unless_absent = sample::check_repeats(&Limits::default(), self.0).err();
+        command.error_unless_absent =
+            sample::check_repeats(&Limits::default(), self.0).err().map(Box::new);
         match command.error_unless_absent {
             Some(_) => command.is_void = true,
             None => (-(self.0 as i64)).write(command),

@@ -44,9 +44,9 @@ pub struct Command {
     /// Its reply counts as nil, unless it is an error.
     pub(crate) is_silent: bool,
     /// It is void, and this is its outcome if the key exists.
-    pub(crate) error_unless_absent: Option<Error>,
+    pub(crate) error_unless_absent: Option<Box<Error>>,
     /// Why it cannot be sent.
-    pub(crate) error: Option<Error>,
+    pub(crate) error: Option<Box<Error>>,
 }
 
 /// How a command divides on a cluster. One that can has an array of its parts' replies as its
@@ -108,7 +108,7 @@ impl Command {
     }
 
     pub(crate) fn fail(&mut self, error: Error) {
-        self.error.get_or_insert(error);
+        self.error.get_or_insert_with(|| Box::new(error));
     }
 
     /// Fails the call if `check` has failed.
@@ -145,7 +145,7 @@ impl Command {
     }
 
     /// Stands in for a command that asks for nothing: it only checks the type of the key.
-    fn type_check(self) -> Self {
+    fn type_check(&mut self) -> Self {
         let key = Keys(self.keys.first());
         let check = match self.kinds {
             _ if self.keys.is_empty() => Self::new("PING", ()).reading(),
@@ -157,16 +157,18 @@ impl Command {
             [Kind::Stream] => Self::new("XLEN", key),
             _ => Self::new("EXISTS", key),
         };
-        Self { error_unless_absent: self.error_unless_absent, ..check.on(self.kinds).silent() }
+        let error_unless_absent = self.error_unless_absent.take();
+        Self { error_unless_absent, ..check.on(self.kinds).silent() }
     }
 
-    /// Returns the command as it is to be sent, unless it cannot be.
-    pub(crate) fn finish(self) -> Result<Self> {
-        match self.error {
-            Some(error) => Err(error),
-            None if self.is_void => Ok(self.type_check()),
-            None => Ok(self),
+    /// Makes it ready to be sent, unless it cannot be.
+    pub(crate) fn finish(&mut self) -> Result<()> {
+        if let Some(error) = self.error.take() {
+            return Err(*error);
+        } else if self.is_void {
+            *self = self.type_check();
         }
+        Ok(())
     }
 
     pub(crate) fn is_in_multi(&self) -> bool {
@@ -180,6 +182,17 @@ impl Command {
             TABLE.commands.find(&words).is_some_and(|known| known.is(Flag::ReadOnly))
         };
         self.only_reads || self.steps.iter().all(is_read)
+    }
+
+    /// Its `keys`, and those that it only overwrites.
+    pub(crate) fn all_keys(&self) -> Vec<&[u8]> {
+        let mut keys = Vec::from_iter(self.keys.iter().map(Value::as_bytes));
+        for step in &self.steps {
+            let argv = Vec::from_iter(words(step));
+            let found = TABLE.commands.find(&argv).and_then(|known| known.find_keys(&argv));
+            keys.extend(found.into_iter().flatten().map(|(at, _)| argv[at]));
+        }
+        keys
     }
 
     /// The same command, for only one of its keys.

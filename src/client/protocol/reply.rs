@@ -53,10 +53,10 @@ replies! {
         _ => i64::from_reply(reply)?.try_into().map_err(|_| unexpected("a count")),
     };
     usize: |reply| Ok(u64::from_reply(reply)?.try_into().unwrap_or(usize::MAX));
-    bool: |reply| Ok(reply == Raw::Okay || i64::from_reply(reply)? != 0);
+    bool: |reply| Ok(matches!(reply, Raw::Okay) || i64::from_reply(reply)? != 0);
     f64: |reply| match reply {
         Raw::Double(number) => Ok(number),
-        text => parse(text, "a number", from_text),
+        text => parse(text, "a number", |it| number::parse_f64(it).or_else(|| from_text(it))),
     };
     StreamId: |reply| match reply {
         Raw::Nil => Ok(StreamId::MIN),
@@ -74,7 +74,11 @@ replies! {
 }
 
 fn parse<T>(reply: Raw, what: &str, parse: fn(&[u8]) -> Option<T>) -> Result<T> {
-    parse(&Value::from_reply(reply)?).ok_or_else(|| unexpected(what))
+    let parsed = match reply {
+        Raw::BulkString(bytes) => parse(&bytes),
+        other => parse(&Value::from_reply(other)?),
+    };
+    parsed.ok_or_else(|| unexpected(what))
 }
 
 fn from_text<T: FromStr>(text: &[u8]) -> Option<T> {

@@ -56,9 +56,12 @@ impl Lacking {
 
     /// The error for a command that has one of them as a step, unless it is the user's own.
     pub(crate) fn refusal(&self, command: &Command) -> Option<Error> {
+        if self.0.is_empty() || command.is_raw {
+            return None;
+        }
         let mut names = command.steps.iter().filter_map(|step| words(step).next());
         let lacking = names.find_map(|name| self.0.iter().find(|it| it.as_bytes() == name));
-        lacking.filter(|_| !command.is_raw).map(|name| lacks_command(name))
+        lacking.map(|name| lacks_command(name))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use redis::ServerError;
 use tokio::time::Instant;
 
 use super::link::Link;
@@ -57,29 +58,29 @@ impl Backend {
     pub(crate) async fn primaries(&self, is_fresh: bool) -> Result<Vec<u16>> {
         let Self::Servers(topology) = self else { return Ok(vec![0]) };
         if is_fresh && topology.is_cluster() {
-            topology.refresh().await?;
+            topology.refresh_in_time().await?;
         }
         Ok(topology.primaries().into_iter().map(|(slot, _)| slot).collect())
     }
 
-    /// Runs one command.
+    /// Runs one command. What is rare is boxed, to keep this future small.
     pub(crate) async fn run(&self, command: &Command) -> Result<Raw> {
-        if command.spread != Spread::Never {
+        let (Self::Servers(topology), Spread::Never) = (self, command.spread) else {
             return Box::pin(self.run_all(std::slice::from_ref(command))).await.remove(0);
+        };
+        let outcome = topology.send(command).await;
+        match outcome {
+            Ok(reply) if !is_result(command, &reply) => {
+                Box::pin(self.conclude(command, reply)).await
+            }
+            _ => outcome,
         }
-        let reply = self.send(command).await?;
-        self.conclude(command, reply).await
     }
 
     async fn send(&self, command: &Command) -> Result<Raw> {
         match self {
-            Self::Servers(topology) => {
-                if command.keys.len() > 1 {
-                    topology.check_slots(command)?;
-                }
-                topology.send(command).await
-            }
-            _ => Box::pin(self.send_all(&[command])).await.remove(0),
+            Self::Servers(topology) => topology.send(command).await,
+            _ => self.send_all(&[command]).await.remove(0),
         }
     }
 
@@ -162,7 +163,6 @@ impl Backend {
             return self.run(&command).await;
         }
         let topology = self.topology("a blocking call")?;
-        topology.check_slots(&command)?;
         let (reply, lease) = topology.send_alone(&command, wait).await?;
         lease.release();
         self.conclude(&command, reply).await
@@ -176,7 +176,6 @@ impl Backend {
             (link.send(&watch, false, None).await?, Lease { link, node: None, asks: false })
         } else {
             let topology = self.topology("a transaction")?;
-            topology.check_slots(&watch)?;
             topology.send_alone(&watch, Some(Duration::ZERO)).await?
         };
         self.conclude(&watch, reply).await.and(Ok(lease))
@@ -251,18 +250,11 @@ impl Backend {
 
     /// Turns the server's error, or that of any step or part, into the call's.
     async fn conclude(&self, command: &Command, reply: Raw) -> Result<Raw> {
-        let has_parts = command.is_in_multi() || command.spread != Spread::Never;
-        let parts = match &reply {
-            Raw::Array(parts) if has_parts => parts,
-            whole => std::slice::from_ref(whole),
-        };
-        for part in parts {
-            if let Raw::ServerError(error) = part {
-                return Err(Box::pin(self.explain(command, error_line(error))).await);
-            }
+        if let Some(error) = first_error(command, &reply) {
+            return Err(Box::pin(self.explain(command, error_line(error))).await);
         }
         match &command.error_unless_absent {
-            Some(error) if reply != Raw::Int(0) => Err(error.clone()),
+            Some(error) if reply != Raw::Int(0) => Err(Error::clone(error)),
             _ => Ok(if command.is_silent { Raw::Nil } else { reply }),
         }
     }
@@ -293,6 +285,20 @@ impl Backend {
 pub(crate) fn lost_write(outcomes: &[Result<Raw>]) -> Option<Error> {
     let mut errors = outcomes.iter().filter_map(|outcome| outcome.as_ref().err());
     errors.find(|error| matches!(error, Error::ReplyLost(_))).cloned()
+}
+
+/// The server's error for a command, or for any of its steps or parts.
+fn first_error<'a>(command: &Command, reply: &'a Raw) -> Option<&'a ServerError> {
+    let parts = match reply {
+        Raw::Array(parts) if command.is_in_multi() || command.spread != Spread::Never => parts,
+        whole => std::slice::from_ref(whole),
+    };
+    parts.iter().find_map(|part| if let Raw::ServerError(it) = part { Some(it) } else { None })
+}
+
+/// Whether a reply is the call's as it stands. One that fails unless its key is absent is silent.
+fn is_result(command: &Command, reply: &Raw) -> bool {
+    !command.is_silent && first_error(command, reply).is_none()
 }
 
 /// The reply to a command, from those to its parts.

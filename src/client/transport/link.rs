@@ -1,19 +1,23 @@
 //! [`Link`]: one connection, and the framing of commands on it.
 
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use redis::aio::{ConnectionLike, MultiplexedConnection};
+use redis::aio::{AsyncPushSender, ConnectionLike, MultiplexedConnection, SendError};
 use redis::{
     AsyncConnectionConfig, ConnectionInfo, ErrorKind, ProtocolVersion, PushInfo, PushKind,
     RedisError, RedisResult, ServerError,
 };
-use tokio::time::Instant;
+use tokio::time::error::Elapsed;
+use tokio::time::{Instant, timeout_at};
 
 use crate::client::protocol::{Command, Fields, FromReply, Lacking, Raw, error_line};
 use crate::error::{Error, Result};
 use crate::value::Value;
+
+const FOR_EVER: Duration = Duration::from_secs(30 * 365 * 86_400);
 
 /// A connection. Clones share it, and it closes with the last.
 #[derive(Clone)]
@@ -40,19 +44,54 @@ struct State {
     greeting: OnceLock<Greeting>,
     is_broken: AtomicBool,
     opened_at: Instant,
-    /// When the oldest command was sent that no reply has come after, in milliseconds since
-    /// `opened_at`, plus one. This finds a dead connection even if every caller gives up early.
-    waiting_since: AtomicU64,
+    /// The deadline of the oldest command that no reply has come after, as a stamp, or 0. This finds
+    /// a dead connection even if every caller gives up early.
+    due: AtomicU64,
 }
 
 impl State {
     fn new() -> Arc<Self> {
-        let (greeting, is_broken, waiting_since) = Default::default();
-        Arc::new(Self { greeting, is_broken, opened_at: Instant::now(), waiting_since })
+        let (greeting, is_broken, due) = Default::default();
+        Arc::new(Self { greeting, is_broken, opened_at: Instant::now(), due })
     }
 
-    fn stamp(&self, now: Instant) -> u64 {
-        now.saturating_duration_since(self.opened_at).as_millis() as u64 + 1
+    fn stamp(&self, time: Instant) -> u64 {
+        time.saturating_duration_since(self.opened_at).as_millis() as u64 + 1
+    }
+
+    /// Notes that a command is about to be sent, and returns when to stop waiting for its reply.
+    fn expect_by(&self, deadline: Option<Instant>) -> Instant {
+        let deadline = deadline.unwrap_or_else(|| Instant::now() + FOR_EVER);
+        if self.due.load(Relaxed) == 0 {
+            self.due.store(self.stamp(deadline), Relaxed);
+        }
+        deadline
+    }
+
+    /// Notes whether the connection still gives replies.
+    fn note<R>(&self, reply: Result<RedisResult<R>, Elapsed>) -> RedisResult<R> {
+        match reply {
+            Ok(Ok(_)) => self.due.store(0, Relaxed),
+            _ => self.is_broken.store(true, Relaxed),
+        }
+        reply.unwrap_or_else(timed_out)
+    }
+}
+
+/// Tells a link that its connection has closed. The task that drives the connection has it, and
+/// drops it without a word if its runtime ends.
+struct OnClose(Arc<State>);
+
+impl AsyncPushSender for OnClose {
+    fn send(&self, push: PushInfo) -> Result<(), SendError> {
+        self.0.is_broken.fetch_or(push.kind == PushKind::Disconnection, Relaxed);
+        Ok(())
+    }
+}
+
+impl Drop for OnClose {
+    fn drop(&mut self) {
+        self.0.is_broken.store(true, Relaxed);
     }
 }
 
@@ -68,27 +107,24 @@ impl Link {
     /// report, the first write after a restart would be in doubt. So a link begins in RESP3, and
     /// then turns to RESP2, in which the user's own commands get the same replies everywhere.
     pub(super) async fn dial(info: &ConnectionInfo) -> RedisResult<Self> {
-        let state = State::new();
-        let watched = Arc::clone(&state);
-        let on_push = move |push: PushInfo| {
-            watched.is_broken.fetch_or(push.kind == PushKind::Disconnection, Relaxed);
-            Ok::<(), ()>(())
-        };
         let config =
             AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
         let open = async |protocol, config: AsyncConnectionConfig| {
             speaking(info, protocol)?.get_multiplexed_async_connection_with_config(&config).await
         };
-        let connection =
-            match open(ProtocolVersion::RESP3, config.clone().set_push_sender(on_push)).await {
-                Ok(mut connection) => {
-                    let hello = redis::cmd("HELLO").arg(2).query_async(&mut connection).await?;
-                    _ = Greeting::read(hello).map(|greeting| state.greeting.set(greeting));
-                    connection
-                }
-                Err(error) if lacks_hello(&error) => open(ProtocolVersion::RESP2, config).await?,
-                Err(error) => return Err(error),
-            };
+        let state = State::new();
+        let watched = config.clone().set_push_sender(OnClose(Arc::clone(&state)));
+        let (connection, state) = match open(ProtocolVersion::RESP3, watched).await {
+            Ok(mut connection) => {
+                let hello = redis::cmd("HELLO").arg(2).query_async(&mut connection).await?;
+                _ = Greeting::read(hello).map(|greeting| state.greeting.set(greeting));
+                (connection, state)
+            }
+            Err(error) if lacks_hello(&error) => {
+                (open(ProtocolVersion::RESP2, config).await?, State::new())
+            }
+            Err(error) => return Err(error),
+        };
         Ok(Self { wire: Wire::Dialed(connection), state })
     }
 
@@ -101,13 +137,10 @@ impl Link {
         self.greeting()?.lacking.refusal(command)
     }
 
-    /// Whether it is open, and has not left a command unanswered for `patience`.
-    pub(super) fn is_sound(&self, now: Instant, patience: Duration) -> bool {
-        let is_silent = match self.state.waiting_since.load(Relaxed) {
-            0 => false,
-            since => u128::from(self.state.stamp(now).saturating_sub(since)) > patience.as_millis(),
-        };
-        !is_silent && !self.is_broken()
+    /// Whether it is open, and has not been silent past a command's deadline.
+    pub(super) fn is_sound(&self, now: Instant) -> bool {
+        let due = self.state.due.load(Relaxed);
+        (due == 0 || self.state.stamp(now) <= due) && !self.is_broken()
     }
 
     pub(super) fn is_broken(&self) -> bool {
@@ -134,7 +167,9 @@ impl Link {
         let step = &command.steps[0];
         let sent = match &mut self.wire {
             Wire::Dialed(wire) => {
-                await_reply(&self.state, deadline, wire.send_packed_command(step)).await
+                // The future is large, and `timeout_at` would copy it twice.
+                let reply = pin!(wire.send_packed_command(step));
+                self.state.note(timeout_at(self.state.expect_by(deadline), reply).await)
             }
             Wire::Given(clone) => clone().req_packed_command(step).await,
         };
@@ -177,8 +212,8 @@ impl Link {
         let count = pipeline.len();
         let sent = match &mut self.wire {
             Wire::Dialed(wire) => {
-                let replies = wire.send_packed_commands(&pipeline, 0, count);
-                await_reply(&self.state, deadline, replies).await
+                let replies = pin!(wire.send_packed_commands(&pipeline, 0, count));
+                self.state.note(timeout_at(self.state.expect_by(deadline), replies).await)
             }
             Wire::Given(clone) => clone().req_packed_commands(&pipeline, 0, count).await,
         };
@@ -196,26 +231,6 @@ impl Link {
         };
         commands.iter().map(reply).collect()
     }
-}
-
-/// Waits for a reply, and keeps note of whether the connection still gives any.
-async fn await_reply<R>(
-    state: &State,
-    deadline: Option<Instant>,
-    reply: impl Future<Output = RedisResult<R>>,
-) -> RedisResult<R> {
-    if state.waiting_since.load(Relaxed) == 0 {
-        state.waiting_since.store(state.stamp(Instant::now()), Relaxed);
-    }
-    let reply = match deadline {
-        Some(deadline) => tokio::time::timeout_at(deadline, reply).await.unwrap_or_else(timed_out),
-        None => reply.await,
-    };
-    match reply {
-        Ok(_) => state.waiting_since.store(0, Relaxed),
-        Err(_) => state.is_broken.store(true, Relaxed),
-    }
-    reply
 }
 
 /// `replies` are those to `MULTI`, to each step and to `EXEC`. If a step was refused, none has run,
@@ -258,7 +273,7 @@ fn lacks_hello(error: &RedisError) -> bool {
         || error.detail().is_some_and(|detail| detail.starts_with("unknown command"))
 }
 
-pub(super) fn timed_out<R>(_: tokio::time::error::Elapsed) -> RedisResult<R> {
+pub(super) fn timed_out<R>(_: Elapsed) -> RedisResult<R> {
     Err(std::io::Error::new(std::io::ErrorKind::TimedOut, "no answer in time").into())
 }
 

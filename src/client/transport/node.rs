@@ -85,29 +85,27 @@ impl Node {
 
     /// The shared connection, unless it has to be opened.
     pub(super) fn open_link(&self, now: Instant) -> Option<Link> {
-        self.shared
-            .lock()
-            .as_ref()
-            .filter(|link| link.is_sound(now, self.settings.timeout))
-            .cloned()
+        self.shared.lock().as_ref().filter(|link| link.is_sound(now)).cloned()
     }
 
     /// The shared connection, which is opened if need be.
     pub(super) async fn link(self: &Arc<Self>) -> Result<Link> {
-        if let Some(link) = self.open_link(Instant::now()) {
+        let now = Instant::now();
+        if let Some(link) = self.open_link(now) {
             return Ok(link);
         }
         // In a task of its own, it finishes even if every caller gives up first.
         let node = Arc::clone(self);
-        let opening = tokio::spawn(async move { node.replace_link().await });
+        let opening = tokio::spawn(async move { node.replace_link(now).await });
         opening.await.unwrap_or_else(|error| Err(Error::Unavailable(error.to_string().into())))
     }
 
-    async fn replace_link(&self) -> Result<Link> {
+    /// All who have waited for one try share its failure, however long their queue takes to clear.
+    async fn replace_link(&self, asked_at: Instant) -> Result<Link> {
         let mut failure = self.dialing.lock().await;
         match (self.open_link(Instant::now()), &*failure) {
             (Some(link), _) => return Ok(link),
-            (_, Some((at, error))) if at.elapsed() < FAILURE_STANDS => return Err(error.clone()),
+            (_, Some((at, error))) if asked_at < *at + FAILURE_STANDS => return Err(error.clone()),
             _ => {}
         }
         // What ended the shared connection may have ended these without a word.
@@ -156,5 +154,29 @@ impl Node {
             (.., detail) if detail.starts_with("SELECT is not allowed") => Error::Unsupported(why),
             _ => Error::Unavailable(why),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use redis::IntoConnectionInfo;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn those_who_waited_for_a_dial_share_its_failure_however_late_their_turn_comes() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let info = format!("redis://{}", listener.local_addr().unwrap()).into_connection_info();
+        let timeout = Duration::from_secs(5);
+        let node = Node::new(Settings { info: info.unwrap(), timeout, needs_primary: false });
+        let (mut dialing, mut waiter) = (node.dialing.lock().await, Box::pin(node.link()));
+        assert!((&mut waiter).now_or_never().is_none());
+
+        let failure = Error::Unavailable("the first try failed".into());
+        *dialing = Some((Instant::now(), failure.clone()));
+        tokio::time::advance(2 * FAILURE_STANDS).await;
+        drop(dialing);
+        assert_eq!(waiter.await.err(), Some(failure));
     }
 }

@@ -3,7 +3,7 @@
 //! A command is sent again only if it is known not to have run: it never left, or the server
 //! refused it with an error that says so. A read is also sent again if its reply was lost.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use super::link::Link;
 use super::node::{Lease, Node};
 use super::topology::Topology;
-use crate::client::protocol::{Command, Raw, error_line};
+use crate::client::protocol::{Command, Raw, Spread, error_line};
 use crate::error::{Error, Result};
 use crate::snapshot::transfer::slot;
 
@@ -37,6 +37,13 @@ struct Setback {
     redirect: Option<Stop>,
     /// It is a read whose reply was lost.
     is_lost: bool,
+}
+
+impl Setback {
+    /// The outcome, if it is not sent again after all.
+    fn error(&self) -> Error {
+        Error::Unavailable(self.why.clone())
+    }
 }
 
 /// The tries of one call.
@@ -103,7 +110,10 @@ impl Topology {
     /// Fails if a command's keys are in several slots, where the server would only redirect it.
     pub(super) fn check_slots(&self, command: &Command) -> Result<()> {
         let mut slots = command.keys.iter().map(|key| slot(key));
-        if self.is_cluster() && slots.next().is_some_and(|first| slots.any(|it| it != first)) {
+        if command.keys.len() > 1
+            && self.is_cluster()
+            && slots.next().is_some_and(|first| slots.any(|it| it != first))
+        {
             return Err(Error::CrossSlot);
         }
         Ok(())
@@ -123,6 +133,7 @@ impl Topology {
 
     /// Sends a command on the shared connection. The server's lasting errors are replies.
     pub(super) async fn send(self: &Arc<Self>, command: &Command) -> Result<Raw> {
+        self.check_slots(command)?;
         let mut now = Instant::now();
         let (mut tries, mut stop) = (Tries::new(now, self.timeout()), self.first_stop(command));
         loop {
@@ -134,12 +145,11 @@ impl Topology {
                 Ok(link) => link.send(command, stop.asks, Some(tries.deadline)).await,
                 Err(error) => Err(error.clone()),
             };
-            match self.judge(command, &stop.node, link.as_ref().ok(), &outcome) {
-                None => return outcome,
-                Some(setback) => {
-                    stop = Box::pin(self.next_stop(command, setback, &mut tries)).await?
-                }
-            }
+            let Some(setback) = self.judge(command, &stop.node, link.as_ref().ok(), &outcome)
+            else {
+                return outcome;
+            };
+            stop = Box::pin(self.next_stop(command, setback, &mut tries)).await?;
             now = Instant::now();
         }
     }
@@ -151,6 +161,7 @@ impl Topology {
         command: &Command,
         wait: Option<Duration>,
     ) -> Result<(Raw, Lease)> {
+        self.check_slots(command)?;
         let mut tries = Tries::new(Instant::now(), self.timeout());
         let mut stop = self.first_stop(command);
         loop {
@@ -189,7 +200,7 @@ impl Topology {
         tries: &mut Tries,
     ) -> Result<Stop> {
         if !tries.pause(setback.redirect.is_some(), setback.is_lost).await {
-            return Err(Error::Unavailable(setback.why));
+            return Err(setback.error());
         }
         Ok(setback.redirect.unwrap_or_else(|| self.first_stop(command)))
     }
@@ -199,7 +210,7 @@ impl Topology {
         let mut tries = Tries::new(Instant::now(), self.timeout());
         let mut outcomes = vec![Ok(Raw::Nil); commands.len()];
         let mut open: Vec<_> = commands.iter().map(|it| self.first_stop(it)).enumerate().collect();
-        while !open.is_empty() {
+        loop {
             let mut by_node = Vec::<Vec<(usize, Stop)>>::new();
             for (at, stop) in open {
                 match by_node.iter_mut().find(|batch| Arc::ptr_eq(&batch[0].1.node, &stop.node)) {
@@ -211,27 +222,26 @@ impl Topology {
             for batch in by_node {
                 sending.push(self.send_batch(commands, batch, tries.deadline));
             }
-            let (mut setbacks, mut is_lost) = (Vec::new(), false);
+            let mut setbacks = BTreeMap::new();
             for (at, outcome, setback) in join_all(sending).await.into_iter().flatten() {
-                outcomes[at] = outcome;
-                is_lost |= setback.as_ref().is_some_and(|it| it.is_lost);
-                setbacks.extend(setback.map(|setback| (at, setback.redirect)));
+                outcomes[at] = setback.as_ref().map_or(outcome, |it| Err(it.error()));
+                setbacks.extend(setback.map(|setback| (at, setback)));
             }
-            setbacks.sort_by_key(|(at, _)| *at);
-            let are_redirected = setbacks.iter().all(|(_, redirect)| redirect.is_some());
+            give_up_overtaken(commands, &mut setbacks);
+            let are_redirected = setbacks.values().all(|it| it.redirect.is_some());
+            let is_lost = setbacks.values().any(|it| it.is_lost);
             if setbacks.is_empty() || !tries.pause(are_redirected, is_lost).await {
-                break;
+                return outcomes;
             }
             open = Vec::new();
-            for (at, redirect) in setbacks {
+            for (at, Setback { redirect, .. }) in setbacks {
                 open.push((at, redirect.unwrap_or_else(|| self.first_stop(commands[at]))));
             }
         }
-        outcomes
     }
 
-    /// Sends some of `commands` to one node. Returns the place of each, its outcome so far, and
-    /// whether it is to be sent again.
+    /// Sends some of `commands` to one node. Returns the place of each, its outcome, and whether it
+    /// is to be sent again.
     async fn send_batch(
         self: &Arc<Self>,
         commands: &[&Command],
@@ -248,26 +258,23 @@ impl Topology {
             Ok(link) => link.send_all(&sent, Some(deadline)).await,
             Err(error) => vec![Err(error.clone()); sent.len()],
         };
-        let setbacks: Vec<_> = (sent.iter().zip(&outcomes))
-            .map(|((command, _), outcome)| self.judge(command, node, link.as_ref().ok(), outcome))
-            .collect();
-        // Sent again, a command would come after any later one that has run on its key.
-        let (is_smooth, mut overtaken) = (setbacks.iter().all(Option::is_none), HashSet::new());
-        let mut judged = Vec::with_capacity(batch.len());
-        for (((at, _), outcome), setback) in batch.iter().zip(outcomes).zip(setbacks).rev() {
-            let keys = &commands[*at].keys;
-            let outcome =
-                setback.as_ref().map_or(outcome, |it| Err(Error::Unavailable(it.why.clone())));
-            if setback.is_none() && !is_smooth {
-                overtaken.extend(keys);
+        let judged = |(&(at, _), outcome): (&(usize, Stop), _)| {
+            let setback = self.judge(commands[at], node, link.as_ref().ok(), &outcome);
+            (at, outcome, setback)
+        };
+        batch.iter().zip(outcomes).map(judged).collect()
+    }
+
+    /// Brings the map up to date, and waits out an outage as a call does.
+    pub(super) async fn refresh_in_time(&self) -> Result<()> {
+        let mut tries = Tries::new(Instant::now(), self.timeout());
+        loop {
+            let late = |_| Error::Unavailable("no node of the cluster answered in time".into());
+            match tokio::time::timeout_at(tries.deadline, self.refresh()).await.map_err(late)? {
+                Err(Error::Unavailable(_)) if tries.pause(false, false).await => {}
+                outcome => return outcome,
             }
-            judged.push((
-                *at,
-                outcome,
-                setback.filter(|_| !keys.iter().any(|it| overtaken.contains(it))),
-            ));
         }
-        judged
     }
 
     /// Says why a command has to be sent again, if it has to and may.
@@ -314,6 +321,24 @@ impl Topology {
             redirect,
             is_lost: false,
         })
+    }
+}
+
+/// Sent again, a command would come after any later one that has run on its keys, on any node.
+fn give_up_overtaken(commands: &[&Command], setbacks: &mut BTreeMap<usize, Setback>) {
+    let Some(&first) = setbacks.keys().next() else { return };
+    let (mut later_keys, mut later_clears) = (HashSet::new(), false);
+    for (at, command) in commands.iter().enumerate().skip(first).rev() {
+        let keys = command.all_keys();
+        let clears = command.spread == Spread::ByNode && !command.is_read();
+        if !setbacks.contains_key(&at) {
+            later_keys.extend(keys);
+            later_clears |= clears;
+        } else if (clears && !later_keys.is_empty())
+            || keys.iter().any(|key| later_clears || later_keys.contains(key))
+        {
+            setbacks.remove(&at);
+        }
     }
 }
 

@@ -172,6 +172,7 @@ impl Task {
                 message = session.stream.next() => self.deliver(message?).then_some(())?,
                 _ = heartbeat.tick() => {
                     self.send(session, None).await.ok()?;
+                    // With Sentinel, this keeps the map fresh.
                     self.topology.node_for(self.slot);
                     let primaries = self.topology.primaries();
                     primaries.iter().find(|(_, node)| Arc::ptr_eq(node, &session.node))?;

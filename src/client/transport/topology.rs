@@ -1,7 +1,6 @@
 //! [`Topology`]: which server has which keys, and keeping up as that changes.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures_util::future::select_ok;
@@ -44,7 +43,8 @@ pub(crate) struct Topology {
     map: RwLock<Map>,
     /// Every node that the map or a redirect has named.
     nodes: Mutex<Vec<Arc<Node>>>,
-    is_refreshing: AtomicBool,
+    /// Held by the task that refreshes the map, which may end with its runtime.
+    refreshing: Arc<tokio::sync::Mutex<()>>,
 }
 
 struct Map {
@@ -83,7 +83,7 @@ impl Topology {
         let map =
             RwLock::new(Map { ranges: vec![(0, Arc::clone(&seed))], made_at: Instant::now() });
         let nodes = Mutex::new(vec![Arc::clone(&seed)]);
-        Arc::new(Self { seed, mode, map, nodes, is_refreshing: false.into() })
+        Arc::new(Self { seed, mode, map, nodes, refreshing: Arc::default() })
     }
 
     /// The same servers, with connections to another database.
@@ -110,6 +110,9 @@ impl Topology {
 
     /// The primary of a slot, as far as is known.
     pub(super) fn node_for(self: &Arc<Self>, slot: u16) -> Arc<Node> {
+        if let Mode::Single = self.mode {
+            return Arc::clone(&self.seed);
+        }
         let map = self.map.read();
         if matches!(self.mode, Mode::Sentinel { .. }) && map.made_at.elapsed() > SENTINEL_TRUST {
             self.refresh_soon();
@@ -142,13 +145,15 @@ impl Topology {
 
     /// Has a task bring the map up to date, unless one has just done so.
     pub(super) fn refresh_soon(self: &Arc<Self>) {
-        if !matches!(self.mode, Mode::Single) && !self.is_refreshing.swap(true, Relaxed) {
+        if !matches!(self.mode, Mode::Single)
+            && let Ok(turn) = Arc::clone(&self.refreshing).try_lock_owned()
+        {
             let topology = Arc::clone(self);
             tokio::spawn(async move {
                 // If it fails, the next call that needs it has it tried again.
                 _ = topology.refresh().await;
                 tokio::time::sleep(REFRESH_PAUSE).await;
-                topology.is_refreshing.store(false, Relaxed);
+                drop(turn);
             });
         }
     }
