@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use keyloft::client::{Fallible, Script};
-use keyloft::{Client, Error, FakeRedis, Kind, Reply, Result, Store, Value};
+use keyloft::{Client, Error, FakeRedis, Kind, Reply, Result, SetIf, Store, Value};
 
 /// Runs `test` in process and on a server, in a task, so that its future has to be `Send`.
 async fn on_both<F: Future<Output = Result<()>> + Send + 'static>(test: impl Fn(Client) -> F) {
@@ -46,6 +46,19 @@ async fn a_failure_in_a_batch_leaves_the_other_results_in_their_places() {
         assert_eq!((failed, db.key("n").exists().await?), (Err(wrong), true));
         let unsent = db.pipeline((db.key("n").delete(), db.zset("z").insert("m", f64::NAN))).await;
         assert_eq!((unsent, db.key("n").exists().await?), (Err(Error::NotAFloat), true));
+        Ok(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_conditional_delete_names_the_wrong_type_whichever_command_it_sends() {
+    on_both(|db| async move {
+        db.set("k").insert("m").await?;
+        for condition in [SetIf::Equal(b"m"), SetIf::Digest(7), SetIf::NotDigest(7)] {
+            let refusal = db.pipeline(db.string("k").delete_if(condition)).await;
+            assert_eq!(refusal, Err(Error::WrongType { expected: Kind::String, found: Kind::Set }));
+        }
         Ok(())
     })
     .await;

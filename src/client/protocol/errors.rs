@@ -80,6 +80,7 @@ impl Command {
                 Problem::Corrupt("a server refuses it").at(None, None)
             }
             ("WRONGTYPE", _) => return Explanation::WrongType,
+            _ if cause.starts_with("ERR Key should be of string") => return Explanation::WrongType,
             ("NOGROUP", _) => return Explanation::NoKeyOrGroup,
             _ => self.lacking(line).unwrap_or_else(|| Error::Server(line.into())),
         })
