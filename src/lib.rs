@@ -148,6 +148,8 @@ mod prefetch;
 #[cfg(feature = "commands")]
 mod reply;
 #[cfg(feature = "store")]
+mod simd;
+#[cfg(feature = "store")]
 mod sort;
 #[cfg(feature = "store")]
 mod stream_id;

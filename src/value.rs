@@ -9,6 +9,7 @@ use std::str;
 use std::sync::Arc;
 
 use crate::bytes;
+use crate::simd::U8x16;
 
 /// The longest value that needs no allocation.
 const INLINE: usize = 32;
@@ -30,10 +31,9 @@ const INLINE: usize = 32;
 #[derive(Clone)]
 pub struct Value(Repr);
 
-/// The length takes a whole word, so that the bytes are aligned and move in wide loads.
 #[derive(Clone)]
 enum Repr {
-    Inline { len: Len, bytes: Window },
+    Inline(Inline),
     Copied(Box<[u8]>),
     Shared(Arc<[u8]>),
 }
@@ -54,10 +54,17 @@ macro_rules! lens {
 lens!(L0 L1 L2 L3 L4 L5 L6 L7 L8 L9 L10 L11 L12 L13 L14 L15 L16 L17 L18 L19 L20 L21 L22 L23 L24
     L25 L26 L27 L28 L29 L30 L31 L32);
 
-/// Only the first `len` bytes mean anything; the rest may be whatever followed them.
+/// A caller moves a value as 16, 16 and 8 bytes, and a load that spans two fresh stores stalls. So
+/// the fields are in this order, and are written in those pieces.
 #[derive(Clone, Copy)]
-#[repr(align(8))]
-struct Window([u8; INLINE]);
+#[repr(C)]
+struct Inline {
+    /// Only the first `len` bytes mean anything; the rest may be whatever followed them.
+    halves: [[u8; INLINE / 2]; 2],
+    len: Len,
+}
+
+type Window = [U8x16; 2];
 
 const _: () = assert!(size_of::<Option<Value>>() == 8 + INLINE);
 
@@ -88,14 +95,15 @@ impl Value {
     #[inline(always)]
     pub(crate) fn copy_at(source: &[u8], start: usize, len: usize) -> Self {
         // Reading half the window touches fewer cache lines.
+        let half = |bytes: &[u8]| U8x16::new(*bytes.first_chunk().expect("it is long enough"));
         if len <= INLINE / 2
-            && let Some(half) = source.get(start..start + INLINE / 2)
+            && let Some(bytes) = source.get(start..start + INLINE / 2)
         {
-            Self::inline(window(half), len)
+            Self::inline([half(bytes), U8x16::splat(0)], len)
         } else if len <= INLINE
-            && let Some(whole) = source.get(start..start + INLINE)
+            && let Some(bytes) = source.get(start..start + INLINE)
         {
-            Self::inline(window(whole), len)
+            Self::inline([half(bytes), half(&bytes[INLINE / 2..])], len)
         } else {
             let source = &source[start..start + len];
             if len > INLINE {
@@ -109,12 +117,13 @@ impl Value {
     /// The first `len` bytes of these words.
     #[inline]
     pub(crate) fn from_words(words: [[u8; 8]; INLINE / 8], len: usize) -> Self {
-        Self::inline(words.as_flattened().try_into().expect("they fill the window"), len)
+        let half = |at| U8x16::new(*words[at..].as_flattened().first_chunk().expect("two words"));
+        Self::inline([half(0), half(2)], len)
     }
 
     #[inline]
-    fn inline(window: [u8; INLINE], len: usize) -> Self {
-        Self(Repr::Inline { len: LENS[len], bytes: Window(window) })
+    fn inline([first, second]: Window, len: usize) -> Self {
+        Self(Repr::Inline(Inline { halves: [first.to_array(), second.to_array()], len: LENS[len] }))
     }
 
     /// Returns the bytes.
@@ -128,7 +137,7 @@ impl Value {
     #[must_use]
     pub fn as_bytes(&self) -> &[u8] {
         match &self.0 {
-            Repr::Inline { len, bytes } => &bytes.0[..*len as usize],
+            Repr::Inline(Inline { halves, len }) => &halves.as_flattened()[..*len as usize],
             Repr::Copied(bytes) => bytes,
             Repr::Shared(bytes) => bytes,
         }
@@ -153,17 +162,14 @@ impl Value {
 
 /// `source`, and then zeros. It is built in registers, so that moving it does not stall.
 #[inline(always)]
-pub(crate) fn window(source: &[u8]) -> [u8; INLINE] {
+fn window(source: &[u8]) -> Window {
     let rest = source.get(INLINE / 2..).unwrap_or_default();
-    let mut window = [0; INLINE];
-    window[..INLINE / 2].copy_from_slice(&bytes::padded(source).to_le_bytes());
-    window[INLINE / 2..].copy_from_slice(&bytes::padded(rest).to_le_bytes());
-    window
+    [U8x16::new(bytes::padded(source).to_le_bytes()), U8x16::new(bytes::padded(rest).to_le_bytes())]
 }
 
 /// [`window`], for bytes that lie at the very end of their buffer.
 #[cold]
-fn window_at_end(source: &[u8]) -> [u8; INLINE] {
+fn window_at_end(source: &[u8]) -> Window {
     window(source)
 }
 
@@ -174,7 +180,7 @@ fn boxed(source: &[u8]) -> Box<[u8]> {
 
 impl Default for Value {
     fn default() -> Self {
-        Self::inline([0; INLINE], 0)
+        Self::inline([U8x16::splat(0); 2], 0)
     }
 }
 
@@ -311,7 +317,7 @@ impl From<Value> for Vec<u8> {
 impl From<Value> for ::bytes::Bytes {
     fn from(value: Value) -> Self {
         match value.0 {
-            Repr::Inline { .. } => Self::copy_from_slice(&value),
+            Repr::Inline(_) => Self::copy_from_slice(&value),
             Repr::Copied(bytes) => bytes.into(),
             Repr::Shared(bytes) => Self::from_owner(bytes),
         }

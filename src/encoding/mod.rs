@@ -10,7 +10,6 @@ pub(crate) mod log;
 pub(crate) mod quicklist;
 pub(crate) mod rng;
 mod search;
-pub(crate) mod simd;
 pub(crate) mod skiplist;
 mod slack;
 pub(crate) mod sorted_map;

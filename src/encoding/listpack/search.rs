@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use super::{Iter, Listpack, Shape, tag};
 use crate::bytes;
-use crate::encoding::simd::U8x16;
+use crate::simd::U8x16;
 
 /// The most tags that are compared at once.
 const GROUP: usize = u64::BITS as usize;

@@ -4,7 +4,7 @@
 //! a whole window of bytes, and mask those that are not wanted.
 
 use super::LONG;
-use crate::encoding::simd::U8x16;
+use crate::simd::U8x16;
 
 /// The most sizes that are read at once.
 pub(super) const WINDOW: usize = 64;

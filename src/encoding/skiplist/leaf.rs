@@ -18,7 +18,7 @@ use std::ops::Range;
 
 use super::{Place, SLOTS};
 use crate::bytes;
-use crate::encoding::simd::U8x16;
+use crate::simd::U8x16;
 use crate::prefetch::prefetch;
 use crate::value::Value;
 

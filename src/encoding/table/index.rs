@@ -13,7 +13,7 @@ use std::ops::RangeInclusive;
 
 use super::arena::Address;
 use crate::encoding::rng::Rng;
-use crate::encoding::simd::U8x16;
+use crate::simd::U8x16;
 use crate::hint::cold_path;
 use crate::prefetch::prefetch;
 

@@ -14,7 +14,7 @@ use std::hint::select_unpredictable;
 
 use super::{HEADER, Histogram, Observation, REGISTERS};
 use crate::bytes;
-use crate::encoding::simd::U8x16;
+use crate::simd::U8x16;
 use crate::error::{Error, Result};
 
 const VALUE: u8 = 0x80;

@@ -35,6 +35,11 @@ mod portable {
         }
 
         #[inline]
+        pub(crate) fn to_array(self) -> [u8; 16] {
+            self.0
+        }
+
+        #[inline]
         pub(crate) fn splat(byte: u8) -> Self {
             Self([byte; 16])
         }
@@ -80,6 +85,12 @@ mod sse2 {
         pub(crate) fn new(bytes: [u8; 16]) -> Self {
             // SAFETY: Both types have 16 bytes, and take any bits.
             Self(unsafe { std::mem::transmute::<[u8; 16], __m128i>(bytes) })
+        }
+
+        #[inline]
+        pub(crate) fn to_array(self) -> [u8; 16] {
+            // SAFETY: The same.
+            unsafe { std::mem::transmute::<__m128i, [u8; 16]>(self.0) }
         }
 
         #[inline]
@@ -140,6 +151,12 @@ mod neon {
         pub(crate) fn new(bytes: [u8; 16]) -> Self {
             // SAFETY: Both types have 16 bytes, and take any bits.
             Self(unsafe { std::mem::transmute::<[u8; 16], uint8x16_t>(bytes) })
+        }
+
+        #[inline]
+        pub(crate) fn to_array(self) -> [u8; 16] {
+            // SAFETY: The same.
+            unsafe { std::mem::transmute::<uint8x16_t, [u8; 16]>(self.0) }
         }
 
         #[inline]
