@@ -55,6 +55,17 @@ mod portable {
         }
 
         #[inline]
+        pub(crate) fn and_not(self, other: Self) -> Self {
+            Self(array::from_fn(|lane| self.0[lane] & !other.0[lane]))
+        }
+
+        /// All ones in the lanes where the two are equal, and zeros in the rest.
+        #[inline]
+        pub(crate) fn equal(self, other: Self) -> Self {
+            Self(array::from_fn(|lane| if self.0[lane] == other.0[lane] { 0xff } else { 0 }))
+        }
+
+        #[inline]
         pub(crate) fn max(self, other: Self) -> Self {
             Self(array::from_fn(|lane| self.0[lane].max(other.0[lane])))
         }
@@ -114,6 +125,18 @@ mod sse2 {
         }
 
         #[inline]
+        pub(crate) fn and_not(self, other: Self) -> Self {
+            // SAFETY: SSE2 is enabled.
+            Self(unsafe { _mm_andnot_si128(other.0, self.0) })
+        }
+
+        #[inline]
+        pub(crate) fn equal(self, other: Self) -> Self {
+            // SAFETY: SSE2 is enabled.
+            Self(unsafe { _mm_cmpeq_epi8(self.0, other.0) })
+        }
+
+        #[inline]
         pub(crate) fn max(self, other: Self) -> Self {
             // SAFETY: SSE2 is enabled.
             Self(unsafe { _mm_max_epu8(self.0, other.0) })
@@ -122,7 +145,7 @@ mod sse2 {
         #[inline]
         pub(crate) fn equal_lanes(self, other: Self) -> u32 {
             // SAFETY: SSE2 is enabled.
-            unsafe { _mm_movemask_epi8(_mm_cmpeq_epi8(self.0, other.0)) }.cast_unsigned()
+            unsafe { _mm_movemask_epi8(self.equal(other).0) }.cast_unsigned()
         }
 
         #[inline]
@@ -177,6 +200,18 @@ mod neon {
         }
 
         #[inline]
+        pub(crate) fn and_not(self, other: Self) -> Self {
+            // SAFETY: NEON is enabled.
+            Self(unsafe { vbicq_u8(self.0, other.0) })
+        }
+
+        #[inline]
+        pub(crate) fn equal(self, other: Self) -> Self {
+            // SAFETY: NEON is enabled.
+            Self(unsafe { vceqq_u8(self.0, other.0) })
+        }
+
+        #[inline]
         pub(crate) fn max(self, other: Self) -> Self {
             // SAFETY: NEON is enabled.
             Self(unsafe { vmaxq_u8(self.0, other.0) })
@@ -189,7 +224,7 @@ mod neon {
             let bits = Self::new(std::array::from_fn(|lane| 1 << (lane % 8)));
             // SAFETY: NEON is enabled.
             unsafe {
-                let equal = vandq_u8(vceqq_u8(self.0, other.0), bits.0);
+                let equal = self.equal(other).and(bits).0;
                 let pairs = vzip1q_u8(equal, vextq_u8::<8>(equal, equal));
                 vaddvq_u16(vreinterpretq_u16_u8(pairs)).into()
             }
@@ -222,6 +257,7 @@ mod tests {
                 (
                     masks.map(|other| a.equal_lanes(other)),
                     <$vector>::sum(&[a, b, a.max(b), a.and(b)]),
+                    [a.and_not(b), a.equal(b)].map(<$vector>::to_array),
                 )
             }};
         }

@@ -14,8 +14,8 @@ use std::hint::select_unpredictable;
 
 use super::{HEADER, Histogram, Observation, REGISTERS};
 use crate::bytes;
-use crate::simd::U8x16;
 use crate::error::{Error, Result};
+use crate::simd::U8x16;
 
 const VALUE: u8 = 0x80;
 const LONG: u8 = 0x40;
@@ -23,17 +23,7 @@ const MAX_VALUE: u8 = 32;
 const MAX_VALUE_RUN: usize = 4;
 const MAX_SHORT_RUN: usize = 64;
 /// A search passes over this many bytes at a time.
-const STRIDE: usize = 16;
-
-/// Each byte's bits, lowest first, as bytes of all ones or all zeros.
-const SPREAD: [u64; 256] = {
-    let (mut spread, mut byte) = ([0; 256], 1);
-    while byte < 256 {
-        spread[byte] = spread[byte / 2] << 8 | if byte % 2 == 1 { 0xff } else { 0 };
-        byte += 1;
-    }
-    spread
-};
+const STRIDE: usize = 32;
 
 /// The bits of a run's first byte that belong to its length.
 #[inline]
@@ -99,13 +89,7 @@ fn find(sketch: &[u8], index: usize, cursor: &mut Cursor) -> Result<(Cursor, Run
     if index < cursor.first + read(cursor.at)?.0.len {
         *cursor = Cursor::default();
     }
-    let (mut behind, mut here) = (*cursor, *cursor);
-    while let Some((len, size)) = sketch[here.at..].first_chunk().map(stride)
-        && here.first + len <= index
-    {
-        behind = here;
-        here = Cursor { at: here.at + size, first: here.first + len };
-    }
+    let [behind, mut here] = skip(sketch, index, *cursor);
     // The cursor is to be left on the run before, which may be in the stride before.
     if index < here.first + read(here.at)?.0.len {
         here = behind;
@@ -120,38 +104,49 @@ fn find(sketch: &[u8], index: usize, cursor: &mut Cursor) -> Result<(Cursor, Run
     }
 }
 
-/// How many registers are in the runs that start in all but the last of these bytes, and how many
-/// bytes those runs take.
+/// Passes over whole strides from `start`, as far as they end before register `index`. Returns the
+/// first run of the last one, and the first run after it.
 #[inline]
-fn stride(bytes: &[u8; STRIDE + 1]) -> (usize, usize) {
-    const EVEN: u32 = 0x5555;
-
-    let from = |at: usize| U8x16::new(*bytes[at..].first_chunk().expect("it has one to spare"));
-    let part = |bytes: U8x16, bits: u8| bytes.and(U8x16::splat(bits));
-    // In a byte that has a value, the bits of the value that lie among the lowest six.
-    let value_bits = |bytes| part(bytes, 0x3c).min(part(bytes, VALUE));
-    let (these, next) = (from(0), from(1));
-    let bits = part(these, LONG - 1);
-    let as_if_short = U8x16::sum(&[bits]) - U8x16::sum(&[value_bits(these)]) + STRIDE;
-    let rows = part(these, VALUE | LONG).equal_lanes(U8x16::splat(LONG));
-    // A crowded sketch has no long runs, and then the next stride need not wait for this one.
-    if rows == 0 {
-        return (as_if_short, STRIDE);
+fn skip(sketch: &[u8], index: usize, start: Cursor) -> [Cursor; 2] {
+    let (mut behind, mut here) = (start, start);
+    // Such a header would be taken for the start of a long run.
+    if is_long(sketch[HEADER - 1]) {
+        return [start; 2];
     }
-    // In a row of bytes that look like the start of a long run, every other one is. A carry marks
-    // the rows that begin on an even byte.
-    let even_rows = rows & !(rows + (rows & !(rows << 1) & EVEN));
-    let heads = rows & !(even_rows ^ EVEN);
-    let [low, high] =
-        (heads as u16).to_le_bytes().map(|half| u128::from(SPREAD[usize::from(half)]));
-    let mask = U8x16::new((high << 64 | low).to_le_bytes());
-    let of_heads = |bytes: U8x16| U8x16::sum(&[bytes.and(mask)]);
-    // A long run's bits count 256 times, all those of its next byte count, and it is only one run.
-    let more = 255 * of_heads(bits)
-        + U8x16::sum(&[part(next, VALUE | LONG).and(mask), value_bits(next).and(mask)]);
-    let spills = (heads >> (STRIDE - 1)) as usize;
-    let last = spills * (usize::from(len_bits(bytes[STRIDE])) + 1);
-    (as_if_short + more + last - of_heads(U8x16::splat(1)), STRIDE + spills)
+    while let Some(len) = sketch[here.at - 2..].first_chunk().and_then(stride)
+        && here.first + len <= index
+    {
+        behind = here;
+        here = Cursor { at: here.at + STRIDE, first: here.first + len };
+    }
+    [behind, here].map(|Cursor { at, first }| {
+        let is_inside_a_run = is_long(sketch[at - 1]) & !is_long(sketch[at - 2]);
+        Cursor { at: at + usize::from(is_inside_a_run), first }
+    })
+}
+
+/// How many registers are in the runs that start in a stride, given two bytes before it and one after.
+///
+/// The second byte of a long run can look like a first. Redis never writes two runs of zeros in a
+/// row, so at most two such bytes come together, and each can be judged from its neighbours, all at
+/// once. If more do, this returns `None`.
+#[inline]
+fn stride(bytes: &[u8; STRIDE + 3]) -> Option<usize> {
+    let has = |bytes: U8x16, mask, bits| bytes.and(U8x16::splat(mask)).equal(U8x16::splat(bits));
+    let half = |start: usize| {
+        let at = |offset| U8x16::new(*bytes[start + offset..].first_chunk().expect("it has 16"));
+        let looks_long = |offset| has(at(offset), VALUE | LONG, LONG);
+        let (earlier, before, this) = (looks_long(0), looks_long(1), looks_long(2));
+        let (is_first, is_second) = (this.and_not(before), before.and_not(earlier));
+        let value_bits = has(at(2), VALUE, VALUE).and(U8x16::splat(0x3c));
+        let bits = at(2).and(U8x16::splat(LONG - 1)).and_not(value_bits).and_not(is_second);
+        let parts = [bits, at(3).and(is_first), U8x16::splat(1).and_not(is_second)];
+        (parts, bits.and(is_first), earlier.and(before).and(this))
+    };
+    let (left, right) = (half(0), half(STRIDE / 2));
+    // The bits in a long run's first byte count 256 times.
+    let len = U8x16::sum([left.0, right.0].as_flattened()) + 255 * U8x16::sum(&[left.1, right.1]);
+    (left.2.max(right.2).equal_lanes(U8x16::splat(0xff)) == 0).then_some(len)
 }
 
 /// Says whether the observation would raise its register.
@@ -264,18 +259,29 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_stride_is_the_sum_of_its_runs() {
+    fn a_search_finds_the_run_that_a_walk_does() {
         let mut rng = fastrand::Rng::with_seed(1);
-        for _ in 0..20_000 {
-            let bytes = [(); STRIDE + 1]
-                .map(|()| if rng.bool() { rng.u8(LONG..VALUE) } else { rng.u8(..) });
-            let (mut len, mut at) = (0, 0);
-            while at < STRIDE
-                && let Some((run, size)) = Run::read(&bytes[at..])
-            {
-                (len, at) = (len + run.len, at + size);
+        for round in 0..3000 {
+            let mut sketch: Vec<_> = (0..HEADER).map(|_| rng.u8(..)).collect();
+            let (mut starts, mut first, mut was_zero) = (Vec::new(), 0, false);
+            while first < REGISTERS {
+                // Some sketches have runs of zeros in a row, which only a user can write.
+                let is_zero = rng.bool() && (!was_zero || round % 4 == 0);
+                let len = if is_zero { rng.usize(1..200) } else { rng.usize(1..=MAX_VALUE_RUN) };
+                let run = Run { value: if is_zero { 0 } else { rng.u8(1..=MAX_VALUE) }, len };
+                let mut bytes = [0; 8];
+                let size = run.write(&mut bytes, 0);
+                starts.push((first, sketch.len()));
+                sketch.extend(&bytes[..size]);
+                (first, was_zero) = (first + len, is_zero);
             }
-            assert_eq!(stride(&bytes), (len, at), "{bytes:02x?}");
+            let mut cursor = Cursor::default();
+            for index in [(); 6].map(|()| rng.usize(..REGISTERS)) {
+                let number = starts.partition_point(|&(first, _)| first <= index) - 1;
+                let (found, ..) = find(&sketch, index, &mut cursor).unwrap();
+                assert_eq!((found.first, found.at), starts[number], "round {round}");
+                assert_eq!((cursor.first, cursor.at), starts[number.saturating_sub(1)]);
+            }
         }
     }
 }
