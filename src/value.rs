@@ -58,10 +58,19 @@ lens!(L0 L1 L2 L3 L4 L5 L6 L7 L8 L9 L10 L11 L12 L13 L14 L15 L16 L17 L18 L19 L20 
 /// the fields are in this order, and are written in those pieces.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Inline {
+pub(crate) struct Inline {
     /// Only the first `len` bytes mean anything; the rest may be whatever followed them.
     halves: [[u8; INLINE / 2]; 2],
     len: Len,
+}
+
+impl Deref for Inline {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.halves.as_flattened()[..self.len as usize]
+    }
 }
 
 type Window = [U8x16; 2];
@@ -126,6 +135,12 @@ impl Value {
         Self(Repr::Inline(Inline { halves: [first.to_array(), second.to_array()], len: LENS[len] }))
     }
 
+    /// Its bytes, if it has no allocation.
+    #[inline]
+    pub(crate) fn as_inline(&self) -> Option<Inline> {
+        if let Repr::Inline(bytes) = self.0 { Some(bytes) } else { None }
+    }
+
     /// Returns the bytes.
     ///
     /// # Examples
@@ -137,7 +152,7 @@ impl Value {
     #[must_use]
     pub fn as_bytes(&self) -> &[u8] {
         match &self.0 {
-            Repr::Inline(Inline { halves, len }) => &halves.as_flattened()[..*len as usize],
+            Repr::Inline(bytes) => bytes,
             Repr::Copied(bytes) => bytes,
             Repr::Shared(bytes) => bytes,
         }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Deref;
 
-use crate::value::Value;
+use crate::value::{Inline, Value};
 
 /// A key, or an encoded value, that may be borrowed or owned.
 ///
@@ -13,11 +13,13 @@ use crate::value::Value;
 #[derive(Clone)]
 pub struct Bytes<'a>(Repr<'a>);
 
+/// Only one variant has anything to drop. That much is inlined even where a panic would unwind, so
+/// borrowed bytes need no place in memory.
 #[derive(Clone)]
 enum Repr<'a> {
     Borrowed(&'a [u8]),
     Vec(Vec<u8>),
-    Value(Value),
+    Inline(Inline),
 }
 
 impl<'a> Bytes<'a> {
@@ -31,7 +33,7 @@ impl<'a> Bytes<'a> {
         match self.0 {
             Repr::Borrowed(bytes) => Cow::Borrowed(bytes),
             Repr::Vec(bytes) => Cow::Owned(bytes),
-            Repr::Value(bytes) => Cow::Owned(bytes.into()),
+            Repr::Inline(bytes) => Cow::Owned(bytes.to_vec()),
         }
     }
 }
@@ -44,7 +46,7 @@ impl Deref for Bytes<'_> {
         match &self.0 {
             Repr::Borrowed(bytes) => bytes,
             Repr::Vec(bytes) => bytes,
-            Repr::Value(bytes) => bytes,
+            Repr::Inline(bytes) => bytes,
         }
     }
 }
@@ -79,7 +81,7 @@ impl From<String> for Bytes<'_> {
 impl From<Value> for Bytes<'_> {
     #[inline]
     fn from(value: Value) -> Self {
-        Self(Repr::Value(value))
+        Self(value.as_inline().map_or_else(|| Repr::Vec(value.into()), Repr::Inline))
     }
 }
 
