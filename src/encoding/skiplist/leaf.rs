@@ -18,8 +18,8 @@ use std::ops::Range;
 
 use super::{Place, SLOTS};
 use crate::bytes;
-use crate::simd::U8x16;
 use crate::prefetch::prefetch;
+use crate::simd::U8x16;
 use crate::value::Value;
 
 const MAX_INLINE: usize = 64;

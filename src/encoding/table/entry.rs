@@ -53,7 +53,7 @@ pub(crate) struct Meta {
 
 /// An entry's first four bytes, which say where its other parts are.
 #[derive(Clone, Copy)]
-pub(super) struct Header(u32);
+pub(crate) struct Header(u32);
 
 /// An entry's header, and the offset of its value.
 pub(super) type Layout = (Header, u32);
@@ -109,6 +109,22 @@ impl Header {
     #[inline]
     fn flags(self) -> u8 {
         (self.0 >> 16) as u8
+    }
+
+    #[inline]
+    pub(crate) fn marks(self) -> u8 {
+        (self.0 >> 24) as u8
+    }
+
+    #[inline]
+    pub(crate) fn has_deadline(self) -> bool {
+        self.flags() & DEADLINE != 0
+    }
+
+    /// Whether the value lies in the entry.
+    #[inline]
+    pub(crate) fn is_inline(self) -> bool {
+        self.flags() & SPILLED_VALUE == 0
     }
 
     #[inline]
@@ -270,7 +286,7 @@ impl<'a, T> Entry<'a, T> {
     /// Whether the value lies in the entry.
     #[inline]
     pub(crate) fn is_inline(self) -> bool {
-        self.header.flags() & SPILLED_VALUE == 0
+        self.header.is_inline()
     }
 
     #[inline]
@@ -302,7 +318,7 @@ impl<'a, T> Entry<'a, T> {
 
     #[inline]
     pub(crate) fn marks(self) -> u8 {
-        (self.header.0 >> 24) as u8
+        self.header.marks()
     }
 
     /// Whether the entry has no deadline, and its marks under `mask` are `marks`, in one test.
@@ -319,8 +335,18 @@ impl<'a, T> Entry<'a, T> {
     }
 
     #[inline]
+    pub(crate) fn has_deadline(self) -> bool {
+        self.header.has_deadline()
+    }
+
+    #[inline]
+    pub(crate) fn header(self) -> Header {
+        self.header
+    }
+
+    #[inline]
     pub(crate) fn deadline_ms(self) -> Option<i64> {
-        (self.header.flags() & DEADLINE != 0).then(|| i64::from_ne_bytes(field(self.bytes, HEADER)))
+        self.has_deadline().then(|| i64::from_ne_bytes(field(self.bytes, HEADER)))
     }
 
     #[inline]
@@ -418,7 +444,7 @@ impl<'a, T> EntryMut<'a, T> {
     /// Returns whether the entry had a deadline to overwrite.
     #[inline]
     pub(crate) fn overwrite_deadline(&mut self, deadline_ms: i64) -> bool {
-        let had = self.header.flags() & DEADLINE != 0;
+        let had = self.header.has_deadline();
         if had {
             self.bytes[HEADER..][..8].copy_from_slice(&deadline_ms.to_ne_bytes());
         }

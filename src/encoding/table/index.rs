@@ -13,9 +13,9 @@ use std::ops::RangeInclusive;
 
 use super::arena::Address;
 use crate::encoding::rng::Rng;
-use crate::simd::U8x16;
 use crate::hint::cold_path;
 use crate::prefetch::prefetch;
+use crate::simd::U8x16;
 
 const LANES: usize = 10;
 /// Entries a bucket, on average, at which an index is full.

@@ -30,8 +30,7 @@ mod walk;
 use smallvec::SmallVec;
 
 use self::arena::{Address, Arena};
-use self::entry::Header;
-pub(crate) use self::entry::{Entry, EntryMut, MAX_INLINE, Meta, Payload, PayloadMut};
+pub(crate) use self::entry::{Entry, EntryMut, Header, MAX_INLINE, Meta, Payload, PayloadMut};
 #[cfg(feature = "snapshot")]
 pub(crate) use self::excerpt::Excerpt;
 pub(crate) use self::index::FastLookup;
@@ -90,7 +89,7 @@ pub(crate) struct Table<T> {
 
 impl<T> Table<T> {
     pub(crate) fn new(hasher: Hasher) -> Self {
-        Self {
+        let mut table = Self {
             directory: Directory::new(Segment::empty(Prefix::default())),
             len: 0,
             live_bytes: 0,
@@ -98,7 +97,9 @@ impl<T> Table<T> {
             slack: Slack::Loose,
             earliest_ms: i64::MAX,
             hasher,
-        }
+        };
+        table.count_directory();
+        table
     }
 
     /// Has the table keep little unused space, at some cost in copying.
@@ -124,7 +125,7 @@ impl<T> Table<T> {
     /// The bytes that the table has allocated, without any that its values of `T` own. O(1).
     #[inline]
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.footprint.all + self.directory.heap_bytes()
+        self.footprint.all
     }
 
     /// Like [`Table::heap_bytes`], but a tight table's unused space counts at its usual size, so
@@ -493,23 +494,22 @@ impl<T> Table<T> {
     }
 
     /// Removes an entry, and returns its value if that was spilled.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn remove(&mut self, at: Position, hash: u64) -> Option<T> {
-        let header = self.directory[at.segment()].arena.header(at.address());
+        self.remove_found(at, hash, self.entry(at).header())
+    }
+
+    /// Like [`Table::remove`], for a caller that has just looked at the entry.
+    #[inline(always)]
+    pub(crate) fn remove_found(&mut self, at: Position, hash: u64, header: Header) -> Option<T> {
         if header.has_spills() {
             cold_path();
             return self.remove_with_spills(at, hash);
         }
-        self.remove_sized(at, hash, header.size());
-        None
-    }
-
-    /// Removes an entry that has no spills, and whose [`Entry::size`] is `size`.
-    #[inline(always)]
-    pub(crate) fn remove_sized(&mut self, at: Position, hash: u64, size: usize) {
-        if self.release(at, hash, size) {
+        if self.release(at, hash, header.size()) {
             self.shrink(at.segment(), true, &mut drop);
         }
+        None
     }
 
     #[inline(never)]

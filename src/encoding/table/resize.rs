@@ -8,12 +8,14 @@ use super::segment::Segment;
 use crate::encoding::directory::top;
 use crate::encoding::hasher::Hasher;
 
-/// What a table's segments have allocated.
+/// What a table has allocated.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Footprint {
     pub(super) all: usize,
     /// The part that is for entries, used or not.
     pub(super) arenas: usize,
+    /// The part that is the directory's own.
+    directory: usize,
 }
 
 impl Footprint {
@@ -42,6 +44,12 @@ impl<T> Table<T> {
         result
     }
 
+    /// Counts what the directory has allocated or freed.
+    pub(super) fn count_directory(&mut self) {
+        let (footprint, bytes) = (&mut self.footprint, self.directory.heap_bytes());
+        footprint.all = footprint.all - mem::replace(&mut footprint.directory, bytes) + bytes;
+    }
+
     /// Returns the number of the hash's segment, and `size` bytes in it.
     #[cold]
     #[inline(never)]
@@ -65,7 +73,9 @@ impl<T> Table<T> {
         siblings.find(|&sibling| !self.directory[sibling].must_split(size)).unwrap_or_else(|| {
             let mut sibling = Segment::empty(prefix);
             sibling.has_siblings = true;
-            self.directory.add_sibling(sibling)
+            let number = self.directory.add_sibling(sibling);
+            self.count_directory();
+            number
         })
     }
 
@@ -93,6 +103,7 @@ impl<T> Table<T> {
         let halves = segment.split(&self.hasher, self.slack);
         halves.iter().for_each(|half| self.footprint.add(half));
         self.directory.split(number, halves);
+        self.count_directory();
     }
 
     #[inline]
@@ -135,6 +146,7 @@ impl<T> Table<T> {
                 parent
             });
             self.footprint.add(&self.directory[number]);
+            self.count_directory();
             if had_siblings {
                 let siblings = self.directory.siblings(self.directory[number].prefix);
                 self.directory[number].has_siblings = siblings.len() > 1;

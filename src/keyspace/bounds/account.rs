@@ -231,7 +231,7 @@ impl Account {
     ) {
         let entry = databases[db].table().entry(at);
         if marks::serial(entry.marks()) == 0 && self.may_evict(entry.deadline_ms()) {
-            let entry = Candidate { db, at, hash, marks: entry.marks() };
+            let entry = Candidate { db: db as u32, header: entry.header(), at, hash };
             let (policy, mut entries) = self.policy_over(databases);
             let ticket = entries.requeue(&entry, entries.uses(&entry));
             policy.insert(ticket, hash, &mut entries);

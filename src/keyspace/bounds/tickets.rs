@@ -2,7 +2,7 @@
 //!
 //! Entries move, so its queues hold tickets, from which an entry can be found again.
 
-use crate::encoding::table::{Entry, Position};
+use crate::encoding::table::{Entry, Header, Position};
 use crate::engine::policy::Entries;
 use crate::keyspace::database::{Database, marks};
 use crate::object::Object;
@@ -58,11 +58,12 @@ impl Ticket {
 
 /// The entry that a ticket stands for.
 pub(in crate::keyspace) struct Candidate {
-    pub(in crate::keyspace) db: usize,
+    /// With the header, it leaves no padding, whose copies would stall.
+    pub(in crate::keyspace) db: u32,
+    pub(in crate::keyspace) header: Header,
     pub(in crate::keyspace) at: Position,
     /// As the table hashes it.
     pub(in crate::keyspace) hash: u64,
-    pub(super) marks: u8,
 }
 
 /// A shard's databases, as the policy sees them.
@@ -76,8 +77,8 @@ pub(super) struct Ticketed<'a> {
 impl Ticketed<'_> {
     #[inline]
     fn mark(&mut self, entry: &Candidate, serial: u8, uses: u8) {
-        let marks = marks::queued(entry.marks, serial, uses);
-        self.databases[entry.db].entry_mut(entry.at).set_marks(marks);
+        let marks = marks::queued(entry.header.marks(), serial, uses);
+        self.databases[entry.db as usize].entry_mut(entry.at).set_marks(marks);
     }
 }
 
@@ -98,8 +99,8 @@ impl Entries for Ticketed<'_> {
             })?;
             hash = table.hash(entry.key());
         }
-        let candidate = Candidate { db, at, hash, marks: entry.marks() };
-        if self.needs_deadline && entry.deadline_ms().is_none() {
+        let candidate = Candidate { db: db as u32, header: entry.header(), at, hash };
+        if self.needs_deadline && !entry.has_deadline() {
             self.mark(&candidate, 0, self.uses(&candidate));
             return None;
         }
@@ -113,15 +114,15 @@ impl Entries for Ticketed<'_> {
 
     #[inline]
     fn uses(&self, entry: &Candidate) -> u8 {
-        entry.marks & marks::USES
+        entry.header.marks() & marks::USES
     }
 
     /// A new serial each time makes stale any old ticket that had the same one by chance.
     #[inline]
     fn requeue(&mut self, entry: &Candidate, uses: u8) -> Ticket {
-        *self.last_serial = *self.last_serial % 15 + 1;
+        *self.last_serial = if *self.last_serial == 15 { 1 } else { *self.last_serial + 1 };
         self.mark(entry, *self.last_serial, uses);
-        Ticket::new(entry.hash, self.databases[entry.db].id(), *self.last_serial)
+        Ticket::new(entry.hash, self.databases[entry.db as usize].id(), *self.last_serial)
     }
 
     /// This does not hash the key to be sure of it: clearing another's count now and then is harmless.

@@ -39,7 +39,7 @@ impl Part {
     }
 
     pub(super) fn of(entry: Entry<'_, Object>) -> Self {
-        Self::new(entry.key(), &entry.payload(), entry.deadline_ms().is_some())
+        Self::new(entry.key(), &entry.payload(), entry.has_deadline())
     }
 }
 
@@ -157,7 +157,7 @@ impl<'a> Editable<'a> {
 
     #[inline(always)]
     pub(in crate::keyspace) fn value(self) -> EditableValue<'a> {
-        let (expires, totals) = (self.entry.as_entry().deadline_ms().is_some(), self.totals);
+        let (expires, totals) = (self.entry.as_entry().has_deadline(), self.totals);
         match self.entry.payload() {
             PayloadMut::Inline(bytes) => EditableValue::Inline(bytes),
             PayloadMut::Spilled(object) => {
@@ -185,6 +185,12 @@ impl<'a> Spilled<'a> {
     #[inline(always)]
     pub(in crate::keyspace) fn collection<C: Variant>(self) -> Result<Counted<'a, C>, Kind> {
         Ok(Counted::new(C::of_mut(self.object)?, self.totals, self.expires))
+    }
+
+    /// The collection, for an edit that neither allocates nor frees.
+    #[inline]
+    pub(in crate::keyspace) fn collection_in_place<C: Variant>(self) -> Option<&'a mut C> {
+        C::of_mut(self.object).ok()
     }
 
     /// The bytes of a string that has been edited before.

@@ -2,11 +2,12 @@
 
 use crate::cause::Cause;
 use crate::clock::Now;
+use crate::encoding::table::Position;
 use crate::engine::policy::Verdict;
 use crate::error::Result;
 use crate::keyspace::Keyspace;
 use crate::keyspace::access::Scope;
-use crate::keyspace::bounds::{Admission, Candidate, Tally};
+use crate::keyspace::bounds::{Admission, Candidate};
 use crate::keyspace::expiry::Effort;
 use crate::keyspace::key::{KeyId, in_shard, shard_of};
 use crate::keyspace::shard::{Shard, Siblings};
@@ -33,28 +34,30 @@ impl Shard {
     }
 
     #[inline]
-    fn remove_victim(&mut self, &Candidate { db, at, hash, .. }: &Candidate, now: &Now<'_>) {
-        let database = &mut self.databases[db];
-        let entry = database.table().entry(at);
+    fn remove_victim(&mut self, &Candidate { db, header, at, hash }: &Candidate, now: &Now<'_>) {
         let has_observers = self.observers.is_active() || self.observers.has_listener;
         // The usual victim needs nothing of a slot, which would have to copy its name.
-        if !has_observers && entry.deadline_ms().is_none() && entry.is_inline() {
-            database.remove(at, hash);
+        if !has_observers && !header.has_deadline() && header.is_inline() {
+            self.databases[db as usize].remove_found(at, hash, header);
             self.counts.count(Cause::Evicted);
         } else {
-            let name = entry.copy_key();
-            let key = KeyId { hash: in_shard(hash, self.index), db: db as u8, name: &name };
-            Slot::at(self, &key, now, at).evict();
+            self.evict_through_slot(db as u8, at, hash, now);
         }
     }
 
-    /// The shard's tally, once expired keys have made what room they can in a store that is over.
+    #[inline(never)]
+    fn evict_through_slot(&mut self, db: u8, at: Position, hash: u64, now: &Now<'_>) {
+        let name = self.databases[usize::from(db)].table().entry(at).copy_key();
+        let key = KeyId { hash: in_shard(hash, self.index), db, name: &name };
+        Slot::at(self, &key, now, at).evict();
+    }
+
+    /// Has expired keys make what room they can, in a store that is over.
     #[inline]
-    fn tally_without_expired(&mut self, now: &Now<'_>, siblings: &dyn Siblings) -> Option<Tally> {
+    fn sweep_if_due(&mut self, now: &Now<'_>, siblings: &dyn Siblings) {
         if self.deadlines.may_be_due(now) {
             self.sweep_if_over(now, siblings);
         }
-        Some(self.account.as_ref()?.tally(&self.databases))
     }
 
     #[cold]
@@ -78,16 +81,17 @@ impl Shard {
         now: &Now<'_>,
         siblings: &dyn Siblings,
     ) {
-        let Some(mut tally) = self.tally_without_expired(now, siblings) else { return };
-        while let Some(account) = &self.account
-            && account.is_over(tally)
-            && tally.candidates >= FEWEST_TO_CHOOSE_FROM
-            && account.has_its_share(tally)
-            && self.evict_step(|other| other == hash, now)
-            && let Some(account) = &self.account
-        {
-            tally = account.tally(&self.databases);
-        }
+        self.sweep_if_due(now, siblings);
+        let tally = loop {
+            let Some(account) = &self.account else { return };
+            let tally = account.tally(&self.databases);
+            let must_evict = account.is_over(tally)
+                && tally.candidates >= FEWEST_TO_CHOOSE_FROM
+                && account.has_its_share(tally);
+            if !must_evict || !self.evict_step(|other| other == hash, now) {
+                break tally;
+            }
+        };
         let Some(account) = &mut self.account else { return };
         account.report(&mut self.databases, tally, Self::STALE_STEPS);
         account.admission = Admission::EachWrite;
@@ -105,7 +109,9 @@ impl Shard {
         now: &Now<'_>,
         siblings: &dyn Siblings,
     ) -> bool {
-        let Some(mut tally) = self.tally_without_expired(now, siblings) else { return false };
+        self.sweep_if_due(now, siblings);
+        let Some(account) = &self.account else { return false };
+        let mut tally = account.tally(&self.databases);
         // Few steps in a small shard, so that all its keys are not aged at once.
         let (steps, mut taken) = ((tally.candidates / FEWEST_TO_CHOOSE_FROM).clamp(1, 64), 0);
         while let Some(account) = &self.account

@@ -183,21 +183,22 @@ impl Slot<'_> {
             None if growth.is_none() => return Ok(None),
             None => unpacked.insert(C::empty(take_scratch(&mut self.shard.scratch))),
             Some(entry) => {
-                let form = Form::from_bits(entry.as_entry().form());
+                let form = entry.as_entry().form();
                 marks = entry.as_entry().marks();
                 match entry.value() {
-                    EditableValue::Inline(bytes) if form.kind() == C::KIND => {
+                    EditableValue::Inline(bytes) => {
+                        let form = Form::from_bits(form);
+                        if form.kind() != C::KIND {
+                            cold_path();
+                            let found = form.kind_for_error();
+                            return Err(Error::WrongType { expected: C::KIND, found });
+                        }
                         if is_plain && let Some(result) = overwrite(form, bytes, &self.shard.rules)
                         {
                             return Ok(Some(result));
                         }
                         let scratch = take_scratch(&mut self.shard.scratch);
                         unpacked.insert(C::from_packed(form, bytes, scratch))
-                    }
-                    EditableValue::Inline(_) => {
-                        cold_path();
-                        let found = form.kind_for_error();
-                        return Err(Error::WrongType { expected: C::KIND, found });
                     }
                     EditableValue::Spilled(object) => match object.collection::<C>() {
                         Ok(collection) => &mut **spilled.insert(collection),

@@ -45,8 +45,8 @@ impl Slot<'_> {
         let old = entry.as_entry();
         let same_shape = match deadline {
             NewDeadline::Keep => true,
-            NewDeadline::Never => old.deadline_ms().is_none(),
-            NewDeadline::At(_) => old.deadline_ms().is_some(),
+            NewDeadline::Never => !old.has_deadline(),
+            NewDeadline::At(_) => old.has_deadline(),
         };
         let (is_settled, same_form) = (marks::is_settled(old.marks()), old.form() == form as u8);
         let at = match entry.inline() {

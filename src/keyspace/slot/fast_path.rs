@@ -106,15 +106,11 @@ impl RawKey<'_> {
                 }
             }
             FastLookup::Absent => {
-                let meta = Meta { form, marks: marks::USES, deadline_ms, stamp: None };
+                // Eviction queues a new key with no uses yet.
+                let marks = if shard.account.is_some() { 0 } else { marks::USES };
+                let meta = Meta { form, marks, deadline_ms, stamp: None };
                 let database = &mut shard.databases[usize::from(key.db)];
-                let at = database.insert_inline(*key, meta, value);
-                if shard.account.is_some() {
-                    cold_path();
-                    // Eviction queues it from here, with no uses yet.
-                    database.entry_mut(at).set_marks(0);
-                    self.0.at = Some(at);
-                }
+                self.0.at = Some(database.insert_inline(*key, meta, value));
             }
             FastLookup::Unsure => return false,
         }
@@ -147,7 +143,7 @@ impl RawKey<'_> {
     }
 
     /// Offers a collection to `edit`, which returns `None` if it has changed nothing. It must not
-    /// empty a spilled collection, nor make it short enough to lie inline.
+    /// allocate, free, empty a spilled collection, or make one short enough to lie inline.
     #[inline]
     pub(crate) fn edit_fast<C: Variant, R>(
         &mut self,
@@ -161,12 +157,10 @@ impl RawKey<'_> {
             return None;
         };
         (self.0.at, self.0.is_looked_up) = (Some(at), true);
-        let (form, mut counted) = (entry.as_entry().form(), None);
+        let form = entry.as_entry().form();
         let value = match entry.value() {
             EditableValue::Inline(bytes) => InPlace::Packed(Form::from_bits(form), bytes),
-            EditableValue::Spilled(spilled) => {
-                InPlace::Spilled(&mut **counted.insert(spilled.collection().ok()?))
-            }
+            EditableValue::Spilled(spilled) => InPlace::Spilled(spilled.collection_in_place()?),
         };
         edit(value, &shard.rules)
     }

@@ -16,7 +16,9 @@ use std::sync::Arc;
 use super::Field;
 use crate::bytes;
 use crate::encoding::hasher::Hasher;
-use crate::encoding::table::{Entry, FastLookup, MAX_INLINE, Meta, Payload, Position, Table};
+use crate::encoding::table::{
+    Entry, FastLookup, Header, MAX_INLINE, Meta, Payload, Position, Table,
+};
 use crate::object::NewDeadline;
 
 /// How many reminders one step of expiry handles.
@@ -82,7 +84,7 @@ impl Large {
                     self.table.insert_inline(hash, name, Meta::default(), value);
                     return true;
                 }
-                FastLookup::Found((_, entry)) if entry.as_entry().deadline_ms().is_none() => {
+                FastLookup::Found((_, entry)) if !entry.as_entry().has_deadline() => {
                     if let Some(old) = entry.inline().filter(|old| old.len() == value.len()) {
                         bytes::copy(old, value);
                         return false;
@@ -149,17 +151,19 @@ impl Large {
         self.clear_the_way(hash, name, None);
         let (at, entry) = self.table.find(hash, name)?;
         let seen = look(entry.into());
-        self.remove_at(at, hash);
+        self.remove_found(at, hash, entry.header());
         self.prune_reminders();
         Some(seen)
     }
 
-    #[inline]
     fn remove_at(&mut self, at: Position, hash: u64) {
-        if self.timed > 0 && self.table.entry(at).deadline_ms().is_some() {
-            self.timed -= 1;
-        }
-        self.long_bytes -= self.table.remove(at, hash).as_ref().map_or(0, bytes_of);
+        self.remove_found(at, hash, self.table.entry(at).header());
+    }
+
+    #[inline]
+    fn remove_found(&mut self, at: Position, hash: u64, header: Header) {
+        self.timed -= usize::from(header.has_deadline());
+        self.long_bytes -= self.table.remove_found(at, hash, header).as_ref().map_or(0, bytes_of);
     }
 
     pub(super) fn set_deadline(&mut self, name: &[u8], deadline_ms: Option<i64>) {

@@ -304,8 +304,8 @@ impl Set {
             Self::Packed(pack) => pack.remove_row(member, |_, _| ()).is_some(),
             Self::Table(table) => {
                 let hash = table.hash(member);
-                let Some((at, _)) = table.find(hash, member) else { return false };
-                table.remove(at, hash);
+                let Some((at, entry)) = table.find(hash, member) else { return false };
+                table.remove_found(at, hash, entry.header());
                 true
             }
         }
