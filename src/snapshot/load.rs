@@ -317,6 +317,11 @@ impl<'a> Loader<'a> {
     #[inline]
     fn add(&mut self, record: Record<'_>) -> Result<()> {
         let key = KeyId { hash: record.hash, db: self.db, name: &record.name };
+        if let Decoded::String(string) = &record.value
+            && self.draft.add_string_fast(key, string, record.deadline_ms)
+        {
+            return Ok(());
+        }
         let added = self.draft.open(key, |slot| {
             if slot.exists() {
                 return Err(Problem::Corrupt("a key occurs twice"));

@@ -65,6 +65,21 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Adds a short string, and returns `false` if there is more to do or the key was there.
+    #[inline]
+    pub(crate) fn add_string_fast(
+        &mut self,
+        key: KeyId<'_>,
+        value: &[u8],
+        deadline_ms: Option<i64>,
+    ) -> bool {
+        let shard = &mut self.shards[key.shard()];
+        let len = |shard: &Shard| shard.table(key.db).map(|table| table.len());
+        let before = len(shard);
+        RawKey::new(shard, &key, &self.now, &NoSiblings).set_string_fast(value, deadline_ms)
+            && len(shard) > before
+    }
+
     #[inline]
     pub(crate) fn open<R>(&mut self, key: KeyId<'_>, change: impl FnOnce(&mut Slot<'_>) -> R) -> R {
         change(RawKey::new(&mut self.shards[key.shard()], &key, &self.now, &NoSiblings).open())
