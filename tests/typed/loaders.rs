@@ -196,7 +196,7 @@ fn looking_and_renewing_a_ttl_leave_the_load_alone() {
 fn one_failed_load_answers_all_who_waited_and_each_call_counts_once() {
     let store = Store::new();
     let key = store.string("key");
-    let unused = || async { unreachable!("only the first caller loads") as Result<Option<u8>> };
+    let unused = async || -> Result<Option<u8>> { unreachable!("only the first caller loads") };
     let mut waiters: Vec<_> =
         (1..10_000).map(|_| Box::pin(key.get_or_insert_with_async(unused))).collect();
     let got = key.get_or_insert_with(|| {

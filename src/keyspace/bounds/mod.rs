@@ -8,7 +8,7 @@ mod budget;
 mod limits;
 mod tickets;
 
-pub(super) use self::account::{Account, Admission, Tally};
+pub(super) use self::account::{Account, Admission};
 pub(super) use self::budget::Budget;
 pub(crate) use self::limits::Bounds;
 pub use self::limits::Eviction;
