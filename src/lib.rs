@@ -108,7 +108,7 @@
 //! | `snapshot` | The module `snapshot`: saving and loading in Redis's RDB format |
 //! | `redis` | redis-rs's traits for [`Connection`], and copying to a server. Turns on `snapshot`. |
 //! | `client` | `Client`: the same handles, awaited, on Redis or Valkey; `SharedCache`. Turns on `redis`. |
-//! | `client-tls` | `rediss://` for a `Client`, through rustls. Needs a C compiler. |
+//! | `client-tls` | `rediss://` for a `Client`, through the rustls provider that your program installs |
 //! | `lua` | Scripts and functions. Needs a C compiler. |
 //! | `fake` | `FakeRedis`. Turns on `lua` and `snapshot`. |
 //! | `tls` | TLS for `FakeRedis`, on x86-64 and AArch64. Turns on `fake`. |

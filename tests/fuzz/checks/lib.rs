@@ -10,6 +10,7 @@ mod glob;
 mod hyperloglog;
 mod lua;
 mod numbers;
+mod replies;
 mod resp;
 #[cfg(test)]
 mod seeded;
@@ -56,6 +57,8 @@ pub const LUA: Target = Target { check: lua::check, seeds: lua::seeds };
 pub const NUMBER: Target = Target { check: numbers::check, seeds: numbers::seeds };
 /// RDB files.
 pub const RDB: Target = Target { check: snapshots::check_file, seeds: snapshots::files };
+/// A server's replies to a client.
+pub const REPLIES: Target = Target { check: replies::check, seeds: replies::seeds };
 /// Requests on the wire.
 pub const RESP: Target = Target { check: resp::check, seeds: resp::seeds };
 /// A shared cache's values and log.

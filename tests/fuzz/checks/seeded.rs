@@ -51,6 +51,7 @@ tests! {
     a_damaged_hyperloglog_is_refused_or_counted: HYPERLOGLOG, 100;
     the_lua_libraries_take_any_bytes: LUA, 3000;
     numbers_read_back_as_they_were_written: NUMBER, 1000;
+    a_client_takes_any_reply: REPLIES, 1000;
     requests_parse_alike_in_any_pieces: RESP, 10_000;
     a_shared_cache_outlives_damage_to_its_keys: SHARED_CACHE, 200;
 }
