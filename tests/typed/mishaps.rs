@@ -294,6 +294,7 @@ fn a_listener_does_not_wait_for_a_loader_that_waits_for_it() -> Result<()> {
             if removal.key == "first" {
                 met.wait();
                 saw.get_or_init(|| cache.string("name").get_or_insert_with(found("listener's")));
+                met.wait();
             }
         });
         let cache = cache.build();
@@ -302,7 +303,9 @@ fn a_listener_does_not_wait_for_a_loader_that_waits_for_it() -> Result<()> {
             cache.string("name").get_or_insert_with(|| {
                 threads.spawn(|| cache.string("second").set(2).unwrap());
                 meeting.wait();
-                cache.string("third").set(3).map(|()| Some("loader's"))
+                let written = cache.string("third").set(3);
+                meeting.wait();
+                written.map(|()| Some("loader's"))
             })
         })?;
         assert_eq!(loaded.unwrap(), "loader's");
