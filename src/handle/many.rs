@@ -210,6 +210,7 @@ impl Locked<'_> {
                 Ok(true)
             })?;
             if !holds {
+                keys.iter().try_for_each(|&key| self.scope.cancel_load(key))?;
                 return Ok(false);
             }
         }

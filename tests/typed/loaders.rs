@@ -9,13 +9,18 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::thread;
 use std::time::{Duration, UNIX_EPOCH};
 
-use keyloft::{Error, Expiry, Loaded, ManualClock, Result, SetIf, Store, Ttl, Value};
+use keyloft::{Cache, Error, Expiry, Loaded, ManualClock, Result, SetIf, Store, Ttl, Value};
 
 const CALLERS: u64 = 1000;
 const MINUTE: Duration = Duration::from_secs(60);
 
 fn poll<F: Future>(future: Pin<&mut F>) -> Poll<F::Output> {
     future.poll(&mut Context::from_waker(Waker::noop()))
+}
+
+/// Runs another caller's step from inside a loader. On this thread, it would be part of the load.
+fn elsewhere<R: Send>(step: impl FnOnce() -> R + Send) -> R {
+    thread::scope(|threads| threads.spawn(step).join().unwrap())
 }
 
 fn found(value: &str) -> Result<Option<Value>> {
@@ -91,7 +96,7 @@ fn a_waiter_hears_of_an_error_and_takes_over_after_a_panic() {
         let mut waiter = pin!(key.get_or_insert_with_async(|| future::ready(found("second"))));
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
             key.get_or_insert_with(|| {
-                assert!(poll(waiter.as_mut()).is_pending() && !panics);
+                assert!(elsewhere(|| poll(waiter.as_mut()).is_pending()) && !panics);
                 Err::<Option<&str>, _>(Down)
             })
         }));
@@ -122,7 +127,7 @@ fn a_write_during_the_load_wins() {
 
 #[test]
 fn a_delete_of_any_sort_during_the_load_wins() {
-    let deletes: [fn(&Store) -> Result<()>; 25] = [
+    let deletes: [fn(&Store) -> Result<()>; 27] = [
         |store| store.key("user:1").delete().map(drop),
         |store| store.key("user:1").unlink().map(drop),
         |store| store.string("user:1").take().map(drop),
@@ -132,6 +137,12 @@ fn a_delete_of_any_sort_during_the_load_wins() {
         |store| store.string("user:1").delete_if(SetIf::Always).map(drop),
         |store| store.string("user:1").delete_if(SetIf::Equal(b"stale")).map(drop),
         |store| store.string("user:1").set_if("new", SetIf::Present, Expiry::Never).map(drop),
+        |store| {
+            store.string("first").set("old")?;
+            let pairs = [("first", "new"), ("missing", "new"), ("user:1", "new")];
+            store.set_many_if(pairs, SetIf::Present, Expiry::Never).map(drop)
+        },
+        |store| Ok(_ = store.connect().execute("INCREX user:1 BYINT -1 LBOUND 0".split(' '))),
         |store| store.string("user:1").get_and_expire(UNIX_EPOCH + MINUTE).map(drop),
         |store| store.key("user:1").expire(Duration::ZERO).map(drop),
         |store| store.key("user:1").rename("other").or(Ok(())),
@@ -154,7 +165,7 @@ fn a_delete_of_any_sort_during_the_load_wins() {
         let key = store.string("user:1");
         let mut waiter = pin!(key.get_or_insert_with_async(|| future::ready(found("fresh"))));
         let got = key.get_or_insert_with(|| {
-            assert!(poll(waiter.as_mut()).is_pending());
+            assert!(elsewhere(|| poll(waiter.as_mut()).is_pending()));
             delete(&store).and(found("stale"))
         });
         assert_eq!((got, key.get()), (found("stale"), Ok(None)), "delete {number}");
@@ -176,6 +187,69 @@ fn a_loader_that_asks_for_its_own_key_gets_an_error() {
     let key = store.string("key");
     let got = key.get_or_insert_with(|| key.get_or_insert_with(|| found("inner")));
     assert_eq!(got, Err(Error::Reentrant));
+}
+
+/// Is pending once.
+async fn pause() {
+    let mut polls = 0;
+    future::poll_fn(|_| {
+        polls += 1;
+        if polls == 1 { Poll::Pending } else { Poll::Ready(()) }
+    })
+    .await;
+}
+
+#[test]
+fn a_call_that_would_wait_for_its_own_loader_loads_for_itself_and_stores_nothing() {
+    let store = Store::new();
+    let key = store.string("key");
+    let outer = key.get_or_insert_with_async(|| async {
+        let inner = key.get_or_insert_with_async(|| async { found("inner") }).await;
+        assert_eq!((inner, key.get()), (found("inner"), Ok(None)));
+        assert_eq!(key.get_or_insert_with(|| found("blocking")), found("blocking"));
+        found("outer")
+    });
+    assert_eq!(poll(pin!(outer)), Poll::Ready(found("outer")));
+    assert_eq!(key.get(), found("outer"));
+}
+
+#[test]
+fn a_cycle_of_loaders_is_broken_once_though_it_passes_through_a_cache() {
+    let (store, cache) = (Store::new(), Cache::<u8, Value>::new(10));
+    let (first, second) = (store.string("first"), store.string("second"));
+    let mut a = pin!(first.get_or_insert_with_async(|| async {
+        pause().await;
+        second.get_or_insert_with_async(|| async { found("unused") }).await
+    }));
+    let mut b = pin!(second.get_or_insert_with_async(|| async {
+        let through_cache = cache.get_or_insert_with_async(&0, || async {
+            pause().await;
+            let last = first.get_or_insert_with_async(|| async { found("last") });
+            last.await.unwrap().unwrap()
+        });
+        Ok::<_, Error>(Some(through_cache.await))
+    }));
+    assert!(poll(a.as_mut()).is_pending() && poll(b.as_mut()).is_pending());
+    assert!(poll(a.as_mut()).is_pending());
+    assert_eq!(poll(b), Poll::Ready(found("last")));
+    assert_eq!(first.get(), Ok(None));
+    assert_eq!(poll(a), Poll::Ready(found("last")));
+}
+
+#[test]
+fn a_loader_waits_for_the_same_name_in_another_database() {
+    let store = Store::new();
+    let other = store.database(1).unwrap();
+    let (key, twin) = (store.string("key"), other.string("key"));
+    let mut leader = pin!(twin.get_or_insert_with_async(|| async {
+        pause().await;
+        found("shared")
+    }));
+    let mut outer = pin!(
+        key.get_or_insert_with_async(|| twin.get_or_insert_with_async(|| async { found("own") }))
+    );
+    assert!(poll(leader.as_mut()).is_pending() && poll(outer.as_mut()).is_pending());
+    assert_eq!([poll(leader), poll(outer)], [(); 2].map(|()| Poll::Ready(found("shared"))));
 }
 
 #[test]
@@ -200,7 +274,7 @@ fn one_failed_load_answers_all_who_waited_and_each_call_counts_once() {
     let mut waiters: Vec<_> =
         (1..10_000).map(|_| Box::pin(key.get_or_insert_with_async(unused))).collect();
     let got = key.get_or_insert_with(|| {
-        assert!(waiters.iter_mut().all(|waiter| poll(waiter.as_mut()).is_pending()));
+        assert!(elsewhere(|| waiters.iter_mut().all(|it| poll(it.as_mut()).is_pending())));
         Err::<Option<u8>, _>(Error::NoSuchKey)
     });
     assert_eq!(got, Err(Error::NoSuchKey));
@@ -261,7 +335,7 @@ fn a_loaded_value_that_cannot_be_stored_is_returned_to_all() {
         let key = store.string("key");
         let mut waiter = pin!(key.get_or_insert_with_async(|| future::ready(found("unused"))));
         let got = key.get_or_insert_with(|| {
-            assert!(poll(waiter.as_mut()).is_pending());
+            assert!(elsewhere(|| poll(waiter.as_mut()).is_pending()));
             found(&large)
         });
         assert_eq!(
@@ -286,8 +360,9 @@ fn a_value_that_does_not_decode_is_a_miss_and_is_loaded_once() {
     store.string("key").set("of an older shape").unwrap();
     let key = store.string("key").of::<u32>();
     let mut waiter = pin!(key.get_or_insert_with_async(|| future::ready(Ok::<_, Error>(Some(2)))));
-    let got =
-        key.get_or_insert_with(|| Ok::<_, Error>(poll(waiter.as_mut()).is_pending().then_some(1)));
+    let got = key.get_or_insert_with(|| {
+        Ok::<_, Error>(elsewhere(|| poll(waiter.as_mut()).is_pending()).then_some(1))
+    });
     assert_eq!((got, poll(waiter)), (Ok(Some(1)), Poll::Ready(Ok(Some(1)))));
     assert_eq!((store.stats().hits, store.stats().misses, key.get()), (0, 2, Ok(Some(1))));
 }
@@ -299,7 +374,7 @@ fn a_waiter_of_another_type_loads_for_itself() {
     let mut waiter =
         pin!(number.get_or_insert_with_async(|| future::ready(Ok::<_, Error>(Some(7)))));
     let got = store.string("key").get_or_insert_with(|| {
-        assert!(poll(waiter.as_mut()).is_pending());
+        assert!(elsewhere(|| poll(waiter.as_mut()).is_pending()));
         found("text")
     });
     assert_eq!((got, poll(waiter)), (found("text"), Poll::Ready(Ok(Some(7)))));

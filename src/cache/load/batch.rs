@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use super::call::{Cached, Call, Step};
-use super::nesting::{self, Dependency};
 use crate::cache::shared::Shared;
 use crate::cache::table::{KeyHash, Leftover};
 use crate::engine::loads::Wants;
+use crate::engine::nesting::{self, Dependency};
 
 const WANTS: Wants = Wants::ValueOrAbsence;
 

@@ -8,13 +8,13 @@ use std::task::{Context, Poll};
 
 use equivalent::Equivalent;
 
-use super::nesting::{self, Dependency, LoadId};
 use crate::cache::settings::{Age, Settings, count_use};
 use crate::cache::shard::{Counts, KeyLoad, Outcome, Pending};
 use crate::cache::shared::{Locked, Shared};
 use crate::cache::table::{KeyHash, Ref};
 use crate::cause::Cause;
 use crate::engine::loads::{Claim, Follower, Loader, Role, Wants};
+use crate::engine::nesting::{self, Dependency, LoadId};
 use crate::engine::wake::{contain_panic, wake_all};
 
 /// After so many loads in a row that took a microsecond or less, one in `SAMPLE` is timed. Reading

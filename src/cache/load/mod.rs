@@ -5,7 +5,6 @@
 
 mod batch;
 mod call;
-mod nesting;
 mod single;
 mod spawn;
 

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use equivalent::Equivalent;
 
 use super::call::{Cached, Call, Step};
-use super::nesting;
 use crate::cache::shared::Shared;
 use crate::cache::table::KeyHash;
 use crate::engine::loads::Wants;
+use crate::engine::nesting;
 
 /// Takes a call's first step, after a first look that did not end it.
 #[inline]

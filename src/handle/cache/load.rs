@@ -1,10 +1,13 @@
 //! Reading a string, and loading it once if it is missing.
 
 use std::future;
+use std::mem;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::encoding::table::MAX_INLINE;
 use crate::engine::loads::{Claim, Follower, Loader, Role};
+use crate::engine::nesting::{self, Dependency, LoadId};
 use crate::error::{Error, Result};
 use crate::handle::codec::decode_found;
 use crate::handle::{Codec, Encode, Expiry, KeyRef, StringRef, string};
@@ -62,7 +65,8 @@ impl<T: Codec> StringRef<'_, T> {
     ///   stored, and the waiting callers look again.
     /// - A stored value that does not decode counts as absent, and the load replaces it.
     /// - A loaded value that the store has no room for is returned, and not stored.
-    /// - Two loaders that ask for each other's keys wait for ever, as two locks would.
+    /// - A loader may ask for other keys. Where waiting would deadlock, as when two loaders ask for
+    ///   each other's, the inner call runs its own loader and stores nothing.
     ///
     /// # Errors
     ///
@@ -93,7 +97,7 @@ impl<T: Codec> StringRef<'_, T> {
             Ok(item) => return Ok(Some(item)),
             Err(missed) => missed,
         };
-        let mut call = Call { key: self, loader: Loader::Blocking, claim: None, follower: None };
+        let mut call = Call::new(self, Loader::Blocking);
         let mut step = match missed {
             Some(role) => call.take_up(role)?,
             None => call.look_again::<T>()?,
@@ -101,17 +105,19 @@ impl<T: Codec> StringRef<'_, T> {
         loop {
             step = match step {
                 Step::Done(found) => return Ok(found),
-                Step::Load => return call.finish::<T, V, L, E>(load()),
+                Step::Load => break,
                 Step::Wait => call.after_wait::<T>(call.follower().block())?,
             };
         }
+        let loaded = nesting::within(call.id(), load);
+        call.finish::<T, V, L, E>(loaded)
     }
 
     /// Like [`get_or_insert_with`](StringRef::get_or_insert_with), with a loader that is `async`.
     /// It works on any runtime, and shares loads with callers on plain threads.
     ///
-    /// If the future that is loading is dropped, the caller that has waited least takes over. A loader that waits
-    /// for its own key waits for ever.
+    /// If the future that is loading is dropped, the caller that has waited least takes over. If the
+    /// loader asks for its own key, the inner call runs its own loader and stores nothing.
     ///
     /// # Errors
     ///
@@ -143,7 +149,7 @@ impl<T: Codec> StringRef<'_, T> {
             Ok(item) => return Ok(Some(item)),
             Err(missed) => missed,
         };
-        let mut call = Call { key: self, loader: Loader::Future, claim: None, follower: None };
+        let mut call = Call::new(self, Loader::Future);
         let mut step = match missed {
             Some(role) => call.take_up(role)?,
             None => call.look_again::<T>()?,
@@ -158,7 +164,7 @@ impl<T: Codec> StringRef<'_, T> {
                 }
             };
         }
-        let loaded = load().await;
+        let loaded = nesting::within_async(call.id(), load).await;
         call.finish::<T, V, L, E>(loaded)
     }
 }
@@ -191,11 +197,24 @@ enum Step<I> {
 struct Call<'a> {
     key: &'a KeyRef<'a>,
     loader: Loader,
+    /// A call that loads with no claim stores nothing.
     claim: Option<Claim>,
     follower: Option<Follower<LoadOutcome>>,
+    dependency: Option<Box<Dependency>>,
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    #[inline]
+    fn new(key: &'a KeyRef<'a>, loader: Loader) -> Self {
+        Self { key, loader, claim: None, follower: None, dependency: None }
+    }
+
+    #[inline]
+    fn id(&self) -> LoadId {
+        let (keyspace, key) = (&self.key.source().keyspace, self.key.id());
+        (Arc::as_ptr(keyspace).addr(), key.hash ^ u64::from(key.db))
+    }
+
     #[cold]
     fn look_again<T: Codec>(&mut self) -> Result<Step<T::Item>> {
         let mut unreadable = None;
@@ -218,18 +237,34 @@ impl Call<'_> {
     #[inline]
     fn take_up<I>(&mut self, role: Role<LoadOutcome>) -> Result<Step<I>> {
         match role {
-            Role::Leader(claim) => {
-                self.claim = Some(claim);
-                Ok(Step::Load)
-            }
-            Role::Follower(follower) => {
-                if let Some(earlier) = self.follower.replace(follower) {
-                    self.key.source().keyspace.leave_load(self.key.id().hash, earlier);
-                }
-                Ok(Step::Wait)
-            }
-            Role::Recursive => Err(Error::Reentrant),
+            Role::Leader(claim) => self.claim = Some(claim),
+            Role::Follower(follower) => self.follow(Some(follower)),
+            Role::Recursive => return Err(Error::Reentrant),
         }
+        if let Some(outer) = nesting::current() {
+            self.nest_in(outer);
+        }
+        Ok(if self.claim.is_none() && self.follower.is_some() { Step::Wait } else { Step::Load })
+    }
+
+    fn follow(&mut self, follower: Option<Follower<LoadOutcome>>) {
+        if let Some(earlier) = mem::replace(&mut self.follower, follower) {
+            self.key.source().keyspace.leave_load(self.key.id().hash, earlier);
+        }
+    }
+
+    /// Records that the `outer` load depends on this one. If that would close a cycle, it stops
+    /// following instead.
+    #[cold]
+    fn nest_in(&mut self, outer: LoadId) {
+        let dependency = match self.claim {
+            Some(_) => Some(Dependency::new(outer, self.id())),
+            None => Dependency::unless_cyclic(outer, self.id()),
+        };
+        if dependency.is_none() {
+            self.follow(None);
+        }
+        self.dependency = dependency.map(Box::new);
     }
 
     fn follower(&self) -> &Follower<LoadOutcome> {
@@ -269,8 +304,9 @@ impl Call<'_> {
     /// Returns the key's value, where that is not just a copy of `bytes`.
     fn store(&mut self, bytes: Option<&[u8]>, ttl: Option<Duration>) -> Result<Option<Value>> {
         self.key.writing(|key| {
-            let claim = self.claim.take().expect("a load finishes once");
-            if key.finish_load(claim, || LoadOutcome::Loaded(bytes.map(Value::from))) {
+            if let Some(claim) = self.claim.take()
+                && key.finish_load(claim, || LoadOutcome::Loaded(bytes.map(Value::from)))
+            {
                 let Some(bytes) = bytes.filter(|_| ttl != Some(Duration::ZERO)) else {
                     return Ok(None);
                 };
@@ -299,11 +335,9 @@ impl Call<'_> {
 
     #[cold]
     fn leave(&mut self) {
-        let (keyspace, hash) = (&self.key.source().keyspace, self.key.id().hash);
-        if let Some(claim) = self.claim.take() {
-            keyspace.abandon_load(hash, claim);
-        } else if let Some(follower) = self.follower.take() {
-            keyspace.leave_load(hash, follower);
+        match self.claim.take() {
+            Some(claim) => self.key.source().keyspace.abandon_load(self.key.id().hash, claim),
+            None => self.follow(None),
         }
     }
 }

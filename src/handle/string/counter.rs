@@ -377,6 +377,7 @@ fn incr_counter<N: Counter>(
         Ok(sum) if min <= sum && sum <= max => sum,
         _ if !options.saturates => {
             slot.touch();
+            slot.cancel_load();
             return Ok(Incremented { value: old, applied: N::ZERO });
         }
         Ok(sum) if sum < min => min,

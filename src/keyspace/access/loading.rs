@@ -1,6 +1,7 @@
 //! Reading a string, and joining its load if it is missing.
 
 use super::read::ReadKey;
+use super::scope::Scope;
 use super::single::Held;
 use crate::clock::Now;
 use crate::engine::loads::{Claim, Follower, Loader, Role};
@@ -100,6 +101,16 @@ impl Keyspace {
     pub(crate) fn cancel_loads(&self, db: u8, is_chosen: &dyn Fn(&[u8]) -> bool) -> Result<()> {
         (0..self.shard_count()).try_for_each(|index| {
             self.with_shard(index, |shard, _| shard.observers.cancel_loads(db, is_chosen))
+        })
+    }
+}
+
+impl Scope<'_> {
+    /// Like `Slot::cancel_load`, without looking the key up.
+    pub(crate) fn cancel_load(&self, key: KeyId<'_>) -> Result<()> {
+        self.with_shard(key.shard(), |shard| {
+            shard.observers.cancel_load(&key);
+            Ok(())
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Keeping loaders that ask a cache for other keys from waiting for each other for ever.
+//! Keeping loaders that ask for other keys from waiting for each other for ever.
 //!
 //! A call from inside a loader records that the outer load depends on the inner. One that would
 //! close a cycle does not wait, but runs its own loader. Other calls record nothing.
@@ -9,27 +9,27 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::engine::sync;
+use super::sync;
 
-/// The address of a cache, and the hash of a key. Keys that collide may load twice, at worst.
-pub(super) type LoadId = (usize, u64);
+/// The address of a cache or a store, and the hash of a key. Keys that collide may load twice, at worst.
+pub(crate) type LoadId = (usize, u64);
 
 const LEAST: LoadId = (0, 0);
 const MOST: LoadId = (usize::MAX, u64::MAX);
 
 sync::thread_local! {
-    /// The load whose loader this thread is running. No cache has the address in `LEAST`.
+    /// The load whose loader this thread is running. Nothing has the address in `LEAST`.
     static CURRENT: Cell<LoadId> = const { Cell::new(LEAST) };
 }
 
 #[inline]
-pub(super) fn current() -> Option<LoadId> {
-    Some(CURRENT.get()).filter(|&(cache, _)| cache != 0)
+pub(crate) fn current() -> Option<LoadId> {
+    Some(CURRENT.get()).filter(|&(owner, _)| owner != 0)
 }
 
 /// Runs the user's code as part of a load.
 #[inline]
-pub(super) fn within<R>(load: LoadId, run: impl FnOnce() -> R) -> R {
+pub(crate) fn within<R>(load: LoadId, run: impl FnOnce() -> R) -> R {
     struct Restore(LoadId);
 
     impl Drop for Restore {
@@ -44,7 +44,7 @@ pub(super) fn within<R>(load: LoadId, run: impl FnOnce() -> R) -> R {
 }
 
 /// The same for a future.
-pub(super) async fn within_async<F: Future>(load: LoadId, make: impl FnOnce() -> F) -> F::Output {
+pub(crate) async fn within_async<F: Future>(load: LoadId, make: impl FnOnce() -> F) -> F::Output {
     let mut future = pin!(within(load, make));
     poll_fn(|cx| within(load, || future.as_mut().poll(cx))).await
 }
@@ -56,16 +56,16 @@ fn graph() -> MutexGuard<'static, BTreeMap<(LoadId, LoadId), usize>> {
 }
 
 /// Says, while it lasts, that one load cannot end before another.
-pub(super) struct Dependency((LoadId, LoadId));
+pub(crate) struct Dependency((LoadId, LoadId));
 
 impl Dependency {
-    pub(super) fn new(outer: LoadId, inner: LoadId) -> Self {
+    pub(crate) fn new(outer: LoadId, inner: LoadId) -> Self {
         *graph().entry((outer, inner)).or_default() += 1;
         Self((outer, inner))
     }
 
     /// Returns `None` if `inner` is `outer`, or depends on it.
-    pub(super) fn unless_cyclic(outer: LoadId, inner: LoadId) -> Option<Self> {
+    pub(crate) fn unless_cyclic(outer: LoadId, inner: LoadId) -> Option<Self> {
         let (mut graph, mut seen, mut open) = (graph(), BTreeSet::new(), vec![inner]);
         while let Some(load) = open.pop() {
             if load == outer {
