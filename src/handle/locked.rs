@@ -170,6 +170,7 @@ impl Store {
         let outcome = self.keyspace.with_scope(shards, |scope| {
             let locked = Locked { named, ..Locked::new(scope, self.db) };
             scope.invalidate_copies(named);
+            scope.freeze_time();
             panic::catch_unwind(AssertUnwindSafe(|| self.lend(|| work(&locked))))
         })?;
         outcome.unwrap_or_else(|payload| panic::resume_unwind(payload))

@@ -4,13 +4,13 @@ use std::future;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::SeqCst};
 use std::sync::{Arc, Barrier, Mutex, OnceLock, mpsc};
-use std::task::{Context, Wake};
+use std::task::{Context, Wake, Waker};
 use std::thread;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use keyloft::{Clock, End, Error, Eviction, ManualClock, Reply, Result, Store, Ttl, Value};
 
-use crate::futures::{answer, waiting};
+use crate::futures::{Waiter, answer, waiting};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -143,6 +143,96 @@ fn a_panic_in_one_waker_does_not_keep_the_others_asleep() -> Result<()> {
     assert_eq!(jobs.push_back_many(["a", "b"])?, 2);
     assert!(waiters.iter().all(|(bomb, _)| bomb.0.load(SeqCst)));
     Ok(())
+}
+
+#[test]
+fn a_waker_that_is_replaced_may_drop_another_waiter() -> Result<()> {
+    struct Task(#[expect(dead_code)] Mutex<Waiter<'static, Result<Option<Value>>>>);
+
+    impl Wake for Task {
+        fn wake(self: Arc<Self>) {}
+    }
+
+    finishes(|| {
+        let store = Store::new();
+        let pop = |store: Store| async move { store.list("jobs").pop_front_async(None).await };
+        let served = waiting(pop(store.clone()));
+        store.list("jobs").push_back("resize")?;
+        let (mut next, task) = (waiting(pop(store)), Waker::from(Arc::new(Task(served.into()))));
+        assert!(next.as_mut().poll(&mut Context::from_waker(&task)).is_pending());
+        drop(task);
+        assert_eq!(
+            answer(&mut next).or_else(|| answer(&mut next)),
+            Some(Ok(Some("resize".into())))
+        );
+        Ok(())
+    })
+}
+
+/// A clock that can tell a distant deadline, and that moves a minute whenever it has done so.
+struct Hurried(Wayward);
+
+impl Clock for Hurried {
+    fn now(&self) -> SystemTime {
+        self.0.now()
+    }
+
+    fn is_distant(&self, unix_ms: i64) -> bool {
+        let is_distant = UNIX_EPOCH + Duration::from_millis(unix_ms as u64) > self.now();
+        self.0.jump(if is_distant { 60 } else { 0 });
+        is_distant
+    }
+}
+
+#[test]
+fn no_key_expires_halfway_through_a_scope_a_transaction_or_a_script() -> Result<()> {
+    let ways: &[fn(&Store) -> Reply] = &[
+        |store| {
+            let twice = store.with_locked(["lease"], |locked| {
+                Ok([locked.key("lease").exists()?, locked.key("lease").exists()?])
+            });
+            Reply::Array(twice.unwrap().map(|found| Reply::Integer(found.into())).into())
+        },
+        |store| {
+            let mut redis = store.connect();
+            let lines = ["MULTI", "EXISTS lease", "EXISTS lease", "EXEC"];
+            lines.into_iter().fold(Reply::Integer(0), |_, line| redis.execute(line.split(' ')))
+        },
+        #[cfg(feature = "lua")]
+        |store| {
+            let script = "return {redis.call('EXISTS', 'lease'), redis.call('EXISTS', 'lease')}";
+            store.connect().execute(["EVAL", script, "0"])
+        },
+    ];
+    let seen = ways.iter().map(|look_twice| {
+        let store =
+            Store::builder().clock(Hurried(Wayward::new())).background_thread(false).build();
+        store.string("lease").set_with_ttl("mine", 10 * SECOND).unwrap();
+        look_twice(&store)
+    });
+    let both_times = Reply::Array(vec![Reply::Integer(1); 2]);
+    assert_eq!(seen.collect::<Vec<_>>(), vec![both_times; ways.len()]);
+    Ok(())
+}
+
+#[test]
+fn loaders_that_ask_for_each_others_keys_both_finish() -> Result<()> {
+    finishes(|| {
+        let (store, both_are_loading) = (Store::new(), Barrier::new(2));
+        let load = |own: &str, other: &str| {
+            store.string(own).get_or_insert_with(|| {
+                both_are_loading.wait();
+                store.string(other).get_or_insert_with(found("inner"))
+            })
+        };
+        let loaded = thread::scope(|threads| {
+            let other = threads.spawn(|| load("b", "a"));
+            [load("a", "b"), other.join().unwrap()]
+        });
+        assert_eq!(loaded, [Ok(Some("inner".into())), Ok(Some("inner".into()))]);
+        assert_eq!(store.len(), 2);
+        Ok(())
+    })
 }
 
 #[test]

@@ -35,6 +35,7 @@ fn exec(cx: &mut Context<'_>, _: Args<'_>) -> Outcome<Response> {
         return Ok(cx.nil_array().into());
     }
     let mut replies = Vec::with_capacity(transaction.len());
+    cx.db.scope.freeze_time();
     cx.session.in_exec = true;
     transaction.for_each(|command, argv| match run_queued(cx, command, argv) {
         Response::Many(many) if many.len() > 1 => replies.extend(many),

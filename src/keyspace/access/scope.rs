@@ -187,6 +187,13 @@ impl<'a> Scope<'a> {
         &self.now
     }
 
+    /// Fixes the scope's instant, ahead of work that may take long. Until the clock is read, a
+    /// distant deadline is judged without it, so a key could be found and then expire.
+    #[inline]
+    pub(crate) fn freeze_time(&self) {
+        self.now.unix_micros();
+    }
+
     /// Fails unless these shards are held and free to use.
     #[inline]
     pub(crate) fn check(&self, shards: Shards) -> Result<()> {

@@ -101,7 +101,9 @@ impl<R: Send + 'static> Wait<R> {
             return Poll::Ready(state.answer.take());
         }
         if !state.waker.as_ref().is_some_and(|known| known.will_wake(waker)) {
-            state.waker = Some(waker.clone());
+            let _old = state.waker.replace(waker.clone());
+            // Dropping a waker may drop its task, whose put-back may serve this call.
+            drop(state);
         }
         Poll::Pending
     }

@@ -51,6 +51,7 @@ pub(super) fn run(cx: &mut Context<'_>, engine: &mut Engine, call: Call<'_>) -> 
         ));
     }
     let (scope, in_resp3, started) = (cx.db.scope, cx.is_resp3(), Instant::now());
+    scope.freeze_time();
     // Redis: a full store refuses a script's first write or none, so that it never stops halfway.
     let (reply, errors) = scope.as_one_call(|| {
         if flags.is_some_and(Flags::allow_oom) {
