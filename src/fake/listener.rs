@@ -111,6 +111,18 @@ impl State {
             self.queue.push_back(token);
         }
     }
+
+    /// Commands must go on in the order in which they are woken, so this gives up any place in the
+    /// queue that an event of the socket has won.
+    fn request_last_turn(&mut self, token: Token) {
+        if let Some(entry) = self.connections.get_mut(&token)
+            && std::mem::take(&mut entry.wants_turn)
+            && let Some(place) = self.queue.iter().rposition(|&queued| queued == token)
+        {
+            self.queue.remove(place);
+        }
+        self.request_turn(token);
+    }
 }
 
 impl Listener {
@@ -383,7 +395,7 @@ impl Wake for TurnRequest {
     fn wake(self: Arc<Self>) {
         if let Some(shared) = self.shared.upgrade() {
             let mut state = shared.state.lock();
-            state.request_turn(self.token);
+            state.request_last_turn(self.token);
             shared.wake_leader(&mut state);
         }
     }
