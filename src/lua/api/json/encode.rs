@@ -2,7 +2,7 @@
 
 use super::{ARRAY_MARK, Setting, Settings};
 use crate::lua::numeral;
-use crate::lua::seal::{unseal, with_real};
+use crate::lua::seal::unseal;
 use crate::lua::vm::{Index, Item, Raise, Result, Stack};
 
 pub(super) fn encode(stack: &mut Stack<'_>) -> Result {
@@ -36,14 +36,26 @@ fn too_deep(stack: &mut Stack<'_>, depth: usize) -> Raise {
 
 impl Encoder {
     fn value(&mut self, stack: &mut Stack<'_>, at: Index, depth: usize) -> Result {
-        match stack.get(at) {
-            Item::Table if depth == self.max_depth => Err(too_deep(stack, depth + 1)),
-            Item::Table => with_real(stack, at, |stack, at| match self.array_len(stack, at)? {
-                Some(len) => self.array(stack, at, len, depth + 1),
-                None => self.object(stack, at, depth + 1),
-            }),
-            _ => self.scalar(stack, at),
+        if stack.get(at) != Item::Table {
+            return self.scalar(stack, at);
         }
+        let top = stack.top();
+        match self.open(stack, at, depth)? {
+            (table, Some(len)) => self.array(stack, table, len, depth + 1),
+            (table, None) => self.object(stack, table, depth + 1),
+        }?;
+        stack.truncate(top);
+        Ok(())
+    }
+
+    /// Returns the real table, and its length if it is an array. This is apart from the recursion,
+    /// whose thousand levels must fit a small stack even in a build that is not optimized.
+    fn open(&self, stack: &mut Stack<'_>, at: Index, depth: usize) -> Result<(Index, Option<i32>)> {
+        if depth == self.max_depth {
+            return Err(too_deep(stack, depth + 1));
+        }
+        let table = unseal(stack, at)?.unwrap_or(at);
+        Ok((table, self.array_len(stack, table)?))
     }
 
     fn scalar(&mut self, stack: &mut Stack<'_>, at: Index) -> Result {
