@@ -1,5 +1,8 @@
 //! Model checks: loom tries every interleaving of a few threads on the crate's own locks.
 
+// Loom ends its coroutines with a panic, and MinGW cannot unwind their stacks.
+#![cfg(not(all(windows, target_env = "gnu")))]
+
 #[expect(clippy::absurd_extreme_comparisons, reason = "the model does not spin")]
 #[expect(dead_code, reason = "the model has no use for a prefetch")]
 #[path = "../../src/engine/lock.rs"]
