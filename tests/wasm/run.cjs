@@ -9,8 +9,9 @@ const path = require("node:path");
 const [host, file, once] = process.argv.slice(2);
 
 if (!once) {
-  const run = () =>
-    execFileSync(process.execPath, ["--no-warnings", __filename, host, file, "once"], { encoding: "utf8", timeout: 120_000 });
+  // Node 20 crashes if it collects garbage during one of its fast calls to WASI.
+  const command = ["--no-warnings", "--no-turbo-fast-api-calls", __filename, host, file, "once"];
+  const run = () => execFileSync(process.execPath, command, { encoding: "utf8", timeout: 120_000 });
   const [first, second] = [run(), run()];
   process.stdout.write(first);
   assert.match(first, /^ok a_future_times_out$/m);
